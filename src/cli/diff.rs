@@ -1,0 +1,55 @@
+//! `xclmatch diff`
+
+use std::path::PathBuf;
+
+use super::Status;
+use super::context::Context;
+use super::render::{Table, Tone};
+use super::report::Report;
+use crate::diff::{self, Breaks};
+use crate::xclbin::Depth;
+use crate::{Binary, Error, Problem, text};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The binary that works today
+    #[arg(value_name = "A")]
+    old: PathBuf,
+    /// The binary that is to replace it
+    #[arg(value_name = "B")]
+    new: PathBuf,
+}
+
+fn only_binary(path: &PathBuf, context: &Context) -> Result<Binary, Error> {
+    let mut binaries = context.scan_or_stop(std::slice::from_ref(path), Depth::Full)?.binaries;
+    match binaries.len() {
+        1 => Ok(binaries.remove(0)),
+        count => Err(Problem::new(path, format!("it holds {}", text::count(count, "binary")))
+            .fix("name exactly one")
+            .into()),
+    }
+}
+
+pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
+    let pair = [only_binary(&args.old, context)?, only_binary(&args.new, context)?];
+    let catalog = &context.config.catalog;
+    let changes = diff::changes(&pair[0], &pair[1], catalog);
+    let screen = &mut *context.screen;
+    if context.json {
+        screen.json(&Report { changes: Some(&changes), ..Report::of_binaries(&pair, catalog) });
+    } else if changes.is_empty() {
+        screen.line(Tone::Good, "No difference in the metadata.");
+    } else {
+        for group in changes.chunk_by(|a, b| a.breaks == b.breaks) {
+            match group[0].breaks {
+                Breaks::Card => screen.line(Tone::Bad, "Breaks a card"),
+                Breaks::Host => screen.line(Tone::Bad, "Breaks a host program"),
+                Breaks::Nothing => screen.line(Tone::Good, "Breaks neither"),
+            }
+            let mut table = Table::default().indented();
+            group.iter().for_each(|change| table.row([change.subject.as_str(), &change.message]));
+            table.print(screen);
+        }
+    }
+    Ok(Status::of(changes.iter().all(|change| change.breaks == Breaks::Nothing)))
+}

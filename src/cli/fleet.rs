@@ -1,0 +1,177 @@
+//! `xclmatch fleet`
+
+use std::collections::BTreeSet;
+
+use super::Status;
+use super::context::{Binaries, Context, Devices};
+use super::render::{self, Tone};
+use super::report::Report;
+use crate::fleet::{self, Node, kubernetes};
+use crate::matching::Wish;
+use crate::{Error, Inventory, Problem, text};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Print this host's node features, or slurm.conf lines for the hosts in --cards
+    Labels {
+        /// The scheduler's format
+        #[arg(long, value_enum, default_value = "slurm")]
+        format: LabelFormat,
+        #[command(flatten)]
+        devices: Devices,
+    },
+    /// Print the constraint that selects the nodes on which any of the binaries fits a card
+    Constraint {
+        /// The scheduler's format
+        #[arg(long, value_enum, default_value = "slurm")]
+        format: ConstraintFormat,
+        #[command(flatten)]
+        binaries: Binaries,
+        #[command(flatten)]
+        devices: Devices,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum LabelFormat {
+    /// Slurm node features
+    Slurm,
+    /// A local feature file of Node Feature Discovery
+    Nfd,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum ConstraintFormat {
+    /// An expression for sbatch --constraint
+    Slurm,
+    /// The node affinity of a pod spec, in YAML
+    Kubernetes,
+}
+
+pub(super) fn run(command: &Command, context: &mut Context) -> Result<Status, Error> {
+    match command {
+        Command::Labels { format, devices } => labels(*format, devices, context),
+        Command::Constraint { format, binaries, devices } => {
+            constraint(*format, binaries, devices, context)
+        }
+    }
+    .map(|()| Status::YES)
+}
+
+fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Result<(), Error> {
+    let inventory = devices.inventory(context.config)?;
+    let catalog = &context.config.catalog;
+    for device in
+        inventory.devices.iter().filter(|device| fleet::offered_by(device, catalog).is_empty())
+    {
+        let why = device.banned.clone().or_else(|| device.trouble("").map(|(cause, _)| cause));
+        let why = why.unwrap_or_else(|| "no binary can be proven to fit it".into());
+        render::warning(&Problem::new("", format!("{} gives no label: {why}", device.id)));
+    }
+    let mut nodes = fleet::nodes(&inventory.devices, catalog);
+    if nodes.is_empty() && devices.is_this_host() {
+        nodes.push(Node {
+            host: Inventory::host_name(context.config),
+            features: Default::default(),
+        });
+    }
+    if context.json {
+        context.screen.json(&Report { nodes: Some(&nodes), ..Report::default() });
+        return Ok(());
+    }
+    let features = |node: &Node| text::join(node.features.keys(), ",");
+    let output = match (format, nodes.as_slice()) {
+        (LabelFormat::Slurm, [node]) if devices.cards.is_empty() => features(node),
+        (LabelFormat::Slurm, nodes) => {
+            let line = |node: &Node| {
+                Ok(format!("NodeName={} Features={}", node_name(node)?, features(node)))
+            };
+            nodes
+                .iter()
+                .filter(|node| !node.features.is_empty())
+                .map(line)
+                .collect::<Result<Vec<_>, Error>>()?
+                .join("\n")
+        }
+        (LabelFormat::Nfd, [node]) => kubernetes::feature_file(node).map_err(Error::Usage)?,
+        (LabelFormat::Nfd, _) => {
+            return Err(Error::Usage(
+                "a feature file describes one host; give one inventory".into(),
+            ));
+        }
+    };
+    output.lines().for_each(|line| context.screen.line(Tone::Plain, line));
+    Ok(())
+}
+
+/// A host's name, if slurm.conf would read it as nothing but that one name.
+fn node_name(node: &Node) -> Result<&str, Error> {
+    let fix =
+        "fix: take the inventory with `xclmatch devices --json` on that node, or set `host` in it";
+    let name = node
+        .host
+        .as_deref()
+        .ok_or_else(|| Error::Usage(format!("the cards name no host\n{fix}")))?;
+    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+        && !["default", "all"].contains(&name.to_lowercase().as_str());
+    is_plain.then_some(name).ok_or_else(|| {
+        Error::Usage(text::lines([&format!("`{name}` cannot be a Slurm node's name"), fix]))
+    })
+}
+
+fn constraint(
+    format: ConstraintFormat,
+    binaries: &Binaries,
+    devices: &Devices,
+    context: &mut Context,
+) -> Result<(), Error> {
+    let wish = Wish::new(&binaries.kernels, true, false)?;
+    let scan = context.scan_or_stop(&binaries.paths, wish.depth())?;
+    let catalog = &context.config.catalog;
+    let mut features = BTreeSet::new();
+    for binary in scan.binaries.iter().filter(|binary| wish.considers(binary)) {
+        match fleet::needed_by(binary, catalog) {
+            Ok(feature) => drop(features.insert(feature)),
+            Err(why) => render::warning(&Problem::new(&binary.path, format!("left out: {why}"))),
+        }
+    }
+    let mut nodes = None;
+    if !devices.is_this_host() {
+        let mut known = fleet::nodes(&devices.inventory(context.config)?.devices, catalog);
+        features.retain(|feature| known.iter().any(|node| node.features.contains_key(feature)));
+        known.retain(|node| features.iter().any(|feature| node.features.contains_key(feature)));
+        nodes = Some(known);
+    } else if !devices.selectors.devices.is_empty() {
+        return Err(Error::Usage(
+            "--device needs --cards here, since a constraint is made from the binaries alone"
+                .into(),
+        ));
+    }
+    if features.is_empty() {
+        let missing = crate::matching::missing_kernel(&scan.binaries, &wish);
+        return Err(Error::NoFit(text::lines(
+            missing.unwrap_or_else(|| vec!["no node fits any of these binaries".into()]),
+        )));
+    }
+    let constraint = match format {
+        ConstraintFormat::Slurm => text::join(&features, "|"),
+        ConstraintFormat::Kubernetes => kubernetes::affinity(features.iter()),
+    };
+    if context.json {
+        context.screen.json(&Report {
+            constraint: Some(&constraint),
+            nodes: nodes.as_deref(),
+            problems: Some(&scan.problems),
+            ..Report::default()
+        });
+    } else {
+        constraint.lines().for_each(|line| context.screen.line(Tone::Plain, line));
+    }
+    if format == ConstraintFormat::Slurm && features.len() > 1 && nodes.is_none() {
+        render::note(
+            "Slurm refuses the job if any one of these features is on no node; --cards FOLDER leaves those out",
+        );
+    }
+    Ok(())
+}

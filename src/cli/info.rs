@@ -1,0 +1,36 @@
+//! `xclmatch info`
+
+use std::path::PathBuf;
+
+use super::Status;
+use super::context::Context;
+use super::render::describe;
+use super::report::Report;
+use crate::Error;
+use crate::xclbin::Depth;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Binaries, folders of them, or executables and libraries that embed them
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+}
+
+pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
+    let scan = context.scan(&args.files, Depth::Full);
+    let catalog = &context.config.catalog;
+    if context.json {
+        context.screen.json(&Report::of_scan(&scan, catalog));
+    } else if scan.binaries.is_empty() && scan.problems.is_empty() {
+        context.screen.line(super::render::Tone::Plain, "No binary was found.");
+    } else {
+        for (index, binary) in scan.binaries.iter().enumerate() {
+            if index > 0 {
+                context.screen.end_line();
+            }
+            describe::print(binary, catalog, context.screen);
+        }
+    }
+    context.screen.flush();
+    Ok(context.show_problems(&scan))
+}

@@ -1,0 +1,158 @@
+//! The table of `scan` and `check`: under each shell, its binaries with their kernels and cards.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use super::{Cell, Screen, Table, Tone, cards};
+use crate::catalog::Catalog;
+use crate::matching::{self, Outcome, Survey};
+use crate::{Binary, Device, Reason, Target, Verdict, text};
+
+/// Which refusals get their reasons printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    /// For a binary that fits nothing, the nearest device if it is near.
+    NearMiss,
+    /// For a binary that fits nothing, the nearest device.
+    Nearest,
+    /// Every distinct device.
+    All,
+}
+
+/// The deepest folder that holds all the binaries, which are sorted.
+pub(crate) fn common_folder(binaries: &[Binary]) -> &Path {
+    let folder = binaries.first().zip(binaries.last()).and_then(|(first, last)| {
+        first.path.ancestors().skip(1).find(|folder| last.path.starts_with(folder))
+    });
+    folder.unwrap_or(Path::new(""))
+}
+
+pub(crate) fn relative<'a>(binary: &'a Binary, folder: &Path) -> Cow<'a, str> {
+    text::path(binary.path.strip_prefix(folder).unwrap_or(&binary.path))
+}
+
+/// Prints the binaries of these indexes.
+pub(crate) fn print(
+    survey: &Survey,
+    shown: impl Iterator<Item = usize>,
+    detail: Detail,
+    catalog: &Catalog,
+    screen: &mut Screen,
+) {
+    // By shell, then by what is to be said of them, so that each thing is said once.
+    let mut shells = BTreeMap::<_, BTreeMap<Vec<Note>, Vec<usize>>>::new();
+    for index in shown {
+        let binary = &survey.binaries[index];
+        let shell =
+            shells.entry((matching::built_for(binary, catalog), binary.target)).or_default();
+        shell.entry(notes(survey, index, detail, catalog)).or_default().push(index);
+    }
+    let folder = common_folder(survey.binaries);
+    let titles = ["BINARY", "KERNELS", "FITS"];
+    let mut table = Table::new(&titles[..if survey.devices.is_empty() { 2 } else { 3 }]).indented();
+    let is_fleet = cards::is_fleet(survey.devices);
+    // Binaries with the same row of outcomes have the same last cell.
+    let mut fits_cells = HashMap::new();
+    for ((shell, target), groups) in shells {
+        table.heading(match target {
+            Target::Hw => format!("built for {shell}"),
+            _ => format!("built for {shell} ({target})"),
+        });
+        for (notes, indexes) in groups {
+            for &index in &indexes {
+                let (binary, row) = (&survey.binaries[index], survey.row(index));
+                let kernels =
+                    Some(text::some(binary.kernel_names(), 6)).filter(|names| !names.is_empty());
+                let fits = (!row.is_empty()).then(|| {
+                    let (tone, words): &(Tone, String) =
+                        fits_cells.entry(row).or_insert_with(|| fits(survey, row, is_fleet));
+                    Cell::new(*tone, words.clone())
+                });
+                let cells = [relative(binary, folder).into(), kernels.unwrap_or("-".into()).into()];
+                table.row(cells.into_iter().chain(fits));
+            }
+            let scope = if indexes.len() > 1 {
+                format!("these {} are ", indexes.len())
+            } else {
+                String::new()
+            };
+            for Note { verdict, words, fix } in notes {
+                table.note(verdict.into(), format!("{scope}{verdict}{words}"));
+                fix.iter().for_each(|fix| table.note(Tone::Plain, format!("fix: {fix}")));
+            }
+        }
+    }
+    table.print(screen);
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Note {
+    verdict: Verdict,
+    words: String,
+    fix: Option<String>,
+}
+
+fn notes(survey: &Survey, index: usize, detail: Detail, catalog: &Catalog) -> Vec<Note> {
+    let note = |place: &str, reason: Reason| Note {
+        verdict: reason.verdict,
+        words: format!("{place} ({}): {}", reason.rule, reason.message),
+        fix: reason.fix,
+    };
+    let binary = &survey.binaries[index];
+    if detail != Detail::All && survey.fits_somewhere(index) {
+        return Vec::new();
+    }
+    if let Some(defect) = matching::defect(binary) {
+        return vec![note("", defect)];
+    }
+    let groups = match (detail, survey.nearest(index)) {
+        (Detail::All, _) => 0..survey.groups.members.len(),
+        (_, Some((closeness, group))) if detail == Detail::Nearest || closeness.is_near() => {
+            group..group + 1
+        }
+        _ => 0..0,
+    };
+    let explain = |members: &Vec<&Device>| {
+        let found = matching::explain(binary, members[0], catalog);
+        let place =
+            format!(" on {}", text::some(members.iter().map(|device| cards::short_id(device)), 2));
+        let is_telling = move |reason: &Reason| {
+            reason.verdict != Verdict::Compatible || found.verdict == Verdict::Compatible
+        };
+        found.reasons.into_iter().filter(is_telling).map(move |reason| note(&place, reason))
+    };
+    survey.groups.members[groups].iter().flat_map(explain).collect()
+}
+
+fn fits(survey: &Survey, row: &[Outcome], is_fleet: bool) -> (Tone, String) {
+    let list = |verdict: Verdict| {
+        let all = survey.devices.iter().zip(&survey.groups.of_device);
+        let devices: Vec<&Device> = all
+            .filter(|&(_, &group)| row[group].verdict == verdict)
+            .map(|(device, _)| device)
+            .collect();
+        let count = devices.len();
+        (count > 0).then(|| match verdict {
+            Verdict::Compatible if is_fleet => {
+                format!(
+                    "{} on {}",
+                    text::count(count, "card"),
+                    text::count(cards::hosts(devices).len(), "host")
+                )
+            }
+            _ if is_fleet => format!("{count} {verdict}"),
+            Verdict::Compatible => text::join(devices.into_iter().map(cards::short_id), " "),
+            _ => {
+                format!("{verdict}: {}", text::join(devices.into_iter().map(cards::short_id), " "))
+            }
+        })
+    };
+    let lists = [Verdict::Compatible, Verdict::Blocked, Verdict::Unknown].map(list);
+    match row.iter().map(|outcome| outcome.verdict).max() {
+        Some(best) if best > Verdict::Incompatible => {
+            (best.into(), text::join(lists.iter().flatten(), "; "))
+        }
+        _ => (Tone::Bad, "none".into()),
+    }
+}

@@ -1,0 +1,91 @@
+//! Devices: one row each, or one row a shell.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Cell, Screen, Table, Tone};
+use crate::{Binary, Device, State, text};
+
+/// Above this many devices, `scan` and `check` count them in place of naming them.
+const NAMED: usize = 8;
+
+pub(crate) fn hosts<'a>(devices: impl IntoIterator<Item = &'a Device>) -> BTreeSet<&'a str> {
+    devices.into_iter().map(|device| device.host.as_deref().unwrap_or_default()).collect()
+}
+
+pub(crate) fn is_fleet(devices: &[Device]) -> bool {
+    devices.len() > NAMED || hosts(devices).len() > 1
+}
+
+/// A device's id, without the usual PCI domain or, for a catalog shell, the usual vendor.
+pub(crate) fn short_id(device: &Device) -> &str {
+    ["0000:", "xilinx_"]
+        .iter()
+        .find_map(|usual| device.id.strip_prefix(usual))
+        .unwrap_or(&device.id)
+}
+
+fn condition(device: &Device) -> &'static str {
+    if device.banned.is_some() { "banned" } else { device.state.as_str() }
+}
+
+/// One row a device. A loaded binary is named by its path where it is among `binaries`.
+pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, screen: &mut Screen) {
+    let mut table = Table::new(&["DEVICE", "SHELL", "STATE", "LOADED"]);
+    let prefix = super::binaries::common_folder(binaries);
+    for device in devices {
+        let loaded = device.loaded_uuids.iter().map(|uuid| {
+            match binaries.iter().find(|binary| binary.uuid == *uuid) {
+                Some(binary) => super::binaries::relative(binary, prefix).into_owned(),
+                None => uuid.to_string(),
+            }
+        });
+        let loaded =
+            if device.loaded_uuids.is_empty() { "-".into() } else { text::join(loaded, " ") };
+        let tone =
+            if condition(device) == State::Ready.as_str() { Tone::Good } else { Tone::Doubt };
+        let shell = device
+            .emulation
+            .map_or(device.shell_label(), |_| format!("{} (emulated)", device.shell_label()));
+        let id = if device.id == device.name.as_str() { "(catalog)" } else { &device.id };
+        table.row([id.into(), shell.into(), Cell::new(tone, condition(device)), loaded.into()]);
+        if with_fixes {
+            device.banned.iter().for_each(|banned| table.note(Tone::Doubt, banned));
+            if let Some((cause, fix)) = device.trouble("the shell that you build for") {
+                table.note(Tone::Doubt, cause);
+                table.note(Tone::Plain, format!("fix: {fix}"));
+            }
+        }
+    }
+    table.print(screen);
+}
+
+/// The devices by the name of their shell.
+pub(crate) fn by_shell<'a>(
+    devices: impl IntoIterator<Item = &'a Device>,
+) -> BTreeMap<String, Vec<&'a Device>> {
+    let mut shells = BTreeMap::<_, Vec<_>>::new();
+    devices
+        .into_iter()
+        .for_each(|device| shells.entry(device.shell_label()).or_default().push(device));
+    shells
+}
+
+/// One row a shell, with the number of binaries that `fitting` gives for its cards.
+pub(crate) fn summary(
+    devices: &[Device],
+    fitting: impl Fn(&[&Device]) -> usize,
+    screen: &mut Screen,
+) {
+    let mut table = Table::new(&["SHELL", "HOSTS", "CARDS", "BINARIES", "STATE"]);
+    for (shell, cards) in by_shell(devices) {
+        let mut conditions = BTreeMap::<_, usize>::new();
+        cards.iter().for_each(|card| *conditions.entry(condition(card)).or_default() += 1);
+        let conditions =
+            text::join(conditions.iter().map(|(name, count)| format!("{count} {name}")), ", ");
+        let counts = [hosts(cards.iter().copied()).len(), cards.len(), fitting(&cards)];
+        table.row(
+            [shell].into_iter().chain(counts.map(|count| count.to_string())).chain([conditions]),
+        );
+    }
+    table.print(screen);
+}

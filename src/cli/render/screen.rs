@@ -1,0 +1,185 @@
+//! Standard output and standard error.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::{Problem, text};
+
+/// The width that output is laid out for where there is no terminal to ask.
+const WIDTH: usize = 100;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Tone {
+    #[default]
+    Plain,
+    Title,
+    Good,
+    Doubt,
+    Bad,
+}
+
+impl Tone {
+    fn style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Title => Style::new().bold(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Doubt => AnsiColor::Yellow.on_default(),
+            Self::Bad => AnsiColor::Red.on_default(),
+        }
+    }
+}
+
+pub(crate) struct Screen {
+    out: BufWriter<Box<dyn Write>>,
+    is_terminal: bool,
+    has_colour: bool,
+    pub(super) width: usize,
+    /// The first failure to write. Nothing is written after it.
+    failure: Option<io::Error>,
+}
+
+impl Screen {
+    fn new(stream: impl Write + IsTerminal + std::os::fd::AsFd + 'static) -> Self {
+        let is_terminal = stream.is_terminal();
+        let wants_colour = crate::os::env_path("NO_COLOR").is_none()
+            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let width = terminal_size::terminal_size_of(&stream)
+            .map_or(WIDTH, |(width, _)| usize::from(width.0).max(60));
+        let out = BufWriter::with_capacity(1 << 16, Box::new(stream) as Box<dyn Write>);
+        Self { out, is_terminal, has_colour: is_terminal && wants_colour, width, failure: None }
+    }
+
+    pub(crate) fn stdout() -> Self {
+        Self::new(io::stdout())
+    }
+
+    /// Bytes as they are, for text that this program wrote itself.
+    pub(crate) fn raw(&mut self, bytes: &[u8]) {
+        if self.failure.is_none() {
+            self.failure = self.out.write_all(bytes).err();
+        }
+    }
+
+    pub(crate) fn put(&mut self, tone: Tone, words: &str) {
+        let words = text::printable(words);
+        if self.has_colour && tone != Tone::Plain {
+            let style = tone.style();
+            self.raw(format!("{style}{words}{style:#}").as_bytes());
+        } else {
+            self.raw(words.as_bytes());
+        }
+    }
+
+    pub(crate) fn line(&mut self, tone: Tone, words: &str) {
+        self.put(tone, words);
+        self.end_line();
+    }
+
+    pub(crate) fn end_line(&mut self) {
+        self.raw(b"\n");
+    }
+
+    pub(super) fn pad(&mut self, spaces: usize) {
+        const BLANK: [u8; 64] = [b' '; 64];
+        (0..spaces)
+            .step_by(BLANK.len())
+            .for_each(|done| self.raw(&BLANK[..BLANK.len().min(spaces - done)]));
+    }
+
+    /// Text wrapped between words, with later lines set further in.
+    pub(crate) fn paragraph(&mut self, indent: usize, tone: Tone, words: &str) {
+        let words = text::printable(words);
+        for (index, line) in
+            super::table::wrap(&words, self.width.saturating_sub(indent + 2)).enumerate()
+        {
+            self.pad(indent + if index == 0 { 0 } else { 2 });
+            self.line(tone, line);
+        }
+    }
+
+    /// A path that a script will use: exact in a pipe, escaped on a terminal.
+    pub(crate) fn path(&mut self, path: &std::path::Path) {
+        if self.is_terminal {
+            self.put(Tone::Plain, &text::path(path));
+        } else {
+            self.raw(path.as_os_str().as_encoded_bytes());
+        }
+        self.end_line();
+    }
+
+    pub(crate) fn json(&mut self, document: &impl serde::Serialize) {
+        if self.failure.is_none() {
+            self.failure = serde_json::to_writer_pretty(JsonEscaper(&mut self.out), document)
+                .map_err(io::Error::from)
+                .err();
+        }
+        self.end_line();
+    }
+
+    /// Shows what was written so far, so that it comes before what follows on standard error.
+    pub(crate) fn flush(&mut self) {
+        if self.failure.is_none() {
+            self.failure = self.out.flush().err();
+        }
+    }
+
+    /// A reader that has closed the pipe has all that it wants, so that is no failure.
+    pub(crate) fn finish(mut self) -> io::Result<()> {
+        self.flush();
+        self.failure.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
+    }
+}
+
+/// Escapes the control characters that JSON allows in strings. serde writes whole characters.
+struct JsonEscaper<W>(W);
+
+impl<W: Write> Write for JsonEscaper<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte < 0x7f) {
+            return self.0.write(bytes);
+        }
+        for c in String::from_utf8_lossy(bytes).chars() {
+            if c >= '\x7f' && text::is_control(c) {
+                write!(self.0, "\\u{:04x}", u32::from(c))?;
+            } else {
+                write!(self.0, "{c}")?;
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn complain(tone: Tone, label: &str, message: &str) {
+    let mut screen = Screen::new(io::stderr());
+    screen.put(tone, label);
+    for (index, line) in message.lines().enumerate() {
+        screen.pad(if index == 0 { 1 } else { 2 });
+        screen.line(Tone::Plain, line);
+    }
+    let _ = screen.finish();
+}
+
+pub(crate) fn error(message: &str) {
+    complain(Tone::Bad, "error:", message);
+}
+
+pub(crate) fn warning(problem: &Problem) {
+    complain(Tone::Doubt, "warning:", &problem.to_string());
+}
+
+pub(crate) fn note(message: &str) {
+    complain(Tone::Title, "note:", &text::printable(message));
+}
+
+/// Repeats XRT's own complaints, without its banner.
+pub(crate) fn xrt_log(log: &str) {
+    log.lines()
+        .filter_map(|line| line.strip_prefix("[XRT] "))
+        .for_each(|line| complain(Tone::Title, "XRT:", line));
+}

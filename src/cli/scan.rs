@@ -1,0 +1,73 @@
+//! `xclmatch scan`
+
+use super::Status;
+use super::context::{Binaries, Context, Devices};
+use super::render::binaries::{self, Detail};
+use super::render::{self, Tone, cards};
+use super::report::Report;
+use crate::matching::Survey;
+use crate::{Error, Problem, text};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    binaries: Binaries,
+    #[command(flatten)]
+    devices: Devices,
+    /// Give the reasons for every distinct device, not only for a near miss
+    #[arg(long)]
+    why: bool,
+}
+
+pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
+    let inventory = args.devices.inventory(context.config)?;
+    let (scan, missing) = context.scan_matching(&args.binaries)?;
+    let catalog = &context.config.catalog;
+    if context.json {
+        context.screen.json(&Report::of_scan(&scan, catalog).against(
+            &scan.binaries,
+            &inventory,
+            catalog,
+        ));
+    } else if !(scan.binaries.is_empty() && scan.refused.is_some()) {
+        let survey = Survey::new(&scan.binaries, &inventory.devices, catalog);
+        print(&survey, if args.why { Detail::All } else { Detail::NearMiss }, context);
+    }
+    context.screen.flush();
+    missing.iter().take(1).for_each(|line| render::warning(&Problem::new("", line)));
+    Ok(context.show_problems(&scan))
+}
+
+fn print(survey: &Survey, detail: Detail, context: &mut Context) {
+    let screen = &mut *context.screen;
+    if !survey.devices.is_empty() {
+        if cards::is_fleet(survey.devices) {
+            cards::summary(survey.devices, survey.counter(), screen);
+        } else {
+            cards::each(survey.devices, survey.binaries, false, screen);
+        }
+        screen.end_line();
+    }
+    let total = survey.binaries.len();
+    if total == 0 {
+        return screen.line(Tone::Plain, "No binary was found.");
+    }
+    binaries::print(survey, 0..total, detail, &context.config.catalog, screen);
+    screen.end_line();
+    let folder = text::path(binaries::common_folder(survey.binaries));
+    let found = format!(
+        "{} in {}",
+        text::count(total, "binary"),
+        if folder.is_empty() { "." } else { &folder }
+    );
+    let summary = match (0..total).filter(|&binary| survey.fits_somewhere(binary)).count() {
+        _ if survey.devices.is_empty() => {
+            format!("{found}. No device here; match with --cards FILE or --shell NAME.")
+        }
+        fitting if fitting == total || detail == Detail::All => {
+            format!("{found}, {fitting} compatible.")
+        }
+        fitting => format!("{found}, {fitting} compatible. --why gives every reason."),
+    };
+    screen.paragraph(0, Tone::Plain, &summary);
+}

@@ -1,0 +1,32 @@
+//! `xclmatch shells`
+
+use super::Status;
+use super::context::Context;
+use super::render::{Table, Tone};
+use super::report::Report;
+use crate::catalog::Shell;
+
+pub(super) fn run(context: &mut Context) -> Status {
+    let mut shells: Vec<&Shell> = context.config.catalog.shells.iter().collect();
+    shells.sort_by_key(|shell| shell.name.normalised());
+    if context.json {
+        context.screen.json(&Report { shells: Some(&shells), ..Report::default() });
+        return Status::YES;
+    }
+    let mut table = Table::new(&["SHELL", "IDENTIFIER"]);
+    for shell in shells {
+        let identifier = match (&shell.interface_uuid, shell.rom_timestamp) {
+            (Some(uuid), _) => format!("interface {uuid}"),
+            (_, Some(timestamp)) => format!("ROM timestamp {timestamp}"),
+            _ => "its name".into(),
+        };
+        table.row([shell.name.to_string(), identifier]);
+        shell
+            .platform
+            .iter()
+            .for_each(|platform| table.note(Tone::Plain, format!("built as {platform}")));
+        shell.needs_base.iter().for_each(|base| table.note(Tone::Plain, format!("goes on {base}")));
+    }
+    table.print(context.screen);
+    Status::YES
+}

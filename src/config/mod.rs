@@ -1,0 +1,79 @@
+//! Settings: search paths, extra shells, allow and ban lists, and the root to read cards under.
+
+mod file;
+mod policy;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use policy::{Policy, Subject};
+
+use crate::catalog::Catalog;
+use crate::{Error, os};
+
+/// The settings that discovery and matching go by.
+///
+/// [`Config::default`] reads no file and no environment variable.
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    pub(crate) sysroot: Option<PathBuf>,
+    pub(crate) catalog: Catalog,
+    pub(crate) policy: Policy,
+    paths: Vec<PathBuf>,
+}
+
+impl Config {
+    /// Reads `file`, or else the user's and the system's config files where they exist.
+    ///
+    /// Cards are read under `sysroot`, or else under `XCLMATCH_SYSROOT`, or else under `/`.
+    ///
+    /// # Errors
+    /// [`Error::Input`] with the line of the first mistake, or when the root is not a folder.
+    pub fn load(file: Option<&Path>, sysroot: Option<&Path>) -> Result<Self, Error> {
+        let sysroot = sysroot.map(Path::to_owned).or_else(|| os::env_path("XCLMATCH_SYSROOT"));
+        if let Some(root) = sysroot.as_ref().filter(|root| !root.is_dir()) {
+            let problem = crate::Problem::new(root, "the sysroot is not a folder");
+            return Err(problem.fix("name the folder that holds sys/ and dev/").into());
+        }
+        let mut config = Self { sysroot, ..Self::default() };
+        let files = file.map_or_else(|| config.usual_files(), |file| vec![file.to_owned()]);
+        for path in files {
+            file::apply(&path, &mut config)?;
+        }
+        Ok(config)
+    }
+
+    /// The config files that are there, the weakest first.
+    fn usual_files(&self) -> Vec<PathBuf> {
+        let shared = os::env_path("XDG_CONFIG_DIRS").unwrap_or_else(|| self.root().join("etc/xdg"));
+        let user =
+            os::env_path("XDG_CONFIG_HOME").or_else(|| Some(os::env_path("HOME")?.join(".config")));
+        let folders =
+            user.into_iter().chain(std::env::split_paths(&shared)).chain([self.root().join("etc")]);
+        let mut files: Vec<PathBuf> =
+            folders.map(|folder| folder.join("xclmatch/config.toml")).collect();
+        files.retain(|file| file.exists());
+        files.reverse();
+        files
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        self.sysroot.as_deref().unwrap_or(Path::new("/"))
+    }
+
+    /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or
+    /// else the current folder. Folders that this host lacks are left out while others remain.
+    pub fn search_paths(&self) -> Vec<PathBuf> {
+        let mut paths = match os::env_path("XCLMATCH_PATH") {
+            Some(list) => {
+                std::env::split_paths(&list).filter(|path| path != Path::new("")).collect()
+            }
+            None => self.paths.clone(),
+        };
+        if paths.is_empty() {
+            paths.push(".".into());
+        } else if paths.iter().any(|path| path.exists()) {
+            paths.retain(|path| path.exists());
+        }
+        paths
+    }
+}

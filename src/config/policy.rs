@@ -1,0 +1,124 @@
+//! Allow and ban lists.
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::ids::PciAddress;
+
+/// What an entry is compared with: an FPGA device, or any OpenCL device.
+pub(crate) struct Subject<'a> {
+    pub platform: &'a str,
+    pub name: &'a str,
+    pub vendor: &'a str,
+    /// Every type that it has; an FPGA is an accelerator too.
+    pub types: &'a [&'a str],
+    pub address: Option<PciAddress>,
+}
+
+/// One `[[allow]]` or `[[ban]]` table. It matches a device when all its keys do.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    platform: Option<Spanned<String>>,
+    name: Option<Spanned<String>>,
+    vendor: Option<Spanned<String>>,
+    #[serde(rename = "type")]
+    kind: Option<Spanned<String>>,
+    address: Option<Spanned<PciAddress>>,
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
+/// Whole words, so that `u25` does not catch a U250.
+fn has_words(text: &str, pattern: &str) -> bool {
+    let pattern = words(pattern);
+    !pattern.is_empty() && words(text).windows(pattern.len()).any(|window| window == pattern)
+}
+
+impl Entry {
+    fn patterns(&self) -> impl Iterator<Item = &Spanned<String>> {
+        [&self.platform, &self.name, &self.vendor, &self.kind].into_iter().flatten()
+    }
+
+    /// Where its first value stands in the file.
+    pub(super) fn first_key(&self) -> Option<usize> {
+        self.patterns()
+            .map(Spanned::span)
+            .chain(self.address.iter().map(Spanned::span))
+            .map(|span| span.start)
+            .min()
+    }
+
+    /// Refuses an entry that could never match, with the cause and the fix.
+    pub(super) fn check(&self) -> Result<(), (&'static str, &'static str)> {
+        let types = ["cpu", "gpu", "accelerator", "fpga"];
+        if self.first_key().is_none() {
+            Err(("this entry is empty", "give it a platform, name, vendor, type or address"))
+        } else if self
+            .patterns()
+            .any(|text| text.get_ref().contains('*') || words(text.get_ref()).is_empty())
+        {
+            Err((
+                "a value is empty or has a wildcard",
+                "write whole words of the name, such as \"u250\"",
+            ))
+        } else if self
+            .kind
+            .as_ref()
+            .is_some_and(|kind| !types.contains(&kind.get_ref().to_lowercase().as_str()))
+        {
+            Err(("unknown type", "write cpu, gpu, accelerator or fpga"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn matches(&self, subject: &Subject) -> bool {
+        let fits = |pattern: &Option<Spanned<String>>, text: &str| {
+            pattern.as_ref().is_none_or(|pattern| has_words(text, pattern.get_ref()))
+        };
+        fits(&self.platform, subject.platform)
+            && fits(&self.name, subject.name)
+            && fits(&self.vendor, subject.vendor)
+            && fits(&self.kind, &subject.types.join(" "))
+            && self
+                .address
+                .as_ref()
+                .is_none_or(|address| Some(*address.get_ref()) == subject.address)
+    }
+}
+
+/// Entries, each with the `file:line` that it came from.
+type List = Vec<(String, Entry)>;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Policy {
+    /// One list a file, so that a user's list cannot widen the system's.
+    allowed: Vec<List>,
+    banned: List,
+}
+
+impl Policy {
+    pub(super) fn add(&mut self, allowed: List, banned: List) {
+        self.allowed.push(allowed);
+        self.banned.extend(banned);
+    }
+
+    /// Why a device may not be used, naming the line that says so.
+    pub(crate) fn objection(&self, subject: &Subject) -> Option<String> {
+        if let Some((place, _)) = self.banned.iter().find(|(_, entry)| entry.matches(subject)) {
+            return Some(format!("banned by {place}"));
+        }
+        let mut strict = self
+            .allowed
+            .iter()
+            .filter(|list| !list.iter().any(|(_, entry)| entry.matches(subject)));
+        strict
+            .find_map(|list| Some(format!("banned: not on the allow list at {}", list.first()?.0)))
+    }
+}

@@ -1,0 +1,80 @@
+//! XRT's emulated devices, which `emconfig.json` describes.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::Device;
+use crate::error::Problem;
+use crate::ids::Processor;
+use crate::text::{self, spelled_enum};
+use crate::{limits, os};
+
+pub(crate) const MODE_VARIABLE: &str = "XCL_EMULATION_MODE";
+
+spelled_enum! {
+    /// The binaries that an emulated device takes.
+    #[non_exhaustive]
+    pub enum Emulation {
+        /// Software emulation.
+        SwEmu = "sw_emu",
+        /// Hardware emulation.
+        HwEmu = "hw_emu",
+        /// Either: an `emconfig.json` read while no mode is set serves both.
+        Either = "either",
+    }
+}
+
+impl Emulation {
+    /// The mode that the environment selects. XRT takes any value, even an empty one, as a wish
+    /// to emulate, and aborts on one that it does not know.
+    pub(crate) fn selected() -> Result<Option<Self>, Problem> {
+        let Some(value) = std::env::var_os(MODE_VARIABLE) else { return Ok(None) };
+        let mode = [Self::SwEmu, Self::HwEmu].into_iter().find(|mode| value == mode.as_str());
+        mode.map(Some).ok_or_else(|| {
+            let message =
+                format!("{MODE_VARIABLE} is `{}`, which is no mode of XRT", value.display());
+            Problem::new("", message)
+                .fix("unset it to use real cards, or set it to sw_emu or hw_emu")
+        })
+    }
+}
+
+/// The devices that XRT would offer this process in `mode`.
+pub(super) fn list(mode: Emulation) -> Result<Vec<Device>, Problem> {
+    let beside_program = || Some(std::env::current_exe().ok()?.parent()?.to_owned());
+    let folder: PathBuf = os::env_path("EMCONFIG_PATH").or_else(beside_program).unwrap_or_default();
+    let path = folder.join("emconfig.json");
+    let fix = format!(
+        "set EMCONFIG_PATH to the folder where `emconfigutil --platform NAME` wrote it, or unset {MODE_VARIABLE}"
+    );
+    let bytes = text::read(&path, limits::INVENTORY).map_err(|problem| problem.fix(&fix))?;
+    let devices = super::saved::json(&text::decode(&bytes)).and_then(|json| parse(&json, mode));
+    devices.map_err(|cause| Problem::new(path, cause).fix(fix))
+}
+
+pub(super) fn parse(json: &Value, mode: Emulation) -> Result<Vec<Device>, String> {
+    let mut devices = Vec::new();
+    for board in json["Platform"]["Boards"].as_array().ok_or("it has no Platform.Boards list")? {
+        let copies = match &board["NumBoards"] {
+            Value::Null => 1,
+            number => {
+                text::scalar(number).parse().map_err(|_| "NumBoards is not a whole number")?
+            }
+        };
+        for entry in board["Devices"].as_array().ok_or("a board has no Devices list")? {
+            let name = entry["Name"].as_str().ok_or("a device has no Name")?;
+            limits::DEVICES.check(devices.len().saturating_add(copies))?;
+            super::saved::check_name(name)?;
+            for _ in 0..copies {
+                let device = Device::named(format!("emu:{}", devices.len()), name);
+                devices.push(Device {
+                    emulation: Some(mode),
+                    processor: Some(Processor::this()),
+                    ..device
+                });
+            }
+        }
+    }
+    Ok(devices)
+}

@@ -1,0 +1,160 @@
+//! A list of devices: this host's, saved ones, or the catalog's shells.
+
+use std::path::Path;
+
+use super::merge::{Merged, files_at};
+use super::selector::Selector;
+use super::sysfs::Folder;
+use super::{Device, Emulation, State, amdxdna, emulation, unbound, xocl, zocl};
+use crate::error::{Error, Problem};
+use crate::{Config, limits, os, text};
+
+/// Devices to match against, sorted by id, with the config's bans applied.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Inventory {
+    /// The devices, usable or not.
+    pub devices: Vec<Device>,
+    /// Why the list may not be what was expected.
+    pub warnings: Vec<Problem>,
+}
+
+impl Inventory {
+    /// This host's devices, read from sysfs without XRT, OpenCL or privileges. While
+    /// `XCL_EMULATION_MODE` is set they are XRT's emulated devices, as they are for XRT itself.
+    pub fn host(config: &Config) -> Self {
+        let mut warnings = Vec::new();
+        let mode = Emulation::selected().map_err(|problem| warnings.push(problem));
+        let mut devices = match mode {
+            Ok(Some(mode)) => {
+                emulation::list(mode).map_err(|problem| warnings.push(problem)).unwrap_or_default()
+            }
+            _ => Self::hardware(config),
+        };
+        let host = Self::host_name(config);
+        devices.iter_mut().for_each(|device| device.host.clone_from(&host));
+        Self { devices, warnings }.finished(config)
+    }
+
+    /// The real devices, whatever the emulation mode.
+    pub(crate) fn hardware(config: &Config) -> Vec<Device> {
+        let root = config.root();
+        [
+            xocl::list(root, &config.catalog),
+            unbound::list(root),
+            zocl::list(root),
+            amdxdna::list(root),
+        ]
+        .concat()
+    }
+
+    /// The name by which a scheduler knows this host.
+    pub(crate) fn host_name(config: &Config) -> Option<String> {
+        let in_sysroot = || Folder(config.sysroot.clone()?).text("etc/hostname");
+        let name = std::env::var("SLURMD_NODENAME").ok().or_else(in_sysroot);
+        name.filter(|name| !name.is_empty()).or_else(os::hostname)
+    }
+
+    /// The devices in saved inventories, `xrt-smi`/`xbutil examine` reports and `emconfig.json`
+    /// files. A folder stands for every file in it.
+    ///
+    /// # Errors
+    /// [`Error::Input`] for the first file that cannot be read, with the cause.
+    pub fn from_files(
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        let mut files = Vec::new();
+        for path in paths {
+            files.extend(files_at(path.as_ref())?);
+        }
+        let mut merged = Merged::default();
+        for path in &files {
+            let bytes = text::read(path, limits::INVENTORY)?;
+            merged.add(path, &bytes, files.len() > 1, config)?;
+        }
+        Ok(merged.finished(config))
+    }
+
+    /// Like [`Inventory::from_files`], for one file's content. `name` stands for its path.
+    ///
+    /// # Errors
+    /// [`Error::Input`] with the cause.
+    pub fn from_bytes(
+        name: impl AsRef<Path>,
+        bytes: &[u8],
+        config: &Config,
+    ) -> Result<Self, Error> {
+        let mut merged = Merged::default();
+        merged.add(name.as_ref(), bytes, false, config)?;
+        Ok(merged.finished(config))
+    }
+
+    /// One ready device for each catalog shell, named in either of its spellings, or for each
+    /// NPU model (`npu1`, `npu4` to `npu6`).
+    ///
+    /// # Errors
+    /// [`Error::Usage`] for a name that the catalog lacks, with similar ones.
+    pub fn from_shells(
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        let catalog = &config.catalog;
+        let mut devices = Vec::new();
+        for name in names {
+            let name = name.as_ref().trim();
+            let device = match catalog.named(&name.into()).or_else(|| catalog.aws(&name.into())) {
+                Some(shell) => Device::running(shell, catalog).consult(catalog),
+                None => amdxdna::named(name, name),
+            };
+            if device.family == crate::Family::Npu && device.npu.is_none() {
+                let spellings = catalog
+                    .shells
+                    .iter()
+                    .flat_map(|shell| shell.platform.iter().chain([&shell.name]));
+                let similar = text::similar(name, spellings.map(|name| name.as_str()));
+                let hint =
+                    (!similar.is_empty()).then(|| format!("similar: {}", similar.join(", ")));
+                let fix = "fix: pick one from `xclmatch shells`, or add yours to the config as a [[shell]]";
+                let lines =
+                    [Some(format!("the catalog has no shell `{name}`")), hint, Some(fix.into())];
+                return Err(Error::Usage(text::lines(lines.into_iter().flatten())));
+            }
+            if !devices.contains(&device) {
+                devices.push(device);
+            }
+        }
+        Ok(Self { devices, warnings: Vec::new() }.finished(config))
+    }
+
+    pub(crate) fn finished(mut self, config: &Config) -> Self {
+        self.devices.iter_mut().for_each(|device| device.apply(&config.policy));
+        self.devices.sort_by(|a, b| a.id.cmp(&b.id));
+        self
+    }
+
+    /// Keeps the devices that any selector names. Without selectors all stay.
+    pub(crate) fn select(mut self, selectors: &[String], config: &Config) -> Result<Self, Error> {
+        let parsed: Vec<Selector> =
+            selectors.iter().map(|text| Selector::new(text, &config.catalog)).collect();
+        let is_idle =
+            |selector: &Selector| !self.devices.iter().any(|device| selector.matches(device));
+        if let Some(idle) = parsed.iter().position(is_idle) {
+            const LISTED: usize = 20;
+            let (name, total) = (&selectors[idle], self.devices.len());
+            let there = if total == 0 { "there are none" } else { "the devices are:" };
+            let mut lines = vec![format!("no device is `{name}`; {there}")];
+            let row = |device: &Device| match device.state {
+                State::Ready => format!("  {}  {}", device.id, device.shell_label()),
+                state => format!("  {}  {}  {state}", device.id, device.shell_label()),
+            };
+            lines.extend(self.devices.iter().take(LISTED).map(row));
+            lines.extend((total > LISTED).then(|| format!("  and {} more", total - LISTED)));
+            return Err(Error::Usage(text::lines(lines)));
+        }
+        self.devices.retain(|device| {
+            parsed.is_empty() || parsed.iter().any(|selector| selector.matches(device))
+        });
+        Ok(self)
+    }
+}

@@ -1,0 +1,98 @@
+//! Joins the device lists of several files into one inventory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::saved::{self, Saved};
+use super::{Device, Inventory};
+use crate::error::Problem;
+use crate::{Config, limits, os, text};
+
+const SAVE_AGAIN: &str =
+    "save it again with `xclmatch devices --json > FILE` on the host that has the cards";
+
+/// The file itself, or the visible files in a folder.
+pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, Problem> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    path.read_dir().map_err(|error| Problem::io(path, &error))?;
+    let mut files = os::children(path);
+    files.retain(|file| file.is_file() && !os::file_name(file).starts_with('.'));
+    if files.is_empty() {
+        return Err(Problem::new(path, "the folder holds no inventory")
+            .fix("put `xclmatch devices --json` files in it"));
+    }
+    Ok(files)
+}
+
+/// The devices of several files, by host. No card is ever lost to another of the same id.
+#[derive(Default)]
+pub(super) struct Merged {
+    hosts: BTreeMap<Option<String>, Vec<Device>>,
+    total: usize,
+    warnings: Vec<Problem>,
+}
+
+impl Merged {
+    pub(super) fn add(
+        &mut self,
+        path: &Path,
+        bytes: &[u8],
+        is_one_of_many: bool,
+        config: &Config,
+    ) -> Result<(), Problem> {
+        let refuse = |cause: String| Problem::new(path, cause).fix(SAVE_AGAIN);
+        let Saved { host, devices } = saved::parse(bytes, &config.catalog).map_err(refuse)?;
+        self.total += devices.len();
+        limits::DEVICES.check(self.total).map_err(|exceeded| Problem::new(path, exceeded))?;
+        let stem = path.file_stem().map(|stem| text::path(stem.as_ref()).into_owned());
+        let fallback = host.or_else(|| stem.clone().filter(|_| is_one_of_many));
+        let mut by_host = BTreeMap::<_, Vec<Device>>::new();
+        for mut device in devices {
+            by_host
+                .entry(device.host.take().or_else(|| fallback.clone()))
+                .or_default()
+                .push(device);
+        }
+        for (host, devices) in by_host {
+            let mut ids = BTreeSet::new();
+            if let Some(twice) = devices.iter().find(|device| !ids.insert(&device.id)) {
+                return Err(refuse(format!("it lists {} twice for one host", twice.id)));
+            }
+            if self.hosts.get(&host) == Some(&devices) {
+                continue;
+            }
+            let names = [host.clone(), stem.clone(), Some(text::path(path).into_owned())];
+            let free = names.into_iter().find(|name| !self.hosts.contains_key(name));
+            let free = free.ok_or_else(|| refuse("it repeats a host of another file".into()))?;
+            if let (Some(taken), Some(free)) =
+                (host.filter(|host| Some(host) != free.as_ref()), &free)
+            {
+                let message = format!(
+                    "another file describes host {taken} too, so this one is shown as {free}"
+                );
+                self.warnings
+                    .push(Problem::new(path, message).fix("remove the stale file, if one is"));
+            }
+            self.hosts.insert(free, devices);
+        }
+        Ok(())
+    }
+
+    pub(super) fn finished(self, config: &Config) -> Inventory {
+        let several = self.hosts.len() > 1;
+        let mut all = Vec::with_capacity(self.total);
+        for (host, devices) in self.hosts {
+            all.extend(devices.into_iter().map(|device| Device {
+                id: match &host {
+                    Some(host) if several => format!("{host}/{}", device.id),
+                    _ => device.id,
+                },
+                host: host.clone(),
+                ..device
+            }));
+        }
+        Inventory { devices: all, warnings: self.warnings }.finished(config)
+    }
+}

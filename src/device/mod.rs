@@ -1,0 +1,164 @@
+//! Devices, from this host's drivers or from saved reports. Nothing here knows of binaries.
+
+mod amdxdna;
+mod emulation;
+mod inventory;
+mod merge;
+mod saved;
+mod selector;
+mod state;
+mod sysfs;
+mod unbound;
+mod vendor_report;
+mod xocl;
+mod zocl;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+pub use amdxdna::Npu;
+pub use emulation::Emulation;
+pub(crate) use emulation::MODE_VARIABLE;
+pub use inventory::Inventory;
+pub(crate) use saved::SCHEMA;
+pub use state::State;
+
+use crate::catalog::{Catalog, Shell};
+use crate::config::{Policy, Subject};
+use crate::ids::{self, Family, PciAddress, PlatformName, Processor, ShellUuid};
+
+/// A device that takes xclbins. Its JSON form is one entry of an inventory.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Device {
+    /// Its PCI address where it has one; `host/address` among several hosts.
+    pub id: String,
+    /// The host that it is in.
+    pub host: Option<String>,
+    /// What its shell calls itself; empty where that cannot be read.
+    pub name: PlatformName,
+    /// The kind of device.
+    pub family: Family,
+    /// The board, such as `u50`.
+    pub board: Option<String>,
+    /// The FPGA die, such as `xcu50`.
+    pub part: Option<String>,
+    /// The address of its user function.
+    pub address: Option<PciAddress>,
+    /// The interfaces that its shell offers to binaries.
+    pub interface_uuids: Vec<ShellUuid>,
+    /// The UUIDs of the shell itself.
+    pub logic_uuids: Vec<ShellUuid>,
+    /// The ROM timestamp, on shells where the driver compares it.
+    pub rom_timestamp: Option<u64>,
+    /// Whether the driver takes only signed binaries.
+    pub signature_required: bool,
+    /// Set on NPUs of a known model.
+    pub npu: Option<Npu>,
+    /// Set on emulated devices.
+    pub emulation: Option<Emulation>,
+    /// The processor that would run a binary's ELF code.
+    pub processor: Option<Processor>,
+    /// Whether it can take a binary now.
+    pub state: State,
+    /// The binaries on it: at most one, except where the driver has slots.
+    pub loaded_uuids: Vec<Uuid>,
+    /// The processes that hold a context on it.
+    pub clients: Vec<u32>,
+    /// Its node under `/dev`.
+    pub node: Option<PathBuf>,
+    /// Which config line keeps it from being used.
+    pub banned: Option<String>,
+}
+
+impl Device {
+    /// A ready device, with the board and family that its name implies.
+    fn named(id: impl ToString, name: impl Into<PlatformName>) -> Self {
+        let (id, name) = (id.to_string(), name.into());
+        Self { address: id.parse().ok(), id, name, ..Self::default() }.with_implied()
+    }
+
+    fn with_implied(mut self) -> Self {
+        if self.family == Family::Unknown {
+            self.family = self.name.family();
+        }
+        self.board = self.board.or_else(|| self.name.board().map(str::to_owned));
+        self.part = self.part.as_deref().and_then(ids::die);
+        self
+    }
+
+    /// A card as it would be if it ran `shell`.
+    fn running(shell: &Shell, catalog: &Catalog) -> Self {
+        Self {
+            family: shell.family,
+            board: shell.board.clone(),
+            part: shell.part.as_deref().and_then(ids::die),
+            interface_uuids: catalog.interfaces(shell).cloned().collect(),
+            logic_uuids: shell.logic_uuids.clone(),
+            rom_timestamp: shell.rom_timestamp,
+            ..Self::named(&shell.name, shell.name.clone())
+        }
+    }
+
+    /// Adds what the catalog knows of an Alveo card's identifiers. A name is never evidence.
+    fn consult(mut self, catalog: &Catalog) -> Self {
+        if self.interface_uuids.is_empty()
+            && let Some(shell) =
+                self.logic_uuids.iter().find_map(|uuid| catalog.with_logic_uuid(uuid))
+        {
+            self.interface_uuids = catalog.interfaces(shell).cloned().collect();
+        }
+        let by_timestamp = || catalog.with_timestamp(self.rom_timestamp?);
+        if let Some(shell) = catalog.with_interfaces(&self.interface_uuids).or_else(by_timestamp) {
+            self.part = self.part.or_else(|| ids::die(shell.part.as_ref()?));
+            if self.name.is_empty() {
+                self.name = shell.name.clone();
+                self.board.clone_from(&shell.board);
+            }
+        }
+        if catalog.is_bare_base(&self.interface_uuids) {
+            self.state = State::BaseShellOnly;
+        }
+        self
+    }
+
+    fn apply(&mut self, policy: &Policy) {
+        let is_npu = self.family == Family::Npu;
+        let subject = Subject {
+            platform: if is_npu { "" } else { "Xilinx" },
+            // A card whose shell cannot be read is still of its board.
+            name: if self.name.is_empty() {
+                self.board.as_deref().unwrap_or_default()
+            } else {
+                self.name.as_str()
+            },
+            vendor: if is_npu { "AMD" } else { "Xilinx AMD" },
+            types: self.types(),
+            address: self.address,
+        };
+        self.banned = policy.objection(&subject).or(self.banned.take());
+    }
+
+    /// Its OpenCL types, as `--type` and the config spell them.
+    pub(crate) fn types(&self) -> &'static [&'static str] {
+        if self.family == Family::Npu { &["accelerator"] } else { &["accelerator", "fpga"] }
+    }
+
+    /// Whether it is a real card under the xocl driver, the only kind that xclmatch programs.
+    pub(crate) fn is_xocl(&self) -> bool {
+        self.emulation.is_none() && matches!(self.family, Family::Alveo | Family::Aws)
+    }
+
+    /// The shell's name, or as much as is known where it has none.
+    pub(crate) fn shell_label(&self) -> String {
+        match (&self.board, self.name.is_empty()) {
+            (_, false) => self.name.to_string(),
+            (Some(board), true) => format!("({board}, shell unknown)"),
+            (None, true) => "(shell unknown)".into(),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! What `--device` takes: a PCI address, a board, a shell name or a device id.
+
+use super::Device;
+use crate::catalog::Catalog;
+use crate::ids::{PciAddress, PlatformName};
+
+pub(super) struct Selector<'a> {
+    text: &'a str,
+    address: Option<PciAddress>,
+    /// Set where the address was given without its domain, and so matches in any.
+    any_domain: bool,
+    /// The text as a shell name, and the catalog's spelling of that shell on a card.
+    names: Vec<PlatformName>,
+}
+
+impl<'a> Selector<'a> {
+    pub(super) fn new(text: &'a str, catalog: &Catalog) -> Self {
+        let text = text.trim();
+        let name = PlatformName::from(text);
+        let on_card = catalog.named(&name).map(|shell| shell.name.clone());
+        Self {
+            text,
+            address: text.parse().ok(),
+            any_domain: text.matches(':').count() == 1,
+            names: on_card.into_iter().chain([name]).filter(|name| !name.is_empty()).collect(),
+        }
+    }
+
+    pub(super) fn matches(&self, device: &Device) -> bool {
+        let is_text = |other: &str| other.eq_ignore_ascii_case(self.text);
+        let address =
+            device.address.map(|own| if self.any_domain { own.without_domain() } else { own });
+        (self.address.is_some() && self.address == address)
+            || is_text(&device.id)
+            || device.board.as_deref().is_some_and(is_text)
+            || self.names.contains(&device.name)
+    }
+}

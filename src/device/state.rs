@@ -1,0 +1,94 @@
+//! Whether a device can take a binary now, and what to do when it cannot.
+
+use super::Device;
+use crate::ids::Family;
+use crate::text::{self, spelled_enum};
+
+spelled_enum! {
+    /// A device's condition. Every state but `ready` stands in the way of some binary.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum State {
+        /// It can take a binary.
+        #[default]
+        Ready = "ready",
+        /// A process holds its binary, so it takes no other.
+        InUse = "in-use",
+        /// The driver has not brought it up.
+        NotReady = "not-ready",
+        /// It runs the factory image, not a shell.
+        GoldenImage = "golden-image",
+        /// It has its base partition and waits for a shell partition.
+        BaseShellOnly = "base-shell-only",
+        /// XRT's driver is not bound to it.
+        NoDriver = "no-driver",
+        /// This user may not open its node.
+        NoPermission = "no-permission",
+        /// Its node is missing, as in a container that was not given the card.
+        NoNode = "no-node",
+    }
+}
+
+impl Device {
+    /// What is the matter with it, and the fix. `shell` is the shell to recommend.
+    pub(crate) fn trouble(&self, shell: &str) -> Option<(String, String)> {
+        let node = self.node.as_deref().map_or("its /dev node".into(), text::path);
+        let user = self.address.map_or("ADDRESS".into(), |address| address.to_string());
+        let management =
+            self.address.map_or("ADDRESS".into(), |address| address.slot().to_string());
+        let driver = if self.family == Family::Npu { "amdxdna" } else { "xocl" };
+        Some(match self.state {
+            State::Ready => return None,
+            State::InUse => (
+                match self.clients.as_slice() {
+                    [] => "the device is in use".into(),
+                    clients => {
+                        format!("the device is in use by process {}", text::some(clients, 4))
+                    }
+                },
+                "wait for that program to end, or queue with `xclmatch run --wait SECONDS`".into(),
+            ),
+            State::NotReady => (
+                "the driver reports the card as not ready".into(),
+                format!(
+                    "wait if it is being reset; else install its shell's deployment package, and \
+                     see `dmesg` and `sudo xbmgmt examine --device {management}`"
+                ),
+            ),
+            State::GoldenImage => (
+                "the card runs its factory (golden) image, not a shell".into(),
+                format!(
+                    "flash {shell} with `sudo xbmgmt program --base --device {management}`, then \
+                     power-cycle the host"
+                ),
+            ),
+            State::BaseShellOnly => (
+                format!("the card has only its base partition, {}", self.name),
+                format!(
+                    "after each boot run `sudo xbmgmt program --shell FILE --device {management}` \
+                     with the partition.xsabin of {shell}"
+                ),
+            ),
+            State::NoDriver => (
+                format!(
+                    "the {driver} driver is not bound to the device, so nothing can be read from it"
+                ),
+                format!(
+                    "install XRT's drivers and run `sudo modprobe {driver}`; see `lspci -ks {user}`"
+                ),
+            ),
+            State::NoPermission => (
+                format!("this user may not open {node}"),
+                "join the group that owns it (usually `render`) and log in again; in a batch job, \
+                 request the device"
+                    .into(),
+            ),
+            State::NoNode => (
+                format!(
+                    "{node} does not exist here, as in a container that was not given the device"
+                ),
+                format!("start the container with `--device {node}`"),
+            ),
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! Feature names: one for each binary, standing for all that it demands of a single card.
+//!
+//! It has to be one name. Two names joined by "and" could be met by two different cards of a
+//! node, and Slurm refuses an "or" as soon as one side is a feature that no node has. So a card
+//! lists every demand that it meets. The matcher decides which those are: each is tried on it as
+//! a made-up binary.
+//!
+//! Names are stored in clusters' configs, and must stay the same from release to release.
+
+use std::collections::BTreeSet;
+
+use uuid::Uuid;
+
+use crate::catalog::Catalog;
+use crate::ids::Board;
+use crate::matching::{self, Verdict};
+use crate::{AiePartition, Binary, Device, Family, Npu, Processor, ShellUuid, State};
+
+/// Kubernetes' limit on a label's name.
+const LONGEST: usize = 63;
+/// Up to this many interfaces on a card, every combination of them is listed.
+const COMBINED: usize = 5;
+
+fn digest(text: &str) -> String {
+    Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()).simple().to_string()
+}
+
+fn name(binary: &Binary) -> String {
+    let mut words: Vec<String> = vec!["xcl".into()];
+    match binary.family {
+        Family::Alveo | Family::Unknown => {
+            words.extend(
+                binary
+                    .interface_uuids
+                    .iter()
+                    .collect::<BTreeSet<_>>()
+                    .iter()
+                    .map(ToString::to_string),
+            );
+            words
+                .extend((binary.rom_timestamp != 0).then(|| format!("ts{}", binary.rom_timestamp)));
+        }
+        Family::Aws => {
+            let platform = &binary.platform;
+            words.extend(
+                [platform.board(), platform.aws_shell_version()]
+                    .into_iter()
+                    .flatten()
+                    .map(str::to_ascii_lowercase),
+            );
+        }
+        Family::Edge => {
+            words.extend(["edge".into(), digest(&binary.platform.normalised())]);
+            words.extend(binary.ps_processors.iter().map(ToString::to_string));
+        }
+        Family::Npu => {
+            words.extend(
+                binary
+                    .aie
+                    .map(|aie| format!("npu-gen{}-width{}", aie.hw_gen.unwrap_or(0), aie.columns)),
+            );
+        }
+    }
+    if matches!(binary.family, Family::Alveo | Family::Aws) {
+        words.extend(binary.part.clone());
+        words.extend(binary.signed.then(|| "signed".into()));
+    }
+    let name = words.join("-");
+    let is_plain =
+        name.len() <= LONGEST && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+    if is_plain && !name.ends_with('-') { name } else { format!("xcl-set-{}", digest(&name)) }
+}
+
+/// The feature that a node must have for `binary`, or why no node can be proven to take it.
+pub(crate) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
+    let npu = |aie: AiePartition| Npu {
+        generation: if aie.hw_gen == Some(3) { 1 } else { 4 },
+        columns: aie.columns,
+    };
+    let is_alveo = binary.family == Family::Alveo;
+    let ideal = Device {
+        name: binary.platform.clone(),
+        family: binary.family,
+        interface_uuids: if is_alveo { binary.interface_uuids.clone() } else { Vec::new() },
+        rom_timestamp: Some(binary.rom_timestamp).filter(|&time| time != 0),
+        npu: binary.aie.map(npu),
+        processor: binary.ps_processors.first().copied().filter(|_| !is_alveo),
+        ..Device::default()
+    };
+    let found = matching::explain(binary, &ideal, catalog);
+    match found.reasons.first().filter(|_| found.verdict != Verdict::Compatible) {
+        None => Ok(name(binary)),
+        Some(reason) if found.verdict == Verdict::Unknown => Err(format!(
+            "it lacks the identifiers that would prove a fit on any card ({})",
+            reason.rule
+        )),
+        Some(reason) => Err(reason.message.clone()),
+    }
+}
+
+/// The features that a card gives its node. What passes, like being in use, does not count.
+pub(crate) fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
+    let mut idle = device.clone();
+    if matches!(idle.state, State::InUse | State::NotReady | State::NoPermission | State::NoNode) {
+        idle.state = State::Ready;
+    }
+    let fits =
+        |binary: &Binary| matching::decide(binary, &idle, catalog).verdict == Verdict::Compatible;
+    demands(device).into_iter().filter(fits).map(|binary| name(&binary)).collect()
+}
+
+/// Made-up binaries, one for each demand that the device might meet.
+fn demands(device: &Device) -> Vec<Binary> {
+    let plain = Binary {
+        uuid: Uuid::max(),
+        family: device.family,
+        platform: device.name.clone(),
+        has_bitstream: true,
+        ..Binary::default()
+    };
+    let shells: Vec<Binary> = match device.family {
+        Family::Alveo => {
+            let shell = |interface_uuids| Binary {
+                interface_uuids,
+                rom_timestamp: device.rom_timestamp.unwrap_or(0),
+                ps_processors: vec![Processor::Aarch64],
+                ..plain.clone()
+            };
+            combinations(&device.interface_uuids).into_iter().map(shell).collect()
+        }
+        Family::Aws => vec![Binary { afi: Some(String::new()), ..plain }],
+        // Edge features leave out the part, which boards do not report.
+        Family::Edge if device.part.is_none() => {
+            let with_code = Binary {
+                ps_processors: vec![device.processor.unwrap_or(Processor::Aarch64)],
+                ..plain.clone()
+            };
+            return vec![plain, with_code];
+        }
+        Family::Npu => {
+            let widths = 1..=device.npu.map_or(0, |npu| npu.columns.min(64));
+            let partitions = widths.flat_map(|columns| {
+                [3, 4].map(|hw_gen| AiePartition {
+                    columns,
+                    operations_per_cycle: 0,
+                    hw_gen: Some(hw_gen),
+                })
+            });
+            return partitions.map(|aie| Binary { aie: Some(aie), ..plain.clone() }).collect();
+        }
+        Family::Edge | Family::Unknown => Vec::new(),
+    };
+    let parts = [None, device.part.clone().or_else(|| usual_die(device))];
+    let variants = parts.iter().flat_map(|part| [false, true].map(|signed| (part, signed)));
+    variants
+        .flat_map(|(part, signed)| {
+            shells.iter().map(move |shell| Binary { part: part.clone(), signed, ..shell.clone() })
+        })
+        .collect()
+}
+
+/// A card that names no part takes binaries for any, so a wrong guess admits no wrong node.
+fn usual_die(device: &Device) -> Option<String> {
+    let board = device.board.as_deref()?.to_ascii_lowercase();
+    let chip = board.strip_prefix("aws-").unwrap_or(&board).split('-').next()?;
+    Some(
+        Board::named(&board)
+            .and_then(|known| known.die)
+            .map_or_else(|| format!("xc{chip}"), str::to_owned),
+    )
+}
+
+fn combinations(uuids: &[ShellUuid]) -> Vec<Vec<ShellUuid>> {
+    if uuids.len() > COMBINED {
+        return uuids.iter().map(|uuid| vec![uuid.clone()]).chain([uuids.to_vec()]).collect();
+    }
+    let pick = |mask: usize| {
+        uuids
+            .iter()
+            .enumerate()
+            .filter(|(bit, _)| mask >> bit & 1 == 1)
+            .map(|(_, uuid)| uuid.clone())
+            .collect()
+    };
+    (0..1 << uuids.len()).map(pick).collect()
+}

@@ -1,0 +1,49 @@
+//! Features as Node Feature Discovery labels, and the node affinity that asks for them.
+
+use std::fmt::Write;
+
+use super::Node;
+
+/// NFD admits the sub-namespaces of its own without further set-up.
+const PREFIX: &str = "xclmatch.feature.node.kubernetes.io";
+/// NFD ignores a feature file that is larger.
+const LARGEST_FILE: usize = 64_000;
+
+/// A name as a label's value: at most 63 characters of `[A-Za-z0-9_.-]`, alphanumeric at both ends.
+pub(super) fn label_value(name: &str) -> String {
+    let allowed =
+        |c: char| if c.is_ascii_alphanumeric() || matches!(c, '-' | '.') { c } else { '_' };
+    let value: String = name.chars().map(allowed).take(63).collect();
+    match value.trim_matches(|c: char| !c.is_ascii_alphanumeric()) {
+        "" => "true".into(),
+        trimmed => trimmed.into(),
+    }
+}
+
+pub(crate) fn feature_file(node: &Node) -> Result<String, String> {
+    let file: String = node
+        .features
+        .iter()
+        .map(|(feature, shell)| format!("{PREFIX}/{feature}={shell}\n"))
+        .collect();
+    if file.len() > LARGEST_FILE {
+        return Err(
+            "the labels exceed NFD's limit of 64 kB a file; narrow them with --device".into()
+        );
+    }
+    Ok(file)
+}
+
+/// The `affinity` of a pod spec. Its terms are alternatives.
+pub(crate) fn affinity<'a>(features: impl Iterator<Item = &'a String>) -> String {
+    let mut yaml = String::from(
+        "affinity:\n  nodeAffinity:\n    requiredDuringSchedulingIgnoredDuringExecution:\n      nodeSelectorTerms:",
+    );
+    for feature in features {
+        let _ = write!(
+            yaml,
+            "\n        - matchExpressions:\n            - key: {PREFIX}/{feature}\n              operator: Exists"
+        );
+    }
+    yaml
+}

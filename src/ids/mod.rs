@@ -1,0 +1,104 @@
+//! Identifiers that binaries and devices share. Each normalises when parsed.
+
+mod board;
+mod pci;
+mod platform;
+
+use std::fmt;
+use std::str::FromStr;
+
+pub(crate) use board::{Board, die};
+pub use pci::PciAddress;
+pub use platform::PlatformName;
+
+use crate::Error;
+use crate::text::{self, serde_as_text, spelled_enum};
+
+spelled_enum! {
+    /// The kind of device. A binary fits only devices of its own family.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Family {
+        /// PCIe cards under the xocl driver.
+        Alveo = "alveo",
+        /// AWS F1 and F2.
+        Aws = "aws",
+        /// Kria, Zynq and Versal boards under the zocl driver.
+        Edge = "edge",
+        /// Ryzen AI NPUs.
+        Npu = "npu",
+        /// Nothing tells.
+        #[default]
+        Unknown = "unknown",
+    }
+}
+
+spelled_enum! {
+    /// The processor that an ELF inside a binary is compiled for.
+    #[non_exhaustive]
+    pub enum Processor {
+        /// 64-bit x86.
+        X86_64 = "x86_64",
+        /// 64-bit Arm.
+        Aarch64 = "aarch64",
+        /// 32-bit Arm.
+        Arm = "arm",
+        /// 64-bit POWER.
+        Ppc64 = "ppc64",
+        /// Any other.
+        Other = "other",
+    }
+}
+
+impl Processor {
+    /// The processor that this process runs on.
+    pub(crate) fn this() -> Self {
+        match std::env::consts::ARCH {
+            "x86_64" => Self::X86_64,
+            "aarch64" => Self::Aarch64,
+            "arm" => Self::Arm,
+            "powerpc64" => Self::Ppc64,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// An interface or logic UUID of a shell: 32 hex digits, or 64 in some early shells.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(with = "String"))]
+pub struct ShellUuid(String);
+
+impl ShellUuid {
+    /// The digits, in lower case and without dashes.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Drivers and tools print zeros for "none".
+    pub(crate) fn is_nil(&self) -> bool {
+        self.0.bytes().all(|digit| digit == b'0')
+    }
+}
+
+impl FromStr for ShellUuid {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let bare = text.trim().trim_start_matches("0x").trim_matches(['{', '}']);
+        let mut digits = bare.to_ascii_lowercase();
+        digits.retain(|c| c != '-');
+        if matches!(digits.len(), 32 | 64) && digits.bytes().all(|b| b.is_ascii_hexdigit()) {
+            return Ok(Self(digits));
+        }
+        let text = text::printable(text);
+        Err(Error::Usage(format!("`{text:.80}` is not a UUID of 32 or 64 hex digits")))
+    }
+}
+
+impl fmt::Display for ShellUuid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+serde_as_text!(ShellUuid);

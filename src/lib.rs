@@ -1,0 +1,78 @@
+//! Finds Xilinx/AMD FPGA binaries (`.xclbin`) by content, pairs each with the devices that it
+//! fits, says why the others do not, and loads them.
+//!
+//! A host program asks for a kernel, and gets it on every card that can run it:
+//!
+//! ```no_run
+//! let cards = xclmatch::Request::new("vadd").path("bins").load()?;
+//! for card in &cards {
+//!     let (context, program, kernel) = (card.context(), card.program(), card.kernel());
+//!     println!("{}: {}", card.device().id, card.reason());
+//! }
+//! # Ok::<(), xclmatch::Error>(())
+//! ```
+//!
+//! The steps before loading need no card, XRT, OpenCL or privilege:
+//!
+//! ```
+//! use xclmatch::{Config, Inventory, Verdict};
+//!
+//! let config = Config::default();
+//! let u55c = Inventory::from_shells(["xilinx_u55c_gen3x16_xdma_base_3"], &config)?;
+//! let scan = xclmatch::scan(["fixtures/bins/old/vadd.xclbin"])?;
+//! let found = xclmatch::judge(&scan.binaries[0], &u55c.devices[0], &config);
+//! assert_eq!(found.verdict, Verdict::Incompatible);
+//! assert!(found.reasons[0].message.contains("xilinx_u55c_gen3x16_xdma_base_2"));
+//! # Ok::<(), xclmatch::Error>(())
+//! ```
+//!
+//! The library never prints, exits or changes the environment. Build it with
+//! `default-features = false` to leave out the command and its terminal crates.
+
+#![deny(missing_docs)]
+// Some helpers serve only the command. The default build still reports what nothing uses.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod catalog;
+#[cfg(feature = "cli")]
+mod cli;
+mod config;
+mod device;
+#[cfg(feature = "cli")]
+mod diff;
+#[cfg(feature = "cli")]
+mod doctor;
+mod error;
+#[cfg(feature = "cli")]
+mod fleet;
+mod ids;
+mod limits;
+mod load;
+mod matching;
+mod opencl;
+mod os;
+mod scan;
+mod text;
+mod xclbin;
+
+/// The OpenCL bindings whose types [`Card`] and [`Unit`] hand out.
+pub use opencl3;
+/// The type of a binary's UUID.
+pub use uuid::Uuid;
+
+/// The entry point of the command, which is not part of the library's API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as command_main;
+pub use config::Config;
+pub use device::{Device, Emulation, Inventory, Npu, State};
+pub use error::{Error, Problem};
+pub use ids::{Family, PciAddress, PlatformName, Processor, ShellUuid};
+pub use load::{Card, Cards, Failure, Request, Selection, Unit};
+pub use matching::{Match, Reason, Rule, Verdict, judge};
+pub use opencl::{Partition, partition};
+pub use scan::{Scan, scan};
+pub use xclbin::{
+    AiePartition, Argument, Binary, Build, Clock, Connection, Embedding, Format, Kernel, Memory,
+    Port, Section, SystemClock, Target, UnitLayout,
+};

@@ -1,0 +1,91 @@
+//! How much input is accepted. Every limit is far above real files, and is listed in the docs.
+
+use std::fmt;
+
+/// A named upper bound.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Limit {
+    pub max: u64,
+    unit: &'static str,
+}
+
+const MIB: u64 = 1 << 20;
+
+const fn limit(max: u64, unit: &'static str) -> Limit {
+    Limit { max, unit }
+}
+
+pub(crate) const SECTIONS: Limit = limit(65_536, "sections");
+pub(crate) const METADATA: Limit = limit(32 * MIB, "bytes of metadata");
+pub(crate) const TABLE_ENTRIES: Limit = limit(65_536, "entries in one table");
+pub(crate) const KERNELS: Limit = limit(4_096, "kernels");
+pub(crate) const KERNEL_PARTS: Limit = limit(131_072, "arguments, ports and compute units");
+pub(crate) const NAME: Limit = limit(4_096, "bytes in a name");
+pub(crate) const DEVICE_NAME: Limit = limit(255, "bytes in the name of a device or host");
+pub(crate) const INTERFACES: Limit = limit(64, "interface UUIDs");
+pub(crate) const XML_DEPTH: Limit = limit(256, "levels of XML nesting");
+pub(crate) const JSON_DEPTH: Limit = limit(64, "levels of JSON nesting");
+pub(crate) const JSON_VALUES: Limit = limit(1_000_000, "JSON values");
+pub(crate) const JSON_OBJECTS: Limit = limit(100_000, "JSON objects");
+pub(crate) const EMBEDDED: Limit = limit(1_024, "embedded binaries");
+pub(crate) const IMAGE: Limit = limit(4_096 * MIB, "bytes in a binary to load");
+pub(crate) const INVENTORY: Limit = limit(16 * MIB, "bytes in an inventory");
+pub(crate) const DEVICES: Limit = limit(20_000, "devices in an inventory");
+pub(crate) const CONFIG: Limit = limit(MIB / 4, "bytes in a config file");
+pub(crate) const WANTED_KERNELS: Limit = limit(16, "kernels in one request");
+
+impl Limit {
+    /// Fails, naming the limit, when `count` is past it.
+    pub(crate) fn check(self, count: impl TryInto<u64>) -> Result<(), Exceeded> {
+        match count.try_into() {
+            Ok(count) if count <= self.max => Ok(()),
+            _ => Err(Exceeded(self)),
+        }
+    }
+}
+
+/// The limit that some input went past.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Exceeded(Limit);
+
+impl fmt::Display for Exceeded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "over the limit of {} {}", self.0.max, self.0.unit)
+    }
+}
+
+impl std::error::Error for Exceeded {}
+
+impl From<Exceeded> for String {
+    fn from(exceeded: Exceeded) -> Self {
+        exceeded.to_string()
+    }
+}
+
+/// Checks the nesting and size of JSON text, before any of it is built in memory.
+pub(crate) fn check_json(json: &[u8]) -> Result<(), Exceeded> {
+    let (mut depth, mut values, mut objects) = (0u64, 0u64, 0u64);
+    let mut bytes = json.iter();
+    while let Some(&byte) = bytes.next() {
+        match byte {
+            b'"' => {
+                while let Some(&inner) = bytes.next().filter(|&&inner| inner != b'"') {
+                    if inner == b'\\' {
+                        bytes.next();
+                    }
+                }
+            }
+            b'{' | b'[' => {
+                depth += 1;
+                values += 1;
+                objects += u64::from(byte == b'{');
+                JSON_DEPTH.check(depth)?;
+            }
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b',' => values += 1,
+            _ => {}
+        }
+    }
+    JSON_VALUES.check(values)?;
+    JSON_OBJECTS.check(objects)
+}

@@ -1,0 +1,216 @@
+//! What a request hands back.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::cause;
+use super::lease::Lease;
+use crate::opencl::{ClDevice, ClKernel, Context, Program, Programmed, Slice};
+use crate::{Binary, Device, Error, Problem};
+
+/// A binary chosen for a device. The device stays leased while this lives.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The device. Its `id` is the PCI address that `xrt::device` takes.
+    pub device: Device,
+    /// The binary, with its `path`.
+    pub binary: Binary,
+    /// Why it fits, and why it was preferred where there was a choice.
+    pub reason: String,
+    pub(super) _lease: Option<Lease>,
+}
+
+/// What a card and its units share. The program goes before the lease does.
+#[derive(Debug)]
+struct Held {
+    programmed: Programmed,
+    selection: Selection,
+}
+
+/// A programmed card. Dropping it, and any [`Unit`] of it, releases the kernels, the program, the
+/// context and the lease, in that order. Release your own queues and buffers first.
+#[derive(Debug)]
+pub struct Card {
+    first: (String, ClKernel),
+    others: Vec<(String, ClKernel)>,
+    held: Arc<Held>,
+}
+
+impl Card {
+    /// `names` are the wanted kernels that the binary holds.
+    pub(super) fn new(
+        programmed: Programmed,
+        selection: Selection,
+        names: &[&str],
+    ) -> Result<Self, String> {
+        let held = Arc::new(Held { programmed, selection });
+        let create = |&name: &&str| {
+            Ok((name.to_owned(), held.programmed.kernel(name).map_err(cause::refusal)?))
+        };
+        let mut kernels = names.iter().map(create).collect::<Result<Vec<_>, String>>()?.into_iter();
+        let first = kernels.next().ok_or("the binary holds none of the wanted kernels")?;
+        Ok(Self { first, others: kernels.collect(), held })
+    }
+
+    /// The card. Its `id` and `address` give the PCI address.
+    pub fn device(&self) -> &Device {
+        &self.held.selection.device
+    }
+
+    /// The description of the bytes that it was given.
+    pub fn binary(&self) -> &Binary {
+        &self.held.selection.binary
+    }
+
+    /// Why the binary fits, and why it was preferred where there was a choice.
+    pub fn reason(&self) -> &str {
+        &self.held.selection.reason
+    }
+
+    /// The OpenCL device.
+    pub fn cl_device(&self) -> ClDevice {
+        self.held.programmed.device
+    }
+
+    /// A context that holds this one device.
+    pub fn context(&self) -> &Context {
+        &self.held.programmed.context
+    }
+
+    /// The built program.
+    pub fn program(&self) -> &Program {
+        &self.held.programmed.program
+    }
+
+    /// The first of the wanted kernels that this card serves.
+    pub fn kernel(&self) -> &ClKernel {
+        &self.first.1
+    }
+
+    /// All the wanted kernels that this card serves, by name.
+    pub fn kernels(&self) -> impl Iterator<Item = (&str, &ClKernel)> {
+        [&self.first].into_iter().chain(&self.others).map(|(name, kernel)| (name.as_str(), kernel))
+    }
+
+    /// One sub-device for each compute unit of the wanted kernels, also where there is just one.
+    ///
+    /// # Errors
+    /// [`Error::Device`] when XRT refuses, or splits the card otherwise than the binary says.
+    pub fn units(&self) -> Result<Vec<Unit>, Error> {
+        let slices = self.held.programmed.slices()?;
+        // XRT lists units kernel by kernel. Some releases leave out those without registers.
+        let all = self
+            .binary()
+            .kernels
+            .iter()
+            .flat_map(|kernel| kernel.layout.iter().map(move |unit| (kernel, unit)));
+        let has_all = all.clone().count() == slices.len();
+        let layout: Vec<_> =
+            all.filter(|(_, unit)| has_all || unit.base_address.is_some()).collect();
+        if layout.len() != slices.len() {
+            let (id, made, listed) = (&self.device().id, slices.len(), layout.len());
+            return Err(Error::Device(format!(
+                "XRT split {id} into {made} units, and its binary lists {listed}"
+            )));
+        }
+        let wanted = layout
+            .into_iter()
+            .zip(slices)
+            .filter(|((kernel, _), _)| self.kernels().any(|(name, _)| name == kernel.name));
+        wanted
+            .map(|((kernel, unit), slice)| {
+                let created = self.held.programmed.kernel(&kernel.name);
+                Ok(Unit {
+                    kernel: created.map_err(|refusal| Error::Device(cause::refusal(refusal)))?,
+                    slice,
+                    names: (kernel.name.clone(), unit.name.clone()),
+                    _card: Arc::clone(&self.held),
+                })
+            })
+            .collect()
+    }
+}
+
+/// One compute unit as a device of its own. It keeps its card programmed and leased.
+#[derive(Debug)]
+pub struct Unit {
+    kernel: ClKernel,
+    slice: Slice,
+    names: (String, String),
+    _card: Arc<Held>,
+}
+
+impl Unit {
+    /// The unit's name, such as `vadd_1`.
+    pub fn name(&self) -> &str {
+        &self.names.1
+    }
+
+    /// The name of its kernel.
+    pub fn kernel_name(&self) -> &str {
+        &self.names.0
+    }
+
+    /// The sub-device; the card itself where it has a single unit.
+    pub fn cl_device(&self) -> ClDevice {
+        self.slice.device
+    }
+
+    /// A context on that device. Work that is queued in it runs on this unit alone.
+    pub fn context(&self) -> &Context {
+        &self.slice.context
+    }
+
+    /// A kernel object that no other unit shares.
+    pub fn kernel(&self) -> &ClKernel {
+        &self.kernel
+    }
+}
+
+/// A card that was chosen and could not be programmed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The card's id.
+    pub device: String,
+    /// The likely cause and the fix.
+    pub message: String,
+}
+
+/// The programmed cards, sorted by address. It is never empty, and works as a slice of [`Card`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Cards {
+    pub(super) cards: Vec<Card>,
+    /// The cards that failed while others served every wanted kernel.
+    pub failures: Vec<Failure>,
+    /// Damaged files and other doubts that the scan met.
+    pub warnings: Vec<Problem>,
+}
+
+impl Deref for Cards {
+    type Target = [Card];
+
+    fn deref(&self) -> &[Card] {
+        &self.cards
+    }
+}
+
+impl IntoIterator for Cards {
+    type Item = Card;
+    type IntoIter = std::vec::IntoIter<Card>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.cards.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Cards {
+    type Item = &'a Card;
+    type IntoIter = std::slice::Iter<'a, Card>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.cards.iter()
+    }
+}

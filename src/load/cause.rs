@@ -1,0 +1,70 @@
+//! Works out why a download failed, from the card's state afterwards and the driver's error.
+
+use nix::errno::Errno;
+
+use crate::catalog::Catalog;
+use crate::matching::{self, Verdict};
+use crate::opencl::Refusal;
+use crate::{Binary, Device};
+
+pub(super) const VANISHED: &str = "the card disappeared during the load, as in a reset\nfix: see `dmesg`, and load it again once `xclmatch devices` lists it";
+
+/// What now stands between a card and the binary that it was cleared for, if anything does.
+pub(super) fn obstacle(
+    binary: &Binary,
+    now: &Device,
+    catalog: &Catalog,
+    force: bool,
+) -> Option<String> {
+    if matching::decide(binary, now, catalog).admits(force) {
+        return None;
+    }
+    let reasons = matching::explain(binary, now, catalog).reasons;
+    // A card that goes down loses its identifiers too; its state is the more telling reason.
+    let reason =
+        reasons.iter().find(|reason| reason.verdict == Verdict::Blocked).or(reasons.first())?;
+    Some(format!("{}\nfix: {}", reason.message, reason.fix.as_deref().unwrap_or_default()))
+}
+
+pub(super) fn refusal(Refusal { step, errno }: Refusal) -> String {
+    const DMESG: &str = "`dmesg` has the driver's own words";
+    let (cause, fix) = match errno {
+        Errno::EBUSY => {
+            ("another program holds the binary that is on the card", "wait for that program to end")
+        }
+        Errno::EKEYREJECTED => (
+            "the signature is missing, or its key is not trusted",
+            "sign it with a key in the host's keyring",
+        ),
+        Errno::EOPNOTSUPP => (
+            "the shell's ROM timestamp is not the binary's",
+            "compare `xclmatch info` with `xclmatch devices`",
+        ),
+        Errno::EINVAL => ("the driver rejected the bitstream or its interface UUIDs", DMESG),
+        Errno::ETIMEDOUT => (
+            "the management function did not answer",
+            "check that xclmgmt is loaded or, in a VM, that mpd and msd run",
+        ),
+        Errno::EDEADLK => ("a compute unit hangs", "reset the card with `xrt-smi reset`"),
+        Errno::E2BIG => (
+            "the binary needs more host-mapped memory than is reserved",
+            "reserve it with `xrt-smi configure --host-mem`",
+        ),
+        Errno::EACCES | Errno::EPERM => {
+            ("access was denied, or the binary is tied to another card's DNA", DMESG)
+        }
+        Errno::ENOMEM => ("the driver could not allocate a buffer for the binary", DMESG),
+        Errno::EIO | Errno::ENODEV => {
+            ("the card did not respond", "reset the card with `xrt-smi reset`")
+        }
+        _ => {
+            return format!(
+                "XRT could not {step}, and the card's state shows no cause\nfix: see XRT's log lines and `dmesg`"
+            );
+        }
+    };
+    format!(
+        "XRT could not {step}; the likely cause is that {cause} ({errno:?}, err = -{})\nfix: {fix}",
+        errno as i32
+    )
+}

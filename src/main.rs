@@ -1,0 +1,5 @@
+//! The `xclmatch` command.
+
+fn main() -> std::process::ExitCode {
+    xclmatch::command_main()
+}

@@ -1,0 +1,88 @@
+//! Collects what the rules find. Words are made only when somebody will read them.
+
+use super::{Match, Reason, Rule, Verdict};
+use crate::text;
+
+/// A verdict without its words.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Outcome {
+    pub verdict: Verdict,
+    /// Whether the device's state stands in the way. It can, even under `unknown`.
+    pub obstructed: bool,
+}
+
+impl Outcome {
+    /// Whether the pair may be sent to the driver.
+    pub(crate) fn admits(self, force: bool) -> bool {
+        self.verdict == Verdict::Compatible
+            || (force && self.verdict == Verdict::Unknown && !self.obstructed)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    worst: Option<Verdict>,
+    obstructed: bool,
+    reasons: Option<Vec<Reason>>,
+}
+
+/// A message and its fix.
+pub(super) type Words = (String, String);
+
+impl Findings {
+    pub(super) fn explained() -> Self {
+        Self { reasons: Some(Vec::new()), ..Self::default() }
+    }
+
+    fn add(
+        &mut self,
+        rule: Rule,
+        verdict: Verdict,
+        words: impl FnOnce() -> (String, Option<String>),
+    ) {
+        self.worst = Some(self.worst.map_or(verdict, |worst| worst.min(verdict)));
+        self.obstructed |= verdict == Verdict::Blocked;
+        if let Some(reasons) = &mut self.reasons {
+            let (message, fix) = words();
+            let clean = |words: String| text::printable(&words).into_owned();
+            reasons.push(Reason { rule, verdict, message: clean(message), fix: fix.map(clean) });
+        }
+    }
+
+    /// Records proof that the binary was built for the device. Only this leads to `compatible`.
+    pub(super) fn prove(&mut self, rule: Rule, message: impl FnOnce() -> String) {
+        self.add(rule, Verdict::Compatible, || (message(), None));
+    }
+
+    pub(super) fn object(&mut self, rule: Rule, verdict: Verdict, words: impl FnOnce() -> Words) {
+        self.add(rule, verdict, || {
+            let (message, fix) = words();
+            (message, Some(fix))
+        });
+    }
+
+    pub(super) fn refuse(&mut self, rule: Rule, words: impl FnOnce() -> Words) {
+        self.object(rule, Verdict::Incompatible, words);
+    }
+
+    pub(super) fn doubt(&mut self, rule: Rule, words: impl FnOnce() -> Words) {
+        self.object(rule, Verdict::Unknown, words);
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        self.worst == Some(Verdict::Incompatible)
+    }
+
+    pub(super) fn outcome(&self) -> Outcome {
+        Outcome { verdict: self.worst.unwrap_or(Verdict::Unknown), obstructed: self.obstructed }
+    }
+
+    pub(super) fn into_match(self) -> Match {
+        let verdict = self.outcome().verdict;
+        let mut reasons = self.reasons.unwrap_or_default();
+        // Once a rule fails, what else would have held is of no use to the reader.
+        reasons.retain(|reason| verdict != Verdict::Incompatible || reason.verdict == verdict);
+        reasons.sort_by_key(|reason| reason.verdict);
+        Match { verdict, reasons }
+    }
+}

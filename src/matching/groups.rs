@@ -1,0 +1,67 @@
+//! Sorts devices into groups that no rule can tell apart, so that a thousand cards with ten
+//! shells cost ten evaluations a binary.
+
+use std::collections::HashMap;
+
+use super::{Outcome, decide};
+use crate::catalog::Catalog;
+use crate::{Binary, Device, State};
+
+pub(crate) struct Groups<'a> {
+    /// The members of each group, in the order of the devices.
+    pub members: Vec<Vec<&'a Device>>,
+    /// For each device, its group.
+    pub of_device: Vec<usize>,
+}
+
+impl<'a> Groups<'a> {
+    pub(crate) fn new(devices: &'a [Device]) -> Self {
+        let mut known = HashMap::new();
+        let mut members: Vec<Vec<&Device>> = Vec::new();
+        let mut place = |device: &'a Device| {
+            let group = *known.entry(key(device)).or_insert(members.len());
+            members.resize_with(members.len().max(group + 1), Vec::new);
+            members[group].push(device);
+            group
+        };
+        let of_device = devices.iter().map(&mut place).collect();
+        Self { members, of_device }
+    }
+
+    /// How a binary fares on each group.
+    pub(crate) fn outcomes(
+        &self,
+        binary: &Binary,
+        catalog: &Catalog,
+    ) -> impl Iterator<Item = Outcome> {
+        self.members.iter().map(move |members| decide(binary, members[0], catalog))
+    }
+}
+
+/// Every field that a verdict depends on. The pattern is whole, so that a new field must be placed.
+fn key(device: &Device) -> impl std::hash::Hash + Eq {
+    let Device {
+        name,
+        family,
+        board,
+        part,
+        interface_uuids,
+        rom_timestamp,
+        signature_required,
+        npu,
+        emulation,
+        processor,
+        state,
+        loaded_uuids,
+        banned,
+        id: _,
+        host: _,
+        address: _,
+        logic_uuids: _,
+        clients: _,
+        node: _,
+    } = device;
+    let held = (*state == State::InUse).then_some(loaded_uuids);
+    let shell = (name, family, board, part, interface_uuids, rom_timestamp);
+    (shell, signature_required, npu, emulation, processor, state, held, banned.is_some())
+}

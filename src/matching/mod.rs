@@ -1,0 +1,155 @@
+//! Whether a binary fits a device, and which binary each device should get. No I/O happens here.
+
+mod assign;
+mod findings;
+mod groups;
+mod miss;
+mod plan;
+mod rules;
+mod signature;
+mod survey;
+
+use serde::Serialize;
+
+pub(crate) use findings::Outcome;
+pub(crate) use groups::Groups;
+pub(crate) use miss::{Closeness, missing_kernel, nearest_miss, nothing_fits};
+pub(crate) use plan::{Choice, Plan, Wish};
+pub(crate) use signature::{KernelSpec, same_type};
+pub(crate) use survey::Survey;
+
+use self::findings::Findings;
+use crate::catalog::{Catalog, Shell};
+use crate::text::spelled_enum;
+use crate::{Binary, Config, Device, Family};
+
+spelled_enum! {
+    /// How well a binary fits a device. The greater verdict is the better one.
+    pub enum Verdict {
+        /// A rule fails.
+        Incompatible = "incompatible",
+        /// Nothing rules it out and nothing proves it.
+        Unknown = "unknown",
+        /// It fits, but the device cannot take it now.
+        Blocked = "blocked",
+        /// It was built for this device's shell, and nothing stands in the way.
+        Compatible = "compatible",
+    }
+}
+
+spelled_enum! {
+    /// The check that a reason comes from.
+    #[non_exhaustive]
+    pub enum Rule {
+        /// The file is a user binary that XRT 2.x reads.
+        Format = "format",
+        /// Its UUID is not zero.
+        NullUuid = "null-uuid",
+        /// Its XRT major version is the driver's.
+        XrtVersion = "xrt-version",
+        /// Hardware binaries go to hardware, and emulation binaries to their own mode.
+        Target = "target",
+        /// Both sides are of one family.
+        Family = "family",
+        /// An AWS binary points to an AFI.
+        AwsAfi = "aws-afi",
+        /// The shell offers every interface that the binary needs.
+        InterfaceUuid = "interface-uuid",
+        /// The binary was built against the shell's ROM timestamp.
+        RomTimestamp = "rom-timestamp",
+        /// The names agree, where there is no identifier.
+        PlatformName = "platform-name",
+        /// Both sides name the same FPGA.
+        Part = "part",
+        /// The binary is signed where the card demands it.
+        Signature = "signature",
+        /// The NPU is wide enough.
+        NpuColumns = "npu-columns",
+        /// The NPU is of the binary's generation.
+        NpuGeneration = "npu-generation",
+        /// ELF code is for the processor that will run it.
+        ElfMachine = "elf-machine",
+        /// No process holds another binary on the device.
+        InUse = "in-use",
+        /// The driver is bound and reports the device as ready.
+        NotReady = "not-ready",
+        /// This process can open the device's node.
+        NoAccess = "no-access",
+        /// The card is not on its factory image.
+        GoldenImage = "golden-image",
+        /// The card's shell partition is programmed.
+        BaseShellOnly = "base-shell-only",
+        /// The config does not ban the device.
+        Banned = "banned",
+    }
+}
+
+/// What one rule found.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Reason {
+    /// The rule.
+    pub rule: Rule,
+    /// The best verdict that this finding allows.
+    pub verdict: Verdict,
+    /// The values on both sides.
+    pub message: String,
+    /// What to do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+/// A verdict and its grounds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Match {
+    /// The worst of what the rules found.
+    pub verdict: Verdict,
+    /// At least one reason, the deciding one first.
+    pub reasons: Vec<Reason>,
+}
+
+/// Applies every rule to one binary and one device.
+pub fn judge(binary: &Binary, device: &Device, config: &Config) -> Match {
+    explain(binary, device, &config.catalog)
+}
+
+pub(crate) fn explain(binary: &Binary, device: &Device, catalog: &Catalog) -> Match {
+    let mut findings = Findings::explained();
+    rules::apply(&rules::Pair { binary, device, catalog }, &mut findings);
+    findings.into_match()
+}
+
+/// The same verdict as `explain`, without the cost of words.
+pub(crate) fn decide(binary: &Binary, device: &Device, catalog: &Catalog) -> Outcome {
+    let mut findings = Findings::default();
+    rules::apply(&rules::Pair { binary, device, catalog }, &mut findings);
+    findings.outcome()
+}
+
+/// What keeps a binary off every device.
+pub(crate) fn defect(binary: &Binary) -> Option<Reason> {
+    let mut findings = Findings::explained();
+    rules::apply_alone(binary, &mut findings);
+    findings.into_match().reasons.into_iter().next()
+}
+
+/// The catalog shell that a binary's identifiers point to.
+pub(crate) fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a Shell> {
+    match binary.family {
+        Family::Aws => catalog.aws(&binary.platform),
+        _ if binary.interface_uuids.is_empty() => catalog.with_timestamp(binary.rom_timestamp),
+        _ => catalog.with_interfaces(&binary.interface_uuids),
+    }
+}
+
+/// The name of what a binary was built for: its shell where that is known, else its platform.
+pub(crate) fn built_for<'a>(binary: &'a Binary, catalog: &'a Catalog) -> &'a str {
+    match shell_of(binary, catalog) {
+        Some(shell) if binary.target == crate::Target::Hw => shell.name.as_str(),
+        _ if binary.platform.is_empty() => "an unnamed platform",
+        _ => binary.platform.as_str(),
+    }
+}

@@ -1,0 +1,171 @@
+//! The xocl driver's checks of a shell's identifiers, and the stricter ones beside them.
+
+use super::{Findings, Pair};
+use crate::ids::Board;
+use crate::matching::{Rule, miss, shell_of};
+use crate::{State, text};
+
+pub(super) fn shell(pair: &Pair, findings: &mut Findings) {
+    if pair.device.rom_timestamp.is_none() && pair.device.interface_uuids.is_empty() {
+        return unidentified_card(pair, findings);
+    }
+    interface_uuid(pair, findings);
+    // Where the interfaces already disagree, the timestamps add nothing.
+    if !findings.is_refused() {
+        rom_timestamp(pair, findings);
+    }
+}
+
+impl Pair<'_> {
+    /// Both shells, each with its identifier.
+    fn sides(&self) -> String {
+        let identifier = |uuids: &[_], timestamp| match (uuids, timestamp) {
+            ([], 0) => "no identifier".into(),
+            ([], timestamp) => format!("ROM timestamp {timestamp}"),
+            (uuids, 0) => format!("interface {}", text::some(uuids, 3)),
+            (uuids, timestamp) => {
+                format!("interface {}, ROM timestamp {timestamp}", text::some(uuids, 3))
+            }
+        };
+        let (binary, device) = (self.binary, self.device);
+        format!(
+            "built for {} ({}), and the card runs {} ({})",
+            self.built_for(),
+            identifier(&binary.interface_uuids, binary.rom_timestamp),
+            device.shell_label(),
+            identifier(&device.interface_uuids, device.rom_timestamp.unwrap_or(0)),
+        )
+    }
+}
+
+fn interface_uuid(pair: &Pair, findings: &mut Findings) {
+    let (needed, offered) = (&pair.binary.interface_uuids, &pair.device.interface_uuids);
+    if needed.is_empty() {
+        // The timestamp decides.
+    } else if needed.iter().all(|uuid| offered.contains(uuid)) {
+        findings.prove(Rule::InterfaceUuid, || {
+            format!(
+                "built for {}, whose interface {} the card offers",
+                pair.built_for(),
+                text::some(needed, 3)
+            )
+        });
+    } else if awaits_this_partition(pair) {
+        // The card's state gives `blocked`, with the command that programs the partition.
+    } else if pair.binary.has_bitstream {
+        findings.refuse(Rule::InterfaceUuid, || (pair.sides(), pair.rebuild()));
+    } else {
+        findings.doubt(Rule::InterfaceUuid, || {
+            (
+                format!("{}; it has no bitstream, so the driver would not object", pair.sides()),
+                pair.rebuild(),
+            )
+        });
+    }
+    irregular_tree(pair, findings);
+}
+
+fn irregular_tree(pair: &Pair, findings: &mut Findings) {
+    if pair.binary.irregular_interfaces {
+        findings.doubt(Rule::InterfaceUuid, || {
+            (
+                "its partition metadata is empty or not written as v++ writes it, so the driver may refuse it".into(),
+                "link it again; the driver wants each interface UUID as bare lower-case hex".into(),
+            )
+        });
+    }
+}
+
+/// Whether the card has only the base that this binary's shell partition goes on.
+fn awaits_this_partition(pair: &Pair) -> bool {
+    pair.device.state == State::BaseShellOnly
+        && shell_of(pair.binary, pair.catalog)
+            .and_then(|shell| {
+                pair.catalog.named(shell.needs_base.as_ref()?)?.interface_uuid.as_ref()
+            })
+            .is_some_and(|base| pair.device.interface_uuids.contains(base))
+}
+
+fn rom_timestamp(pair: &Pair, findings: &mut Findings) {
+    let has_interfaces = !pair.binary.interface_uuids.is_empty();
+    match (pair.binary.rom_timestamp, pair.device.rom_timestamp) {
+        (own, Some(card)) if own == card => findings.prove(Rule::RomTimestamp, || {
+            format!("built for {}, whose ROM timestamp {own} the card has", pair.built_for())
+        }),
+        (0, None) if has_interfaces => {}
+        (0, None) => names_alone(
+            pair,
+            findings,
+            "link it again, so that it records its shell's interface UUID",
+        ),
+        (_, None) if has_interfaces => findings.doubt(Rule::RomTimestamp, || {
+            (
+                format!("{}; the card has no timestamp to check against", pair.sides()),
+                pair.rebuild(),
+            )
+        }),
+        // The driver lets a timestamped binary onto a shell with UUIDs, and that has crashed hosts.
+        _ => findings.refuse(Rule::RomTimestamp, || (pair.sides(), pair.rebuild())),
+    }
+}
+
+fn unidentified_card(pair: &Pair, findings: &mut Findings) {
+    let has_no_shell = matches!(pair.device.state, State::GoldenImage | State::NoDriver);
+    // On the right board, it is the state alone that stands in the way.
+    if !(has_no_shell && miss::same_board(pair.binary, pair.device)) {
+        let fix = "take `xclmatch devices --json` on the host while the card is ready, or add the \
+                   shell with its logic and interface UUIDs to the config";
+        names_alone(pair, findings, fix);
+    }
+}
+
+/// Names never prove a fit on Alveo, but two different known boards rule one out.
+fn names_alone(pair: &Pair, findings: &mut Findings, fix: &str) {
+    let known = |board: Option<&str>| board.and_then(Board::named);
+    let boards = known(pair.binary.platform.board()).zip(known(pair.device.board.as_deref()));
+    if let Some((own, card)) = boards.filter(|(own, card)| own != card) {
+        findings.refuse(Rule::PlatformName, || {
+            (format!("{}: a {} is not a {}", pair.sides(), card.name, own.name), pair.rebuild())
+        });
+    } else {
+        findings.doubt(Rule::PlatformName, || {
+            (format!("{}; names alone prove nothing", pair.sides()), fix.into())
+        });
+    }
+}
+
+/// The driver checks interfaces on AWS too, where shells offer none.
+pub(super) fn aws_interfaces(pair: &Pair, findings: &mut Findings) {
+    let lacks = |uuid| !pair.device.interface_uuids.contains(uuid);
+    if pair.binary.interface_uuids.iter().any(lacks) {
+        findings.refuse(Rule::InterfaceUuid, || {
+            (
+                pair.sides(),
+                "use the .awsxclbin from `create_vitis_afi.sh`, which has no partition metadata"
+                    .into(),
+            )
+        });
+    }
+    irregular_tree(pair, findings);
+}
+
+pub(super) fn part(pair: &Pair, findings: &mut Findings) {
+    if let (Some(own), Some(other)) = (&pair.binary.part, &pair.device.part)
+        && own != other
+    {
+        findings.refuse(Rule::Part, || {
+            (format!("built for an {own}, and the device has an {other}"), pair.rebuild())
+        });
+    }
+}
+
+pub(super) fn signature(pair: &Pair, findings: &mut Findings) {
+    if pair.device.signature_required && !pair.binary.signed {
+        findings.refuse(Rule::Signature, || {
+            (
+                "it is not signed, and the card's security level demands a signature".into(),
+                "sign it with `xclbinutil --private-key KEY --certificate CERT`, using a key that the host trusts".into(),
+            )
+        });
+    }
+}

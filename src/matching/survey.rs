@@ -1,0 +1,78 @@
+//! Every binary against every group of devices.
+
+use std::collections::HashMap;
+
+use super::{Closeness, Groups, Outcome, Verdict};
+use crate::catalog::Catalog;
+use crate::{Binary, Device};
+
+pub(crate) struct Survey<'a> {
+    pub binaries: &'a [Binary],
+    pub devices: &'a [Device],
+    pub groups: Groups<'a>,
+    /// One row a binary, one column a group.
+    outcomes: Vec<Outcome>,
+}
+
+impl<'a> Survey<'a> {
+    pub(crate) fn new(binaries: &'a [Binary], devices: &'a [Device], catalog: &Catalog) -> Self {
+        let groups = Groups::new(devices);
+        let outcomes =
+            binaries.iter().flat_map(|binary| groups.outcomes(binary, catalog)).collect();
+        Self { binaries, devices, groups, outcomes }
+    }
+
+    /// How the binary of this index fares on each group.
+    pub(crate) fn row(&self, binary: usize) -> &[Outcome] {
+        let width = self.groups.members.len();
+        &self.outcomes[binary * width..][..width]
+    }
+
+    pub(crate) fn fits_somewhere(&self, binary: usize) -> bool {
+        self.row(binary).iter().any(|outcome| outcome.verdict == Verdict::Compatible)
+    }
+
+    /// The group that comes nearest to taking a binary; the first among equals.
+    pub(crate) fn nearest(&self, binary: usize) -> Option<(Closeness, usize)> {
+        let closeness = |(group, &outcome): (usize, &Outcome)| {
+            (Closeness::new(&self.binaries[binary], self.groups.members[group][0], outcome), group)
+        };
+        self.row(binary)
+            .iter()
+            .enumerate()
+            .map(closeness)
+            .min_by_key(|&(closeness, _)| std::cmp::Reverse(closeness))
+    }
+
+    /// Gives a function that counts the binaries that are compatible with any of some devices.
+    pub(crate) fn counter(&self) -> impl Fn(&[&Device]) -> usize {
+        let ids = self.devices.iter().map(|device| device.id.as_str());
+        let group_of: HashMap<&str, usize> =
+            ids.zip(self.groups.of_device.iter().copied()).collect();
+        move |devices| {
+            let mut groups: Vec<usize> =
+                devices.iter().map(|device| group_of[device.id.as_str()]).collect();
+            groups.sort_unstable();
+            groups.dedup();
+            let fits = |&binary: &usize| {
+                groups.iter().any(|&group| self.row(binary)[group].verdict == Verdict::Compatible)
+            };
+            (0..self.binaries.len()).filter(fits).count()
+        }
+    }
+
+    /// The devices that no binary is compatible with, in their order.
+    pub(crate) fn unserved(&self) -> Vec<&'a Device> {
+        let is_served = |group: usize| {
+            (0..self.binaries.len())
+                .any(|binary| self.row(binary)[group].verdict == Verdict::Compatible)
+        };
+        let served: Vec<bool> = (0..self.groups.members.len()).map(is_served).collect();
+        self.devices
+            .iter()
+            .zip(&self.groups.of_device)
+            .filter(|&(_, &group)| !served[group])
+            .map(|(device, _)| device)
+            .collect()
+    }
+}

@@ -1,0 +1,200 @@
+//! The header and the section table, with every offset checked against the file.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::source::{Record, Source};
+use super::{Binary, Damage, Format, Target};
+use crate::limits;
+
+const HEADER: usize = 456;
+const ENTRY: usize = 40;
+const OLD_HEADER: usize = 0x80;
+
+/// The number that tells what a section holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Kind(u32);
+
+macro_rules! kinds {
+    ($($name:ident = $number:literal),* ; $($other:ident = $other_number:literal),*) => {
+        impl Kind {
+            $(pub(super) const $name: Self = Self($number);)*
+
+            pub(super) fn name(self) -> &'static str {
+                match self.0 {
+                    $($number => stringify!($name),)*
+                    $($other_number => stringify!($other),)*
+                    _ => "UNKNOWN",
+                }
+            }
+        }
+    };
+}
+
+// Before the semicolon, the kinds that are read; after it, those that are only listed.
+kinds! {
+    BITSTREAM = 0, EMBEDDED_METADATA = 2, FIRMWARE = 3, SCHED_FIRMWARE = 5, MEM_TOPOLOGY = 6,
+    CONNECTIVITY = 7, IP_LAYOUT = 8, CLOCK_FREQ_TOPOLOGY = 11, MCS = 12, BMC = 13,
+    BUILD_METADATA = 14, KEYVALUE_METADATA = 15, BITSTREAM_PARTIAL_PDI = 19,
+    PARTITION_METADATA = 20, SYSTEM_METADATA = 22, SOFT_KERNEL = 23, ASK_FLASH = 24,
+    AIE_METADATA = 25, GROUP_TOPOLOGY = 26, GROUP_CONNECTIVITY = 27, AIE_PARTITION = 32;
+    CLEARING_BITSTREAM = 1, DEBUG_DATA = 4, DEBUG_IP_LAYOUT = 9, DESIGN_CHECK_POINT = 10,
+    USER_METADATA = 16, DNA_CERTIFICATE = 17, PDI = 18, EMULATION_DATA = 21, SMARTNIC = 28,
+    AIE_RESOURCES = 29, OVERLAY = 30, VENDER_METADATA = 31, IP_METADATA = 33,
+    AIE_RESOURCES_BIN = 34, AIE_TRACE_METADATA = 35, DTBO = 36
+}
+
+/// One section of the container.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Section {
+    /// The kind's number.
+    pub id: u32,
+    /// The kind's name, as `xclbinutil` spells it.
+    pub kind: &'static str,
+    /// Where it starts in the binary.
+    pub offset: u64,
+    /// Its length in bytes.
+    pub size: u64,
+}
+
+impl Section {
+    fn new(kind: Kind, offset: u64, size: u64) -> Self {
+        Self { id: kind.0, kind: kind.name(), offset, size }
+    }
+}
+
+/// Whether bytes start as a binary of either format does.
+pub(crate) fn is_magic(head: &[u8]) -> bool {
+    head.starts_with(b"xclbin2\0") || head.starts_with(b"xclbin0\0")
+}
+
+/// A binary whose sections all lie inside it.
+pub(super) struct Container<'a> {
+    source: &'a dyn Source,
+    pub sections: Vec<Section>,
+}
+
+impl<'a> Container<'a> {
+    /// Reads the header into a first description, and checks the section table.
+    pub(super) fn open(source: &'a dyn Source) -> Result<(Self, Binary), Damage> {
+        let head = source.read(0, source.size().min(HEADER as u64) as usize)?;
+        if !is_magic(&head) {
+            return Err(Damage::Magic);
+        }
+        let (mut binary, sections) = match Record(&head) {
+            header if head.starts_with(b"xclbin0") => old_header(source, header)?,
+            header => (header_fields(source, header)?, section_table(source, header)?),
+        };
+        let (declared, length) = (binary.size, source.size());
+        for section in &sections {
+            let Section { kind, offset, size, .. } = *section;
+            let Some(end) = offset.checked_add(size).filter(|&end| end <= length) else {
+                let cause = format!(
+                    "{kind} ({size} bytes at offset {offset}) lies outside the file's {length} bytes"
+                );
+                return Err(Damage::part("section table", cause));
+            };
+            binary.size = binary.size.max(end);
+        }
+        binary.overrun = binary.size - declared;
+        if let Some(largest) = sections.iter().max_by_key(|section| section.size) {
+            binary.payload = largest.offset..largest.offset + largest.size;
+        }
+        Ok((Self { source, sections }, binary))
+    }
+
+    pub(super) fn all(&self, kind: Kind) -> impl Iterator<Item = &Section> {
+        self.sections.iter().filter(move |section| section.id == kind.0)
+    }
+
+    /// The first section of a kind, which is the one that the driver uses.
+    pub(super) fn first(&self, kind: Kind) -> Option<&Section> {
+        self.all(kind).next()
+    }
+
+    pub(super) fn has(&self, kind: Kind) -> bool {
+        self.first(kind).is_some()
+    }
+
+    /// The whole first section of a kind, unless it is absent or empty.
+    pub(super) fn read(&self, kind: Kind) -> Result<Option<Cow<'a, [u8]>>, Damage> {
+        let Some(section) = self.first(kind).filter(|section| section.size > 0) else {
+            return Ok(None);
+        };
+        limits::METADATA.check(section.size)?;
+        Ok(Some(self.source.read(section.offset, section.size as usize)?))
+    }
+
+    /// Up to `most` bytes from within a section.
+    pub(super) fn peek(
+        &self,
+        section: &Section,
+        at: u64,
+        most: u64,
+    ) -> Result<Cow<'a, [u8]>, Damage> {
+        let at = at.min(section.size);
+        Ok(self.source.read(section.offset + at, most.min(section.size - at) as usize)?)
+    }
+}
+
+/// The length that the header declares, once the file is known to be that long.
+fn length(source: &dyn Source, header: Record, at: usize, least: usize) -> Result<u64, Damage> {
+    let (have, declared) = (source.size(), header.u64(at));
+    let want = declared.max(least as u64);
+    if have < want {
+        Err(Damage::Truncated { have, want })
+    } else if declared < want {
+        Err(Damage::part("header", format!("it gives the file's length as {declared} bytes")))
+    } else {
+        Ok(declared)
+    }
+}
+
+fn header_fields(source: &dyn Source, header: Record) -> Result<Binary, Damage> {
+    let size = length(source, header, 304, HEADER)?;
+    let signature = u64::try_from(header.u32(8).cast_signed()).unwrap_or(0);
+    if signature > size {
+        return Err(Damage::part("header", "the signature is longer than the file"));
+    }
+    Ok(Binary {
+        size,
+        signed: signature > 0,
+        built: header.u64(312),
+        rom_timestamp: header.u64(320),
+        xrt_version: [header.u8(330).into(), header.u8(331).into(), header.u16(328)],
+        target: match header.u16(332) {
+            4 | 6 => Target::HwEmu,
+            5 => Target::SwEmu,
+            _ => Target::Hw,
+        },
+        static_uuid: Uuid::from_bytes(header.array(336)),
+        platform: header.text(352, 64).as_ref().into(),
+        uuid: Uuid::from_bytes(header.array(416)),
+        ..Binary::default()
+    })
+}
+
+fn section_table(source: &dyn Source, header: Record) -> Result<Vec<Section>, Damage> {
+    let count = header.u32(448);
+    limits::SECTIONS.check(count)?;
+    let size = count as usize * ENTRY;
+    if (HEADER + size) as u64 > header.u64(304) {
+        let cause = format!("its {count} entries do not fit in the file");
+        return Err(Damage::part("section table", cause));
+    }
+    let table = source.read(HEADER as u64, size)?;
+    let section = |entry: Record| Section::new(Kind(entry.u32(0)), entry.u64(24), entry.u64(32));
+    Ok(table.chunks_exact(ENTRY).map(Record).map(section).collect())
+}
+
+/// The format of 2017 has no table, only two fixed slots.
+fn old_header(source: &dyn Source, header: Record) -> Result<(Binary, Vec<Section>), Damage> {
+    let size = length(source, header, 8, OLD_HEADER)?;
+    let slot = |kind, at| Section::new(kind, header.u64(at), header.u64(at + 8));
+    let sections = vec![slot(Kind::EMBEDDED_METADATA, 0x40), slot(Kind::BITSTREAM, 0x70)];
+    Ok((Binary { format: Format::Xclbin0, size, ..Binary::default() }, sections))
+}

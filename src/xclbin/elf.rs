@@ -1,0 +1,91 @@
+//! ELF inside a binary (emulation and PS kernels), and binaries inside a host ELF.
+
+use std::ops::Range;
+
+use goblin::container::Ctx;
+use goblin::elf::section_header::SHT_PROGBITS;
+use goblin::elf::{Elf, SectionHeader, header};
+
+use super::container::{Container, Kind};
+use super::source::{Record, Source};
+use super::{Damage, Section};
+use crate::ids::Processor;
+use crate::limits;
+
+const ELF_HEADER: u64 = 64;
+
+pub(crate) fn is_elf(head: &[u8]) -> bool {
+    head.starts_with(header::ELFMAG)
+}
+
+/// The processor of the ELF at `at` in a section, if one starts there.
+pub(super) fn processor(
+    container: &Container,
+    section: &Section,
+    at: u64,
+) -> Result<Option<Processor>, Damage> {
+    let head = container.peek(section, at, ELF_HEADER)?;
+    Ok(Elf::parse_header(&head).ok().map(|elf| match elf.e_machine {
+        header::EM_X86_64 => Processor::X86_64,
+        header::EM_AARCH64 => Processor::Aarch64,
+        header::EM_ARM => Processor::Arm,
+        header::EM_PPC64 => Processor::Ppc64,
+        _ => Processor::Other,
+    }))
+}
+
+/// The distinct processors of the PS kernels.
+pub(super) fn ps_processors(container: &Container) -> Result<Vec<Processor>, Damage> {
+    let mut processors = Vec::new();
+    for (index, section) in container.all(Kind::SOFT_KERNEL).filter(|s| s.size > 0).enumerate() {
+        limits::KERNELS.check(index + 1)?;
+        let head = container.peek(section, 0, 12)?;
+        let [name, start, size] = [0, 4, 8].map(|at| u64::from(Record(&head).u32(at)));
+        if head.len() < 12 || name >= section.size || start + size > section.size {
+            return Err(Damage::part("SOFT_KERNEL", "its name or image lies outside the section"));
+        }
+        processors.push(processor(container, section, start)?.unwrap_or(Processor::Other));
+    }
+    processors.sort();
+    processors.dedup();
+    Ok(processors)
+}
+
+/// The offsets in an executable or library at which a binary's magic stands.
+pub(crate) fn embedded(source: &dyn Source) -> Result<Vec<u64>, Damage> {
+    const MAGIC: &[u8] = b"xclbin2\0";
+    const CHUNK: u64 = 1 << 20;
+    let finder = memchr::memmem::Finder::new(MAGIC);
+    let mut spans =
+        data_spans(source).unwrap_or_else(|| std::iter::once(0..source.size()).collect());
+    spans.sort_by_key(|span| span.start);
+    let (mut offsets, mut searched) = (Vec::new(), 0);
+    for span in spans {
+        let end = span.end.min(source.size());
+        for start in (span.start.max(searched)..end).step_by(CHUNK as usize) {
+            // The overlap finds a magic that straddles two chunks.
+            let chunk =
+                source.read(start, (end - start).min(CHUNK + MAGIC.len() as u64 - 1) as usize)?;
+            offsets.extend(finder.find_iter(&chunk).map(|at| start + at as u64));
+            limits::EMBEDDED.check(offsets.len())?;
+        }
+        searched = searched.max(end);
+    }
+    Ok(offsets)
+}
+
+/// The sections that hold program data; `None` where the section table is stripped or unsound.
+fn data_spans(source: &dyn Source) -> Option<Vec<Range<u64>>> {
+    let elf = Elf::parse_header(&source.read(0, ELF_HEADER as usize).ok()?).ok()?;
+    let context = Ctx::new(elf.container().ok()?, elf.endianness().ok()?);
+    let count = usize::from(elf.e_shnum);
+    // goblin takes offset 0 to mean "no table", so the byte before the table is read too.
+    let table =
+        source.read(elf.e_shoff.checked_sub(1)?, 1 + count * SectionHeader::size(context)).ok()?;
+    let sections = SectionHeader::parse(&table, 1, count, context).ok().filter(|_| count > 0)?;
+    let data = sections.iter().filter(|section| section.sh_type == SHT_PROGBITS);
+    Some(
+        data.map(|section| section.sh_offset..section.sh_offset.saturating_add(section.sh_size))
+            .collect(),
+    )
+}

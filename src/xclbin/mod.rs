@@ -1,0 +1,191 @@
+//! Bytes to a description. Only metadata is read, and nothing here knows of devices.
+
+mod aie;
+mod build;
+mod container;
+mod damage;
+mod describe;
+mod elf;
+mod family;
+mod kernel;
+mod partition;
+mod source;
+mod tables;
+mod xml;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use uuid::Uuid;
+
+pub use aie::AiePartition;
+pub use build::{Build, SystemClock};
+pub use container::Section;
+pub(crate) use container::is_magic;
+pub(crate) use damage::Damage;
+pub(crate) use describe::{Depth, describe};
+pub(crate) use elf::{embedded, is_elf};
+pub use kernel::{Argument, Connection, Kernel, Port, UnitLayout};
+pub(crate) use source::{FileSource, Source};
+pub use tables::{Clock, Memory};
+
+use crate::Error;
+use crate::ids::{Family, PlatformName, Processor, ShellUuid};
+use crate::text::{self, spelled_enum};
+
+spelled_enum! {
+    /// What a binary was built to run on.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Target {
+        /// A real device.
+        #[default]
+        Hw = "hw",
+        /// Hardware emulation.
+        HwEmu = "hw_emu",
+        /// Software emulation.
+        SwEmu = "sw_emu",
+    }
+}
+
+spelled_enum! {
+    /// The kind of file.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Format {
+        /// A user binary that XRT 2.x reads.
+        #[default]
+        Xclbin2 = "xclbin2",
+        /// The format of 2017, which is too old to load.
+        Xclbin0 = "xclbin0",
+        /// A shell's own image (`.xsabin`, `.dsabin`), which must never be loaded.
+        ShellPackage = "shell-package",
+    }
+}
+
+/// Everything that a binary says about itself.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Binary {
+    /// Where it was found. A binary inside an executable has `@0x<offset>` appended.
+    #[serde(serialize_with = "text::serialize_path")]
+    pub path: PathBuf,
+    /// The executable or library that holds it, if it is not a file of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub embedded: Option<Embedding>,
+    /// The kind of file.
+    pub format: Format,
+    /// This build's UUID, which a card reports once it holds the binary.
+    pub uuid: Uuid,
+    /// The platform that it was built for.
+    pub platform: PlatformName,
+    /// The kind of device that it is for.
+    pub family: Family,
+    /// Hardware or emulation.
+    pub target: Target,
+    /// The shell interfaces that it plugs into.
+    pub interface_uuids: Vec<ShellUuid>,
+    /// The feature ROM timestamp of the shell that it was built for, or 0.
+    pub rom_timestamp: u64,
+    /// The header's "static UUID". The driver does not check it.
+    pub static_uuid: Uuid,
+    /// The FPGA die, such as `xcu50`.
+    pub part: Option<String>,
+    /// Its length in bytes, without what may follow it in the file.
+    pub size: u64,
+    /// When it was built, in Unix seconds.
+    pub built: u64,
+    /// The major, minor and patch version of the XRT that packaged it.
+    pub xrt_version: [u16; 3],
+    /// Whether it carries a signature.
+    pub signed: bool,
+    /// Whether it has a bitstream section. Edge designs often ship theirs apart.
+    pub has_bitstream: bool,
+    /// What that section holds, in words: `bitstream`, `design checkpoint`, `AFI id` and so on.
+    pub content: &'static str,
+    /// The id of the Amazon FPGA image that it points to.
+    pub afi: Option<String>,
+    /// The processor of a software emulation binary's code.
+    pub emulation_processor: Option<Processor>,
+    /// The processors of its PS kernels' code.
+    pub ps_processors: Vec<Processor>,
+    /// What it needs of an AI engine array.
+    pub aie: Option<AiePartition>,
+    /// Its kernels.
+    pub kernels: Vec<Kernel>,
+    /// The platform's memory banks.
+    pub memory: Vec<Memory>,
+    /// The clocks that the driver sets when it is loaded.
+    pub clocks: Vec<Clock>,
+    /// The platform's clocks, with the frequencies that the build achieved.
+    pub system_clocks: Vec<SystemClock>,
+    /// How it was built.
+    pub build: Option<Build>,
+    /// The key and value pairs that its author added.
+    pub key_values: Vec<(String, String)>,
+    /// The container's sections.
+    pub sections: Vec<Section>,
+    /// Descriptive metadata that could not be read. None of it bears on loading.
+    pub notes: Vec<String>,
+    /// Set when the driver might read the interface UUIDs otherwise than we do.
+    #[serde(skip)]
+    pub(crate) irregular_interfaces: bool,
+    /// How far the sections run past the length in the header, as in some files of 2017.
+    #[serde(skip)]
+    pub(crate) overrun: u64,
+    /// The largest section, relative to the start of the binary.
+    #[serde(skip)]
+    pub(crate) payload: Range<u64>,
+}
+
+/// Where a binary lies inside a host executable or library.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Embedding {
+    /// The executable or library.
+    #[serde(serialize_with = "text::serialize_path")]
+    pub file: PathBuf,
+    /// Where the binary starts in it.
+    pub offset: u64,
+}
+
+impl Binary {
+    /// Describes a binary held in memory. `name` stands for its path, in errors too.
+    ///
+    /// # Errors
+    /// [`Error::Input`] when the bytes are not a whole, sound binary.
+    pub fn from_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Self, Error> {
+        let name = name.as_ref();
+        Ok(describe(name, &bytes, Depth::Full).map_err(|damage| damage.at(name))?)
+    }
+
+    /// The kernel of this name, unless it is only a placeholder.
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.real_kernels().find(|kernel| kernel.name == name)
+    }
+
+    pub(crate) fn real_kernels(&self) -> impl Iterator<Item = &Kernel> + Clone {
+        self.kernels.iter().filter(|kernel| !kernel.placeholder)
+    }
+
+    pub(crate) fn kernel_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.real_kernels().map(|kernel| kernel.name.as_str())
+    }
+
+    /// The file that holds its bytes, and where they start.
+    pub(crate) fn location(&self) -> (&Path, u64) {
+        self.embedded.as_ref().map_or((&self.path, 0), |place| (&place.file, place.offset))
+    }
+
+    /// Whether two descriptions, of any depth, are of one build.
+    pub(crate) fn is_same_build(&self, other: &Self) -> bool {
+        let key = |b: &Self| (b.uuid, b.size, b.built, b.rom_timestamp, b.payload.clone());
+        key(self) == key(other)
+            && self.platform == other.platform
+            && self.interface_uuids == other.interface_uuids
+            && self.kernel_names().eq(other.kernel_names())
+    }
+}

@@ -1,0 +1,182 @@
+//! EMBEDDED_METADATA: the platform and the kernels. No entity beyond XML's own is expanded.
+
+use std::borrow::Cow;
+
+use quick_xml::Reader;
+use quick_xml::events::{BytesStart, Event};
+
+use super::source::until_nul;
+use super::{Argument, Damage, Depth, Kernel, Port, Target};
+use crate::limits;
+
+#[derive(Default)]
+pub(super) struct Xml {
+    /// Vendor, board, name, major and minor version.
+    pub platform: [String; 5],
+    pub part: String,
+    pub target: Target,
+    pub kernels: Vec<Kernel>,
+}
+
+/// The elements that lead to a kernel's children.
+const PATH: [&str; 5] = ["project", "platform", "device", "core", "kernel"];
+
+fn damaged(cause: impl ToString) -> Damage {
+    Damage::part("EMBEDDED_METADATA", cause)
+}
+
+pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
+    let bytes = until_nul(bytes);
+    let text = match str::from_utf8(bytes) {
+        Ok(text) => Cow::Borrowed(text),
+        // Latin-1 in a description harms nothing, and XRT accepts it.
+        Err(_) => bytes.iter().map(|&b| if b.is_ascii() { char::from(b) } else { '?' }).collect(),
+    };
+    let mut reader = Reader::from_str(&text);
+    let mut xml = Xml::default();
+    // How many elements are open, and how many of those follow `PATH`.
+    let (mut open, mut on_path, mut parts, mut has_root) = (0usize, 0usize, 0u64, false);
+    loop {
+        let (element, is_empty) = match reader.read_event().map_err(damaged)? {
+            Event::Start(element) => (element, false),
+            Event::Empty(element) => (element, true),
+            Event::End(_) => {
+                open = open.saturating_sub(1);
+                on_path = on_path.min(open);
+                continue;
+            }
+            Event::Eof if open == 0 && has_root => break,
+            Event::Eof if open == 0 => return Err(damaged("it has no <project> element")),
+            Event::Eof => return Err(damaged("the XML ends inside an element")),
+            _ => continue,
+        };
+        limits::XML_DEPTH.check(open + 1)?;
+        if open == on_path {
+            let name = element.name().0;
+            has_root |= open == 0 && name == PATH[0];
+            if open == PATH.len() && matches!(name, "arg" | "port" | "instance") {
+                parts += 1;
+                limits::KERNEL_PARTS.check(parts)?;
+            }
+            xml.take(open, &element, depth)?;
+            on_path += usize::from(!is_empty && PATH.get(open) == Some(&name));
+        }
+        open += usize::from(!is_empty);
+    }
+    for kernel in &mut xml.kernels {
+        // A vector argument is listed once for each of its components.
+        kernel.args.sort_by_key(|arg| arg.index);
+        kernel.args.dedup_by(|component, arg| {
+            let same = component.index == arg.index;
+            arg.size = arg.size.saturating_add(if same { component.size } else { 0 });
+            same
+        });
+    }
+    Ok(xml)
+}
+
+impl Xml {
+    /// Takes what is of use from an element that is `level` steps along `PATH`.
+    fn take(&mut self, level: usize, element: &BytesStart, depth: Depth) -> Result<(), Damage> {
+        match (level, element.name().0, self.kernels.last_mut()) {
+            (1, "platform", _) => {
+                let values = names(element, ["vendor", "boardid", "name"])?;
+                self.platform[..3].clone_from_slice(&values);
+            }
+            (2, "version", _) => {
+                self.platform[3..].clone_from_slice(&names(element, ["major", "minor"])?);
+            }
+            (2, "device", _) => [self.part] = names(element, ["fpgaDevice"])?,
+            (3, "core", _) => match attributes(element, ["target"])[0].as_ref() {
+                "hw_em" | "hw_emu" => self.target = Target::HwEmu,
+                "csim" | "sw_emu" => self.target = Target::SwEmu,
+                _ => {}
+            },
+            (4, "kernel", _) => {
+                limits::KERNELS.check(self.kernels.len() + 1)?;
+                self.kernels.push(kernel(element)?);
+            }
+            (5, "instance", Some(kernel)) => kernel.compute_units.extend(names(element, ["name"])?),
+            (5, "arg", Some(kernel)) if depth == Depth::Full => {
+                kernel.args.extend(argument(element))
+            }
+            (5, "port", Some(kernel)) if depth == Depth::Full => kernel.ports.push(port(element)),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn kernel(element: &BytesStart) -> Result<Kernel, Damage> {
+    let [name, kind, protocol] = names(element, ["name", "type", "hwControlProtocol"])?;
+    if name.is_empty() {
+        return Err(damaged("a kernel has no name"));
+    }
+    Ok(Kernel {
+        name,
+        kind: if kind.is_empty() { "pl".into() } else { kind },
+        protocol: Some(protocol).filter(|protocol| !protocol.is_empty()),
+        ..Kernel::default()
+    })
+}
+
+/// `None` for the registers that OpenCL kernels list as arguments without an index.
+fn argument(element: &BytesStart) -> Option<Argument> {
+    let [name, type_name, id, qualifier, size, offset, port] =
+        attributes(element, ["name", "type", "id", "addressQualifier", "size", "offset", "port"]);
+    let qualifiers = ["scalar", "global", "constant", "local", "stream"];
+    Some(Argument {
+        index: number(&id)?,
+        name: name.into(),
+        type_name: type_name.into(),
+        qualifier: qualifier
+            .parse()
+            .ok()
+            .and_then(|n: usize| qualifiers.get(n))
+            .unwrap_or(&"unknown"),
+        size: number(&size).unwrap_or(0),
+        offset: number(&offset).unwrap_or(0),
+        port: port.into(),
+    })
+}
+
+fn port(element: &BytesStart) -> Port {
+    let [name, mode, kind, range, width] =
+        attributes(element, ["name", "mode", "portType", "range", "dataWidth"]);
+    Port {
+        name: name.into(),
+        mode: mode.into(),
+        kind: kind.into(),
+        range: number(&range).unwrap_or(0),
+        data_width: number(&width).unwrap_or(0),
+    }
+}
+
+/// The values of some attributes, in one pass. A missing one is empty.
+fn attributes<'a, const N: usize>(element: &'a BytesStart, keys: [&str; N]) -> [Cow<'a, str>; N] {
+    let mut values = [const { Cow::Borrowed("") }; N];
+    for attribute in element.attributes().with_checks(false).map_while(Result::ok) {
+        if let Some(slot) = keys.iter().position(|key| *key == attribute.key.0) {
+            let plain = attribute
+                .value
+                .contains('&')
+                .then(|| quick_xml::escape::unescape(&attribute.value).ok().map(Cow::into_owned));
+            values[slot] = plain.flatten().map_or(attribute.value, Cow::Owned);
+        }
+    }
+    values
+}
+
+/// Like `attributes`, for names that are compared and repeated in messages.
+fn names<const N: usize>(element: &BytesStart, keys: [&str; N]) -> Result<[String; N], Damage> {
+    let values = attributes(element, keys);
+    values.iter().try_for_each(|value| limits::NAME.check(value.len()))?;
+    Ok(values.map(Cow::into_owned))
+}
+
+fn number(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        None => text.parse().ok(),
+    }
+}
