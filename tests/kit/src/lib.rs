@@ -1,0 +1,31 @@
+//! Builds binaries and hosts for tests, fixtures and benchmarks. It shares no code with xclmatch.
+
+pub mod fixtures;
+mod host;
+mod kernel;
+pub mod shells;
+mod tree;
+mod virtual_host;
+mod xclbin;
+
+use std::path::{Path, PathBuf};
+
+pub use host::{CardFiles, Host};
+pub use kernel::Kernel;
+pub use shells::Shell;
+pub use tree::device_tree;
+pub use virtual_host::{Download, VirtualHost, compile};
+pub use xclbin::{Xclbin, elf, kind};
+
+/// The top of the checkout.
+pub fn project() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// Writes a file, and the folders above it.
+pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+    let path = path.as_ref();
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, content).unwrap();
+    path.to_owned()
+}

@@ -1,0 +1,137 @@
+//! One virtual card. Its state lives in the host tree, so that all processes share it.
+//!
+//! A test steers a card with files in `virtual/<address>/`:
+//! - `delay`: milliseconds that a download takes;
+//! - `fail`: the errno that a download ends with;
+//! - `ignore`: a download succeeds and changes nothing;
+//! - `on-open`, `on-download`: shell scripts, run once when the node is first opened or in the
+//!   middle of a download.
+
+use std::fs::{self, File, OpenOptions};
+use std::hash::{DefaultHasher, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::checks::{self, Shell};
+
+#[derive(Clone)]
+pub struct Card {
+    root: &'static Path,
+    address: String,
+}
+
+impl Card {
+    pub fn at(root: &'static Path, address: &str) -> Self {
+        Self { root, address: address.to_owned() }
+    }
+
+    /// The card that owns a node such as `renderD128`.
+    pub fn with_node(root: &'static Path, node: &str) -> Option<Self> {
+        let mut functions = fs::read_dir(root.join("sys/bus/pci/devices")).ok()?.flatten();
+        let function =
+            functions.find(|function| function.path().join("drm").join(node).exists())?;
+        Some(Self::at(root, function.file_name().to_str()?))
+    }
+
+    fn control(&self, name: &str) -> PathBuf {
+        self.root.join("virtual").join(&self.address).join(name)
+    }
+
+    fn setting(&self, name: &str) -> Option<u64> {
+        fs::read_to_string(self.control(name)).ok()?.trim().parse().ok()
+    }
+
+    /// Replaces an attribute in one step, as a reader of sysfs would see it.
+    fn set(&self, attribute: &str, content: &str) {
+        let draft = self.control(&format!(
+            "draft-{}-{:?}",
+            std::process::id(),
+            std::thread::current().id()
+        ));
+        let target = self.root.join("sys/bus/pci/devices").join(&self.address).join(attribute);
+        let _ = fs::write(&draft, content).and_then(|()| fs::rename(&draft, target));
+    }
+
+    pub fn journal(&self, entry: &str) {
+        let journal =
+            OpenOptions::new().create(true).append(true).open(self.root.join("virtual/journal"));
+        let _ = journal
+            .and_then(|mut file| file.write_all(format!("{} {entry}\n", self.address).as_bytes()));
+    }
+
+    pub fn run_hook(&self, name: &str) {
+        let taken = self.control(&format!("{name}.done"));
+        if fs::rename(self.control(name), &taken).is_ok() {
+            let _ = Command::new("sh").arg(taken).env_remove("LD_PRELOAD").status();
+        }
+    }
+
+    /// Marks this process as holding a context, for as long as the file stays open. The kernel
+    /// drops the lock when the process dies, as the real driver drops its contexts.
+    pub fn open_context(&self) -> Option<File> {
+        let file = File::create(self.control(&format!("client-{}", std::process::id()))).ok()?;
+        file.lock_shared().ok().map(|()| file)
+    }
+
+    /// Brings `kdsstat` up to date. A `client-<pid>` file that says `held` stands for a process
+    /// that the test only pretends to run.
+    pub fn refresh_clients(&self) {
+        let live = |entry: fs::DirEntry| {
+            let pid = entry.file_name().to_str()?.strip_prefix("client-")?.to_owned();
+            let file = File::open(entry.path()).ok()?;
+            (file.metadata().ok()?.len() > 0 || file.try_lock().is_err()).then_some(pid)
+        };
+        let Ok(folder) = File::open(self.control("")) else { return };
+        // Two probes at once would take each other's trial locks for clients.
+        let _ = folder.lock();
+        let pids: Vec<String> = fs::read_dir(self.control(""))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(live)
+            .collect();
+        let lines: String = pids.iter().map(|pid| format!("\t\t\t{pid}\n")).collect();
+        self.set("kdsstat", &format!("contexts:\t\t{}\nclient pid:\n{lines}", pids.len()));
+    }
+
+    /// Journals `download <uuid> <outcome> <hash of the bytes>`, and gives the errno or 0.
+    pub fn download(&self, image: &[u8]) -> i32 {
+        self.refresh_clients();
+        let verdict = checks::check(&Shell::read(self.root, &self.address), image);
+        if verdict == Ok(true) {
+            self.run_hook("on-download");
+            std::thread::sleep(Duration::from_millis(self.setting("delay").unwrap_or(0)));
+        }
+        let (outcome, errno) = match (verdict, self.setting("fail")) {
+            (Err(errno), _) => ("refused", errno),
+            (Ok(false), _) => ("kept", 0),
+            (Ok(true), Some(errno)) => ("failed", errno as i32),
+            (Ok(true), None) if self.control("ignore").exists() => ("ignored", 0),
+            (Ok(true), None) => ("loaded", 0),
+        };
+        if matches!(outcome, "loaded" | "kept") {
+            self.set("kds_custat_raw", &units(image));
+            self.set("xclbinuuid", &(checks::uuid(image) + "\n"));
+        }
+        let mut hash = DefaultHasher::new();
+        hash.write(image);
+        self.journal(&format!("download {} {outcome} {:x}", checks::uuid(image), hash.finish()));
+        errno
+    }
+}
+
+/// The driver numbers compute units by their base address.
+fn units(image: &[u8]) -> String {
+    let layout = checks::section(image, 8).unwrap_or_default();
+    let entries = layout.get(8..).unwrap_or_default().chunks_exact(80);
+    let mut units: Vec<_> =
+        entries.map(|ip| (checks::number(ip, 8, 8), checks::c_string(&ip[16..]))).collect();
+    units.sort();
+    units
+        .iter()
+        .enumerate()
+        .map(|(index, (base, name))| format!("0,{index},{name},{base:#x},0x4,0\n"))
+        .collect()
+}

@@ -1,0 +1,131 @@
+//! What the xocl driver checks before a download. This is the oracle that the matcher is tested
+//! against, so it shares no code with it and follows the driver's own order.
+
+use std::fs;
+use std::path::Path;
+
+pub const EBUSY: i32 = 16;
+pub const EINVAL: i32 = 22;
+pub const EOPNOTSUPP: i32 = 95;
+pub const EKEYREJECTED: i32 = 129;
+
+/// The driver's view of one card.
+#[derive(Debug)]
+pub struct Shell {
+    is_aws: bool,
+    rom_uuid: String,
+    rom_timestamp: u64,
+    interfaces: Vec<String>,
+    is_secure: bool,
+    loaded: String,
+    contexts: u32,
+}
+
+impl Shell {
+    /// Reads the user function `address` of a host tree.
+    pub fn read(root: &Path, address: &str) -> Self {
+        let devices = root.join("sys/bus/pci/devices");
+        let text = |name: String| {
+            fs::read_to_string(devices.join(name)).unwrap_or_default().trim().to_owned()
+        };
+        let user = |name: &str| text(format!("{address}/{name}"));
+        let slot = &address[..address.len() - 1];
+        let kdsstat = user("kdsstat");
+        let contexts = kdsstat.lines().find_map(|line| line.strip_prefix("contexts:"));
+        Self {
+            is_aws: user("vendor") == "0x1d0f",
+            rom_uuid: user("rom.u.0/uuid"),
+            rom_timestamp: user("rom.u.0/timestamp").parse().unwrap_or(0),
+            interfaces: user("interface_uuids").lines().map(str::to_owned).collect(),
+            is_secure: text(format!("{slot}0/icap.m.0/sec_level"))
+                .parse::<u32>()
+                .is_ok_and(|level| level > 0),
+            loaded: user("xclbinuuid"),
+            contexts: contexts.and_then(|count| count.trim().parse().ok()).unwrap_or(0),
+        }
+    }
+}
+
+pub fn number(bytes: &[u8], at: usize, width: usize) -> u64 {
+    bytes[at..at + width].iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+pub fn c_string(bytes: &[u8]) -> String {
+    bytes.iter().take_while(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect()
+}
+
+pub fn uuid(image: &[u8]) -> String {
+    let dash = |index| if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" };
+    image[416..432]
+        .iter()
+        .enumerate()
+        .map(|(index, byte)| format!("{}{byte:02x}", dash(index)))
+        .collect()
+}
+
+pub fn section(image: &[u8], kind: u64) -> Option<&[u8]> {
+    let mut entries = (0..number(image, 448, 4) as usize).map(|index| 456 + 40 * index);
+    let at = entries.find(|&at| number(image, at, 4) == kind)?;
+    image.get(number(image, at + 24, 8) as usize..)?.get(..number(image, at + 32, 8) as usize)
+}
+
+/// `Ok(true)` to download, `Ok(false)` when the binary is there already, or the driver's errno.
+pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
+    if !image.starts_with(b"xclbin2\0") || image[416..432] == [0; 16] {
+        return Err(EINVAL);
+    }
+    if uuid(image) == shell.loaded {
+        return Ok(false);
+    }
+    if shell.contexts > 0 {
+        return Err(EBUSY);
+    }
+    if !matches!(image[330], 0 | 2) {
+        return Err(EINVAL);
+    }
+    if !shell.is_aws && shell.rom_uuid.is_empty() && shell.rom_timestamp != number(image, 320, 8) {
+        return Err(EOPNOTSUPP);
+    }
+    if let Some(tree) = section(image, 20) {
+        let wanted = interfaces(tree).ok_or(EINVAL)?;
+        let has_bitstream = section(image, 0).or(section(image, 19)).is_some();
+        if has_bitstream && !wanted.iter().all(|uuid| shell.interfaces.contains(uuid)) {
+            return Err(EINVAL);
+        }
+    }
+    if shell.is_secure && number(image, 8, 4) == 0xffff_ffff {
+        return Err(EKEYREJECTED);
+    }
+    Ok(true)
+}
+
+/// The `interface_uuid` strings under `/interfaces`.
+fn interfaces(tree: &[u8]) -> Option<Vec<String>> {
+    let word =
+        |at: usize| Some(u32::from_be_bytes(tree.get(at..at + 4)?.try_into().ok()?) as usize);
+    if word(0)? != 0xd00d_feed || word(4)? > tree.len() {
+        return None;
+    }
+    let (mut at, names) = (word(8)?, word(12)?);
+    let (mut path, mut found) = (Vec::new(), Vec::new());
+    loop {
+        let token = word(at)?;
+        at += 4;
+        match token {
+            1 => {
+                path.push(c_string(tree.get(at..)?));
+                at += (path.last()?.len() + 4) & !3;
+            }
+            2 => drop(path.pop()),
+            3 => {
+                let name = c_string(tree.get(names + word(at + 4)?..)?);
+                if name == "interface_uuid" && path.len() == 3 && path[1] == "interfaces" {
+                    found.push(c_string(tree.get(at + 8..)?));
+                }
+                at += 8 + ((word(at)? + 3) & !3);
+            }
+            4 => {}
+            _ => return Some(found),
+        }
+    }
+}
