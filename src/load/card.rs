@@ -120,7 +120,9 @@ impl Card {
             .filter(|((kernel, _), _)| self.kernels().any(|(name, _)| name == kernel.name));
         wanted
             .map(|((kernel, unit), slice)| {
-                let created = self.held.programmed.kernel(&kernel.name);
+                // Bound to its unit, or XRT would place buffers in another unit's bank.
+                let created =
+                    self.held.programmed.kernel(&format!("{}:{{{}}}", kernel.name, unit.name));
                 Ok(Unit {
                     kernel: created.map_err(|refusal| Error::Device(cause::refusal(refusal)))?,
                     slice,

@@ -14,7 +14,7 @@ pub use host::{CardFiles, Host};
 pub use kernel::Kernel;
 pub use shells::Shell;
 pub use tree::device_tree;
-pub use virtual_host::{Download, VirtualHost, compile};
+pub use virtual_host::{Download, VirtualHost, XRT_FLAGS, compile};
 pub use xclbin::{Xclbin, elf, kind};
 
 /// The top of the checkout.

@@ -37,6 +37,10 @@ fn driver() -> &'static Path {
     })
 }
 
+/// The flags that build a program against XRT's native API.
+pub const XRT_FLAGS: &[&str] =
+    &["-std=c++17", "-isystem/usr/include/xrt", "-lxrt_coreutil", "-luuid"];
+
 /// Compiles one C or C++ file of the project into `output`.
 pub fn compile(source: &str, output: &Path, flags: &[&str]) -> PathBuf {
     let mut compiler = Command::new(if source.ends_with(".c") { "cc" } else { "c++" });

@@ -1,0 +1,79 @@
+//! `cargo bench --bench load`: loading through real XRT, on virtual cards with 500 ms downloads.
+
+mod support;
+
+use kit::shells::U50;
+use kit::{VirtualHost, Xclbin, kind};
+use support::{race, row};
+
+/// A host with empty cards, whose driver sleeps through each download.
+fn host(cards: usize, bitstream: usize) -> VirtualHost {
+    let host = VirtualHost::default();
+    for address in addresses().take(cards) {
+        host.card(&address, &U50);
+        host.steer(&address, "delay", 500);
+    }
+    let binary = Xclbin { uuid: Some(1), ..Xclbin::new(&U50, &["vadd"]) };
+    binary.with(kind::BITSTREAM, vec![0xa5; bitstream]).write(host.path("bins/vadd.xclbin"));
+    host
+}
+
+fn addresses() -> impl Iterator<Item = String> {
+    (0x10..).map(|bus| format!("0000:{bus:02x}:00.1"))
+}
+
+fn main() {
+    if std::env::args().nth(1).is_some_and(|mode| mode == "host") {
+        let cards = xclmatch::Request::new("vadd").path("bins").load().unwrap();
+        return assert!(cards.failures.is_empty());
+    }
+    let this = std::env::current_exe().unwrap();
+    support::heading();
+    for (size, bitstream, has_targets) in [("1 MB", 1_000_000, true), ("60 MB", 60_000_000, false)]
+    {
+        let (one, eight) = (host(1, bitstream), host(8, bitstream));
+        let bare = kit::compile("tests/programs/bare_load.c", &one.path("bare"), &["-lOpenCL"]);
+        let on = |host: &VirtualHost, program: &std::path::Path, words: &str| {
+            // Emptied, so that every run downloads.
+            for address in addresses().take(8) {
+                let _ = std::fs::write(
+                    host.path(&format!("sys/bus/pci/devices/{address}/xclbinuuid")),
+                    "",
+                );
+            }
+            let mut command = host.command(program);
+            command.args(words.split(' '));
+            command
+        };
+        let command = env!("CARGO_BIN_EXE_xclmatch").as_ref();
+        let [bare, library, library_eight, load, load_eight] = race(
+            9,
+            [
+                &|| on(&one, &bare, "bins/vadd.xclbin 0"),
+                &|| on(&one, &this, "host"),
+                &|| on(&eight, &this, "host"),
+                &|| on(&one, command, "load bins"),
+                &|| on(&eight, command, "load bins"),
+            ],
+        );
+        assert_eq!((one.loaded().len(), eight.loaded().len()), (3 * 10, 2 * 10 * 8));
+        for (name, single, all) in
+            [("library", library, library_eight), ("`load`", load, load_eight)]
+        {
+            row(
+                &format!("{name}, one card, {size}"),
+                "ms",
+                single,
+                ("bare OpenCL", bare),
+                has_targets.then_some(1.05),
+            );
+            row(
+                &format!("{name}, eight cards, {size}"),
+                "ms",
+                all,
+                ("one card", single),
+                has_targets.then_some(1.3),
+            );
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! `cargo bench --bench scan`: the command against XRT's reader and against the floor.
+
+#[path = "support/floor.rs"]
+mod floor;
+mod support;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use kit::shells::{U50, U55C, U200};
+use kit::{Kernel, Xclbin, kind};
+use serde_json::json;
+use support::{race, row};
+
+const XCLMATCH: &str = env!("CARGO_BIN_EXE_xclmatch");
+
+fn command(program: impl AsRef<OsStr>, words: &str, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.args(words.split_whitespace()).current_dir(folder);
+    command
+}
+
+/// Binaries with two kernels of 16 arguments each, 100 to a folder.
+fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf> {
+    let args: Vec<String> =
+        (0..16).map(|n| format!("{} argument_{n}", ["int*", "unsigned int"][n % 2])).collect();
+    let kernels = ["vadd", "vmul"].map(|name| Kernel::new(name).args(&args));
+    let mut images = [U50, U200, U55C].map(|shell| {
+        Xclbin { uuid: Some(1), ..Xclbin::holding(&shell, kernels.clone()) }
+            .with(kind::BITSTREAM, vec![0xa5; bitstream])
+            .bytes()
+    });
+    let write = |index: usize| {
+        let image = &mut images[index % 3];
+        image[416..424].copy_from_slice(&(index as u64).to_le_bytes());
+        kit::write(folder.join(format!("build{}/kernel{index}.xclbin", index / 100)), image)
+    };
+    (0..count).map(write).collect()
+}
+
+/// Ten shells, three of which the binaries fit, on hosts of up to four cards.
+fn write_inventory(path: &Path, cards: usize) {
+    let card = |index: usize| {
+        let shell = [U50, U200, U55C].get(index % 10).copied();
+        let made_up = format!("{:032x}", 1 + index % 10);
+        json!({
+            "id": format!("0000:{:02x}:00.1", 16 + index % 4), "host": format!("node{}", index / 4), "family": "alveo",
+            "name": shell.map_or(format!("xilinx_u280_other_{}", index % 10), |shell| shell.name.into()),
+            "interface_uuids": shell.map_or(vec![made_up.as_str()], |shell| shell.interfaces.to_vec()),
+            "rom_timestamp": shell.map(|shell| shell.timestamp).filter(|&time| time != 0),
+        })
+    };
+    let inventory = json!({"schema": 1, "devices": (0..cards).map(card).collect::<Vec<_>>()});
+    kit::write(path, serde_json::to_string_pretty(&inventory).unwrap());
+}
+
+/// The peak resident megabytes of a command, by GNU time.
+fn resident(command: &Command) -> f64 {
+    let mut timed = Command::new("/usr/bin/time");
+    timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args());
+    let output = timed
+        .current_dir(command.get_current_dir().unwrap())
+        .stdout(Stdio::null())
+        .output()
+        .unwrap();
+    String::from_utf8(output.stderr).unwrap().lines().last().unwrap().parse::<f64>().unwrap()
+        * 1.024e-3
+}
+
+/// The bytes that a command reads. Linux adds a child's count to its parent's.
+fn bytes_read(mut command: Command) -> f64 {
+    let count = || {
+        fs::read_to_string("/proc/self/io")
+            .unwrap()
+            .split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+    };
+    let before = count();
+    assert!(command.stdout(Stdio::null()).status().unwrap().success());
+    count() - before
+}
+
+fn main() {
+    let mut buffer = Vec::new();
+    match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
+        [mode, folder] if mode == "floor" => {
+            floor::walk(folder.as_ref(), &mut |file| _ = floor::metadata(file, &mut buffer))
+        }
+        [mode, folder] if mode == "magic" => floor::walk(folder.as_ref(), &mut floor::magic),
+        _ => compare(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path()),
+    }
+}
+
+fn compare(data: &Path) {
+    eprintln!("writing 5 GB of binaries, which are removed afterwards");
+    kit::fixtures::write(data);
+    let large = write_binaries(&data.join("large"), 40, 60_000_000);
+    for (folder, count) in [("many", 10_000), ("more", 100_000), ("cluttered", 200)] {
+        write_binaries(&data.join(folder), count, 256);
+    }
+    (0..100_000).for_each(|n| {
+        _ = kit::write(data.join(format!("cluttered/objects{}/file{n}.o", n / 100)), [b'x'; 2000])
+    });
+    fs::create_dir(data.join("empty")).unwrap();
+    [10, 1000]
+        .iter()
+        .for_each(|&cards| write_inventory(&data.join(format!("{cards}.json")), cards));
+    let reader =
+        kit::compile("tests/programs/xrt_reader.cpp", &data.join("reader"), kit::XRT_FLAGS);
+    assert!(Command::new("sync").status().unwrap().success());
+
+    let own = |words: &str| command(XCLMATCH, &format!("--sysroot hosts/mixed {words}"), data);
+    let this = |words: &str| command(std::env::current_exe().unwrap(), words, data);
+    let xrt = || {
+        let mut xrt = command(&reader, "", data);
+        xrt.args(&large);
+        xrt
+    };
+    support::heading();
+
+    let [slow] = race(3, [&xrt]);
+    let [scan, floor] = race(21, [&|| own("scan large"), &|| this("floor large")]);
+    row("`scan`, 40 binaries of 60 MB", "ms", scan, ("`xrt::xclbin`", slow), Some(1.0 / 300.0));
+    row("the same", "ms", scan, ("floor", floor), None);
+    let memory = resident(&own("scan large"));
+    row("the same, resident", "MB", memory, ("allowed", 16.0), Some(1.0));
+    row("the same, resident", "MB", memory, ("`xrt::xclbin`", resident(&xrt())), None);
+    let read = (bytes_read(own("scan large")) - bytes_read(own("scan empty"))) / 40.0;
+    let metadata = floor::metadata(&fs::File::open(&large[0]).unwrap(), &mut Vec::new());
+    row(
+        "the same, read per binary",
+        "KiB",
+        read / 1024.0,
+        ("metadata + 16 KiB", metadata as f64 / 1024.0 + 16.0),
+        Some(1.0),
+    );
+
+    let [scan, find, floor] = race(
+        21,
+        [&|| own("scan many"), &|| own("find --kernel vadd many"), &|| this("floor many")],
+    );
+    row("`scan`, 10,000 binaries, four cards", "ms", scan, ("floor", floor), Some(2.0));
+    row("`find --kernel` on those", "ms", find, ("floor", floor), Some(1.5));
+    let [json] = race(5, [&|| own("scan --json many")]);
+    row("`scan --json` on those", "ms", json, ("floor", floor), None);
+
+    let [scan, walk] = race(11, [&|| own("scan cluttered"), &|| this("magic cluttered")]);
+    row("200 binaries among 100,000 other files", "ms", scan, ("8 bytes of each", walk), Some(1.5));
+
+    let [fleet, few] =
+        race(21, [&|| own("check many --cards 1000.json"), &|| own("check many --cards 10.json")]);
+    row("`check`, 10,000 binaries, 1,000 cards", "ms", fleet, ("10 cards", few), Some(1.5));
+
+    let [more, many] = race(11, [&|| own("scan more"), &|| own("scan many")]);
+    row("`scan`, 100,000 binaries", "ms", more, ("10,000", many), Some(11.0));
+    row(
+        "the same, resident",
+        "MB",
+        resident(&own("scan more")),
+        ("10,000", resident(&own("scan many"))),
+        Some(11.0),
+    );
+}

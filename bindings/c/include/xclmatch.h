@@ -1,0 +1,154 @@
+// xclmatch: load FPGA kernels on every card that can run them. Generated from the Rust source.
+//
+// Ownership. A pointer is borrowed unless its function says "the caller owns". Strings that you
+// pass are copied. What a card returns stays valid until xclmatch_cards_free on its list; do not
+// release those OpenCL handles yourself, and release your own queues and buffers first.
+//
+// Any pointer may be NULL: the call then fails, returns NULL or 0, or frees nothing.
+
+#ifndef XCLMATCH_H
+#define XCLMATCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// As in <CL/cl.h>, which may be included before or after this file, or not at all.
+typedef struct _cl_context *cl_context;
+typedef struct _cl_device_id *cl_device_id;
+typedef struct _cl_program *cl_program;
+typedef struct _cl_kernel *cl_kernel;
+
+// Take only the best device, with a binary that holds every wanted kernel.
+#define XCLMATCH_ONE_DEVICE 1
+
+// Admit pairs whose verdict is "unknown". A wrong download can crash the host.
+#define XCLMATCH_FORCE 2
+
+// Take no lease, and share devices that others use.
+#define XCLMATCH_NO_LEASE 4
+
+// The result of a call. xclmatch_last_error has the words for anything but OK.
+typedef enum xclmatch_status {
+  // Success.
+  XCLMATCH_STATUS_OK = 0,
+  // No binary fits a free device.
+  XCLMATCH_STATUS_NO_FIT = 1,
+  // An argument is wrong.
+  XCLMATCH_STATUS_USAGE = 2,
+  // A file or folder cannot be read.
+  XCLMATCH_STATUS_INPUT = 3,
+  // XRT or OpenCL is missing or badly set up.
+  XCLMATCH_STATUS_SETUP = 4,
+  // A device failed.
+  XCLMATCH_STATUS_DEVICE = 5,
+  // A bug in xclmatch.
+  XCLMATCH_STATUS_INTERNAL = 6,
+} xclmatch_status;
+
+// One entry of a list.
+typedef struct xclmatch_card xclmatch_card;
+
+// A list of cards, or of one card's compute units.
+typedef struct xclmatch_cards xclmatch_cards;
+
+// The kernels that are wanted, and where to look for them.
+typedef struct xclmatch_request xclmatch_request;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Releases each card's kernels, program, context and lease, in that order.
+void xclmatch_cards_free(struct xclmatch_cards *cards);
+
+// The number of entries.
+size_t xclmatch_cards_count(const struct xclmatch_cards *cards);
+
+// An entry, borrowed from the list; NULL past the end.
+const struct xclmatch_card *xclmatch_cards_get(const struct xclmatch_cards *cards, size_t index);
+
+// Why a chosen card failed while the others served every kernel. Borrowed from the list; NULL
+// past the last failure.
+const char *xclmatch_cards_failure(const struct xclmatch_cards *cards, size_t index);
+
+// The PCI address, as xrt::device takes it. Borrowed from the list.
+const char *xclmatch_card_address(const struct xclmatch_card *card);
+
+// The binary's path. Borrowed from the list.
+const char *xclmatch_card_path(const struct xclmatch_card *card);
+
+// The binary's UUID. Borrowed from the list.
+const char *xclmatch_card_uuid(const struct xclmatch_card *card);
+
+// Why the binary fits, and why it was preferred. Borrowed from the list.
+const char *xclmatch_card_reason(const struct xclmatch_card *card);
+
+// A compute unit's name; NULL for a whole card. Borrowed from the list.
+const char *xclmatch_card_unit_name(const struct xclmatch_card *card);
+
+// The OpenCL device. Borrowed from the list.
+cl_device_id xclmatch_card_device(const struct xclmatch_card *card);
+
+// A context on that device. Borrowed from the list.
+cl_context xclmatch_card_context(const struct xclmatch_card *card);
+
+// The built program. Borrowed from the list.
+cl_program xclmatch_card_program(const struct xclmatch_card *card);
+
+// The wanted kernel of this name, or with a NULL name the first that this card serves; NULL if
+// it does not serve it. Borrowed from the list.
+cl_kernel xclmatch_card_kernel(const struct xclmatch_card *card, const char *name);
+
+// Splits a loaded card into one entry for each compute unit of the wanted kernels. The caller
+// owns *units, and frees it with xclmatch_cards_free before or after the card's own list.
+enum xclmatch_status xclmatch_card_units(const struct xclmatch_card *card,
+                                         struct xclmatch_cards **units);
+
+// Starts a request for a kernel: a name, or a signature such as "vadd(int*, int*, int)".
+// The caller owns the result, and frees it with xclmatch_request_free.
+struct xclmatch_request *xclmatch_request_new(const char *kernel);
+
+// Frees a request. Lists that it gave stay valid.
+void xclmatch_request_free(struct xclmatch_request *request);
+
+// Asks for a further kernel. Kernels in different binaries go to different cards.
+enum xclmatch_status xclmatch_request_add_kernel(struct xclmatch_request *request,
+                                                 const char *kernel);
+
+// Adds a file or folder to search. Without any, the usual search paths apply.
+enum xclmatch_status xclmatch_request_add_path(struct xclmatch_request *request, const char *path);
+
+// Adds devices to choose among, by PCI address, board or shell name.
+enum xclmatch_status xclmatch_request_add_device(struct xclmatch_request *request,
+                                                 const char *selector);
+
+// Sets any of XCLMATCH_ONE_DEVICE, XCLMATCH_FORCE and XCLMATCH_NO_LEASE, and clears the others.
+enum xclmatch_status xclmatch_request_set_flags(struct xclmatch_request *request, uint32_t flags);
+
+// Sets how long to wait for busy devices. The default is not to wait.
+enum xclmatch_status xclmatch_request_set_wait(struct xclmatch_request *request, double seconds);
+
+// Chooses, leases and programs the cards. On success the caller owns *cards, which is never
+// empty, and frees it with xclmatch_cards_free. On failure *cards is NULL.
+enum xclmatch_status xclmatch_load(const struct xclmatch_request *request,
+                                   struct xclmatch_cards **cards);
+
+// Like xclmatch_load, but only chooses and leases, for XRT's native API. The cards have a path
+// and an address, and no OpenCL handles.
+enum xclmatch_status xclmatch_select(const struct xclmatch_request *request,
+                                     struct xclmatch_cards **cards);
+
+// xclmatch_load in one call: `kernel` from `path` on every card that can run it.
+enum xclmatch_status xclmatch_load_kernel(const char *kernel,
+                                          const char *path,
+                                          struct xclmatch_cards **cards);
+
+// The cause and the fix of this thread's last failure. Never NULL. Borrowed until this thread's
+// next failing call.
+const char *xclmatch_last_error(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* XCLMATCH_H */

@@ -1,0 +1,132 @@
+// xclmatch for C++11 and later: the C library with destructors and exceptions.
+//
+// A card shares ownership of its list, so its handles stay valid while any copy of any card of
+// that list lives. Do not release them yourself, and release your own queues and buffers first.
+
+#ifndef XCLMATCH_HPP
+#define XCLMATCH_HPP
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "xclmatch.h"
+
+namespace xclmatch {
+
+// A failed call. what() has the cause and the fix.
+class error : public std::runtime_error {
+public:
+  explicit error(xclmatch_status status)
+      : std::runtime_error(xclmatch_last_error()), status_(status) {}
+  xclmatch_status status() const noexcept { return status_; }
+
+private:
+  xclmatch_status status_;
+};
+
+namespace detail {
+inline void check(xclmatch_status status) {
+  if (status != XCLMATCH_STATUS_OK)
+    throw error(status);
+}
+} // namespace detail
+
+class cards;
+
+// A card, or one compute unit of it. After select() its OpenCL handles are null.
+class card {
+public:
+  std::string address() const { return xclmatch_card_address(get()); }
+  std::string path() const { return xclmatch_card_path(get()); }
+  std::string uuid() const { return xclmatch_card_uuid(get()); }
+  std::string reason() const { return xclmatch_card_reason(get()); }
+  // Empty for a whole card.
+  std::string unit_name() const {
+    const char *name = xclmatch_card_unit_name(get());
+    return name ? name : "";
+  }
+
+  cl_device_id device() const noexcept { return xclmatch_card_device(get()); }
+  cl_context context() const noexcept { return xclmatch_card_context(get()); }
+  cl_program program() const noexcept { return xclmatch_card_program(get()); }
+  // By default the first wanted kernel that this card serves. Null for one that it does not.
+  cl_kernel kernel(const char *name = nullptr) const noexcept {
+    return xclmatch_card_kernel(get(), name);
+  }
+
+  // One entry for each compute unit of the wanted kernels.
+  inline cards units() const;
+
+private:
+  friend class cards;
+  explicit card(std::shared_ptr<const xclmatch_card> entry) : entry_(std::move(entry)) {}
+  const xclmatch_card *get() const noexcept { return entry_.get(); }
+
+  std::shared_ptr<const xclmatch_card> entry_;
+};
+
+class cards : public std::vector<card> {
+public:
+  // Takes ownership of a list from the C API.
+  explicit cards(xclmatch_cards *owned) {
+    const std::shared_ptr<xclmatch_cards> list(owned, xclmatch_cards_free);
+    for (size_t i = 0; i < xclmatch_cards_count(owned); ++i)
+      push_back(card(std::shared_ptr<const xclmatch_card>(list, xclmatch_cards_get(owned, i))));
+    for (size_t i = 0; xclmatch_cards_failure(owned, i); ++i)
+      failures_.emplace_back(xclmatch_cards_failure(owned, i));
+  }
+
+  // The cards that failed while others served every kernel.
+  const std::vector<std::string> &failures() const noexcept { return failures_; }
+
+private:
+  std::vector<std::string> failures_;
+};
+
+inline cards card::units() const {
+  xclmatch_cards *list = nullptr;
+  detail::check(xclmatch_card_units(get(), &list));
+  return cards(list);
+}
+
+// Each method is the C function of the like name.
+class request {
+public:
+  explicit request(const std::string &kernel)
+      : request_(xclmatch_request_new(kernel.c_str()), xclmatch_request_free) {}
+
+  request &kernel(const std::string &name) {
+    return then(xclmatch_request_add_kernel(request_.get(), name.c_str()));
+  }
+  request &path(const std::string &place) {
+    return then(xclmatch_request_add_path(request_.get(), place.c_str()));
+  }
+  request &device(const std::string &selector) {
+    return then(xclmatch_request_add_device(request_.get(), selector.c_str()));
+  }
+  request &flags(uint32_t bits) { return then(xclmatch_request_set_flags(request_.get(), bits)); }
+  request &wait(double seconds) { return then(xclmatch_request_set_wait(request_.get(), seconds)); }
+
+  cards load() const { return make(xclmatch_load); }
+  cards select() const { return make(xclmatch_select); }
+
+private:
+  request &then(xclmatch_status status) {
+    detail::check(status);
+    return *this;
+  }
+  cards make(xclmatch_status (*call)(const xclmatch_request *, xclmatch_cards **)) const {
+    xclmatch_cards *list = nullptr;
+    detail::check(call(request_.get(), &list));
+    return cards(list);
+  }
+
+  std::unique_ptr<xclmatch_request, void (*)(xclmatch_request *)> request_;
+};
+
+} // namespace xclmatch
+
+#endif // XCLMATCH_HPP

@@ -1,0 +1,224 @@
+//! The list of cards that a request gives, and what each card tells.
+
+use std::ffi::{CStr, CString, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr;
+
+use xclmatch::opencl3::types::{cl_context, cl_device_id, cl_kernel, cl_program};
+use xclmatch::{Binary, Device, Error, Selection, Unit};
+
+use crate::status::{Status, c_string, guarded, null};
+
+/// A list of cards, or of one card's compute units.
+pub struct Cards {
+    cards: Vec<Card>,
+    failures: Vec<CString>,
+}
+
+/// One entry of a list.
+pub struct Card {
+    texts: Texts,
+    held: Held,
+}
+
+#[derive(Clone)]
+struct Texts {
+    address: CString,
+    path: CString,
+    uuid: CString,
+    reason: CString,
+}
+
+enum Held {
+    Selected { _lease: Box<Selection> },
+    Loaded(xclmatch::Card),
+    Unit { unit: Unit, name: CString, program: cl_program },
+}
+
+impl Texts {
+    fn new(device: &Device, binary: &Binary, reason: &str) -> Self {
+        Self {
+            address: c_string(device.id.as_str()),
+            path: c_string(binary.path.as_os_str().as_bytes()),
+            uuid: c_string(binary.uuid.to_string()),
+            reason: c_string(reason),
+        }
+    }
+}
+
+impl From<xclmatch::Cards> for Cards {
+    fn from(loaded: xclmatch::Cards) -> Self {
+        let failures = loaded
+            .failures
+            .iter()
+            .map(|failure| c_string(format!("{}: {}", failure.device, failure.message)));
+        let card = |card: xclmatch::Card| Card {
+            texts: Texts::new(card.device(), card.binary(), card.reason()),
+            held: Held::Loaded(card),
+        };
+        Self { failures: failures.collect(), cards: loaded.into_iter().map(card).collect() }
+    }
+}
+
+impl From<Vec<Selection>> for Cards {
+    fn from(selections: Vec<Selection>) -> Self {
+        let card = |chosen: Selection| Card {
+            texts: Texts::new(&chosen.device, &chosen.binary, &chosen.reason),
+            held: Held::Selected { _lease: Box::new(chosen) },
+        };
+        Self { cards: selections.into_iter().map(card).collect(), failures: Vec::new() }
+    }
+}
+
+/// Stores a new list in `*out`, or NULL where `make` fails.
+pub(crate) unsafe fn give(
+    out: *mut *mut Cards,
+    make: impl FnOnce() -> Result<Cards, Error>,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller's pointer is writable or NULL.
+        let out = unsafe { out.as_mut() }.ok_or_else(|| null("cards"))?;
+        *out = ptr::null_mut();
+        *out = Box::into_raw(Box::new(make()?));
+        Ok(())
+    })
+}
+
+/// Releases each card's kernels, program, context and lease, in that order.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_cards_free(cards: *mut Cards) {
+    guarded(|| {
+        if !cards.is_null() {
+            // SAFETY: the caller gives up a list that `give` made.
+            drop(unsafe { Box::from_raw(cards) });
+        }
+        Ok(())
+    });
+}
+
+/// The number of entries.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_cards_count(cards: Option<&Cards>) -> usize {
+    cards.map_or(0, |list| list.cards.len())
+}
+
+/// An entry, borrowed from the list; NULL past the end.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_cards_get(cards: Option<&Cards>, index: usize) -> Option<&Card> {
+    cards?.cards.get(index)
+}
+
+/// Why a chosen card failed while the others served every kernel. Borrowed from the list; NULL
+/// past the last failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_cards_failure(cards: Option<&Cards>, index: usize) -> *const c_char {
+    text(cards.and_then(|list| list.failures.get(index)))
+}
+
+fn text(text: Option<&CString>) -> *const c_char {
+    text.map_or(ptr::null(), |text| text.as_ptr())
+}
+
+/// The PCI address, as xrt::device takes it. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_address(card: Option<&Card>) -> *const c_char {
+    text(card.map(|card| &card.texts.address))
+}
+
+/// The binary's path. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_path(card: Option<&Card>) -> *const c_char {
+    text(card.map(|card| &card.texts.path))
+}
+
+/// The binary's UUID. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_uuid(card: Option<&Card>) -> *const c_char {
+    text(card.map(|card| &card.texts.uuid))
+}
+
+/// Why the binary fits, and why it was preferred. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_reason(card: Option<&Card>) -> *const c_char {
+    text(card.map(|card| &card.texts.reason))
+}
+
+/// A compute unit's name; NULL for a whole card. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_unit_name(card: Option<&Card>) -> *const c_char {
+    match card.map(|card| &card.held) {
+        Some(Held::Unit { name, .. }) => name.as_ptr(),
+        _ => ptr::null(),
+    }
+}
+
+fn handles(card: Option<&Card>) -> (cl_device_id, cl_context, cl_program) {
+    match card.map(|card| &card.held) {
+        Some(Held::Loaded(card)) => {
+            (card.cl_device().id(), card.context().get(), card.program().get())
+        }
+        Some(Held::Unit { unit, program, .. }) => {
+            (unit.cl_device().id(), unit.context().get(), *program)
+        }
+        _ => (ptr::null_mut(), ptr::null_mut(), ptr::null_mut()),
+    }
+}
+
+/// The OpenCL device. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_device(card: Option<&Card>) -> cl_device_id {
+    handles(card).0
+}
+
+/// A context on that device. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_context(card: Option<&Card>) -> cl_context {
+    handles(card).1
+}
+
+/// The built program. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_program(card: Option<&Card>) -> cl_program {
+    handles(card).2
+}
+
+/// The wanted kernel of this name, or with a NULL name the first that this card serves; NULL if
+/// it does not serve it. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_card_kernel(
+    card: Option<&Card>,
+    name: *const c_char,
+) -> cl_kernel {
+    // SAFETY: the caller passes a string or NULL.
+    let is_wanted =
+        |own: &str| name.is_null() || unsafe { CStr::from_ptr(name) }.to_bytes() == own.as_bytes();
+    let kernel = match card.map(|card| &card.held) {
+        Some(Held::Loaded(card)) => {
+            card.kernels().find(|(own, _)| is_wanted(own)).map(|(_, kernel)| kernel)
+        }
+        Some(Held::Unit { unit, .. }) => is_wanted(unit.kernel_name()).then(|| unit.kernel()),
+        _ => None,
+    };
+    kernel.map_or(ptr::null_mut(), |kernel| kernel.get())
+}
+
+/// Splits a loaded card into one entry for each compute unit of the wanted kernels. The caller
+/// owns *units, and frees it with xclmatch_cards_free before or after the card's own list.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_card_units(
+    card: Option<&Card>,
+    units: *mut *mut Cards,
+) -> Status {
+    let split = || {
+        let Card { texts, held: Held::Loaded(card) } = card.ok_or_else(|| null("card"))? else {
+            return Err(Error::Usage("only a whole, loaded card can be split".into()));
+        };
+        let entry = |unit: Unit| Card {
+            texts: texts.clone(),
+            held: Held::Unit { name: c_string(unit.name()), program: card.program().get(), unit },
+        };
+        Ok(Cards { cards: card.units()?.into_iter().map(entry).collect(), failures: Vec::new() })
+    };
+    // SAFETY: the caller's pointer is writable or NULL.
+    unsafe { give(units, split) }
+}

@@ -1,0 +1,164 @@
+//! Building a request, and making it.
+
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use xclmatch::Error;
+
+use crate::cards::{self, Cards};
+use crate::status::{Status, guarded, null};
+
+/// Take only the best device, with a binary that holds every wanted kernel.
+pub const XCLMATCH_ONE_DEVICE: u32 = 1;
+/// Admit pairs whose verdict is "unknown". A wrong download can crash the host.
+pub const XCLMATCH_FORCE: u32 = 2;
+/// Take no lease, and share devices that others use.
+pub const XCLMATCH_NO_LEASE: u32 = 4;
+
+/// The kernels that are wanted, and where to look for them.
+pub struct Request(xclmatch::Request);
+
+unsafe fn os_str<'a>(text: *const c_char, name: &str) -> Result<&'a OsStr, Error> {
+    if text.is_null() {
+        return Err(null(name));
+    }
+    // SAFETY: the caller passes a NUL-terminated string.
+    Ok(OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()))
+}
+
+unsafe fn change(
+    request: *mut Request,
+    edit: impl FnOnce(xclmatch::Request) -> Result<xclmatch::Request, Error>,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller passes a live request or NULL.
+        let request = unsafe { request.as_mut() }.ok_or_else(|| null("request"))?;
+        request.0 = edit(request.0.clone())?;
+        Ok(())
+    })
+}
+
+/// Starts a request for a kernel: a name, or a signature such as "vadd(int*, int*, int)".
+/// The caller owns the result, and frees it with xclmatch_request_free.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_new(kernel: *const c_char) -> *mut Request {
+    let mut request = std::ptr::null_mut();
+    guarded(|| {
+        // SAFETY: the caller passes a string or NULL.
+        let kernel = unsafe { os_str(kernel, "kernel") }?.to_string_lossy();
+        request = Box::into_raw(Box::new(Request(xclmatch::Request::new(kernel))));
+        Ok(())
+    });
+    request
+}
+
+/// Frees a request. Lists that it gave stay valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_free(request: *mut Request) {
+    if !request.is_null() {
+        // SAFETY: the caller gives up a pointer from `xclmatch_request_new`.
+        drop(unsafe { Box::from_raw(request) });
+    }
+}
+
+/// Asks for a further kernel. Kernels in different binaries go to different cards.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_add_kernel(
+    request: *mut Request,
+    kernel: *const c_char,
+) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe { change(request, |old| Ok(old.kernel(os_str(kernel, "kernel")?.to_string_lossy()))) }
+}
+
+/// Adds a file or folder to search. Without any, the usual search paths apply.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_add_path(
+    request: *mut Request,
+    path: *const c_char,
+) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe { change(request, |old| Ok(old.path(os_str(path, "path")?))) }
+}
+
+/// Adds devices to choose among, by PCI address, board or shell name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_add_device(
+    request: *mut Request,
+    selector: *const c_char,
+) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe {
+        change(request, |old| Ok(old.device(os_str(selector, "selector")?.to_string_lossy())))
+    }
+}
+
+/// Sets any of XCLMATCH_ONE_DEVICE, XCLMATCH_FORCE and XCLMATCH_NO_LEASE, and clears the others.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags: u32) -> Status {
+    let edit = |old: xclmatch::Request| {
+        if flags & !(XCLMATCH_ONE_DEVICE | XCLMATCH_FORCE | XCLMATCH_NO_LEASE) != 0 {
+            return Err(Error::Usage(format!(
+                "{flags:#x} has a flag that this release does not know"
+            )));
+        }
+        let has = |flag| flags & flag != 0;
+        Ok(old
+            .one_device(has(XCLMATCH_ONE_DEVICE))
+            .force(has(XCLMATCH_FORCE))
+            .lease(!has(XCLMATCH_NO_LEASE)))
+    };
+    // SAFETY: the caller's pointer is valid or NULL.
+    unsafe { change(request, edit) }
+}
+
+/// Sets how long to wait for busy devices. The default is not to wait.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_set_wait(request: *mut Request, seconds: f64) -> Status {
+    let wait = Duration::try_from_secs_f64(seconds)
+        .map_err(|_| Error::Usage(format!("cannot wait {seconds} seconds")));
+    // SAFETY: the caller's pointer is valid or NULL.
+    unsafe { change(request, |old| Ok(old.wait(wait?))) }
+}
+
+/// Chooses, leases and programs the cards. On success the caller owns *cards, which is never
+/// empty, and frees it with xclmatch_cards_free. On failure *cards is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_load(request: *const Request, cards: *mut *mut Cards) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe {
+        cards::give(cards, || Ok(request.as_ref().ok_or_else(|| null("request"))?.0.load()?.into()))
+    }
+}
+
+/// Like xclmatch_load, but only chooses and leases, for XRT's native API. The cards have a path
+/// and an address, and no OpenCL handles.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_select(
+    request: *const Request,
+    cards: *mut *mut Cards,
+) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe {
+        cards::give(cards, || {
+            Ok(request.as_ref().ok_or_else(|| null("request"))?.0.select()?.into())
+        })
+    }
+}
+
+/// xclmatch_load in one call: `kernel` from `path` on every card that can run it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_load_kernel(
+    kernel: *const c_char,
+    path: *const c_char,
+    cards: *mut *mut Cards,
+) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe {
+        cards::give(cards, || {
+            let request = xclmatch::Request::new(os_str(kernel, "kernel")?.to_string_lossy());
+            Ok(request.path(os_str(path, "path")?).load()?.into())
+        })
+    }
+}

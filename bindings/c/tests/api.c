@@ -1,0 +1,65 @@
+// The C API's edges, on the mixed virtual cards: NULLs, errors, selection, units and reloading.
+
+#include <assert.h>
+#include <string.h>
+#include <xclmatch.h>
+
+static void expect(xclmatch_status got, xclmatch_status wanted, const char *words) {
+  assert(got == wanted);
+  assert(strstr(xclmatch_last_error(), words));
+}
+
+static void ok(xclmatch_status got) { expect(got, XCLMATCH_STATUS_OK, ""); }
+
+static void errors(void) {
+  xclmatch_cards *cards = NULL;
+  expect(xclmatch_load(NULL, &cards), XCLMATCH_STATUS_USAGE, "`request` is NULL");
+  expect(xclmatch_load_kernel("vadd", "bins", NULL), XCLMATCH_STATUS_USAGE, "`cards` is NULL");
+  expect(xclmatch_load_kernel("vadd", "absent", &cards), XCLMATCH_STATUS_INPUT, "absent");
+  expect(xclmatch_load_kernel("vad", "bins", &cards), XCLMATCH_STATUS_NO_FIT, "did you mean vadd");
+  assert(!cards && !xclmatch_cards_count(NULL) && !xclmatch_cards_get(NULL, 0));
+  assert(!xclmatch_card_path(NULL) && !xclmatch_card_context(NULL));
+  xclmatch_cards_free(NULL);
+  xclmatch_request_free(xclmatch_request_new(NULL));
+}
+
+static void selection_leases_until_freed(void) {
+  xclmatch_cards *first = NULL, *second = NULL;
+  xclmatch_request *request = xclmatch_request_new("vmul");
+  ok(xclmatch_request_add_kernel(request, "vadd"));
+  ok(xclmatch_request_add_path(request, "bins"));
+  ok(xclmatch_request_set_flags(request, XCLMATCH_ONE_DEVICE));
+  expect(xclmatch_request_set_flags(request, 64), XCLMATCH_STATUS_USAGE, "flag");
+  expect(xclmatch_request_set_wait(request, -1), XCLMATCH_STATUS_USAGE, "wait");
+  ok(xclmatch_select(request, &first));
+  const xclmatch_card *card = xclmatch_cards_get(first, 0);
+  assert(xclmatch_cards_count(first) == 1 && !xclmatch_card_program(card));
+  assert(!strcmp(xclmatch_card_address(card), "0000:d8:00.1"));
+  assert(!strcmp(xclmatch_card_path(card), "bins/kernels.bin"));
+  expect(xclmatch_select(request, &second), XCLMATCH_STATUS_NO_FIT, "lease");
+  xclmatch_cards_free(first);
+  ok(xclmatch_select(request, &second));
+  xclmatch_cards_free(second);
+  xclmatch_request_free(request);
+}
+
+static void units_outlive_their_list(void) {
+  xclmatch_cards *cards = NULL, *units = NULL;
+  ok(xclmatch_load_kernel("vadd", "bins", &cards));
+  assert(xclmatch_cards_count(cards) == 4 && !xclmatch_cards_failure(cards, 0));
+  const xclmatch_card *card = xclmatch_cards_get(cards, 0);
+  assert(xclmatch_card_kernel(card, "vadd") && !xclmatch_card_kernel(card, "vmul"));
+  ok(xclmatch_card_units(card, &units));
+  xclmatch_cards_free(cards);
+  assert(xclmatch_cards_count(units) == 2);
+  const xclmatch_card *unit = xclmatch_cards_get(units, 1);
+  assert(!strcmp(xclmatch_card_unit_name(unit), "vadd_2") && xclmatch_card_kernel(unit, NULL));
+  xclmatch_cards_free(units);
+}
+
+int main(void) {
+  errors();
+  selection_leases_until_freed();
+  units_outlive_their_list();
+  return 0;
+}

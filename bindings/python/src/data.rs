@@ -1,0 +1,115 @@
+//! Descriptions, as read-only Python classes. The stubs document their attributes.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+/// Wraps the library's type of the same name. The first attribute is shown by `repr`.
+macro_rules! class {
+    ($name:ident, $own:ident => $first:ident: $first_type:ty = $first_value:expr
+        $(, $attribute:ident: $type:ty = $value:expr)* $(,)?) => {
+        #[pyclass(frozen, eq, module = "xclmatch")]
+        #[derive(Clone, PartialEq)]
+        pub struct $name(pub xclmatch::$name);
+
+        #[pymethods]
+        impl $name {
+            #[getter]
+            fn $first(&self) -> $first_type {
+                let $own = &self.0;
+                $first_value
+            }
+
+            $(#[getter]
+            fn $attribute(&self) -> $type {
+                let $own = &self.0;
+                $value
+            })*
+
+            fn __repr__(&self) -> String {
+                format!("<{} {:?}>", stringify!($name), self.$first())
+            }
+        }
+    };
+}
+
+fn strings(items: &[impl ToString]) -> Vec<String> {
+    items.iter().map(ToString::to_string).collect()
+}
+
+class!(Argument, own =>
+    name: String = own.name.clone(),
+    r#type: String = own.type_name.clone(),
+    index: u64 = own.index,
+    qualifier: &'static str = own.qualifier,
+    size: u64 = own.size,
+);
+
+class!(Kernel, own =>
+    name: String = own.name.clone(),
+    signature: String = own.signature(),
+    placeholder: bool = own.placeholder,
+    compute_units: Vec<String> = own.compute_units.clone(),
+    args: Vec<Argument> = own.args.iter().cloned().map(Argument).collect(),
+);
+
+class!(Binary, own =>
+    path: PathBuf = own.path.clone(),
+    uuid: String = own.uuid.to_string(),
+    platform: String = own.platform.as_str().into(),
+    family: &'static str = own.family.as_str(),
+    target: &'static str = own.target.as_str(),
+    part: Option<String> = own.part.clone(),
+    interface_uuids: Vec<String> = strings(&own.interface_uuids),
+    rom_timestamp: u64 = own.rom_timestamp,
+    built: u64 = own.built,
+    kernels: Vec<Kernel> = own.kernels.iter().cloned().map(Kernel).collect(),
+);
+
+class!(Device, own =>
+    id: String = own.id.clone(),
+    host: Option<String> = own.host.clone(),
+    name: String = own.name.as_str().into(),
+    family: &'static str = own.family.as_str(),
+    board: Option<String> = own.board.clone(),
+    state: &'static str = own.state.as_str(),
+    interface_uuids: Vec<String> = strings(&own.interface_uuids),
+    rom_timestamp: Option<u64> = own.rom_timestamp,
+    loaded_uuids: Vec<String> = strings(&own.loaded_uuids),
+    banned: Option<String> = own.banned.clone(),
+);
+
+class!(Reason, own =>
+    message: String = own.message.clone(),
+    rule: &'static str = own.rule.as_str(),
+    verdict: &'static str = own.verdict.as_str(),
+    fix: Option<String> = own.fix.clone(),
+);
+
+class!(Match, own =>
+    verdict: &'static str = own.verdict.as_str(),
+    reasons: Vec<Reason> = own.reasons.iter().cloned().map(Reason).collect(),
+);
+
+class!(Problem, own =>
+    path: PathBuf = own.path.clone(),
+    message: String = own.message.clone(),
+    fix: Option<String> = own.fix.clone(),
+);
+
+#[pyclass(frozen, get_all, module = "xclmatch")]
+pub struct Scan {
+    binaries: Vec<Binary>,
+    problems: Vec<Problem>,
+    warnings: Vec<Problem>,
+}
+
+impl From<xclmatch::Scan> for Scan {
+    fn from(scan: xclmatch::Scan) -> Self {
+        Self {
+            binaries: scan.binaries.into_iter().map(Binary).collect(),
+            problems: scan.problems.into_iter().map(Problem).collect(),
+            warnings: scan.warnings.into_iter().map(Problem).collect(),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The native half of the Python package. `xclmatch/__init__.py` gives it its signatures.
+
+mod data;
+mod held;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use xclmatch::{Config, Error, Inventory, Request};
+
+mod errors {
+    pyo3::import_exception!(xclmatch._errors, InputError);
+    pyo3::import_exception!(xclmatch._errors, UsageError);
+    pyo3::import_exception!(xclmatch._errors, NoFitError);
+    pyo3::import_exception!(xclmatch._errors, SetupError);
+    pyo3::import_exception!(xclmatch._errors, DeviceError);
+}
+
+/// Does `work` with the GIL released, and raises its error as the matching exception.
+fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
+    py.detach(work).map_err(|error| {
+        let message = error.to_string();
+        match error {
+            Error::Input(_) => errors::InputError::new_err(message),
+            Error::Usage(_) => errors::UsageError::new_err(message),
+            Error::NoFit(_) => errors::NoFitError::new_err(message),
+            Error::Setup(_) => errors::SetupError::new_err(message),
+            _ => errors::DeviceError::new_err(message),
+        }
+    })
+}
+
+/// Where the settings and the devices come from.
+#[derive(FromPyObject)]
+struct Setting {
+    config: Option<PathBuf>,
+    sysroot: Option<PathBuf>,
+    cards: Vec<PathBuf>,
+    shells: Vec<String>,
+}
+
+impl Setting {
+    fn config(&self) -> Result<Config, Error> {
+        Config::load(self.config.as_deref(), self.sysroot.as_deref())
+    }
+
+    /// `None` for this host's devices.
+    fn saved(&self, config: &Config) -> Result<Option<Inventory>, Error> {
+        if self.cards.is_empty() && self.shells.is_empty() {
+            return Ok(None);
+        }
+        let mut inventory = Inventory::from_files(&self.cards, config)?;
+        inventory.devices.extend(Inventory::from_shells(&self.shells, config)?.devices);
+        Ok(Some(inventory))
+    }
+}
+
+/// The arguments of `find` and `load`.
+#[derive(FromPyObject)]
+struct Wish {
+    kernels: Vec<String>,
+    paths: Vec<PathBuf>,
+    selectors: Vec<String>,
+    one: bool,
+    force: bool,
+    lease: bool,
+    wait: f64,
+}
+
+impl Wish {
+    fn request(self, setting: &Setting) -> Result<Request, Error> {
+        let mut kernels = self.kernels.into_iter();
+        let first =
+            kernels.next().ok_or_else(|| Error::Usage("name at least one kernel".into()))?;
+        let wait = Duration::try_from_secs_f64(self.wait)
+            .map_err(|_| Error::Usage(format!("cannot wait {} seconds", self.wait)))?;
+        let mut request = kernels.fold(Request::new(first), Request::kernel);
+        request = self.paths.into_iter().fold(request, Request::path);
+        request = self.selectors.into_iter().fold(request, Request::device);
+        let config = setting.config()?;
+        request = setting.saved(&config)?.into_iter().fold(request, Request::inventory);
+        Ok(request
+            .one_device(self.one)
+            .force(self.force)
+            .lease(self.lease)
+            .wait(wait)
+            .config(config))
+    }
+}
+
+#[pyfunction]
+fn scan(py: Python, paths: Vec<PathBuf>, setting: Setting) -> PyResult<data::Scan> {
+    let work =
+        || xclmatch::scan(if paths.is_empty() { setting.config()?.search_paths() } else { paths });
+    detached(py, work).map(data::Scan::from)
+}
+
+#[pyfunction]
+fn devices(py: Python, setting: Setting) -> PyResult<Vec<data::Device>> {
+    detached(py, || {
+        let config = setting.config()?;
+        let inventory = setting.saved(&config)?.unwrap_or_else(|| Inventory::host(&config));
+        Ok(inventory.devices.into_iter().map(data::Device).collect())
+    })
+}
+
+#[pyfunction]
+fn judge(
+    py: Python,
+    binary: &data::Binary,
+    device: &data::Device,
+    setting: Setting,
+) -> PyResult<data::Match> {
+    detached(py, || Ok(data::Match(xclmatch::judge(&binary.0, &device.0, &setting.config()?))))
+}
+
+#[pyfunction]
+fn select(py: Python, wish: Wish, setting: Setting) -> PyResult<Vec<held::Selection>> {
+    detached(py, || {
+        Ok(wish.request(&setting)?.select()?.into_iter().map(held::Selection::from).collect())
+    })
+}
+
+type Loaded = (Vec<Py<held::Card>>, Vec<(String, String)>);
+
+#[pyfunction]
+fn load(py: Python, wish: Wish, setting: Setting) -> PyResult<Loaded> {
+    let cards = detached(py, || wish.request(&setting)?.load())?;
+    let failures = cards
+        .failures
+        .iter()
+        .map(|failure| (failure.device.clone(), failure.message.clone()))
+        .collect();
+    Ok((
+        cards.into_iter().map(|card| held::Card::wrap(py, card)).collect::<PyResult<_>>()?,
+        failures,
+    ))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::data::{Argument, Binary, Device, Kernel, Match, Problem, Reason, Scan};
+    #[pymodule_export]
+    use super::held::{Card, Selection};
+    #[pymodule_export]
+    use super::{devices, judge, load, scan, select};
+}

@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.16)
+project(xclmatch_examples CXX)
+set(CMAKE_CXX_STANDARD 17)
+find_package(OpenCL REQUIRED)
+
+find_package(xclmatch 0.1 REQUIRED)
+add_executable(multi_card multi_card.cpp)
+target_link_libraries(multi_card xclmatch::xclmatch OpenCL::OpenCL)
+
+add_executable(single_card single_card.cpp)
+target_link_libraries(single_card xclmatch::static OpenCL::OpenCL)
+
+find_path(XRT_INCLUDE xrt/xrt_device.h HINTS $ENV{XILINX_XRT}/include PATH_SUFFIXES xrt REQUIRED)
+find_library(XRT_COREUTIL xrt_coreutil HINTS $ENV{XILINX_XRT}/lib REQUIRED)
+add_executable(native native.cpp)
+target_include_directories(native SYSTEM PRIVATE ${XRT_INCLUDE})
+target_link_libraries(native xclmatch::xclmatch ${XRT_COREUTIL} uuid)
