@@ -1,5 +1,6 @@
 //! The arguments and steps that several commands share.
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use super::render::{self, Screen};
@@ -7,6 +8,9 @@ use super::{Status, progress};
 use crate::matching::Wish;
 use crate::xclbin::Depth;
 use crate::{Config, Error, Inventory, Problem, Scan};
+
+/// A scan that is left for the end of the process to free, which is much quicker.
+pub(super) type Kept = ManuallyDrop<Scan>;
 
 pub(super) struct Context<'a> {
     pub config: &'a Config,
@@ -84,28 +88,28 @@ impl Context<'_> {
     }
 
     /// Scans for a command that acts on the result, and so stops at a named path that is unreadable.
-    pub(super) fn scan_or_stop(&self, paths: &[PathBuf], depth: Depth) -> Result<Scan, Error> {
+    pub(super) fn scan_or_stop(&self, paths: &[PathBuf], depth: Depth) -> Result<Kept, Error> {
         self.accept(self.scan(paths, depth))
     }
 
     /// Like `scan_or_stop`, for a command that hands out the path of a binary.
-    pub(super) fn scan_for_files(&self, paths: &[PathBuf], depth: Depth) -> Result<Scan, Error> {
+    pub(super) fn scan_for_files(&self, paths: &[PathBuf], depth: Depth) -> Result<Kept, Error> {
         self.accept(self.scan(paths, depth).without_embedded())
     }
 
-    fn accept(&self, scan: Scan) -> Result<Scan, Error> {
+    fn accept(&self, scan: Scan) -> Result<Kept, Error> {
         let scan = scan.accepted()?;
         self.show_problems(&scan);
-        Ok(scan)
+        Ok(Kept::new(scan))
     }
 
     /// Scans for a command that lists, keeping the binaries that hold any of the kernels.
-    pub(super) fn scan_matching(&self, binaries: &Binaries) -> Result<(Scan, Vec<String>), Error> {
+    pub(super) fn scan_matching(&self, binaries: &Binaries) -> Result<(Kept, Vec<String>), Error> {
         let wish = Wish::new(&binaries.kernels, false, false)?;
         let mut scan = self.scan(&binaries.paths, wish.depth());
         let missing = crate::matching::missing_kernel(&scan.binaries, &wish).unwrap_or_default();
         scan.binaries.retain(|binary| wish.considers(binary));
-        Ok((scan, missing))
+        Ok((Kept::new(scan), missing))
     }
 
     /// Prints a scan's problems and warnings on stderr, and gives the status that they call for.

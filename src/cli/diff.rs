@@ -21,7 +21,7 @@ pub(super) struct Args {
 }
 
 fn only_binary(path: &PathBuf, context: &Context) -> Result<Binary, Error> {
-    let mut binaries = context.scan_or_stop(std::slice::from_ref(path), Depth::Full)?.binaries;
+    let binaries = &mut context.scan_or_stop(std::slice::from_ref(path), Depth::Full)?.binaries;
     match binaries.len() {
         1 => Ok(binaries.remove(0)),
         count => Err(Problem::new(path, format!("it holds {}", text::count(count, "binary")))

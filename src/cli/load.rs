@@ -103,7 +103,7 @@ fn planned(task: &Task, reservation: &Reservation, index: usize) -> Load {
             None => (None, Outcome::Skipped, Some(task.why_skipped(reservation, index))),
             Some(choice) => {
                 let binary = &task.binaries[choice.binary];
-                let outcome = if device.loaded_uuids.contains(&binary.uuid) {
+                let outcome = if device.holds(binary.uuid) {
                     Outcome::AlreadyLoaded
                 } else {
                     Outcome::Planned

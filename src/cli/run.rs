@@ -80,17 +80,17 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
 fn prepare(task: &Task, reservation: &Reservation) -> Result<usize, Error> {
     let choice = &reservation.plan.choices[0];
     let device = &reservation.devices[choice.device];
-    let failed = |cause: &str| Error::Device(format!("{}: {cause}", device.id));
-    // Also where the card holds the binary already, the command must find the file sound.
-    crate::load::describe_fully(&task.binaries[choice.binary])?;
-    if device.is_xocl() {
+    let binary = &task.binaries[choice.binary];
+    if device.is_xocl() && !device.holds(binary.uuid) {
         let mut done = detached::load(task, reservation, &[choice])?;
-        let index = done
-            .results
-            .remove(0)
-            .inspect_err(|_| render::xrt_log(&done.log))
-            .map_err(|cause| failed(&cause))?;
-        return index.ok_or_else(|| failed("XRT crashed after loading the card\nfix: see `dmesg`"));
+        let index = done.results.remove(0).inspect_err(|_| render::xrt_log(&done.log));
+        let index = index.map_err(|cause| Error::Device(format!("{}: {cause}", device.id)))?;
+        return index.map_or_else(|| detached::index(device), Ok);
+    }
+    // The file may have changed during the wait, and the command is about to read it.
+    crate::load::describe_fully(binary)?;
+    if device.is_xocl() {
+        return detached::index(device);
     }
     // The host program loads any other device itself. XRT numbers these after its cards, and
     // emulated ones as emconfig.json lists them.

@@ -143,6 +143,11 @@ impl Device {
         self.banned = policy.objection(&subject).or(self.banned.take());
     }
 
+    /// Whether the binary of this UUID is on it.
+    pub(crate) fn holds(&self, binary: Uuid) -> bool {
+        self.loaded_uuids.contains(&binary)
+    }
+
     /// Its OpenCL types, as `--type` and the config spell them.
     pub(crate) fn types(&self) -> &'static [&'static str] {
         if self.family == Family::Npu { &["accelerator"] } else { &["accelerator", "fpga"] }

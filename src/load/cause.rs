@@ -4,10 +4,21 @@ use nix::errno::Errno;
 
 use crate::catalog::Catalog;
 use crate::matching::{self, Verdict};
-use crate::opencl::Refusal;
-use crate::{Binary, Device};
+use crate::opencl::{Opened, Refusal};
+use crate::{Binary, Device, text};
 
 pub(super) const VANISHED: &str = "the card disappeared during the load, as in a reset\nfix: see `dmesg`, and load it again once `xclmatch devices` lists it";
+
+pub(super) const UNLISTED: &str = "XRT does not list this card, or cannot open it; it sees only the cards that were ready when the process first used it\nfix: run `xclmatch doctor`, or start the program again";
+
+/// With a sysroot, sysfs might describe another host's card at the same address.
+pub(super) fn other_card(opened: &Opened, card: &Device) -> Option<String> {
+    (!card.name.is_empty() && !opened.name.is_empty() && opened.name != card.name).then(|| {
+        let cause =
+            format!("XRT calls this card {}, but it was matched as {}", opened.name, card.name);
+        text::lines([cause.as_str(), "fix: use a sysroot that shows this very host"])
+    })
+}
 
 /// What now stands between a card and the binary that it was cleared for, if anything does.
 pub(super) fn obstacle(

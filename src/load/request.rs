@@ -8,7 +8,6 @@ use super::card::{Card, Cards, Failure, Selection};
 use super::reserve::{Claim, Reservation, Task};
 use super::{image, program};
 use crate::matching::{Choice, Wish};
-use crate::opencl::Runtime;
 use crate::scan::{Progress, Scan};
 use crate::{Binary, Config, Device, Error, Inventory, text};
 
@@ -133,7 +132,7 @@ impl Request {
         let (config, scan) = self.scan()?;
         let (task, mut reservation) = self.reserve(&config, &scan, true)?;
         let choices: Vec<&Choice> = reservation.plan.choices.iter().collect();
-        let results = program::program(&Runtime::open()?, &task, &reservation, &choices);
+        let results = program::program(&task, &reservation, &choices)?;
 
         let warnings = [scan.problems.as_slice(), &scan.warnings].concat();
         let mut loaded = Cards { cards: Vec::new(), failures: Vec::new(), warnings };

@@ -85,9 +85,9 @@ impl Task<'_> {
                 Plan::new(self.binaries, &held.devices, &self.wish, &self.config.catalog, rank);
             let needs_lease = |choice: &&Choice| match self.claim {
                 Claim::Nothing => false,
-                Claim::Changed => !held.devices[choice.device]
-                    .loaded_uuids
-                    .contains(&self.binaries[choice.binary].uuid),
+                Claim::Changed => {
+                    !held.devices[choice.device].holds(self.binaries[choice.binary].uuid)
+                }
                 Claim::Exclusive => true,
             };
             let needed: Vec<&Device> = held

@@ -115,7 +115,7 @@ impl Plan {
             }
         }
         let holds = |device: usize, candidate: &Candidate| {
-            devices[device].loaded_uuids.contains(&binaries[candidate.binary].uuid)
+            devices[device].holds(binaries[candidate.binary].uuid)
         };
         for list in &mut fitting {
             // A guess is never preferred to proof of the same kernels. Binaries come sorted by path.

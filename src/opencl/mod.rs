@@ -15,7 +15,7 @@ pub(crate) use opencl3::kernel::Kernel as ClKernel;
 pub(crate) use opencl3::program::Program;
 pub(crate) use partition::Slice;
 pub use partition::{Partition, partition};
-pub(crate) use runtime::{Programmed, Refusal, Runtime};
+pub(crate) use runtime::{Opened, Programmed, Refusal, Runtime};
 
 /// The name of XRT's platform.
 const XILINX: &str = "Xilinx";

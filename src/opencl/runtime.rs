@@ -1,6 +1,7 @@
 //! XRT's OpenCL devices, and programming one of them.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
 
 use nix::errno::Errno;
 use opencl3::device::CL_DEVICE_TYPE_ALL;
@@ -8,7 +9,7 @@ use opencl3::error_codes::ClError;
 use opencl3::platform::get_platforms;
 
 use super::{ClDevice, ClKernel, Context, Program, XILINX, setup};
-use crate::{Error, PciAddress};
+use crate::{Error, PciAddress, PlatformName};
 
 const CL_DEVICE_PCIE_BDF: u32 = 0x1120;
 
@@ -36,10 +37,43 @@ impl Runtime {
         Ok(Self(ids.into_iter().flatten().map(ClDevice::new).collect()))
     }
 
-    /// The card at an address, with XRT's index for it.
-    pub(crate) fn find(&self, card: PciAddress) -> Option<(usize, ClDevice)> {
-        self.0.iter().copied().enumerate().find(|&(_, device)| address(device) == Some(card))
+    /// Opens every device, each on a thread of its own, and hands it to `work`.
+    ///
+    /// XRT opens and closes a card for any question about it that comes without a context, and
+    /// closing takes some 30 ms. So the context comes first, and no card waits for another.
+    pub(crate) fn each<T: Send>(&self, work: impl Fn(Opened) -> Option<T> + Sync) -> Vec<T> {
+        let visit = |index: usize| {
+            let device = self.0[index];
+            let context = Context::from_device(&device).ok()?;
+            work(Opened {
+                index,
+                address: address(device)?,
+                name: device.name().unwrap_or_default().into(),
+                context,
+                device,
+            })
+        };
+        thread::scope(|scope| {
+            let spawn =
+                |index| (index, thread::Builder::new().spawn_scoped(scope, move || visit(index)));
+            let threads: Vec<_> = (0..self.0.len()).map(spawn).collect();
+            let joined = threads.into_iter().filter_map(|(index, thread)| match thread {
+                Ok(thread) => thread.join().ok().flatten(),
+                Err(_) => visit(index),
+            });
+            joined.collect()
+        })
     }
+}
+
+/// One of XRT's devices, with a context on it.
+pub(crate) struct Opened {
+    /// XRT's index for it.
+    pub index: usize,
+    pub address: PciAddress,
+    pub name: PlatformName,
+    context: Context,
+    device: ClDevice,
 }
 
 /// A device with its program. The fields drop in the order in which XRT wants them released.
@@ -67,8 +101,10 @@ fn attempt<T>(step: &'static str, call: impl FnOnce() -> Result<T, ClError>) -> 
 
 impl Programmed {
     /// Downloads `image`, which must have been checked: XRT follows its offsets blindly.
-    pub(crate) fn new(device: ClDevice, image: &[u8]) -> Result<Self, Refusal> {
-        let context = attempt("open the card", || Context::from_device(&device))?;
+    pub(crate) fn new(
+        Opened { context, device, .. }: Opened,
+        image: &[u8],
+    ) -> Result<Self, Refusal> {
         let ids = [device.id()];
         // SAFETY: the device is the context's one device.
         let create = || unsafe { Program::create_from_binary(&context, &ids, &[image]) };

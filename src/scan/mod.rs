@@ -4,7 +4,7 @@ mod file;
 mod twins;
 mod walk;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -91,12 +91,16 @@ impl Scan {
 
     fn collect(mut found: Vec<Found>) -> Self {
         // Of several paths to one file, the one that the user named wins, then one without links.
+        let mut best = HashMap::with_capacity(found.len());
+        for item in &found {
+            let origin = best.entry(item.identity).or_insert(item.origin);
+            *origin = item.origin.min(*origin);
+        }
+        found.retain(|item| item.identity.is_none() || best[&item.identity] == item.origin);
         found.sort_unstable_by(|a, b| {
-            (a.origin, a.path().as_os_str()).cmp(&(b.origin, b.path().as_os_str()))
+            (a.path().as_os_str(), a.origin).cmp(&(b.path().as_os_str(), b.origin))
         });
-        let mut seen = HashSet::with_capacity(found.len());
-        found.retain(|item| item.identity.is_none_or(|identity| seen.insert(identity)));
-        found.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
+        found.retain(|item| item.identity.is_none() || best.remove(&item.identity).is_some());
 
         let mut scan = Self { binaries: Vec::with_capacity(found.len()), ..Self::default() };
         for item in found {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::source::{Record, Source};
+use super::source::{Record, Source, range};
 use super::{Binary, Damage, Format, Target};
 use crate::limits;
 
@@ -76,6 +76,8 @@ pub(crate) fn is_magic(head: &[u8]) -> bool {
 pub(super) struct Container<'a> {
     source: &'a dyn Source,
     pub sections: Vec<Section>,
+    /// Runs of neighbouring sections that were read in one go, by offset.
+    runs: Vec<(u64, Cow<'a, [u8]>)>,
 }
 
 impl<'a> Container<'a> {
@@ -104,7 +106,25 @@ impl<'a> Container<'a> {
         if let Some(largest) = sections.iter().max_by_key(|section| section.size) {
             binary.payload = largest.offset..largest.offset + largest.size;
         }
-        Ok((Self { source, sections }, binary))
+        Ok((Self { source, sections, runs: Vec::new() }, binary))
+    }
+
+    /// Reads the first section of each kind, with one read for those that follow each other.
+    /// The caller has bounded their total size.
+    pub(super) fn preload(&mut self, kinds: &[Kind]) -> Result<(), Damage> {
+        const PADDING: u64 = 8;
+        let wanted = kinds.iter().filter_map(|&kind| self.first(kind));
+        let mut spans: Vec<(u64, u64)> = wanted.map(|s| (s.offset, s.offset + s.size)).collect();
+        spans.sort_unstable();
+        spans.dedup_by(|next, run| {
+            let touches = next.0 <= run.1 + PADDING;
+            run.1 = if touches { run.1.max(next.1) } else { run.1 };
+            touches
+        });
+        for (start, end) in spans {
+            self.runs.push((start, self.source.read(start, (end - start) as usize)?));
+        }
+        Ok(())
     }
 
     pub(super) fn all(&self, kind: Kind) -> impl Iterator<Item = &Section> {
@@ -121,12 +141,20 @@ impl<'a> Container<'a> {
     }
 
     /// The whole first section of a kind, unless it is absent or empty.
-    pub(super) fn read(&self, kind: Kind) -> Result<Option<Cow<'a, [u8]>>, Damage> {
+    pub(super) fn read(&self, kind: Kind) -> Result<Option<Cow<'_, [u8]>>, Damage> {
         let Some(section) = self.first(kind).filter(|section| section.size > 0) else {
             return Ok(None);
         };
         limits::METADATA.check(section.size)?;
-        Ok(Some(self.source.read(section.offset, section.size as usize)?))
+        let (offset, size) = (section.offset, section.size as usize);
+        match self
+            .runs
+            .iter()
+            .find_map(|(start, run)| range(run, offset.checked_sub(*start)?, size))
+        {
+            Some(bytes) => Ok(Some(bytes.into())),
+            None => Ok(Some(self.source.read(offset, size)?)),
+        }
     }
 
     /// Up to `most` bytes from within a section.

@@ -17,13 +17,10 @@ pub(crate) enum Depth {
     Full,
 }
 
-/// The sections whose sizes count against the metadata limit.
-const METADATA: [Kind; 11] = [
+/// The sections that are read at every depth.
+const ESSENTIAL: [Kind; 8] = [
     Kind::EMBEDDED_METADATA,
     Kind::PARTITION_METADATA,
-    Kind::BUILD_METADATA,
-    Kind::KEYVALUE_METADATA,
-    Kind::AIE_METADATA,
     Kind::MEM_TOPOLOGY,
     Kind::IP_LAYOUT,
     Kind::CONNECTIVITY,
@@ -32,14 +29,22 @@ const METADATA: [Kind; 11] = [
     Kind::CLOCK_FREQ_TOPOLOGY,
 ];
 
+/// The other sections whose sizes count against the metadata limit.
+const DESCRIPTIVE: [Kind; 3] = [Kind::BUILD_METADATA, Kind::KEYVALUE_METADATA, Kind::AIE_METADATA];
+
 /// Flash images and firmware, which only a shell's package holds.
 const SHELL_ONLY: [Kind; 5] =
     [Kind::MCS, Kind::BMC, Kind::FIRMWARE, Kind::SCHED_FIRMWARE, Kind::ASK_FLASH];
 
 pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result<Binary, Damage> {
-    let (container, mut binary) = Container::open(source)?;
-    let sizes = METADATA.iter().filter_map(|&kind| container.first(kind)).map(|s| s.size);
+    let (mut container, mut binary) = Container::open(source)?;
+    let sizes = ESSENTIAL
+        .iter()
+        .chain(&DESCRIPTIVE)
+        .filter_map(|&kind| container.first(kind))
+        .map(|s| s.size);
     limits::METADATA.check(sizes.fold(0, u64::saturating_add))?;
+    container.preload(&ESSENTIAL)?;
     binary.path = path.to_owned();
 
     if let Some(bytes) = container.read(Kind::EMBEDDED_METADATA)? {

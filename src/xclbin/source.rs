@@ -12,7 +12,7 @@ pub(crate) trait Source {
     fn read(&self, offset: u64, length: usize) -> io::Result<Cow<'_, [u8]>>;
 }
 
-fn range(bytes: &[u8], offset: u64, length: usize) -> Option<&[u8]> {
+pub(super) fn range(bytes: &[u8], offset: u64, length: usize) -> Option<&[u8]> {
     bytes.get(usize::try_from(offset).ok()?..)?.get(..length)
 }
 

@@ -57,7 +57,7 @@ struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    fn read(container: &Container<'a>, kind: Kind, shape: Shape) -> Result<Self, Damage> {
+    fn read(container: &'a Container, kind: Kind, shape: Shape) -> Result<Self, Damage> {
         let Shape(count_width, start, entry) = shape;
         let bytes = container.read(kind)?.unwrap_or_default();
         let head = Record(&bytes);

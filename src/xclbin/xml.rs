@@ -33,11 +33,16 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
         Err(_) => bytes.iter().map(|&b| if b.is_ascii() { char::from(b) } else { '?' }).collect(),
     };
     let mut reader = Reader::from_str(&text);
+    reader.config_mut().trim_text_start = true;
     let mut xml = Xml::default();
     // How many elements are open, and how many of those follow `PATH`.
     let (mut open, mut on_path, mut parts, mut has_root) = (0usize, 0usize, 0u64, false);
     loop {
-        let (element, is_empty) = match reader.read_event().map_err(damaged)? {
+        let event = match take_leaf(reader.get_mut(), &text) {
+            Some(leaf) => Event::Empty(leaf),
+            None => reader.read_event().map_err(damaged)?,
+        };
+        let (element, is_empty) = match event {
             Event::Start(element) => (element, false),
             Event::Empty(element) => (element, true),
             Event::End(_) => {
@@ -73,6 +78,19 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
         });
     }
     Ok(xml)
+}
+
+/// Takes an `<arg/>` or `<port/>` from the front of `rest`, which is the unread end of `text`.
+///
+/// These make up most of the XML, and the reader would stop at each of their quotes. No attribute
+/// may hold a `<`, so one search finds where they end.
+fn take_leaf<'a>(rest: &mut &'a [u8], text: &'a str) -> Option<BytesStart<'a>> {
+    let tag = text.get(text.len() - rest.len()..)?.trim_ascii_start().strip_prefix('<')?;
+    let name = ["arg ", "port ", "rtlPort "].into_iter().find(|name| tag.starts_with(name))?;
+    let (tag, after) = tag.split_at(memchr::memchr(b'<', tag.as_bytes())?);
+    let content = tag.trim_ascii_end().strip_suffix("/>")?;
+    *rest = after.as_bytes();
+    Some(BytesStart::from_content(content, name.len() - 1))
 }
 
 impl Xml {

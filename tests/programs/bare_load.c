@@ -27,9 +27,11 @@ static cl_device_id find(unsigned index) {
 int main(int argc, char **argv) {
   cl_device_id device = find((unsigned)atoi(argv[2]));
   assert(device);
-  char address[64] = "";
-  clGetDeviceInfo(device, 0x1120, sizeof address, address, NULL);
-  assert(argc < 4 || !strcmp(address, argv[3]));
+  if (argc > 3) {
+    char address[64] = "";
+    clGetDeviceInfo(device, 0x1120, sizeof address, address, NULL);
+    assert(!strcmp(address, argv[3]));
+  }
 
   FILE *file = fopen(argv[1], "rb");
   assert(file);

@@ -8,7 +8,7 @@ pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
     let rule = match pair.device.state {
         State::Ready => return,
         // The driver does not download a binary that is already there.
-        State::InUse if pair.device.loaded_uuids.contains(&pair.binary.uuid) => return,
+        State::InUse if pair.device.holds(pair.binary.uuid) => return,
         State::InUse => Rule::InUse,
         State::NotReady | State::NoDriver => Rule::NotReady,
         State::GoldenImage => Rule::GoldenImage,
