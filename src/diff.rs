@@ -185,9 +185,9 @@ fn kernel_side(old: &Kernel, new: &Kernel, changes: &mut Changes) {
         .filter_map(|was| Some((was, new.layout.iter().find(|is| is.name == was.name)?)))
     {
         // Host programs place their buffers by bank.
-        for (arg, other) in
-            old.args.iter().zip(&new.args).filter(|(arg, other)| arg.name == other.name)
-        {
+        for (arg, other) in old.args.iter().zip(&new.args).filter(|(arg, other)| {
+            arg.name == other.name || new.args.iter().all(|any| any.name != arg.name)
+        }) {
             let (before, after) = (was.banks(arg.index), is.banks(other.index));
             let lost_bank = before.iter().any(|bank| !after.contains(bank));
             let subject = format!("{subject}, memory of {}.{}", was.name, arg.name);

@@ -123,7 +123,7 @@ fn opencl(config: &Config, devices: &[Device]) -> Vec<Finding> {
         finding("icd", registered.map(|icds| format!("XRT is registered in {}", origins(icds)))),
         finding(
             "xilinx-xrt",
-            setup::home().map(|home| format!("XILINX_XRT is {}", text::path(&home))),
+            setup::core().map(|core| format!("XILINX_XRT leads to {}", text::path(&core))),
         ),
     ];
     let Ok(icds) = setup::check() else { return findings };

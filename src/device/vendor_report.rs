@@ -80,7 +80,15 @@ pub(super) fn from_text(text: &str, catalog: &Catalog) -> Result<Option<Saved>, 
     let (mut has_heading, mut has_ready_column, mut is_empty) = (false, false, false);
     for (index, line) in text.lines().enumerate() {
         let lower = line.to_lowercase();
-        has_heading |= lower.contains("devices present") || lower.contains("device(s) present");
+        if (lower.contains("devices present") || lower.contains("device(s) present"))
+            && std::mem::replace(&mut has_heading, true)
+            && !devices.is_empty()
+        {
+            return Err(format!(
+                "line {}: it holds several reports; keep each in a file of its own",
+                index + 1
+            ));
+        }
         has_ready_column |= lower.contains("bdf") && lower.contains("ready");
         is_empty |= lower.trim().starts_with("0 devices found");
         let Some((address, cells)) = row(line) else { continue };

@@ -120,7 +120,7 @@ impl Card {
             .filter(|((kernel, _), _)| self.kernels().any(|(name, _)| name == kernel.name));
         wanted
             .map(|((kernel, unit), slice)| {
-                // Bound to its unit, or XRT would place buffers in another unit's bank.
+                // Bound by name, so that XRT refuses work if the sub-device is another unit.
                 let created =
                     self.held.programmed.kernel(&format!("{}:{{{}}}", kernel.name, unit.name));
                 Ok(Unit {

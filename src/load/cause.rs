@@ -1,5 +1,7 @@
 //! Works out why a download failed, from the card's state afterwards and the driver's error.
 
+use std::collections::BTreeSet;
+
 use nix::errno::Errno;
 
 use crate::catalog::Catalog;
@@ -68,14 +70,31 @@ pub(super) fn refusal(Refusal { step, errno }: Refusal) -> String {
         Errno::EIO | Errno::ENODEV => {
             ("the card did not respond", "reset the card with `xrt-smi reset`")
         }
-        _ => {
-            return format!(
-                "XRT could not {step}, and the card's state shows no cause\nfix: see XRT's log lines and `dmesg`"
-            );
-        }
+        _ => return unexplained(step),
     };
     format!(
         "XRT could not {step}; the likely cause is that {cause} ({errno:?}, err = -{})\nfix: {fix}",
         errno as i32
     )
+}
+
+fn unexplained(step: &str) -> String {
+    format!(
+        "XRT could not {step}, although the identifiers match and the card is ready; the likely cause \
+         is a damaged bitstream, or a card that needs a reset\n\
+         fix: XRT's `err = -N` log line and `dmesg` have the driver's own error"
+    )
+}
+
+/// Explains an unexplained download from XRT's log, if that names just one error of the driver.
+/// XRT's first log line, which prints a banner, can overwrite the thread's own error.
+pub(super) fn with_log(message: String, log: &str) -> String {
+    let number = |line: &str| line.rsplit_once("err = -")?.1.trim().parse().ok();
+    let errors: BTreeSet<i32> = log.lines().filter_map(number).collect();
+    match errors.first() {
+        Some(&errno) if errors.len() == 1 && message == unexplained(Refusal::DOWNLOAD) => {
+            refusal(Refusal { step: Refusal::DOWNLOAD, errno: Errno::from_raw(errno) })
+        }
+        _ => message,
+    }
 }

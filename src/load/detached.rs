@@ -50,7 +50,7 @@ pub(crate) fn load(
         let results = program(task, reservation, choices)?;
         Ok(results.into_iter().map(|result| result.map(|done| Some(done.index))).collect())
     })?;
-    let results = answer.unwrap_or_else(|fate| {
+    let results: Vec<_> = answer.unwrap_or_else(|fate| {
         // Only the cards can tell how far it came.
         let now = Inventory::host(task.config).devices;
         let result = |choice: &&Choice| {
@@ -60,6 +60,10 @@ pub(crate) fn load(
         };
         choices.iter().map(result).collect()
     });
+    let results = results
+        .into_iter()
+        .map(|result| result.map_err(|message| cause::with_log(message, &log)))
+        .collect();
     Ok(Detached { results, log })
 }
 

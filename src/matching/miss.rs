@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Groups, Outcome, Verdict, Wish, explain};
+use super::{Groups, KernelSpec, Outcome, Verdict, Wish, explain};
 use crate::catalog::Catalog;
 use crate::{Binary, Device, Target, text};
 
@@ -54,16 +54,30 @@ pub(crate) fn nothing_fits(
     if let Some(lines) = missing_kernel(binaries, wish) {
         return lines;
     }
-    nearest_miss(binaries, devices, wish, catalog).unwrap_or_else(|| {
-        vec![if devices.is_empty() {
-            "there is no device to match against; `xclmatch doctor` says why".into()
-        } else {
-            format!(
-                "no one binary holds all of {}",
-                text::join(wish.kernels.iter().map(|k| &k.name), ", ")
-            )
-        }]
-    })
+    // A binary that fits and has the kernel, but with other arguments, is the nearest miss of all.
+    let fits = |binary: &&Binary| {
+        devices.iter().any(|device| super::decide(binary, device, catalog).admits(wish.force))
+    };
+    let differing = |kernel: &KernelSpec| {
+        other_signature(
+            binaries.iter().filter(|binary| kernel.difference(binary).is_some()).filter(fits),
+            kernel,
+        )
+    };
+    wish.kernels
+        .iter()
+        .find_map(differing)
+        .or_else(|| nearest_miss(binaries, devices, wish, catalog))
+        .unwrap_or_else(|| {
+            vec![if devices.is_empty() {
+                "there is no device to match against; `xclmatch doctor` says why".into()
+            } else {
+                format!(
+                    "no one binary holds all of {}",
+                    text::join(wish.kernels.iter().map(|k| &k.name), ", ")
+                )
+            }]
+        })
 }
 
 /// The pair that comes nearest to fitting, with its reasons. `None` where there is no pair.
@@ -103,16 +117,24 @@ pub(crate) fn nearest_miss(
     Some(lines)
 }
 
+fn other_signature<'a>(
+    mut binaries: impl Iterator<Item = &'a Binary>,
+    kernel: &KernelSpec,
+) -> Option<Vec<String>> {
+    let (binary, difference) =
+        binaries.find_map(|binary| Some((binary, kernel.difference(binary)?)))?;
+    Some(vec![
+        format!("{}: {difference}", text::path(&binary.path)),
+        "fix: rebuild the kernel or the host program, so that the two agree".into(),
+    ])
+}
+
 /// Says which wanted kernel no binary holds, if there is one.
 pub(crate) fn missing_kernel(binaries: &[Binary], wish: &Wish) -> Option<Vec<String>> {
     let kernel =
         wish.kernels.iter().find(|kernel| !binaries.iter().any(|binary| kernel.is_in(binary)))?;
-    let differing = binaries.iter().find_map(|binary| Some((binary, kernel.difference(binary)?)));
-    if let Some((binary, difference)) = differing {
-        return Some(vec![
-            format!("{}: {difference}", text::path(&binary.path)),
-            "fix: rebuild the kernel or the host program, so that the two agree".into(),
-        ]);
+    if let Some(lines) = other_signature(binaries.iter(), kernel) {
+        return Some(lines);
     }
     let names = || binaries.iter().flat_map(Binary::kernel_names);
     let hint = match text::similar(&kernel.name, names()).as_slice() {

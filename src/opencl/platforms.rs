@@ -99,9 +99,10 @@ pub(crate) fn list(icds: &[Icd], policy: &Policy, limit: Duration) -> Vec<Platfo
 }
 
 fn failed(icd: &Icd, fate: &str) -> Platform {
-    let fix = icd.is_xrt().then(|| setup::home().err()?.fix).flatten();
-    let error =
-        format!("{} {fate}{}", icd.library, fix.map(|fix| format!("; {fix}")).unwrap_or_default());
+    let fault = setup::core().err().filter(|_| icd.is_xrt());
+    let cause =
+        fault.map(|fault| format!(": {}; {}", fault.message, fault.fix.unwrap_or_default()));
+    let error = format!("{} {fate}{}", icd.library, cause.unwrap_or_default());
     let name = if icd.is_xrt() { XILINX } else { os::file_name(&icd.origin) };
     Platform { name: name.to_owned(), error: Some(error), ..Platform::default() }
 }

@@ -94,6 +94,10 @@ pub(crate) struct Refusal {
     pub errno: Errno,
 }
 
+impl Refusal {
+    pub(crate) const DOWNLOAD: &str = "download the binary";
+}
+
 fn attempt<T>(step: &'static str, call: impl FnOnce() -> Result<T, ClError>) -> Result<T, Refusal> {
     Errno::clear();
     call().map_err(|_| Refusal { step, errno: Errno::last() })
@@ -108,7 +112,7 @@ impl Programmed {
         let ids = [device.id()];
         // SAFETY: the device is the context's one device.
         let create = || unsafe { Program::create_from_binary(&context, &ids, &[image]) };
-        let mut program = attempt("download the binary", create)?;
+        let mut program = attempt(Refusal::DOWNLOAD, create)?;
         attempt("build the program", || program.build(&ids, ""))?;
         Ok(Self { program, context, device })
     }

@@ -2,6 +2,7 @@
 //! process that lists platforms.
 
 use std::ffi::{c_char, c_void};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -53,15 +54,17 @@ pub(crate) fn registered() -> Result<Vec<Icd>, Problem> {
     Ok(icds)
 }
 
-/// The folder that XRT will take its own libraries from.
-pub(crate) fn home() -> Result<PathBuf, Problem> {
+/// The library that XRT will load from `XILINX_XRT`.
+pub(crate) fn core() -> Result<PathBuf, Problem> {
     let is_arm = matches!(Processor::this(), Processor::Aarch64 | Processor::Arm);
     let home = os::env_path("XILINX_XRT").or_else(|| is_arm.then(|| "/usr".into()));
     let home = home
         .ok_or_else(|| fault("XILINX_XRT is not set, and XRT aborts without it", SOURCE_SETUP))?;
     // Recent releases use lib64 on some systems.
-    if ["lib", "lib64"].iter().any(|lib| home.join(lib).join("libxrt_core.so.2").is_file()) {
-        return Ok(home);
+    let mut places =
+        ["lib", "lib64"].into_iter().map(|lib| home.join(lib).join("libxrt_core.so.2"));
+    if let Some(core) = places.find(|core| core.is_file()) {
+        return Ok(core);
     }
     Err(fault(
         format!("XILINX_XRT is {}, which has no lib/libxrt_core.so.2", text::path(&home)),
@@ -71,7 +74,8 @@ pub(crate) fn home() -> Result<PathBuf, Problem> {
 
 /// Starts XRT in a child process, which shows whatever the checks above cannot foresee.
 pub(crate) fn starts(icd: &Icd) -> Result<(), Problem> {
-    let child = Isolated::spawn(|| start(&icd.library));
+    let core = core()?;
+    let child = Isolated::spawn(|| load(&text::path(&core)).and_then(|_| start(&icd.library)));
     let outcome = child.map_err(|error| format!("cannot be tried in a child process: {error}"));
     let outcome = outcome.and_then(|child| child.finish(START_LIMIT).explained());
     outcome.and_then(|started| started).map_err(|fate| {
@@ -82,21 +86,27 @@ pub(crate) fn starts(icd: &Icd) -> Result<(), Problem> {
     })
 }
 
-/// Does what the OpenCL loader does first with a vendor library, but says why it fails,
-/// where the loader passes over the library without a word.
+fn unloadable(error: libloading::Error) -> String {
+    let cause =
+        std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
+    format!("cannot be loaded: {cause}")
+}
+
+/// Only for a child process. The library is never unloaded.
+fn load(library: &str) -> Result<ManuallyDrop<Library>, String> {
+    // SAFETY: whatever its initialisers do, they do to a process made for that.
+    unsafe { Library::new(library) }.map(ManuallyDrop::new).map_err(unloadable)
+}
+
+/// Does what the OpenCL loader does first with a vendor library, but says why it fails, where the
+/// loader passes over the library without a word.
 pub(super) fn start(library: &str) -> Result<(), String> {
-    let unloadable = |error: libloading::Error| {
-        let cause = std::error::Error::source(&error)
-            .map_or_else(|| error.to_string(), ToString::to_string);
-        format!("cannot be loaded: {cause}")
-    };
     const NO_PLATFORM: i32 = -1001;
     type Lookup = unsafe extern "C" fn(*const c_char) -> Option<ListPlatforms>;
     type ListPlatforms = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
-    // SAFETY: this runs in a child process made for it, and the two signatures are those of the
-    // cl_khr_icd extension. The library is never unloaded.
+    let library = load(library)?;
+    // SAFETY: the two signatures are those of the cl_khr_icd extension.
     let code = unsafe {
-        let library = std::mem::ManuallyDrop::new(Library::new(library).map_err(unloadable)?);
         let lookup = library.get::<Lookup>("clGetExtensionFunctionAddress").map_err(unloadable)?;
         lookup(c"clIcdGetPlatformIDsKHR".as_ptr()).map(|list| list(0, std::ptr::null_mut(), &mut 0))
     };
@@ -109,7 +119,7 @@ pub(super) fn start(library: &str) -> Result<(), String> {
 /// Everything that can be told without running XRT. Gives XRT's vendor entries.
 pub(crate) fn check() -> Result<Vec<Icd>, Error> {
     let checked = Emulation::selected().and_then(|_| loader()).and_then(|()| registered());
-    checked.and_then(|icds| home().map(|_| icds)).map_err(into_error)
+    checked.and_then(|icds| core().map(|_| icds)).map_err(into_error)
 }
 
 pub(super) fn into_error(problem: Problem) -> Error {

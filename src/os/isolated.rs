@@ -40,7 +40,13 @@ pub(crate) struct Ended<T> {
 impl<T> Ended<T> {
     /// The value, or the failure together with the child's last words.
     pub(crate) fn explained(self) -> Result<T, String> {
-        let last = self.log.lines().map(str::trim).rfind(|line| !line.is_empty());
+        // A C++ exception that reaches Rust leaves only the runtime's remark, which names no cause.
+        let last = self
+            .log
+            .lines()
+            .map(str::trim)
+            .rfind(|line| !line.is_empty())
+            .filter(|line| !line.contains("foreign exceptions"));
         self.result.map_err(|fate| match last {
             Some(line) => format!("{fate} ({:.300})", line.trim_start_matches("what():").trim()),
             None => fate,

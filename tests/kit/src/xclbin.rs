@@ -273,9 +273,13 @@ impl Xclbin {
         out
     }
 
+    pub fn uuid_number(&self) -> u128 {
+        u128::from_be_bytes(self.bytes()[416..432].try_into().unwrap())
+    }
+
     /// The UUID as a card shows it.
     pub fn uuid_text(&self) -> String {
-        let hex: String = self.bytes()[416..432].iter().map(|byte| format!("{byte:02x}")).collect();
+        let hex = format!("{:032x}", self.uuid_number());
         [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
     }
 

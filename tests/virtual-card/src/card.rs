@@ -111,8 +111,10 @@ impl Card {
             (Ok(true), None) if self.control("ignore").exists() => ("ignored", 0),
             (Ok(true), None) => ("loaded", 0),
         };
-        if matches!(outcome, "loaded" | "kept") {
+        if errno == 0 {
             self.set("kds_custat_raw", &units(image));
+        }
+        if outcome == "loaded" {
             self.set("xclbinuuid", &(checks::uuid(image) + "\n"));
         }
         let mut hash = DefaultHasher::new();

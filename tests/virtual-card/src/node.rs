@@ -13,9 +13,17 @@ const RANGE_PER_PROCESS: u64 = 1 << 20;
 
 pub struct Node {
     card: Card,
-    /// The offset and size of each buffer. Its handle is its index plus one.
-    buffers: Vec<(u64, u64)>,
+    /// A buffer's handle is its index plus one.
+    buffers: Vec<Buffer>,
     contexts: Vec<Option<File>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Buffer {
+    offset: u64,
+    size: u64,
+    /// They name its memory bank.
+    flags: u32,
 }
 
 static OPEN: Mutex<BTreeMap<c_int, Arc<Mutex<Node>>>> = Mutex::new(BTreeMap::new());
@@ -51,12 +59,25 @@ impl Node {
                     let length = checks::number(std::slice::from_raw_parts(image, 456), 304, 8);
                     return self.card.download(std::slice::from_raw_parts(image, length as usize));
                 }
-                0x40 => words.add(2).write(self.create_buffer(fd, longs.read())),
-                0x41 => words.add(4).write(self.create_buffer(fd, longs.add(1).read())),
-                0x42 => longs.add(1).write(self.buffer(words.read()).0),
-                0x44 => longs.add(1).write(self.buffer(words.read()).1),
+                0x40 => {
+                    words.add(2).write(self.create_buffer(fd, longs.read(), words.add(3).read()))
+                }
+                0x41 => words.add(4).write(self.create_buffer(
+                    fd,
+                    longs.add(1).read(),
+                    words.add(5).read(),
+                )),
+                0x42 => longs.add(1).write(self.buffer(words.read()).offset),
+                0x44 => {
+                    let Buffer { size, flags, .. } = self.buffer(words.read());
+                    words.add(1).write(flags);
+                    longs.add(1).write(size);
+                }
                 0x48 if words.read() == 0 => self.contexts.push(self.card.open_context()),
-                0x48 => drop(self.contexts.pop()),
+                0x48 => {
+                    self.contexts.pop();
+                    self.card.refresh_clients();
+                }
                 0x4d => self.execute(fd, words.add(1).read()),
                 _ => {}
             }
@@ -64,19 +85,19 @@ impl Node {
         0
     }
 
-    fn buffer(&self, handle: u32) -> (u64, u64) {
+    fn buffer(&self, handle: u32) -> Buffer {
         self.buffers.get((handle as usize).wrapping_sub(1)).copied().unwrap_or_default()
     }
 
-    fn create_buffer(&mut self, fd: c_int, size: u64) -> u32 {
+    fn create_buffer(&mut self, fd: c_int, size: u64, flags: u32) -> u32 {
         let first = u64::from(std::process::id() % 4096) * RANGE_PER_PROCESS;
         let offset = self
             .buffers
             .last()
-            .map_or(first, |(offset, size)| (offset + size).next_multiple_of(4096));
+            .map_or(first, |last| (last.offset + last.size).next_multiple_of(4096));
         // SAFETY: this only grows the open file.
         unsafe { libc::posix_fallocate(fd, offset as i64, size.max(1) as i64) };
-        self.buffers.push((offset, size));
+        self.buffers.push(Buffer { offset, size, flags });
         self.buffers.len() as u32
     }
 
@@ -84,7 +105,7 @@ impl Node {
     fn execute(&self, fd: c_int, handle: u32) {
         const CONFIGURE: u32 = 2;
         const COMPLETED: u32 = 4;
-        let (offset, mut packet) = (self.buffer(handle).0 as i64, [0u32; 2]);
+        let (offset, mut packet) = (self.buffer(handle).offset as i64, [0u32; 2]);
         // SAFETY: both calls stay within `packet`.
         unsafe {
             libc::pread(fd, packet.as_mut_ptr().cast(), 8, offset);

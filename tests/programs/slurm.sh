@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Starts a three-node Slurm cluster in the current folder, runs the documented steps on it, and
+# stops it. The Slurm test runs this in namespaces of its own, and checks the files that it leaves.
+set -euo pipefail
+export PATH=$PATH:/usr/sbin SLURM_CONF=$PWD/slurm.conf
+
+ip link set lo up
+# Slurm resolves no address, not even a loopback one, on a host that has only 127.0.0.1.
+ip address add 127.0.0.2/8 dev lo
+
+cat >prolog <<EOF
+#!/bin/sh
+cat "$PWD/\$SLURMD_NODENAME.env"
+EOF
+chmod +x prolog
+mkdir state
+cat >slurm.conf <<EOF
+ClusterName=test
+SlurmctldHost=$(hostname -s)(127.0.0.1)
+AuthType=auth/none
+CredType=cred/none
+SlurmUser=root
+MpiDefault=none
+ProctrackType=proctrack/linuxproc
+StateSaveLocation=$PWD/state
+SlurmdSpoolDir=$PWD/state/%n
+SlurmctldPidFile=$PWD/slurmctld.pid
+SlurmdPidFile=$PWD/%n.pid
+TaskProlog=$PWD/prolog
+SchedulerParameters=batch_sched_delay=0
+NodeName=node1 NodeAddr=127.0.0.1 Port=17001
+NodeName=node2 NodeAddr=127.0.0.1 Port=17002
+NodeName=node3 NodeAddr=127.0.0.1 Port=17003
+PartitionName=fpga Nodes=ALL Default=YES
+EOF
+
+daemons=()
+trap 'kill "${daemons[@]}"; wait' EXIT
+slurmctld -D >slurmctld.log 2>&1 &
+daemons+=($!)
+for node in node1 node2 node3; do
+  slurmd -D -N $node >$node.log 2>&1 &
+  daemons+=($!)
+done
+until [ "$(sinfo --noheader --states=idle --responding --format=%D 2>/dev/null)" = 3 ]; do
+  sleep 0.2
+done
+
+bash -e gather >scan.out
+bash -e label
+for binary in final.xclbin vadd_u50.xclbin kernels.bin; do
+  # shellcheck disable=SC2016
+  srun --constraint="$(xclmatch fleet constraint bins/$binary)" \
+    xclmatch run --kernel vadd bins -- sh -c 'echo $SLURMD_NODENAME $(basename {xclbin})' >>placed
+done
+SBATCH_WAIT=1 bash -e submit
+if sbatch --constraint="$(xclmatch fleet constraint bins/fft.xclbin)" --wrap true 2>refused; then
+  exit 1
+fi

@@ -1,0 +1,160 @@
+//! Every code block in the README and the docs is run, here or by the test that it names.
+//!
+//! - `console` blocks run on the mixed virtual cards, and must print what they show. A line of
+//!   `...` stands for any lines. `UPDATE=1` writes the output of the others again.
+//! - `rust`, `c`, `cpp`, `cmake` and `python` blocks are excerpts of files in `examples/`.
+//! - `toml` blocks are configs, and the `run:` lines of `yaml` blocks are commands.
+//! - Each line of an `sh` block stands in a script that runs it, or is run by the Slurm test.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::{Desk, XCLMATCH, run};
+
+pub struct Block {
+    pub kind: String,
+    pub text: String,
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(kit::project().join(path)).unwrap()
+}
+
+pub fn blocks(page: &str) -> Vec<Block> {
+    let block = |fenced: &str| {
+        fenced.split_once('\n').map(|(kind, text)| Block { kind: kind.into(), text: text.into() })
+    };
+    read(page).split("```").skip(1).step_by(2).filter_map(block).collect()
+}
+
+fn files(folder: &str) -> Vec<PathBuf> {
+    let listing = run(Command::new("find")
+        .args([folder, "-type", "f", "-not", "-name", "*.pyc"])
+        .current_dir(kit::project()));
+    listing.out.lines().map(PathBuf::from).collect()
+}
+
+fn pages() -> Vec<String> {
+    let docs = files("docs").into_iter().map(|path| path.display().to_string());
+    docs.filter(|path| path.ends_with(".md"))
+        .chain(["README.md".into(), "fixtures/README.md".into()])
+        .collect()
+}
+
+pub fn with_command_on_path(command: &mut Command) -> &mut Command {
+    let folder = Path::new(XCLMATCH).parent().unwrap();
+    command.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()))
+}
+
+/// Runs a script in `host`, where `fixtures` are at hand, and gives all that it prints.
+fn shell(host: &kit::VirtualHost, script: &str) -> (Option<i32>, String) {
+    let _ = std::os::unix::fs::symlink(kit::project().join("fixtures"), host.path("fixtures"));
+    let ran = run(with_command_on_path(&mut host.command("bash"))
+        .args(["-c", &format!("exec 2>&1; {script}")]));
+    (ran.code, ran.out.replace(&host.path("").display().to_string(), "/home/me/"))
+}
+
+fn matches(shown: &[&str], printed: &[&str]) -> bool {
+    match shown.split_first() {
+        Some((&"...", rest)) => {
+            (0..=printed.len()).any(|skipped| matches(rest, &printed[skipped..]))
+        }
+        Some((line, rest)) => printed.first() == Some(line) && matches(rest, &printed[1..]),
+        None => printed.is_empty(),
+    }
+}
+
+#[test]
+fn console_blocks_print_what_they_show() {
+    for page in pages() {
+        let host = kit::fixtures::mixed_host();
+        for block in blocks(&page).iter().filter(|block| block.kind == "console") {
+            let mut updated = String::new();
+            for step in format!("\n{}", block.text).split("\n$ ").skip(1) {
+                let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+                let (_, printed) = shell(&host, command);
+                let is_right = matches(
+                    &shown.lines().collect::<Vec<_>>(),
+                    &printed.lines().collect::<Vec<_>>(),
+                );
+                assert!(
+                    is_right || std::env::var_os("UPDATE").is_some(),
+                    "{page}: `{command}` prints:\n{printed}"
+                );
+                let kept: String = shown.lines().map(|line| format!("{line}\n")).collect();
+                updated += &format!("$ {command}\n{}", if is_right { kept } else { printed });
+            }
+            if updated != block.text {
+                fs::write(kit::project().join(&page), read(&page).replace(&block.text, &updated))
+                    .unwrap();
+            }
+        }
+    }
+}
+
+#[test]
+fn every_other_block_is_run_too() {
+    let trimmed = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+    let examples: Vec<String> = files("examples").iter().map(|path| trimmed(&read(path))).collect();
+    let scripts: String = [files("scripts"), files(".ci")].concat().iter().map(read).collect();
+    for page in pages() {
+        for Block { kind, text } in blocks(&page) {
+            match kind.as_str() {
+                "console" | "text" => {}
+                "sh" if page == "docs/clusters.md" => {}
+                "sh" => text.lines().for_each(|line| {
+                    assert!(scripts.contains(line), "{page}: no script runs `{line}`")
+                }),
+                "toml" => {
+                    let desk = Desk::new();
+                    desk.write("c.toml", text);
+                    desk.run("shells --config c.toml").exits(0);
+                }
+                "yaml" => {
+                    let host = kit::VirtualHost::default();
+                    kit::fixtures::binaries()[..3].iter().for_each(|(name, binary)| {
+                        drop(binary.write(host.path("build").join(name)))
+                    });
+                    assert_eq!(shell(&host, "mkdir cards; xclmatch devices --json --sysroot fixtures/hosts/mixed > cards/a.json").0, Some(0));
+                    let steps: Vec<&str> = text
+                        .lines()
+                        .filter_map(|line| line.trim().strip_prefix("- run: "))
+                        .collect();
+                    assert!(!steps.is_empty());
+                    steps.iter().for_each(|step| {
+                        assert_eq!(shell(&host, step).0, Some(0), "{page}: {step}")
+                    });
+                }
+                "make" => {
+                    let host = kit::fixtures::mixed_host();
+                    kit::compile("tests/programs/bare_load.c", &host.path("host"), &["-lOpenCL"]);
+                    kit::write(host.path("Makefile"), text);
+                    assert_eq!((shell(&host, "make").0, host.loaded().len()), (Some(0), 1));
+                }
+                _ => assert!(
+                    examples.iter().any(|example| example.contains(&trimmed(&text))),
+                    "{page}: no example has:\n{text}"
+                ),
+            }
+        }
+    }
+}
+
+#[test]
+fn links_lead_somewhere_and_every_rule_is_explained() {
+    for page in pages() {
+        for link in read(&page)
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split([')', '#']).next().unwrap())
+            .filter(|link| !link.starts_with("http"))
+        {
+            assert!(kit::project().join(&page).with_file_name(link).exists(), "{page}: {link}");
+        }
+    }
+    let schema: serde_json::Value = serde_json::from_str(&read("docs/schema.json")).unwrap();
+    for rule in crate::support::column(&schema["$defs"]["Rule"]["oneOf"], "const") {
+        assert!(read("docs/rules.md").contains(&format!("| `{rule}` |")), "{rule}");
+    }
+}

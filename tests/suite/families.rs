@@ -1,0 +1,87 @@
+//! Edge boards, NPUs and emulated devices.
+
+use kit::shells::U50;
+use kit::{Shell, Xclbin};
+use serde_json::json;
+
+use crate::support::{Desk, column, run, verdicts};
+
+const KRIA: Shell = Shell::timestamped("xilinx_kv260_base_202310_1", "xck26", 0);
+
+#[test]
+fn an_edge_board_is_found_and_selected_for_but_not_programmed() {
+    let (desk, binary) = (Desk::new(), Xclbin::new(&KRIA, &["dpu"]));
+    desk.host.edge_board("xilinx:kv260:base:202310.1", &binary.uuid_text());
+    let board = &desk.json("devices")["devices"][0];
+    assert_eq!(
+        [&board["id"], &board["family"], &board["loaded_uuids"][0]],
+        ["zocl:0", "edge", &binary.uuid_text()]
+    );
+    assert_eq!(desk.judge(&binary.clone().ps_kernel(62)), ["incompatible elf-machine"]);
+    assert_eq!(desk.judge(&binary.clone().ps_kernel(183)), ["compatible platform-name"]);
+    desk.run("load one.xclbin").exits(1).prints(&["skipped", "programs only PCIe cards"]);
+    desk.run("run --kernel dpu one.xclbin -- echo {bdf} {index}").exits(0).prints(&["zocl:0 0"]);
+    desk.write("sys/firmware/devicetree/base/compatible", "xlnx,zynq-7000\0");
+    assert_eq!(desk.judge(&binary.ps_kernel(183)), ["incompatible elf-machine"]);
+}
+
+#[test]
+fn npus_go_by_their_pci_ids() {
+    let desk = Desk::new();
+    for (bus, revision) in ["0x10", "0x20", "0x77"].into_iter().enumerate() {
+        desk.host.npu(&format!("0000:c{bus}:00.1"), "0x17f0", revision).set("vbnv", "RyzenAI-npu1");
+    }
+    desk.host.function("0000:c3:00.1", "", "0x1022", "0x1502");
+    desk.host.function("0000:c4:00.0", "", "0x1022", "0x14e8");
+    assert_eq!(column(&desk.json("devices")["devices"], "board"), ["npu4", "npu6", "null", "npu1"]);
+    let fits = "compatible npu-columns";
+    assert_eq!(
+        desk.judge(&Xclbin::npu(8, 4)),
+        [fits, fits, "unknown npu-columns", "incompatible npu-columns"]
+    );
+    desk.run("load one.xclbin")
+        .exits(1)
+        .prints(&["an NPU takes a binary for each process's context"]);
+    assert_eq!(desk.judge(&Xclbin::npu(4, 3))[3], "blocked not-ready");
+}
+
+#[test]
+fn emulation_replaces_the_cards_and_goes_by_mode_name_and_processor() {
+    let desk = Desk::with_card(&U50);
+    let binary = || Xclbin::new(&U50, &["vadd"]);
+    let other = Xclbin { platform: "xilinx_u280_xdma_201920_3".into(), ..binary() };
+    let all = [
+        binary(),
+        binary().sw_emu(62),
+        Xclbin { mode: 4, ..binary() },
+        binary().sw_emu(183),
+        other.sw_emu(62),
+    ];
+    all.iter()
+        .enumerate()
+        .for_each(|(index, binary)| drop(binary.write(desk.path(format!("bins/{index}")))));
+    let emulating = |mode, words| {
+        let folder = kit::project().join("fixtures/reports");
+        run(desk.command(words).env("XCL_EMULATION_MODE", mode).env("EMCONFIG_PATH", folder))
+    };
+    let (target, fits) = ("incompatible target", "compatible platform-name");
+    let scan = |mode| verdicts(&emulating(mode, "scan bins --json --device emu:1").json());
+    assert_eq!(
+        scan("sw_emu"),
+        [target, fits, target, "incompatible elf-machine", "incompatible platform-name"]
+    );
+    assert_eq!(scan("hw_emu"), [target, target, fits, target, target]);
+    assert_eq!(
+        column(&emulating("sw_emu", "devices --json").json()["devices"], "id"),
+        ["emu:0", "emu:1"]
+    );
+    emulating("hw_emu", "run --kernel vadd bins --device emu:1 -- echo {xclbin} {index}")
+        .exits(0)
+        .prints(&["bins/2 1"]);
+
+    let lost = run(desk.command("devices --json").env("XCL_EMULATION_MODE", "sw_emu"));
+    assert_eq!(
+        lost.exits(0).complains(&["emconfig.json", "set EMCONFIG_PATH"]).json()["devices"],
+        json!([])
+    );
+}

@@ -1,0 +1,282 @@
+//! Labels and constraints select exactly the nodes that the matcher would.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kit::shells::{U50, U55C, U200};
+use kit::{Shell, Xclbin};
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+use serde_json::{Value, json};
+
+use crate::oracle;
+use crate::support::{Desk, column, seeded};
+
+/// Writes `fleet/<host>.json` for each host, with the given devices of an inventory.
+fn write_fleet(desk: &Desk, hosts: impl IntoIterator<Item = Vec<Value>>) {
+    for (number, devices) in hosts.into_iter().enumerate() {
+        let place = |(slot, mut device): (usize, Value)| {
+            (device["host"], device["id"]) =
+                (json!(format!("node{number}")), json!(format!("0000:{slot:02x}:00.1")));
+            device
+        };
+        let devices: Vec<Value> = devices.into_iter().enumerate().map(place).collect();
+        desk.write(
+            format!("fleet/node{number}.json"),
+            json!({"schema": 1, "devices": devices}).to_string(),
+        );
+    }
+}
+
+fn slurm_features(desk: &Desk) -> BTreeMap<String, Vec<String>> {
+    let parse = |line: &str| {
+        let (host, features) =
+            line.strip_prefix("NodeName=").unwrap().split_once(" Features=").unwrap();
+        (host.to_owned(), features.split(',').map(str::to_owned).collect())
+    };
+    desk.run("fleet labels --format slurm --cards fleet").exits(0).out.lines().map(parse).collect()
+}
+
+#[test]
+fn a_node_satisfies_the_constraint_exactly_when_a_card_of_it_fits() {
+    let (desk, mut runner) = (Desk::new(), TestRunner::new(seeded(1)));
+    oracle::populate(&desk.host);
+    desk.host.npu("0000:c5:00.1", "0x1502", "0x00");
+    desk.host.npu("0000:c6:00.1", "0x17f0", "0x10");
+    desk.host.edge_board("xilinx_kv260_base_1_0", "");
+    let mut cards = desk.json("devices")["devices"].as_array().unwrap().clone();
+    cards.retain(|card| card["state"] != "in-use");
+    let nodes = prop::collection::vec(prop::collection::vec(prop::sample::select(cards), 1..4), 80);
+    write_fleet(&desk, nodes.new_tree(&mut runner).unwrap().current());
+    let features = slurm_features(&desk);
+
+    let kria = Xclbin::new(&Shell::timestamped("xilinx_kv260_base_1_0", "xck26", 0), &["dpu"]);
+    let others = prop::sample::select(vec![
+        Xclbin::npu(4, 3),
+        Xclbin::npu(8, 4),
+        Xclbin::npu(8, 3),
+        kria.clone().ps_kernel(183),
+        kria.clone().ps_kernel(62),
+        kria,
+    ]);
+    let releases = prop::collection::vec(prop_oneof![8 => oracle::binaries(), 1 => others], 1..3);
+    let (mut served, mut served_with_several, mut narrowed) = (0, 0, 0);
+    for case in 0..200 {
+        let release = releases.new_tree(&mut runner).unwrap().current();
+        release
+            .iter()
+            .enumerate()
+            .for_each(|(index, binary)| drop(binary.write(desk.path(format!("{case}/{index}")))));
+        let config = xclmatch::Config::default();
+        let binaries = xclmatch::scan([desk.path(case.to_string())]).unwrap().binaries;
+        let devices =
+            xclmatch::Inventory::from_files([desk.path("fleet")], &config).unwrap().devices;
+        let fits = |device: &&xclmatch::Device| {
+            binaries.iter().any(|binary| {
+                xclmatch::judge(binary, device, &config).verdict == xclmatch::Verdict::Compatible
+            })
+        };
+        let fitting: BTreeSet<&String> =
+            devices.iter().filter(fits).flat_map(|device| &device.host).collect();
+
+        let constraint = desk.run(&format!("fleet constraint {case}")).out;
+        let satisfies = |own: &Vec<String>| {
+            constraint.trim().split('|').any(|feature| own.iter().any(|own| own == feature))
+        };
+        let admitted: BTreeSet<&String> =
+            features.iter().filter(|(_, own)| satisfies(own)).map(|(host, _)| host).collect();
+        assert!(admitted.is_subset(&fitting), "a wrong node is admitted for {release:?}");
+        // The one case that features cannot express: a card that names no part, and a binary that
+        // names another part than the usual one of that card's board.
+        let has_odd_part = |binary: &xclmatch::Binary, device: &xclmatch::Device| {
+            let chip = device
+                .board
+                .as_deref()
+                .unwrap_or_default()
+                .trim_start_matches("aws-")
+                .split('-')
+                .next()
+                .unwrap()
+                .to_owned();
+            device.part.is_none()
+                && binary.family != xclmatch::Family::Edge
+                && binary.part.as_ref().is_some_and(|part| *part != format!("xc{chip}"))
+        };
+        for device in devices
+            .iter()
+            .filter(fits)
+            .filter(|device| !admitted.contains(device.host.as_ref().unwrap()))
+        {
+            assert!(
+                binaries.iter().any(|binary| has_odd_part(binary, device)),
+                "{device:?} is left out for {release:?}"
+            );
+        }
+        narrowed += usize::from(admitted != fitting);
+        served += usize::from(!admitted.is_empty());
+        served_with_several += usize::from(
+            !admitted.is_empty() && binaries.iter().all(|binary| binary.interface_uuids.len() > 1),
+        );
+    }
+    assert!(
+        served > 100 && served_with_several > 0 && narrowed < 60,
+        "{served} {served_with_several} {narrowed}"
+    );
+}
+
+#[test]
+fn two_cards_that_each_offer_one_interface_do_not_serve_a_binary_that_needs_both() {
+    let desk = Desk::mixed();
+    let both = Xclbin {
+        interfaces: vec![U50.interfaces[0].into(), U55C.interfaces[0].into()],
+        ..Xclbin::new(&U50, &["vadd"])
+    };
+    both.write(desk.path("both"));
+    let (labels, constraint) =
+        (desk.run("fleet labels").exits(0).out, desk.run("fleet constraint both").exits(0).out);
+    assert!(!constraint.contains(['&', '|']) && !labels.contains(constraint.trim()));
+}
+
+/// Clusters keep these in their configs.
+#[test]
+fn feature_names_stay_the_same() {
+    let desk = Desk::mixed();
+    let several = Xclbin {
+        interfaces: kit::shells::U250_SHELL.interfaces.iter().map(|&uuid| uuid.into()).collect(),
+        ..Xclbin::new(&kit::shells::U250_SHELL, &[])
+    };
+    let aws = Xclbin::new(&kit::shells::F1, &[]).with(kit::kind::BITSTREAM, "agfi-0");
+    for (binary, feature) in [
+        (Xclbin::new(&U50, &[]), "xcl-16e2362f82d2feab35529da27134b76d-xcu50"),
+        (Xclbin { signed: true, ..Xclbin::new(&U200, &[]) }, "xcl-ts1561465320-xcu200-signed"),
+        (several, "xcl-set-f30ea17a86f756998b33f3ae873c739a"),
+        (aws, "xcl-aws-vu9p-f1-04261818-xcvu9p"),
+        (Xclbin::npu(4, 3), "xcl-npu-gen3-width4"),
+    ] {
+        binary.write(desk.path("a"));
+        assert_eq!(desk.run("fleet constraint a").exits(0).out.trim(), feature);
+    }
+}
+
+#[test]
+fn what_cannot_be_proven_is_refused_and_a_banned_card_gives_no_label() {
+    let desk = Desk::mixed();
+    Xclbin::new(&U50, &["vadd"]).without(kit::kind::PARTITION).write(desk.path("unproven"));
+    for path in ["unproven", "bins/test.xclbin"] {
+        assert_eq!(
+            desk.run(&format!("fleet constraint {path}"))
+                .exits(1)
+                .complains(&["left out", "no node fits"])
+                .out,
+            ""
+        );
+    }
+    desk.write("c.toml", "[[ban]]\nname = 'u200'");
+    assert!(
+        !desk
+            .run("fleet labels --config c.toml")
+            .exits(0)
+            .complains(&["0000:af:00.1 gives no label"])
+            .out
+            .contains("xcu200")
+    );
+    desk.write("saved", desk.run("devices --json").out.replace("\"desk\"", "\"a State=DOWN\""));
+    desk.run("fleet labels --cards saved").exits(2).complains(&["cannot be a Slurm node's name"]);
+}
+
+/// Kubernetes' rule for a label's name and for its value.
+fn is_label_word(word: &str) -> bool {
+    let is_end = |c: char| c.is_ascii_alphanumeric();
+    word.len() <= 63
+        && word.starts_with(is_end)
+        && word.ends_with(is_end)
+        && word.chars().all(|c| is_end(c) || "-_.".contains(c))
+}
+
+#[test]
+fn kubernetes_labels_are_valid_whatever_a_shell_is_called() {
+    let (desk, mut runner) = (Desk::new(), TestRunner::new(seeded(1)));
+    let pieces = prop::sample::select(vec![
+        "_",
+        "-",
+        ".",
+        "=",
+        "/",
+        "é",
+        "\n",
+        " ",
+        "#",
+        "a",
+        "aws-",
+        "xilinx_aws-",
+        "-04261818",
+        "longlonglonglonglonglong",
+    ]);
+    let names = prop::collection::vec(
+        prop::collection::vec(pieces, 0..9).prop_map(|pieces| pieces.concat()),
+        60,
+    );
+    let card = |(index, name): (usize, String)| {
+        let family = ["alveo", "aws", "edge"][index % 3];
+        json!({"id": index.to_string(), "name": name, "family": family, "interface_uuids": [format!("{:064x}", index + 1)]})
+    };
+    let cards: Vec<Value> =
+        names.new_tree(&mut runner).unwrap().current().into_iter().enumerate().map(card).collect();
+    desk.write("saved", json!({"schema": 1, "devices": cards}).to_string());
+    let file = desk.run("fleet labels --format nfd --cards saved").exits(0).out;
+    assert!(file.lines().count() > 60);
+    for line in file.lines() {
+        let (name, value) = line
+            .strip_prefix("xclmatch.feature.node.kubernetes.io/")
+            .unwrap()
+            .split_once('=')
+            .unwrap();
+        assert!(is_label_word(name) && is_label_word(value), "{line}");
+    }
+}
+
+#[test]
+fn the_affinity_asks_for_the_labels_of_the_feature_file() {
+    let desk = Desk::mixed();
+    let file = desk.run("fleet labels --format nfd").exits(0).out;
+    let affinity = desk
+        .run("fleet constraint --format kubernetes bins/fft.xclbin bins/final.xclbin")
+        .exits(0)
+        .out;
+    let keys = affinity.lines().filter_map(|line| line.trim().strip_prefix("- key: "));
+    assert_eq!(
+        keys.map(|key| file.contains(&format!("{key}={}\n", U50.name))).collect::<Vec<_>>(),
+        [true, false]
+    );
+}
+
+#[test]
+fn a_thousand_cards_read_as_a_few_shells() {
+    let desk = Desk::mixed();
+    let cards = desk.json("devices")["devices"].as_array().unwrap().clone();
+    write_fleet(
+        &desk,
+        (0..250).map(|node| {
+            if node == 7 || node == 99 { cards.clone() } else { vec![cards[0].clone(); 4] }
+        }),
+    );
+    let scan = desk.run("scan bins --cards fleet").exits(0).prints(&[
+        "xilinx_u50_gen3x16_xdma_base_5 250 996 1 996 ready",
+        "final.xclbin vadd 996 cards on 250 hosts",
+    ]);
+    assert!(scan.out.lines().count() < 32);
+    let release = "check bins/final.xclbin bins/kernels.bin --cards fleet --every-device";
+    desk.run(release)
+        .exits(1)
+        .prints(&["unserved: xilinx_u200_xdma_201830_2, 2 cards at node7, node99"]);
+    assert_eq!(
+        column(
+            &desk.json("fleet constraint bins/kernels.bin bins/fft.xclbin --cards fleet")["nodes"],
+            "host"
+        ),
+        ["node7", "node99"]
+    );
+    desk.run("fleet constraint bins/fft.xclbin --cards fleet")
+        .exits(1)
+        .complains(&["no node fits"]);
+}

@@ -1,0 +1,115 @@
+//! Whenever the matcher says `compatible`, the virtual driver's own checks accept.
+
+#[allow(dead_code)]
+#[path = "../virtual-card/src/checks.rs"]
+mod checks;
+
+use std::cell::Cell;
+
+use kit::shells::{F1, U50, U55C, U55C_OLD, U200, U250, U250_BASE, U250_SHELL};
+use kit::{Host, Shell, Xclbin, kind};
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::test_runner::TestRunner;
+use xclmatch::{Binary, Config, Inventory, Verdict};
+
+use crate::support::seeded;
+
+/// Published shells, and odd ones: with both kinds of identifier, unlisted, and with a part.
+pub const SHELLS: [Shell; 11] = [
+    U50,
+    U55C,
+    U55C_OLD,
+    U200,
+    U250,
+    U250_BASE,
+    U250_SHELL,
+    F1,
+    Shell { interfaces: U50.interfaces, ..U200 },
+    Shell {
+        interfaces: &[U50.interfaces[0], U55C.interfaces[0], "abababababababababababababababab"],
+        ..U50
+    },
+    Shell { timestamp: 99, ..U55C },
+];
+
+/// Binaries for those shells, most of them sound, the rest departing in a way or two.
+pub fn binaries() -> impl Strategy<Value = Xclbin> {
+    let uuids: Vec<&str> = SHELLS.iter().flat_map(|shell| shell.interfaces).copied().collect();
+    let twists = prop::collection::vec(0..24u8, 0..3);
+    (select(&SHELLS[..]), select(&SHELLS[..]), subsequence(uuids, 0..3), twists).prop_map(
+        |(shell, other, uuids, twists)| {
+            let mut binary = Xclbin { uuid: Some(1), ..Xclbin::new(&shell, &["vadd"]) };
+            if shell.name == F1.name {
+                binary = binary.with(kind::BITSTREAM, "agfi-0123456789abcdef0");
+            }
+            for twist in twists {
+                match twist {
+                    0 => binary.uuid = Some(0),
+                    1 | 2 => binary.uuid = Some(2),
+                    3 => binary.xrt_major = 1,
+                    4 => binary.xrt_major = 0,
+                    5 | 6 => binary.timestamp = other.timestamp,
+                    7 | 8 => binary.interfaces = uuids.iter().map(|&uuid| uuid.into()).collect(),
+                    9..=11 => {
+                        binary.interfaces =
+                            shell.interfaces.iter().map(|&uuid| uuid.into()).collect()
+                    }
+                    12 => binary.interfaces.iter_mut().for_each(|uuid| uuid.make_ascii_uppercase()),
+                    13 => binary = binary.without(kind::BITSTREAM),
+                    14 => binary = binary.with(kind::PARTITION, []),
+                    15 => binary.platform = other.platform.into(),
+                    16 => binary.part = other.part.into(),
+                    17 => binary.part.clear(),
+                    18 => binary.mode = 4,
+                    _ => binary.signed = true,
+                }
+            }
+            binary
+        },
+    )
+}
+
+/// Every shell on an ordinary card, a secure card and a card in use.
+pub fn populate(host: &Host) {
+    for (bus, shell) in SHELLS.iter().enumerate() {
+        host.card(&format!("0000:{bus:02x}:00.1"), shell);
+        host.card(&format!("0000:{bus:02x}:01.1"), shell);
+        host.management(&format!("0000:{bus:02x}:01"), "0x5098").set("icap.m.0/sec_level", "1");
+        host.card(&format!("0000:{bus:02x}:02.1"), shell)
+            .in_use_by(9)
+            .set("xclbinuuid", "00000000-0000-0000-0000-000000000002");
+    }
+}
+
+#[test]
+fn compatible_means_that_the_driver_accepts() {
+    let root = tempfile::tempdir().unwrap();
+    populate(&Host::new(root.path(), "oracle"));
+    let config = Config::load(Some("/dev/null".as_ref()), Some(root.path())).unwrap();
+    let devices = Inventory::host(&config).devices;
+    let drivers: Vec<_> =
+        devices.iter().map(|device| checks::Shell::read(root.path(), &device.id)).collect();
+    let (accepted, refused) = (Cell::new(0), Cell::new(0));
+    let outcome = TestRunner::new(seeded(2000)).run(&binaries(), |made| {
+        let image = made.bytes();
+        let binary = Binary::from_bytes("made", &image).unwrap();
+        for (device, driver) in devices.iter().zip(&drivers) {
+            let (found, answer) =
+                (xclmatch::judge(&binary, device, &config), checks::check(driver, &image));
+            let is_compatible = found.verdict == Verdict::Compatible;
+            prop_assert!(
+                !is_compatible || answer.is_ok(),
+                "{answer:?} from {driver:?} for {found:?}"
+            );
+            prop_assert_eq!(found.reasons[0].verdict, found.verdict);
+            prop_assert!(is_compatible || found.reasons[0].fix.is_some());
+            accepted.set(accepted.get() + u32::from(is_compatible));
+            refused.set(refused.get() + u32::from(answer.is_err()));
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+    // The property would hold of a matcher that never said yes, or a driver that never said no.
+    assert!(accepted.get() > 1500 && refused.get() > 1500, "{accepted:?} {refused:?}");
+}

@@ -1,0 +1,80 @@
+//! The fixtures are what the builder writes, and XRT's own reader sees in them what xclmatch sees.
+
+use std::fmt::Write;
+use std::process::Command;
+
+use crate::support::run;
+
+#[test]
+fn the_fixtures_are_what_the_builder_writes() {
+    let fresh = tempfile::tempdir().unwrap();
+    kit::fixtures::write(fresh.path());
+    for folder in ["bins", "hosts"] {
+        let committed = kit::project().join("fixtures").join(folder);
+        run(Command::new("diff")
+            .args(["-r", "--no-dereference"])
+            .arg(fresh.path().join(folder))
+            .arg(committed))
+        .exits(0);
+    }
+}
+
+#[test]
+fn xrt_reads_the_fixtures_the_same_way() {
+    let folder = tempfile::tempdir().unwrap();
+    let reader = kit::compile(
+        "tests/programs/xrt_reader.cpp",
+        &folder.path().join("reader"),
+        kit::XRT_FLAGS,
+    );
+    let binaries = xclmatch::scan([kit::project().join("fixtures/bins")]).unwrap().binaries;
+    assert_eq!(binaries.len(), 6);
+    for binary in binaries {
+        let mut expected = format!("{} {}\n", binary.uuid, binary.platform);
+        for kernel in &binary.kernels {
+            writeln!(expected, "kernel {}", kernel.name).unwrap();
+            kernel
+                .args
+                .iter()
+                .for_each(|arg| writeln!(expected, "arg {} {}", arg.type_name, arg.name).unwrap());
+            for unit in &kernel.layout {
+                writeln!(
+                    expected,
+                    "unit {}:{} {}",
+                    kernel.name,
+                    unit.name,
+                    unit.base_address.unwrap()
+                )
+                .unwrap();
+                unit.connections.iter().for_each(|wire| {
+                    writeln!(expected, "wire {} {}", wire.argument, wire.memory).unwrap()
+                });
+            }
+        }
+        assert_eq!(run(Command::new(&reader).arg(&binary.path)).exits(0).out, expected);
+    }
+}
+
+/// The builder and the parser could share a misreading of the format; `dtc` is a third party.
+#[test]
+fn a_device_tree_from_dtc_is_read() {
+    let uuids = ["16e2362f82d2feab35529da27134b76d", &"7dc1d0e35634b9ee815669cf7799bacd".repeat(2)];
+    let source = format!(
+        r#"/dts-v1/; / {{ schema_version {{ major = <1>; }};
+            interfaces {{ @0 {{ interface_uuid = "{}"; }}; @1 {{ note = "x"; interface_uuid = "{}"; }}; }};
+            endpoints {{ ep {{ interface_uuid = "{}"; }}; }}; }};"#,
+        uuids[0],
+        uuids[1],
+        "f".repeat(32)
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let tree = Command::new("dtc")
+        .args(["-f", "-O", "dtb"])
+        .arg(kit::write(folder.path().join("a.dts"), source))
+        .output();
+    let image = kit::Xclbin::new(&kit::shells::U50, &["vadd"])
+        .with(kit::kind::PARTITION, tree.unwrap().stdout)
+        .bytes();
+    let binary = xclmatch::Binary::from_bytes("a", &image).unwrap();
+    assert_eq!(binary.interface_uuids.iter().map(|uuid| uuid.as_str()).collect::<Vec<_>>(), uuids);
+}
