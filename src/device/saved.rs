@@ -86,7 +86,8 @@ fn inventory(json: &Value) -> Result<Saved, String> {
     limits::DEVICES.check(entries.len())?;
     let read = |(index, entry): (usize, &Value)| {
         let at = |cause: String| format!("device {}: {cause:.200}", index + 1);
-        let mut device = Device::deserialize(entry).map_err(|error| at(error.to_string()))?;
+        let mut device = Device::deserialize(entry)
+            .map_err(|error| at(format!("{}{error}", bad_field(entry))))?;
         let host = device.host.as_deref().unwrap_or_default();
         [&device.id, device.name.as_str(), host]
             .into_iter()
@@ -109,4 +110,13 @@ fn inventory(json: &Value) -> Result<Saved, String> {
         host: None,
         devices: entries.iter().enumerate().map(read).collect::<Result<_, _>>()?,
     })
+}
+
+/// Names the field that a device fails on, which serde leaves out.
+fn bad_field(entry: &Value) -> String {
+    let is_bad = |(name, value): &(&String, &Value)| {
+        Device::deserialize(serde_json::json!({*name: value})).is_err()
+    };
+    let bad = entry.as_object().into_iter().flatten().find(is_bad);
+    bad.map(|(name, _)| format!("`{name}`: ")).unwrap_or_default()
 }

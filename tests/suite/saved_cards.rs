@@ -129,7 +129,10 @@ fn what_cannot_be_read_is_refused_with_the_cause() {
         ("$ cat\n{\n\"schema\": 1,\n\"devices\": [", "line 4: broken JSON"),
         (r#"{"schema": 2, "devices": []}"#, "schema 2"),
         (r#"{"schema": 1, "devices": [{"name": "x"}]}"#, "device 1: it has no `id`"),
-        (r#"{"schema": 1, "devices": [{"id": "a", "interface_uuids": ["12"]}]}"#, "not a UUID"),
+        (
+            r#"{"schema": 1, "devices": [{"id": "a", "interface_uuids": ["12"]}]}"#,
+            "`interface_uuids`: `12` is not a UUID",
+        ),
         (r#"{"schema": 1, "devices": [{"id": "a"}, {"id": "a"}]}"#, "lists a twice"),
         (
             "{\"schema\": 1, \"devices\": []}\n{\"schema\": 1, \"devices\": []}",
