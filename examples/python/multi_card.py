@@ -2,7 +2,6 @@
 
 import numpy as np
 import pyopencl as cl
-
 import xclmatch
 
 

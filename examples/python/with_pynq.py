@@ -1,9 +1,8 @@
-"""Lets xclmatch choose a binary and a card, and PYNQ load it."""
+"""Lets xclmatch choose a binary and a shell, and PYNQ load it on a card with that shell."""
 
 import pynq
-
 import xclmatch
 
-with xclmatch.find("vadd", "bins", lease=True) as choice:
-    device = next(d for d in pynq.Device.devices if d.name == choice.device.name)
-    overlay = pynq.Overlay(str(choice.path), device=device)
+choice = xclmatch.find("vadd", "bins")
+device = next(d for d in pynq.Device.devices if d.name == choice.device.name)
+overlay = pynq.Overlay(str(choice.path), device=device)

@@ -1,7 +1,6 @@
 """Lets xclmatch choose and lease a card, and pyxrt load it."""
 
 import pyxrt
-
 import xclmatch
 
 with xclmatch.find("vadd", "bins", lease=True) as choice:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 from . import _native
 from ._errors import DeviceError, Error, InputError, NoFitError, SetupError, UsageError
@@ -24,6 +25,9 @@ from ._native import (
     Scan,
     Selection,
 )
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 __all__ = [
     "Argument",
@@ -84,7 +88,7 @@ class Cards(list[Card]):
         for card in self:
             card.close()
 
-    def __enter__(self) -> Cards:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

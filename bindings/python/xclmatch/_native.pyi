@@ -5,7 +5,23 @@ from typing import Literal, TypeAlias, final
 from _typeshed import StrPath
 from typing_extensions import Self, disjoint_base
 
-__all__ = ["Argument", "Binary", "Card", "Device", "Kernel", "Match", "Problem", "Reason", "Scan", "Selection", "devices", "judge", "load", "scan", "select"]
+__all__ = [
+    "Argument",
+    "Binary",
+    "Card",
+    "Device",
+    "Kernel",
+    "Match",
+    "Problem",
+    "Reason",
+    "Scan",
+    "Selection",
+    "devices",
+    "judge",
+    "load",
+    "scan",
+    "select",
+]
 
 _Verdict: TypeAlias = Literal["compatible", "blocked", "unknown", "incompatible"]
 
@@ -172,4 +188,6 @@ def scan(paths: list[StrPath], setting: SimpleNamespace) -> Scan: ...
 def devices(setting: SimpleNamespace) -> list[Device]: ...
 def judge(binary: Binary, device: Device, setting: SimpleNamespace) -> Match: ...
 def select(wish: SimpleNamespace, setting: SimpleNamespace) -> list[Selection]: ...
-def load(wish: SimpleNamespace, setting: SimpleNamespace) -> tuple[list[Card], list[tuple[str, str]]]: ...
+def load(
+    wish: SimpleNamespace, setting: SimpleNamespace
+) -> tuple[list[Card], list[tuple[str, str]]]: ...

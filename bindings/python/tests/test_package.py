@@ -1,0 +1,97 @@
+"""The installed package, on the mixed virtual cards. scripts/check-bindings runs this there."""
+
+import os
+import runpy
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+import xclmatch
+
+EXAMPLES = Path(__file__).parents[3] / "examples" / "python"
+U50 = "xilinx_u50_gen3x16_xdma_base_5"
+
+
+def test_scan_devices_and_match():
+    found = xclmatch.scan(Path("bins"))
+    binary = found.binaries[1]
+    assert (binary.path, binary.family, found.problems) == (Path("bins/final.xclbin"), "alveo", [])
+    assert binary.kernels[0].compute_units == ["vadd_1", "vadd_2"]
+    assert binary.kernels[0].args[0].type == "int*"
+    matches = [xclmatch.match(binary, device) for device in xclmatch.devices()]
+    assert [m.verdict for m in matches] == ["compatible"] * 2 + ["incompatible"] * 2
+    assert matches[3].reasons[0].rule == "interface-uuid"
+    assert "v++ --platform" in matches[3].reasons[0].fix
+    assert [device.name for device in xclmatch.devices(shells=U50)] == [U50]
+
+
+def test_errors_are_real_exceptions():
+    with pytest.raises(OSError, match="absent: no such file"):
+        xclmatch.scan("absent")
+    with pytest.raises(xclmatch.NoFitError, match="did you mean vadd"):
+        xclmatch.find("vad", "bins")
+    with pytest.raises(xclmatch.NoFitError, match="argument 0 of vadd"):
+        xclmatch.load("vadd(float)", "bins")
+    with pytest.raises(ValueError, match="no device is `u280`"):
+        xclmatch.load("vadd", "bins", device="u280")
+    with pytest.raises(xclmatch.UsageError, match="at least one kernel"):
+        xclmatch.load([], "bins")
+
+
+def test_a_broken_xrt_raises_and_python_lives_on():
+    script = (
+        "import xclmatch\ntry: xclmatch.load('vadd', 'bins')\nexcept xclmatch.SetupError: exit(7)"
+    )
+    assert subprocess.call([sys.executable, "-c", script], env=os.environ | {"XILINX_XRT": ""}) == 7
+
+
+def test_find_selects_among_saved_shells_and_leases_on_request():
+    assert xclmatch.find("vadd", ["bins"], shells=[U50]).path == Path("bins/final.xclbin")
+    with xclmatch.find("vmul", "bins", lease=True) as choice:
+        assert choice.address == "0000:d8:00.1"
+        with pytest.raises(xclmatch.NoFitError, match="lease"):
+            xclmatch.find("vmul", "bins", lease=True)
+    xclmatch.find("vmul", "bins", lease=True).close()
+
+
+def test_the_gil_is_released_while_loading_and_closing_frees_the_cards():
+    # The download ends only once another Python thread has seen it begin.
+    wait = "for i in $(seq 3000); do [ -e seen ] && exit; sleep 0.01; done; touch starved"
+    Path("virtual/0000:af:00.1/on-download").write_text(f"touch begun; {wait}")
+    Path("virtual/0000:5e:00.1/fail").write_text("5")
+
+    def watch():
+        while not Path("begun").exists():
+            time.sleep(0.01)
+        Path("seen").touch()
+
+    threading.Thread(target=watch, daemon=True).start()
+    with xclmatch.load(["vadd", "vmul"], Path("bins")) as cards:
+        assert Path("seen").exists() and not Path("starved").exists()
+        assert [list(card.cl_kernels) for card in cards] == [["vadd"], ["vadd"], ["vadd", "vmul"]]
+        assert list(cards.failures) == ["0000:5e:00.1"]
+        assert cards[0].device.loaded_uuids == [cards[0].binary.uuid]
+        assert xclmatch.devices()[0].state == "in-use"
+    assert {device.state for device in xclmatch.devices()} == {"ready"}
+    with pytest.raises(xclmatch.UsageError, match="closed"):
+        _ = cards[0].cl_context
+    with xclmatch.load("vadd", "bins", one=True) as again:
+        assert len(again) == 1
+
+
+def test_the_examples_hand_the_choice_to_pyxrt_and_pynq(monkeypatch):
+    """Neither can be installed here, so this shows only what the examples pass to them."""
+    pyxrt, pynq = Mock(), Mock()
+    pynq.Device.devices = [SimpleNamespace(name="another"), SimpleNamespace(name=U50)]
+    monkeypatch.setitem(sys.modules, "pyxrt", pyxrt)
+    monkeypatch.setitem(sys.modules, "pynq", pynq)
+    runpy.run_path(EXAMPLES / "with_pyxrt.py")
+    pyxrt.device.assert_called_once_with("0000:3b:00.1")
+    pyxrt.device().load_xclbin.assert_called_once_with("bins/final.xclbin")
+    runpy.run_path(EXAMPLES / "with_pynq.py")
+    pynq.Overlay.assert_called_once_with("bins/final.xclbin", device=pynq.Device.devices[1])
