@@ -4,7 +4,7 @@ mod data;
 mod held;
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use xclmatch::{Config, Error, Inventory, Request};
@@ -17,18 +17,20 @@ mod errors {
     pyo3::import_exception!(xclmatch._errors, DeviceError);
 }
 
-/// Does `work` with the GIL released, and raises its error as the matching exception.
+fn raise(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Input(_) => errors::InputError::new_err(message),
+        Error::Usage(_) => errors::UsageError::new_err(message),
+        Error::NoFit(_) => errors::NoFitError::new_err(message),
+        Error::Setup(_) => errors::SetupError::new_err(message),
+        _ => errors::DeviceError::new_err(message),
+    }
+}
+
+/// Does `work` with the GIL released.
 fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
-    py.detach(work).map_err(|error| {
-        let message = error.to_string();
-        match error {
-            Error::Input(_) => errors::InputError::new_err(message),
-            Error::Usage(_) => errors::UsageError::new_err(message),
-            Error::NoFit(_) => errors::NoFitError::new_err(message),
-            Error::Setup(_) => errors::SetupError::new_err(message),
-            _ => errors::DeviceError::new_err(message),
-        }
-    })
+    py.detach(work).map_err(raise)
 }
 
 /// Where the settings and the devices come from.
@@ -73,19 +75,36 @@ impl Wish {
         let mut kernels = self.kernels.into_iter();
         let first =
             kernels.next().ok_or_else(|| Error::Usage("name at least one kernel".into()))?;
-        let wait = Duration::try_from_secs_f64(self.wait)
-            .map_err(|_| Error::Usage(format!("cannot wait {} seconds", self.wait)))?;
         let mut request = kernels.fold(Request::new(first), Request::kernel);
         request = self.paths.into_iter().fold(request, Request::path);
         request = self.selectors.into_iter().fold(request, Request::device);
         let config = setting.config()?;
         request = setting.saved(&config)?.into_iter().fold(request, Request::inventory);
-        Ok(request
-            .one_device(self.one)
-            .force(self.force)
-            .lease(self.lease)
-            .wait(wait)
-            .config(config))
+        Ok(request.one_device(self.one).force(self.force).lease(self.lease).config(config))
+    }
+
+    /// Makes the request. It waits in turns, between which Python can act on Ctrl-C.
+    fn make<T: Send>(
+        self,
+        py: Python,
+        setting: &Setting,
+        call: fn(&Request) -> Result<T, Error>,
+    ) -> PyResult<T> {
+        const TURN: Duration = Duration::from_secs(1);
+        let invalid = |_| errors::UsageError::new_err(format!("cannot wait {} seconds", self.wait));
+        let (wait, started) =
+            (Duration::try_from_secs_f64(self.wait).map_err(invalid)?, Instant::now());
+        let request = detached(py, || self.request(setting))?;
+        loop {
+            let (turn, began) = (TURN.min(wait.saturating_sub(started.elapsed())), Instant::now());
+            match py.detach(|| call(&request.clone().wait(turn))) {
+                // A refusal that comes early means that no device can come free.
+                Err(Error::NoFit(_)) if turn == TURN && began.elapsed() >= TURN => {
+                    py.check_signals()?
+                }
+                result => return result.map_err(raise),
+            }
+        }
     }
 }
 
@@ -117,16 +136,14 @@ fn judge(
 
 #[pyfunction]
 fn select(py: Python, wish: Wish, setting: Setting) -> PyResult<Vec<held::Selection>> {
-    detached(py, || {
-        Ok(wish.request(&setting)?.select()?.into_iter().map(held::Selection::from).collect())
-    })
+    Ok(wish.make(py, &setting, Request::select)?.into_iter().map(held::Selection::from).collect())
 }
 
 type Loaded = (Vec<Py<held::Card>>, Vec<(String, String)>);
 
 #[pyfunction]
 fn load(py: Python, wish: Wish, setting: Setting) -> PyResult<Loaded> {
-    let cards = detached(py, || wish.request(&setting)?.load())?;
+    let cards = wish.make(py, &setting, Request::load)?;
     let failures = cards
         .failures
         .iter()

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import signal
 import subprocess
 import sys
 import threading
@@ -57,6 +58,18 @@ def test_find_selects_among_saved_shells_and_leases_on_request():
         with pytest.raises(xclmatch.NoFitError, match="lease"):
             xclmatch.find("vmul", "bins", lease=True)
     xclmatch.find("vmul", "bins", lease=True).close()
+
+
+def test_a_wait_ends_when_the_card_is_free_or_on_ctrl_c():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    holder = xclmatch.find("vmul", "bins", lease=True)
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        xclmatch.find("vmul", "bins", lease=True, wait=86400)
+    threading.Timer(1.5, holder.close).start()
+    xclmatch.find("vmul", "bins", lease=True, wait=86400).close()
+    with pytest.raises(xclmatch.NoFitError):
+        xclmatch.find("fft", "bins", lease=True, wait=86400)
 
 
 def test_the_gil_is_released_while_loading_and_closing_frees_the_cards():
