@@ -179,24 +179,25 @@ fn kernel_side(old: &Kernel, new: &Kernel, changes: &mut Changes) {
         listed(&old.compute_units),
         listed(&new.compute_units),
     );
-    for (was, is) in old
-        .layout
-        .iter()
-        .filter_map(|was| Some((was, new.layout.iter().find(|is| is.name == was.name)?)))
-    {
-        // Host programs place their buffers by bank.
-        for (arg, other) in old.args.iter().zip(&new.args).filter(|(arg, other)| {
-            arg.name == other.name || new.args.iter().all(|any| any.name != arg.name)
-        }) {
+    wiring(old, new, &subject, changes);
+}
+
+/// Host programs place their buffers by bank.
+fn wiring(old: &Kernel, new: &Kernel, subject: &str, changes: &mut Changes) {
+    let has_moved = |(was, is): &(&Argument, &Argument)| {
+        was.name != is.name && new.args.iter().any(|arg| arg.name == was.name)
+    };
+    let kept: Vec<_> = old.args.iter().zip(&new.args).filter(|pair| !has_moved(pair)).collect();
+    for was in &old.layout {
+        let Some(is) = new.layout.iter().find(|is| is.name == was.name) else { continue };
+        for (arg, other) in &kept {
             let (before, after) = (was.banks(arg.index), is.banks(other.index));
-            let lost_bank = before.iter().any(|bank| !after.contains(bank));
-            let subject = format!("{subject}, memory of {}.{}", was.name, arg.name);
-            changes.compare(
-                Breaks::Host.only_if(lost_bank),
-                subject,
-                listed(before),
-                listed(after),
-            );
+            if before != after {
+                let after: BTreeSet<&str> = after.into_iter().collect();
+                let breaks = Breaks::Host.only_if(before.iter().any(|bank| !after.contains(bank)));
+                let subject = format!("{subject}, memory of {}.{}", was.name, arg.name);
+                changes.compare(breaks, subject, listed(before), listed(after));
+            }
         }
     }
 }

@@ -17,9 +17,11 @@ const fn limit(max: u64, unit: &'static str) -> Limit {
 
 pub(crate) const SECTIONS: Limit = limit(65_536, "sections");
 pub(crate) const METADATA: Limit = limit(32 * MIB, "bytes of metadata");
-pub(crate) const TABLE_ENTRIES: Limit = limit(65_536, "entries in one table");
+pub(crate) const TABLE_ENTRIES: Limit = limit(4_096, "entries in one table");
+pub(crate) const WIRES: Limit = limit(65_536, "connections");
 pub(crate) const KERNELS: Limit = limit(4_096, "kernels");
-pub(crate) const KERNEL_PARTS: Limit = limit(131_072, "arguments, ports and compute units");
+pub(crate) const KERNEL_PARTS: Limit = limit(4_096, "arguments, ports and units in a kernel");
+pub(crate) const ALL_PARTS: Limit = limit(131_072, "arguments, ports and units in a binary");
 pub(crate) const NAME: Limit = limit(4_096, "bytes in a name");
 pub(crate) const DEVICE_NAME: Limit = limit(255, "bytes in the name of a device or host");
 pub(crate) const INTERFACES: Limit = limit(64, "interface UUIDs");

@@ -68,6 +68,15 @@ fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Resu
         let why = why.unwrap_or_else(|| "no binary can be proven to fit it".into());
         render::warning(&Problem::new("", format!("{} gives no label: {why}", device.id)));
     }
+    let identified = inventory.devices.iter().filter(|device| !device.name.is_empty());
+    let guesses: BTreeSet<_> = identified
+        .filter_map(|device| Some((device.name.as_str(), fleet::guessed_part(device)?)))
+        .collect();
+    for (shell, part) in guesses {
+        let doubt =
+            Problem::new("", format!("{shell} reports no FPGA part, so its labels assume {part}"));
+        render::warning(&doubt.fix("if `xclmatch info` shows another in your binaries, give the shell a `part` in the node's config"));
+    }
     let mut nodes = fleet::nodes(&inventory.devices, catalog);
     if nodes.is_empty() && devices.is_this_host() {
         nodes.push(Node {

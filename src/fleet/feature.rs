@@ -159,6 +159,14 @@ fn demands(device: &Device) -> Vec<Binary> {
         .collect()
 }
 
+/// The part that a card's features assume, where that is no more than a guess from its name.
+pub(crate) fn guessed_part(device: &Device) -> Option<String> {
+    let is_listed =
+        device.board.as_deref().and_then(Board::named).is_some_and(|board| board.die.is_some());
+    let is_unsure = device.family == Family::Alveo && device.part.is_none() && !is_listed;
+    is_unsure.then(|| usual_die(device).unwrap_or("none".into()))
+}
+
 /// A card that names no part takes binaries for any, so a wrong guess admits no wrong node.
 fn usual_die(device: &Device) -> Option<String> {
     let board = device.board.as_deref()?.to_ascii_lowercase();

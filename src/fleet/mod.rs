@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub(crate) use feature::{needed_by, offered_by};
+pub(crate) use feature::{guessed_part, needed_by, offered_by};
 
 use crate::Device;
 use crate::catalog::Catalog;

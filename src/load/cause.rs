@@ -80,7 +80,7 @@ pub(super) fn refusal(Refusal { step, errno }: Refusal) -> String {
 
 fn unexplained(step: &str) -> String {
     format!(
-        "XRT could not {step}, although the identifiers match and the card is ready; the likely cause \
+        "XRT could not {step}, although no rule fails and the card is ready; the likely cause \
          is a damaged bitstream, or a card that needs a reset\n\
          fix: XRT's `err = -N` log line and `dmesg` have the driver's own error"
     )

@@ -5,9 +5,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-
-use nix::libc;
 
 use crate::{Config, Device, Family, os, text};
 
@@ -33,13 +30,8 @@ impl Lease {
             _ => format!("{} cannot be leased: {error}", text::path(node)),
         };
         let file = os::open(&os::under(config.root(), node)).map_err(failed)?;
-        // The lock ends by closing alone. An explicit unlock, as lock guards do it, would also
-        // end it when a forked child of the host drops its copy.
-        // SAFETY: the descriptor is open, and `flock` touches no memory.
-        match unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } {
-            0 => Ok(Self { _lock: Some(file) }),
-            _ => Err(failed(io::Error::last_os_error())),
-        }
+        os::try_lock(&file).map_err(failed)?;
+        Ok(Self { _lock: Some(file) })
     }
 }
 

@@ -4,11 +4,13 @@ pub(crate) mod isolated;
 
 use std::fs::{File, OpenOptions};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::libc;
 use nix::sys::statfs;
 use nix::unistd::{self, AccessFlags};
 
@@ -23,6 +25,14 @@ pub(crate) fn open_stream(path: &Path) -> io::Result<File> {
     let file = open(path)?;
     fcntl(&file, FcntlArg::F_SETFL(OFlag::empty()))?;
     Ok(file)
+}
+
+/// Takes an exclusive `flock` without waiting. It ends by closing alone: an explicit unlock, as
+/// lock guards do it, would also end it when a forked child of the host drops its copy.
+pub(crate) fn try_lock(file: &File) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and `flock` touches no memory.
+    let result = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) };
+    Ok(Errno::result(result).map(drop)?)
 }
 
 /// Whether a folder is one of the kernel's own, as under /proc and /sys.

@@ -134,6 +134,10 @@ pub(super) fn extras(container: &Container, binary: &mut Binary) -> Result<(), D
         let clocks = system.build_metadata.dsa.clocks.as_array().into_iter().flatten();
         let clocks = clocks.filter(|clock| clock.is_object()).map(system_clock);
         binary.system_clocks = clocks.filter(|clock| clock.kind != "reserved").collect();
+        if let Err(exceeded) = limits::TABLE_ENTRIES.check(binary.system_clocks.len()) {
+            binary.system_clocks.clear();
+            binary.notes.push(format!("SYSTEM_METADATA is not shown: {exceeded}"));
+        }
     }
     if let Some(pairs) = json::<Value>(container, Kind::KEYVALUE_METADATA, &mut binary.notes)? {
         let pairs = pairs.get("keyvalue_metadata").unwrap_or(&pairs)["key_values"].as_array();

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::container::{Container, Kind};
 use super::source::Record;
 use super::{Binary, Connection, Damage, Depth, UnitLayout};
-use crate::limits;
+use crate::limits::{self, Limit};
 
 /// A memory bank or stream of the platform.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -41,13 +41,13 @@ pub struct Clock {
     pub mhz: u16,
 }
 
-/// The width of a table's count, where its entries start, and how long each is.
-struct Shape(usize, usize, usize);
+/// The width of a table's count, where its entries start, how long each is, and how many may be.
+struct Shape(usize, usize, usize, Limit);
 
-const MEMORY: Shape = Shape(4, 8, 40);
-const IPS: Shape = Shape(4, 8, 80);
-const WIRES: Shape = Shape(4, 4, 12);
-const CLOCKS: Shape = Shape(2, 2, 136);
+const MEMORY: Shape = Shape(4, 8, 40, limits::TABLE_ENTRIES);
+const IPS: Shape = Shape(4, 8, 80, limits::TABLE_ENTRIES);
+const WIRES: Shape = Shape(4, 4, 12, limits::WIRES);
+const CLOCKS: Shape = Shape(2, 2, 136, limits::TABLE_ENTRIES);
 
 struct Table<'a> {
     kind: Kind,
@@ -58,11 +58,11 @@ struct Table<'a> {
 
 impl<'a> Table<'a> {
     fn read(container: &'a Container, kind: Kind, shape: Shape) -> Result<Self, Damage> {
-        let Shape(count_width, start, entry) = shape;
+        let Shape(count_width, start, entry, limit) = shape;
         let bytes = container.read(kind)?.unwrap_or_default();
         let head = Record(&bytes);
         let count = if count_width == 2 { head.u16(0).into() } else { head.u32(0) as usize };
-        limits::TABLE_ENTRIES.check(count)?;
+        limit.check(count)?;
         let size = bytes.len();
         if (1..count_width).contains(&size) || count > size.saturating_sub(start) / entry {
             let cause = format!("{size} bytes are too few for its count and {count} entries");
@@ -72,7 +72,7 @@ impl<'a> Table<'a> {
     }
 
     fn entries(&self) -> impl Iterator<Item = Record<'_>> {
-        let Shape(_, start, entry) = self.shape;
+        let Shape(_, start, entry, _) = self.shape;
         self.bytes.get(start..).unwrap_or_default().chunks_exact(entry).take(self.count).map(Record)
     }
 
@@ -80,14 +80,24 @@ impl<'a> Table<'a> {
     fn check_indexes(&self, at: usize, target: &Self) -> Result<(), Damage> {
         let mut indexes = self.entries().map(|wire| wire.u32(at));
         match indexes.find(|&index| index as usize >= target.count) {
-            // Without the other table, XRT never follows the index.
-            Some(index) if !target.bytes.is_empty() => {
+            Some(index) => {
                 let (index, name, count) = (index.cast_signed(), target.kind.name(), target.count);
                 let cause = format!("it refers to entry {index} of {name}, which has {count}");
                 Err(Damage::part(self.kind.name(), cause))
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
+    }
+
+    /// XRT sizes an array by each wire's argument index.
+    fn check_arguments(&self) -> Result<(), Damage> {
+        let mut indexes = self.entries().map(|wire| wire.u32(0));
+        indexes.find(|&index| limits::KERNEL_PARTS.check(index).is_err()).map_or(Ok(()), |index| {
+            Err(Damage::part(
+                self.kind.name(),
+                format!("it wires argument {}", index.cast_signed()),
+            ))
+        })
     }
 }
 
@@ -99,7 +109,14 @@ pub(super) fn read(container: &Container, binary: &mut Binary, depth: Depth) -> 
     let groups = Table::read(container, Kind::GROUP_TOPOLOGY, MEMORY)?;
     let group_wires = Table::read(container, Kind::GROUP_CONNECTIVITY, WIRES)?;
     let clocks = Table::read(container, Kind::CLOCK_FREQ_TOPOLOGY, CLOCKS)?;
-    for (wires, banks) in [(&wires, &banks), (&group_wires, &groups)] {
+    // XRT takes each group table where there is one, and the plain table in its place elsewhere.
+    let used_wires = if container.has(Kind::GROUP_CONNECTIVITY) { &group_wires } else { &wires };
+    let used_banks = if container.has(Kind::GROUP_TOPOLOGY) { &groups } else { &banks };
+    // Without units, no wire is ever followed.
+    for (wires, banks) in
+        [(&wires, &banks), (used_wires, used_banks)].into_iter().filter(|_| ips.count > 0)
+    {
+        wires.check_arguments()?;
         wires.check_indexes(4, &ips)?;
         wires.check_indexes(8, banks)?;
     }

@@ -36,7 +36,9 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
     reader.config_mut().trim_text_start = true;
     let mut xml = Xml::default();
     // How many elements are open, and how many of those follow `PATH`.
-    let (mut open, mut on_path, mut parts, mut has_root) = (0usize, 0usize, 0u64, false);
+    let (mut open, mut on_path, mut has_root) = (0usize, 0usize, false);
+    // The children of all kernels so far, and of those before the current one.
+    let (mut parts, mut earlier_parts) = (0u64, 0u64);
     loop {
         let event = match take_leaf(reader.get_mut(), &text) {
             Some(leaf) => Event::Empty(leaf),
@@ -61,7 +63,10 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
             has_root |= open == 0 && name == PATH[0];
             if open == PATH.len() && matches!(name, "arg" | "port" | "instance") {
                 parts += 1;
-                limits::KERNEL_PARTS.check(parts)?;
+                limits::KERNEL_PARTS.check(parts - earlier_parts)?;
+                limits::ALL_PARTS.check(parts)?;
+            } else if open < PATH.len() {
+                earlier_parts = parts;
             }
             xml.take(open, &element, depth)?;
             on_path += usize::from(!is_empty && PATH.get(open) == Some(&name));

@@ -26,7 +26,7 @@ fn rich() -> Xclbin {
 }
 
 /// Overwrites a few places with telling values, and sometimes cuts the end off.
-fn mutated(original: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
+pub fn mutated(original: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
     let telling: Vec<&[u8]> = vec![
         &[0; 4],
         &[0xff; 8],
@@ -122,6 +122,8 @@ fn what_would_make_xrt_read_out_of_bounds_is_refused() {
         (in_section(kind::MEMORY, 0, 5), "damaged MEM_TOPOLOGY"),
         (in_section(kind::IP_LAYOUT, 0, 3), "damaged IP_LAYOUT"),
         (in_section(kind::CLOCKS, 0, 2), "damaged CLOCK_FREQ_TOPOLOGY"),
+        (in_section(kind::CONNECTIVITY, 4, u32::MAX), "it wires argument -1"),
+        (rich().without(kind::MEMORY).bytes(), "entry 0 of MEM_TOPOLOGY, which has 0"),
         (in_section(kind::CONNECTIVITY, 8, 2), "entry 2 of IP_LAYOUT"),
         (in_section(kind::CONNECTIVITY, 12, u32::MAX), "entry -1 of MEM_TOPOLOGY"),
         (in_section(kind::SOFT_KERNEL, 8, 999), "damaged SOFT_KERNEL"),

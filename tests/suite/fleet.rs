@@ -184,6 +184,28 @@ fn what_cannot_be_proven_is_refused_and_a_banned_card_gives_no_label() {
     desk.run("fleet labels --cards saved").exits(2).complains(&["cannot be a Slurm node's name"]);
 }
 
+#[test]
+fn a_part_that_can_only_be_guessed_is_warned_of_and_can_be_configured() {
+    let shell = Shell {
+        name: "acme_x1_base",
+        part: "xcku15p",
+        interfaces: &["abababababababababababababababab"],
+        ..U50
+    };
+    let desk = Desk::with_card(&shell);
+    Xclbin::new(&shell, &["vadd"]).write(desk.path("a"));
+    let feature = desk.run("fleet constraint a").exits(0).out;
+    assert!(
+        !desk.run("fleet labels").complains(&["labels assume xcx1"]).out.contains(feature.trim())
+    );
+    let entry = format!(
+        "[[shell]]\nname = 'acme_x1_base'\npart = 'xcku15p'\ninterface_uuid = '{}'",
+        shell.interfaces[0]
+    );
+    desk.write("etc/xclmatch/config.toml", entry);
+    assert_eq!(desk.run("fleet labels").prints(&[feature.trim()]).err, "");
+}
+
 /// Kubernetes' rule for a label's name and for its value.
 fn is_label_word(word: &str) -> bool {
     let is_end = |c: char| c.is_ascii_alphanumeric();

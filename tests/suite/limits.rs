@@ -24,6 +24,13 @@ fn in_kernel(xml: &str) -> Vec<u8> {
     in_core(&format!("<kernel name='k'>{xml}</kernel>"))
 }
 
+/// Kernels with as many arguments as one may have.
+fn with_arguments(kernels: usize) -> Vec<u8> {
+    let args: String =
+        (0..4096).map(|id| format!("<arg id='{id}' name='a' type='int' port='p'/>")).collect();
+    in_core(&format!("<kernel name='k'>{args}</kernel>").repeat(kernels))
+}
+
 #[test]
 fn binaries_past_a_limit_are_refused_by_name() {
     let desk = Desk::with_card(&U50);
@@ -34,9 +41,11 @@ fn binaries_past_a_limit_are_refused_by_name() {
         (with(kind::BUILD, vec![b' '; 33 << 20]), "33554432 bytes of metadata"),
         (with(kind::XML, "<a>".repeat(100_000)), "256 levels of XML nesting"),
         (in_core(&"<kernel name='k'/>".repeat(4097)), "4096 kernels"),
-        (in_kernel(&"<arg id='1'/>".repeat(200_000)), "131072 arguments, ports and compute units"),
+        (in_kernel(&"<arg id='1'/>".repeat(5000)), "4096 arguments, ports and units in a kernel"),
+        (with_arguments(33), "131072 arguments, ports and units in a binary"),
+        (with(kind::CONNECTIVITY, 70_000u32.to_le_bytes()), "65536 connections"),
         (in_core(&format!("<kernel name='{}'/>", "k".repeat(5000))), "4096 bytes in a name"),
-        (with(kind::MEMORY, u32::MAX.to_le_bytes()), "65536 entries in one table"),
+        (with(kind::MEMORY, u32::MAX.to_le_bytes()), "4096 entries in one table"),
         (with(kind::PARTITION, kit::device_tree(&[U50.interfaces[0]; 65])), "64 interface UUIDs"),
     ] {
         desk.write("a", image);
@@ -53,9 +62,7 @@ fn binaries_past_a_limit_are_refused_by_name() {
 #[test]
 fn binaries_just_within_the_limits_are_read() {
     let desk = Desk::with_card(&U50);
-    let args: String =
-        (0..131_000).map(|id| format!("<arg id='{id}' name='a' type='int' port='p'/>")).collect();
-    desk.write("bins/args", in_kernel(&args));
+    desk.write("bins/args", with_arguments(32));
     desk.write(
         "bins/values",
         with(kind::KEY_VALUES, format!("[{}0]", r#"{"a":[0,0,0,0,0,0,0]},"#.repeat(99_000))),

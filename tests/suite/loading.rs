@@ -76,7 +76,7 @@ fn each_driver_error_is_explained_and_stops_no_other_card() {
         (13, "DNA"),
         (12, "could not allocate"),
         (5, "did not respond"),
-        (14, "identifiers match"),
+        (14, "no rule fails"),
     ] {
         let host = mixed_host();
         host.steer(CARD, "fail", errno);

@@ -3,7 +3,13 @@
 use std::fmt::Write;
 use std::process::Command;
 
-use crate::support::run;
+use kit::kind;
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+use crate::damage::mutated;
+use crate::support::{run, seeded};
 
 #[test]
 fn the_fixtures_are_what_the_builder_writes() {
@@ -53,6 +59,36 @@ fn xrt_reads_the_fixtures_the_same_way() {
         }
         assert_eq!(run(Command::new(&reader).arg(&binary.path)).exits(0).out, expected);
     }
+}
+
+#[test]
+fn xrt_survives_every_damaged_table_that_is_let_through() {
+    let folder = tempfile::tempdir().unwrap();
+    let reader = kit::compile(
+        "tests/programs/xrt_reader.cpp",
+        &folder.path().join("reader"),
+        kit::XRT_FLAGS,
+    );
+    let sound = kit::Xclbin::holding(&kit::shells::U50, [kit::Kernel::new("vadd").units(2)]);
+    let tables = [
+        (kind::MEMORY, kind::MEMORY),
+        (kind::GROUP_MEMORY, kind::MEMORY),
+        (kind::IP_LAYOUT, kind::IP_LAYOUT),
+        (kind::CONNECTIVITY, kind::CONNECTIVITY),
+        (kind::GROUP_CONNECTIVITY, kind::CONNECTIVITY),
+    ];
+    let change =
+        |(kind, like)| (Just(kind), prop::option::weighted(0.8, mutated(sound.section(like))));
+    let changes = prop::collection::vec(prop::strategy::Union::new(tables.map(change)), 1..3);
+    let mut runner = TestRunner::new(seeded(1));
+    for index in 0..1000 {
+        let overrides = changes.new_tree(&mut runner).unwrap().current();
+        kit::Xclbin { overrides, ..sound.clone() }
+            .write(folder.path().join(format!("bins/{index}")));
+    }
+    let scan = xclmatch::scan([folder.path().join("bins")]).unwrap();
+    assert!(scan.binaries.len() > 200 && scan.problems.len() > 200);
+    run(Command::new(reader).args(scan.binaries.iter().map(|binary| &binary.path))).exits(0);
 }
 
 /// The builder and the parser could share a misreading of the format; `dtc` is a third party.

@@ -128,27 +128,13 @@ fn describe_kernel(kernel: &Kernel, screen: &mut Screen) {
         let mut table =
             Table::new(&["#", "ARGUMENT", "TYPE", "OFFSET", "PORT", "MEMORY"]).indented();
         for arg in &kernel.args {
-            let wires: Vec<String> =
-                kernel.layout.iter().map(|unit| unit.banks(arg.index).join(" ")).collect();
-            // Units are named only where they are wired differently.
-            let memory = match wires.first() {
-                Some(first) if wires.iter().any(|banks| banks != first) => text::join(
-                    kernel
-                        .layout
-                        .iter()
-                        .zip(&wires)
-                        .map(|(unit, banks)| format!("{}: {banks}", unit.name)),
-                    ", ",
-                ),
-                first => first.filter(|banks| !banks.is_empty()).cloned().unwrap_or("-".into()),
-            };
             table.row([
                 arg.index.to_string(),
                 arg.name.clone(),
                 arg.type_name.clone(),
                 format!("{:#x}", arg.offset),
                 arg.port.clone(),
-                memory,
+                wiring(kernel, arg.index),
             ]);
         }
         table.print(screen);
@@ -166,6 +152,17 @@ fn describe_kernel(kernel: &Kernel, screen: &mut Screen) {
         }
         table.print(screen);
     }
+}
+
+/// An argument's banks. Units are named only where they are wired differently.
+fn wiring(kernel: &Kernel, argument: u64) -> String {
+    let banks = || kernel.layout.iter().map(|unit| (&unit.name, unit.banks(argument)));
+    let first = banks().next().map(|(_, banks)| banks).unwrap_or_default();
+    if banks().all(|(_, banks)| banks == first) {
+        return if first.is_empty() { "-".into() } else { first.join(" ") };
+    }
+    let wired = banks().filter(|(_, banks)| !banks.is_empty());
+    text::join(wired.map(|(unit, banks)| format!("{unit}: {}", banks.join(" "))), ", ")
 }
 
 /// Runs of unused banks that are alike share a row: HBM cards have 32.

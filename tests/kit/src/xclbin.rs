@@ -22,6 +22,8 @@ pub mod kind {
     pub const SYSTEM: u32 = 22;
     pub const SOFT_KERNEL: u32 = 23;
     pub const AIE_METADATA: u32 = 25;
+    pub const GROUP_MEMORY: u32 = 26;
+    pub const GROUP_CONNECTIVITY: u32 = 27;
     pub const AIE_PARTITION: u32 = 32;
 }
 
