@@ -106,14 +106,12 @@ impl Catalog {
         base.into_iter().chain([shell]).filter_map(|shell| shell.interface_uuid.as_ref())
     }
 
-    /// Whether a card with just these interfaces still waits for its shell partition.
-    pub(crate) fn is_bare_base(&self, uuids: &[ShellUuid]) -> bool {
-        self.with_interfaces(uuids).is_some_and(|base| {
-            self.shells
-                .iter()
-                .filter_map(|shell| shell.needs_base.as_ref())
-                .any(|name| base.has_name(name))
-        })
+    /// Whether other shells are programmed onto this one, which takes no binary itself.
+    pub(crate) fn is_base(&self, base: &Shell) -> bool {
+        self.shells
+            .iter()
+            .filter_map(|shell| shell.needs_base.as_ref())
+            .any(|name| base.has_name(name))
     }
 
     /// The AWS shell with this platform's board and shell version.

@@ -114,7 +114,7 @@ fn planned(task: &Task, reservation: &Reservation, index: usize) -> Load {
     Load { device: device.id.clone(), binary, outcome, message }
 }
 
-/// A message that is also the command's `error` is left to standard error.
+/// A failure that is also the command's `error`, and so every card's, is left to standard error.
 fn print(loads: &[Load], error: Option<&str>, screen: &mut Screen) {
     let mut table = Table::new(&["DEVICE", "OUTCOME", "BINARY"]);
     for load in loads {
@@ -128,7 +128,10 @@ fn print(loads: &[Load], error: Option<&str>, screen: &mut Screen) {
             Cell::new(tone, load.outcome.as_str()),
             load.binary.as_deref().unwrap_or("-").into(),
         ]);
-        let message = load.message.as_deref().filter(|&message| Some(message) != error);
+        let message = load
+            .message
+            .as_deref()
+            .filter(|&message| load.outcome != Outcome::Failed || Some(message) != error);
         message.into_iter().flat_map(str::lines).for_each(|line| table.note(Tone::Plain, line));
     }
     table.print(screen);

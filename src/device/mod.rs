@@ -104,7 +104,7 @@ impl Device {
         }
     }
 
-    /// Adds what the catalog knows of an Alveo card's identifiers. A name is never evidence.
+    /// Adds what the catalog knows of an Alveo card's identifiers. A name never supplies one.
     fn consult(mut self, catalog: &Catalog) -> Self {
         if self.interface_uuids.is_empty()
             && let Some(shell) =
@@ -120,7 +120,12 @@ impl Device {
                 self.board.clone_from(&shell.board);
             }
         }
-        if catalog.is_bare_base(&self.interface_uuids) {
+        // Without identifiers, a base's name is still reason enough to hold binaries back.
+        let shell = match self.interface_uuids.as_slice() {
+            [] => catalog.named(&self.name),
+            uuids => catalog.with_interfaces(uuids),
+        };
+        if shell.is_some_and(|shell| catalog.is_base(shell)) {
             self.state = State::BaseShellOnly;
         }
         self

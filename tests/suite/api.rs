@@ -1,5 +1,8 @@
 //! The Rust API, in a process that has real XRT on virtual cards.
 
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use kit::fixtures::{mixed_host, mixed_host_loaded};
@@ -16,16 +19,19 @@ fn request(kernel: &str) -> Request {
     Request::new(kernel).path("bins")
 }
 
-fn example() -> std::path::PathBuf {
-    let built = run(std::process::Command::new(env!("CARGO")).args([
-        "build",
-        "--quiet",
-        "--offline",
-        "--example",
-        "multi_card",
-    ]));
-    built.exits(0);
-    std::path::Path::new(XCLMATCH).with_file_name("examples/multi_card")
+fn example() -> &'static Path {
+    static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+        run(Command::new(env!("CARGO")).args([
+            "build",
+            "--quiet",
+            "--offline",
+            "--example",
+            "multi_card",
+        ]))
+        .exits(0);
+        Path::new(XCLMATCH).parent().unwrap().with_file_name("debug/examples/multi_card")
+    });
+    &BUILT
 }
 
 #[test]

@@ -67,6 +67,13 @@ fn a_name_in_a_report_proves_nothing() {
 }
 
 #[test]
+fn a_reported_base_partition_comes_with_its_fix() {
+    let desk = Desk::mixed();
+    desk.write("report", "[0000:17:00.1] : xilinx_u250_gen3x16_base_4");
+    desk.run("check bins/fft.xclbin --cards report").exits(1).prints(&["xbmgmt program --shell"]);
+}
+
+#[test]
 fn npus_and_golden_images_are_read_from_reports() {
     let desk = Desk::new();
     desk.write("text", "Device(s) Present\n|BDF |Name |\n|[0000:c5:00.1]  |NPU Strix Halo  |\n|[0000:c6:00.1]  |RyzenAI-npu1 |aie2 |6x5 |\n[0000:c7:00.0] : xilinx_u250_GOLDEN_5 n/a n/a No\n");
