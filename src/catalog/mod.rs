@@ -51,7 +51,9 @@ impl Shell {
     }
 
     pub(crate) fn is_identified(&self) -> bool {
-        self.interface_uuid.is_some() || self.rom_timestamp.is_some()
+        self.interface_uuid.is_some()
+            || self.rom_timestamp.is_some()
+            || !self.logic_uuids.is_empty()
     }
 }
 
@@ -136,6 +138,7 @@ mod tests {
             let found = match (&shell.interface_uuid, shell.rom_timestamp) {
                 (Some(uuid), None) => catalog.with_interfaces(std::slice::from_ref(uuid)),
                 (None, Some(timestamp)) => catalog.with_timestamp(timestamp),
+                _ if shell.is_identified() => catalog.with_logic_uuid(&shell.logic_uuids[0]),
                 _ => catalog.aws(&shell.name),
             };
             assert_eq!(found, Some(shell));

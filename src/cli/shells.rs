@@ -18,6 +18,7 @@ pub(super) fn run(context: &mut Context) -> Status {
         let identifier = match (&shell.interface_uuid, shell.rom_timestamp) {
             (Some(uuid), _) => format!("interface {uuid}"),
             (_, Some(timestamp)) => format!("ROM timestamp {timestamp}"),
+            _ if shell.is_identified() => format!("logic {}", shell.logic_uuids[0]),
             _ => "its name".into(),
         };
         table.row([shell.name.to_string(), identifier]);

@@ -53,7 +53,7 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
         let is_pcie = matches!(shell.family, Family::Alveo | Family::Unknown);
         let has_both = shell.interface_uuid.is_some() && shell.rom_timestamp.is_some();
         if (is_pcie && !shell.is_identified()) || has_both || shell.rom_timestamp == Some(0) {
-            let message = format!("shell {} needs exactly one identifier", shell.name);
+            let message = format!("shell {} needs an identifier, and only one kind", shell.name);
             return Err(mistake(offset, &message).fix(
                 "give it `interface_uuid` or a non-zero `rom_timestamp`, as `xclmatch devices \
                  --json` shows them; for an edge platform write `family = \"edge\"`",

@@ -104,28 +104,39 @@ impl Device {
         }
     }
 
+    /// The catalog's entry for the shell that an Alveo card's identifiers point to.
+    fn identify<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
+        let by_interface = self
+            .interface_uuids
+            .iter()
+            .filter_map(|uuid| catalog.with_interfaces(std::slice::from_ref(uuid)));
+        let by_logic = self.logic_uuids.iter().filter_map(|uuid| catalog.with_logic_uuid(uuid));
+        let by_timestamp = self.rom_timestamp.and_then(|time| catalog.with_timestamp(time));
+        // A card with a shell partition shows its base's identifiers too.
+        by_interface.chain(by_logic).chain(by_timestamp).min_by_key(|shell| catalog.is_base(shell))
+    }
+
+    /// The base partition that is all a card has. Where no identifier is known, a base's name is
+    /// reason enough to hold binaries back.
+    pub(crate) fn bare_base<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
+        let has_one_partition = self.interface_uuids.len() <= 1 && self.logic_uuids.len() <= 1;
+        let shell = self.identify(catalog).or_else(|| catalog.named(&self.name));
+        shell.filter(|shell| has_one_partition && catalog.is_base(shell))
+    }
+
     /// Adds what the catalog knows of an Alveo card's identifiers. A name never supplies one.
     fn consult(mut self, catalog: &Catalog) -> Self {
-        if self.interface_uuids.is_empty()
-            && let Some(shell) =
-                self.logic_uuids.iter().find_map(|uuid| catalog.with_logic_uuid(uuid))
-        {
-            self.interface_uuids = catalog.interfaces(shell).cloned().collect();
-        }
-        let by_timestamp = || catalog.with_timestamp(self.rom_timestamp?);
-        if let Some(shell) = catalog.with_interfaces(&self.interface_uuids).or_else(by_timestamp) {
+        if let Some(shell) = self.identify(catalog) {
+            if self.interface_uuids.is_empty() {
+                self.interface_uuids = catalog.interfaces(shell).cloned().collect();
+            }
             self.part = self.part.or_else(|| ids::die(shell.part.as_ref()?));
             if self.name.is_empty() {
                 self.name = shell.name.clone();
                 self.board.clone_from(&shell.board);
             }
         }
-        // Without identifiers, a base's name is still reason enough to hold binaries back.
-        let shell = match self.interface_uuids.as_slice() {
-            [] => catalog.named(&self.name),
-            uuids => catalog.with_interfaces(uuids),
-        };
-        if shell.is_some_and(|shell| catalog.is_base(shell)) {
+        if self.bare_base(catalog).is_some() {
             self.state = State::BaseShellOnly;
         }
         self

@@ -69,7 +69,7 @@ fn a_mistake_is_named_with_its_line() {
             ["line 3", "nearest valid key is `interface_uuid`"],
         ),
         ("[[shell]]\nname = 'a'\ninterface_uuid = '12'", ["line 3", "not a UUID"]),
-        ("\n[[shell]]\nname = 'xilinx_u50_new_1'", ["line 2", "exactly one identifier"]),
+        ("\n[[shell]]\nname = 'xilinx_u50_new_1'", ["line 2", "needs an identifier"]),
         (
             "[[shell]]\nname = 'a'\nrom_timestamp = 1\nneeds_base = 'b'",
             ["line 1", "no known shell"],

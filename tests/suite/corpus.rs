@@ -221,6 +221,41 @@ fn emulation_binaries_fit_their_own_emconfig() {
 }
 
 #[test]
+fn the_catalog_agrees_with_the_table_of_published_shells() {
+    let Some(corpus) = corpus() else { return };
+    let table = fs::read_to_string(corpus.with_file_name("shells.csv")).unwrap();
+    let catalog = Desk::new().json("shells");
+    let text = |value: &Value| match value {
+        Value::Array(items) => {
+            items.iter().map(|item| item.as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        }
+        Value::Number(number) => number.to_string(),
+        other => other.as_str().unwrap_or_default().to_owned(),
+    };
+    assert!(table.lines().count() > 15);
+    for row in table.lines().skip(1).map(|line| line.split(',').collect::<Vec<_>>()) {
+        let shell = catalog["shells"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|shell| shell["name"] == row[1])
+            .unwrap();
+        let fields = [
+            "board",
+            "name",
+            "platform",
+            "interface_uuid",
+            "logic_uuids",
+            "rom_timestamp",
+            "needs_base",
+        ];
+        let mut expected = row[..7].to_vec();
+        expected[2] = if row[2] == row[1] { "" } else { row[2] };
+        assert_eq!(fields.map(|field| text(&shell[field])).to_vec(), expected);
+    }
+}
+
+#[test]
 fn the_catalog_agrees_with_the_real_reports() {
     let Some(desk) = desk() else { return };
     let catalog = desk.json("shells");

@@ -149,7 +149,7 @@ fn feature_names_stay_the_same() {
     for (binary, feature) in [
         (Xclbin::new(&U50, &[]), "xcl-16e2362f82d2feab35529da27134b76d-xcu50"),
         (Xclbin { signed: true, ..Xclbin::new(&U200, &[]) }, "xcl-ts1561465320-xcu200-signed"),
-        (several, "xcl-set-f30ea17a86f756998b33f3ae873c739a"),
+        (several, "xcl-set-76bce5a9e41b56d8969437f54079fc0c"),
         (aws, "xcl-aws-vu9p-f1-04261818-xcvu9p"),
         (Xclbin::npu(4, 3), "xcl-npu-gen3-width4"),
     ] {

@@ -166,6 +166,16 @@ fn an_unreadable_card_hides_no_other_and_proves_nothing() {
 }
 
 #[test]
+fn a_programmed_partition_is_no_bare_base_although_the_base_still_shows() {
+    for logic in [U250_BASE.logic.to_owned(), format!("{}\n{}", U250_BASE.logic, U250_SHELL.logic)]
+    {
+        let desk = Desk::new();
+        desk.host.card(CARD, &U250_SHELL).set("logic_uuids", &logic);
+        assert_eq!(desk.judge(&vadd(&U250_SHELL)), ["compatible interface-uuid"]);
+    }
+}
+
+#[test]
 fn a_bare_base_refuses_a_shell_that_does_not_go_on_it() {
     assert_eq!(Desk::with_card(&U250_BASE).judge(&vadd(&U55C)), ["incompatible interface-uuid"]);
 }

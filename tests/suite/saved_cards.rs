@@ -69,8 +69,19 @@ fn a_name_in_a_report_proves_nothing() {
 #[test]
 fn a_reported_base_partition_comes_with_its_fix() {
     let desk = Desk::mixed();
-    desk.write("report", "[0000:17:00.1] : xilinx_u250_gen3x16_base_4");
-    desk.run("check bins/fft.xclbin --cards report").exits(1).prints(&["xbmgmt program --shell"]);
+    for id in ["", "F8DAC62E-49D9-B0AA-E9FC-6F260D9D0DFB"] {
+        desk.write("report", format!("[0000:17:00.1] : xilinx_u250_gen3x16_base_4  {id}"));
+        let ran = desk.run("check bins/fft.xclbin --cards report --json").exits(1);
+        assert_eq!(
+            verdicts(&ran.prints(&["xbmgmt program --shell"]).json()),
+            ["blocked base-shell-only"]
+        );
+    }
+    desk.write(
+        "report",
+        "[0000:17:00.1] : xilinx_u250_gen3x16_xdma_shell_4_1  12C8FAFB-0632-499D-B1C0-C6676271B8A6",
+    );
+    desk.run("check bins/fft.xclbin --cards report").exits(0);
 }
 
 #[test]

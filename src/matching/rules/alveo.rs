@@ -6,6 +6,10 @@ use crate::matching::{Rule, miss, shell_of};
 use crate::{State, text};
 
 pub(super) fn shell(pair: &Pair, findings: &mut Findings) {
+    if awaits_this_partition(pair) {
+        // The card's state gives `blocked`, with the command that programs the partition.
+        return;
+    }
     if pair.device.rom_timestamp.is_none() && pair.device.interface_uuids.is_empty() {
         return unidentified_card(pair, findings);
     }
@@ -50,8 +54,6 @@ fn interface_uuid(pair: &Pair, findings: &mut Findings) {
                 text::some(needed, 3)
             )
         });
-    } else if awaits_this_partition(pair) {
-        // The card's state gives `blocked`, with the command that programs the partition.
     } else if pair.binary.has_bitstream {
         findings.refuse(Rule::InterfaceUuid, || (pair.sides(), pair.rebuild()));
     } else {
@@ -78,12 +80,9 @@ fn irregular_tree(pair: &Pair, findings: &mut Findings) {
 
 /// Whether the card has only the base that this binary's shell partition goes on.
 fn awaits_this_partition(pair: &Pair) -> bool {
+    let needed = || pair.catalog.named(shell_of(pair.binary, pair.catalog)?.needs_base.as_ref()?);
     pair.device.state == State::BaseShellOnly
-        && shell_of(pair.binary, pair.catalog)
-            .and_then(|shell| {
-                pair.catalog.named(shell.needs_base.as_ref()?)?.interface_uuid.as_ref()
-            })
-            .is_some_and(|base| pair.device.interface_uuids.contains(base))
+        && needed().is_some_and(|base| pair.device.bare_base(pair.catalog) == Some(base))
 }
 
 fn rom_timestamp(pair: &Pair, findings: &mut Findings) {

@@ -44,7 +44,7 @@ pub const U55C: Shell = Shell {
     timestamp: 0,
 };
 
-/// Its logic UUID is made up, as is that of `U250_BASE`.
+/// Its logic UUID is made up.
 pub const U55C_OLD: Shell = Shell {
     name: "xilinx_u55c_gen3x16_xdma_base_2",
     platform: "xilinx_u55c_gen3x16_xdma_2_202110_1",
@@ -53,18 +53,19 @@ pub const U55C_OLD: Shell = Shell {
     ..U55C
 };
 
+/// Its first interface, which is the base's, is made up.
 pub const U250_SHELL: Shell = Shell {
     name: "xilinx_u250_gen3x16_xdma_shell_4_1",
     platform: "xilinx_u250_gen3x16_xdma_4_1_202210_1",
     part: "xcu250",
-    interfaces: &["f8dac62e49d9b0aae9fc6f260d9d0dfb", "807a580e5f507d48484d26c2217aa787"],
+    interfaces: &["4444444444444444444444444444abcd", "807a580e5f507d48484d26c2217aa787"],
     logic: "12c8fafb0632499db1c0c6676271b8a6",
     timestamp: 0,
 };
 
 pub const U250_BASE: Shell = Shell {
     name: "xilinx_u250_gen3x16_base_4",
-    interfaces: &["f8dac62e49d9b0aae9fc6f260d9d0dfb"],
-    logic: "44444444444444444444444444444444",
+    interfaces: &["4444444444444444444444444444abcd"],
+    logic: "f8dac62e49d9b0aae9fc6f260d9d0dfb",
     ..U250_SHELL
 };
