@@ -46,9 +46,9 @@ impl Board {
 /// The die in a part name of either spelling, `xcu50-fsvh2104-2-e` or
 /// `virtexuplusHBM:xcu50:fsvh2104:-2:e`. Placeholders such as `--` give `None`.
 pub(crate) fn die(part: &str) -> Option<String> {
-    let is_die = |word: &String| {
-        ["xc", "xq", "xa"].iter().any(|prefix| word.starts_with(prefix))
+    let is_die = |word: &&str| {
+        matches!(word.as_bytes(), [b'x' | b'X', b'c' | b'q' | b'a' | b'C' | b'Q' | b'A', ..])
             && word.contains(|c: char| c.is_ascii_digit())
     };
-    part.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_ascii_lowercase).find(is_die)
+    part.split(|c: char| !c.is_ascii_alphanumeric()).find(is_die).map(str::to_ascii_lowercase)
 }

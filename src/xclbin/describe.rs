@@ -50,7 +50,7 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
     if let Some(bytes) = container.read(Kind::EMBEDDED_METADATA)? {
         let xml = xml::parse(&bytes, depth)?;
         binary.platform = platform(binary.platform, &xml.platform);
-        binary.part = ids::die(&xml.part);
+        binary.part = xml.part;
         binary.kernels = xml.kernels;
         if binary.target == Target::Hw {
             binary.target = xml.target;
@@ -90,11 +90,11 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
 }
 
 /// The header's name, unless it is missing or was cut to fit its field.
-fn platform(header: PlatformName, xml: &[String; 5]) -> PlatformName {
+fn platform(header: PlatformName, xml: &str) -> PlatformName {
     if !header.is_empty() && header.as_str().len() < 63 {
         return header;
     }
-    let whole = PlatformName::from(crate::text::join(xml.iter().filter(|s| !s.is_empty()), "_"));
+    let whole = PlatformName::from(xml);
     if whole.normalised().starts_with(&header.normalised()) { whole } else { header }
 }
 

@@ -7,19 +7,23 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::source::until_nul;
 use super::{Argument, Damage, Depth, Kernel, Port, Target};
-use crate::limits;
+use crate::{ids, limits};
 
 #[derive(Default)]
 pub(super) struct Xml {
-    /// Vendor, board, name, major and minor version.
-    pub platform: [String; 5],
-    pub part: String,
+    /// Vendor, board, name, major and minor version, joined as in the header.
+    pub platform: String,
+    pub part: Option<String>,
     pub target: Target,
     pub kernels: Vec<Kernel>,
 }
 
 /// The elements that lead to a kernel's children.
 const PATH: [&str; 5] = ["project", "platform", "device", "core", "kernel"];
+
+/// The numerous elements that never have content.
+const LEAVES: [&str; 6] =
+    ["arg ", "port ", "rtlPort ", "addrRemap ", "compileWorkGroupSize ", "maxWorkGroupSize "];
 
 fn damaged(cause: impl ToString) -> Damage {
     Damage::part("EMBEDDED_METADATA", cause)
@@ -34,7 +38,8 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
     };
     let mut reader = Reader::from_str(&text);
     reader.config_mut().trim_text_start = true;
-    let mut xml = Xml::default();
+    // Most binaries have a kernel or two, and a scan keeps thousands of these lists.
+    let mut xml = Xml { kernels: Vec::with_capacity(2), ..Xml::default() };
     // How many elements are open, and how many of those follow `PATH`.
     let (mut open, mut on_path, mut has_root) = (0usize, 0usize, false);
     // The children of all kernels so far, and of those before the current one.
@@ -85,13 +90,13 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
     Ok(xml)
 }
 
-/// Takes an `<arg/>` or `<port/>` from the front of `rest`, which is the unread end of `text`.
+/// Takes one of the `LEAVES` from the front of `rest`, which is the unread end of `text`.
 ///
 /// These make up most of the XML, and the reader would stop at each of their quotes. No attribute
 /// may hold a `<`, so one search finds where they end.
 fn take_leaf<'a>(rest: &mut &'a [u8], text: &'a str) -> Option<BytesStart<'a>> {
     let tag = text.get(text.len() - rest.len()..)?.trim_ascii_start().strip_prefix('<')?;
-    let name = ["arg ", "port ", "rtlPort "].into_iter().find(|name| tag.starts_with(name))?;
+    let name = LEAVES.into_iter().find(|name| tag.starts_with(name))?;
     let (tag, after) = tag.split_at(memchr::memchr(b'<', tag.as_bytes())?);
     let content = tag.trim_ascii_end().strip_suffix("/>")?;
     *rest = after.as_bytes();
@@ -99,17 +104,25 @@ fn take_leaf<'a>(rest: &mut &'a [u8], text: &'a str) -> Option<BytesStart<'a>> {
 }
 
 impl Xml {
+    fn name_platform(&mut self, words: &[Cow<str>]) -> Result<(), Damage> {
+        self.platform.reserve(64);
+        for word in words.iter().filter(|word| !word.is_empty()) {
+            if !self.platform.is_empty() {
+                self.platform.push('_');
+            }
+            self.platform.push_str(word);
+        }
+        Ok(limits::NAME.check(self.platform.len())?)
+    }
+
     /// Takes what is of use from an element that is `level` steps along `PATH`.
     fn take(&mut self, level: usize, element: &BytesStart, depth: Depth) -> Result<(), Damage> {
         match (level, element.name().0, self.kernels.last_mut()) {
             (1, "platform", _) => {
-                let values = names(element, ["vendor", "boardid", "name"])?;
-                self.platform[..3].clone_from_slice(&values);
+                self.name_platform(&names(element, ["vendor", "boardid", "name"])?)?
             }
-            (2, "version", _) => {
-                self.platform[3..].clone_from_slice(&names(element, ["major", "minor"])?);
-            }
-            (2, "device", _) => [self.part] = names(element, ["fpgaDevice"])?,
+            (2, "version", _) => self.name_platform(&names(element, ["major", "minor"])?)?,
+            (2, "device", _) => self.part = ids::die(&names(element, ["fpgaDevice"])?[0]),
             (3, "core", _) => match attributes(element, ["target"])[0].as_ref() {
                 "hw_em" | "hw_emu" => self.target = Target::HwEmu,
                 "csim" | "sw_emu" => self.target = Target::SwEmu,
@@ -117,9 +130,14 @@ impl Xml {
             },
             (4, "kernel", _) => {
                 limits::KERNELS.check(self.kernels.len() + 1)?;
-                self.kernels.push(kernel(element)?);
+                self.kernels.push(kernel(element, depth)?);
             }
-            (5, "instance", Some(kernel)) => kernel.compute_units.extend(names(element, ["name"])?),
+            (5, "instance", Some(kernel)) => {
+                let [name] = names(element, ["name"])?;
+                if depth == Depth::Full {
+                    kernel.compute_units.push(name.into());
+                }
+            }
             (5, "arg", Some(kernel)) if depth == Depth::Full => {
                 kernel.args.extend(argument(element))
             }
@@ -130,15 +148,15 @@ impl Xml {
     }
 }
 
-fn kernel(element: &BytesStart) -> Result<Kernel, Damage> {
+fn kernel(element: &BytesStart, depth: Depth) -> Result<Kernel, Damage> {
     let [name, kind, protocol] = names(element, ["name", "type", "hwControlProtocol"])?;
     if name.is_empty() {
         return Err(damaged("a kernel has no name"));
     }
     Ok(Kernel {
-        name,
-        kind: if kind.is_empty() { "pl".into() } else { kind },
-        protocol: Some(protocol).filter(|protocol| !protocol.is_empty()),
+        name: name.into(),
+        kind: if kind.is_empty() { "pl".into() } else { kind.into() },
+        protocol: (depth == Depth::Full && !protocol.is_empty()).then(|| protocol.into()),
         ..Kernel::default()
     })
 }
@@ -191,10 +209,13 @@ fn attributes<'a, const N: usize>(element: &'a BytesStart, keys: [&str; N]) -> [
 }
 
 /// Like `attributes`, for names that are compared and repeated in messages.
-fn names<const N: usize>(element: &BytesStart, keys: [&str; N]) -> Result<[String; N], Damage> {
+fn names<'a, const N: usize>(
+    element: &'a BytesStart,
+    keys: [&str; N],
+) -> Result<[Cow<'a, str>; N], Damage> {
     let values = attributes(element, keys);
     values.iter().try_for_each(|value| limits::NAME.check(value.len()))?;
-    Ok(values.map(Cow::into_owned))
+    Ok(values)
 }
 
 fn number(text: &str) -> Option<u64> {
