@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cause;
 use super::lease::Lease;
-use crate::opencl::{ClDevice, ClKernel, Context, Program, Programmed, Slice};
+use crate::opencl::{ClDevice, ClKernel, Context, Program, Programmed, Settled, Slice};
 use crate::{Binary, Device, Error, Problem};
 
 /// A binary chosen for a device. The device stays leased while this lives.
@@ -32,8 +32,8 @@ struct Held {
 /// context and the lease, in that order. Release your own queues and buffers first.
 #[derive(Debug)]
 pub struct Card {
-    first: (String, ClKernel),
-    others: Vec<(String, ClKernel)>,
+    first: (String, Settled<ClKernel>),
+    others: Vec<(String, Settled<ClKernel>)>,
     held: Arc<Held>,
 }
 
@@ -90,7 +90,10 @@ impl Card {
 
     /// All the wanted kernels that this card serves, by name.
     pub fn kernels(&self) -> impl Iterator<Item = (&str, &ClKernel)> {
-        [&self.first].into_iter().chain(&self.others).map(|(name, kernel)| (name.as_str(), kernel))
+        [&self.first]
+            .into_iter()
+            .chain(&self.others)
+            .map(|(name, kernel)| (name.as_str(), &**kernel))
     }
 
     /// One sub-device for each compute unit of the wanted kernels, also where there is just one.
@@ -137,7 +140,7 @@ impl Card {
 /// One compute unit as a device of its own. It keeps its card programmed and leased.
 #[derive(Debug)]
 pub struct Unit {
-    kernel: ClKernel,
+    kernel: Settled<ClKernel>,
     slice: Slice,
     names: (String, String),
     _card: Arc<Held>,

@@ -7,6 +7,7 @@ mod partition;
 #[cfg(feature = "cli")]
 pub(crate) mod platforms;
 mod runtime;
+mod settled;
 pub(crate) mod setup;
 
 pub(crate) use opencl3::context::Context;
@@ -16,6 +17,8 @@ pub(crate) use opencl3::program::Program;
 pub(crate) use partition::Slice;
 pub use partition::{Partition, partition};
 pub(crate) use runtime::{Opened, Programmed, Refusal, Runtime};
+
+pub(crate) use settled::Settled;
 
 /// The name of XRT's platform.
 const XILINX: &str = "Xilinx";

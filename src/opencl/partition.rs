@@ -3,7 +3,7 @@
 use opencl3::device::SubDevice;
 use opencl3::types::cl_device_partition_property as Property;
 
-use super::{ClDevice, Context, Programmed, runtime};
+use super::{ClDevice, Context, Programmed, Settled, runtime};
 use crate::{Error, text};
 
 const EQUALLY: Property = 0x1086;
@@ -78,7 +78,7 @@ pub fn partition(
 /// One compute unit as a device. The context drops before the sub-device that it is on.
 #[derive(Debug)]
 pub(crate) struct Slice {
-    pub context: Context,
+    pub context: Settled<Context>,
     pub device: ClDevice,
     _owner: Option<SubDevice>,
 }
@@ -91,7 +91,7 @@ impl Programmed {
             let refused =
                 |_| Error::Device("XRT could not create a context on a compute unit".into());
             Ok(Slice {
-                context: Context::from_device(&device).map_err(refused)?,
+                context: Settled(Context::from_device(&device).map_err(refused)?),
                 device,
                 _owner: owner,
             })

@@ -8,7 +8,7 @@ use opencl3::device::CL_DEVICE_TYPE_ALL;
 use opencl3::error_codes::ClError;
 use opencl3::platform::get_platforms;
 
-use super::{ClDevice, ClKernel, Context, Program, XILINX, setup};
+use super::{ClDevice, ClKernel, Context, Program, Settled, XILINX, setup};
 use crate::{Error, PciAddress, PlatformName};
 
 const CL_DEVICE_PCIE_BDF: u32 = 0x1120;
@@ -80,7 +80,7 @@ pub(crate) struct Opened {
 #[derive(Debug)]
 pub(crate) struct Programmed {
     pub program: Program,
-    pub context: Context,
+    pub context: Settled<Context>,
     pub device: ClDevice,
 }
 
@@ -114,10 +114,10 @@ impl Programmed {
         let create = || unsafe { Program::create_from_binary(&context, &ids, &[image]) };
         let mut program = attempt(Refusal::DOWNLOAD, create)?;
         attempt("build the program", || program.build(&ids, ""))?;
-        Ok(Self { program, context, device })
+        Ok(Self { program, context: Settled(context), device })
     }
 
-    pub(crate) fn kernel(&self, name: &str) -> Result<ClKernel, Refusal> {
-        attempt("create the kernel", || ClKernel::create(&self.program, name))
+    pub(crate) fn kernel(&self, name: &str) -> Result<Settled<ClKernel>, Refusal> {
+        attempt("create the kernel", || ClKernel::create(&self.program, name)).map(Settled)
     }
 }
