@@ -6,9 +6,12 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use crate::catalog::Catalog;
-use crate::matching::{built_for, same_type};
+use crate::ids::Family;
+use crate::matching::built_for;
+use crate::plan::signature::same_type;
 use crate::text::{self, spelled_enum};
-use crate::{Argument, Binary, Family, Kernel, Target};
+use crate::xclbin::kernel::{Argument, Kernel};
+use crate::xclbin::{Binary, Target};
 
 spelled_enum! {
     /// What a change can break.

@@ -1,11 +1,11 @@
 //! What can go wrong, in words that name the file, the cause and the fix.
 
-use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use serde::Serialize;
 
+use crate::os::shortage::Shortage;
 use crate::text;
 
 /// A failed call. Control characters from files are escaped in every message.
@@ -27,6 +27,9 @@ pub enum Error {
     /// A device refused an operation.
     #[error("{0}")]
     Device(String),
+    /// The caller ended a wait, through [`Request::interrupt`](crate::Request::interrupt).
+    #[error("the wait for a device was interrupted")]
+    Interrupted,
 }
 
 impl From<Problem> for Error {
@@ -62,6 +65,9 @@ impl Problem {
     }
 
     pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
+        if let Some((cause, fix)) = Shortage::of_open(error).map(Shortage::words) {
+            return Self::new(path, format!("cannot be opened: {cause}")).fix(fix);
+        }
         match error.kind() {
             io::ErrorKind::NotFound => {
                 Self::new(path, "no such file or folder").fix("check the path")

@@ -33,6 +33,7 @@
 // Some helpers serve only the command. The default build still reports what nothing uses.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod backend;
 mod catalog;
 #[cfg(feature = "cli")]
 mod cli;
@@ -45,12 +46,16 @@ mod doctor;
 mod error;
 #[cfg(feature = "cli")]
 mod fleet;
+mod host;
 mod ids;
+#[cfg(feature = "cli")]
+mod job;
+mod lease;
 mod limits;
 mod load;
 mod matching;
-mod opencl;
 mod os;
+mod plan;
 mod scan;
 mod text;
 mod xclbin;
@@ -60,19 +65,30 @@ pub use opencl3;
 /// The type of a binary's UUID.
 pub use uuid::Uuid;
 
+pub use backend::partition::{Partition, partition};
+pub use backend::{Download, Refusal, Step};
 /// The entry point of the command, which is not part of the library's API.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_main;
 pub use config::Config;
-pub use device::{Device, Emulation, Inventory, Npu, State};
+pub use device::Device;
+pub use device::amdxdna::Npu;
+pub use device::emulation::Emulation;
+pub use device::holder::Holder;
+pub use device::inventory::Inventory;
+pub use device::state::State;
 pub use error::{Error, Problem};
-pub use ids::{Family, PciAddress, PlatformName, Processor, ShellUuid};
-pub use load::{Card, Cards, Failure, Request, Selection, Unit};
+pub use ids::pci::PciAddress;
+pub use ids::platform::PlatformName;
+pub use ids::{Family, Processor, ShellUuid};
+pub use load::card::{Card, Cards, Failure, Loaded, Selection, Unit};
+pub use load::request::Request;
 pub use matching::{Match, Reason, Rule, Verdict, judge};
-pub use opencl::{Partition, partition};
 pub use scan::{Scan, scan};
-pub use xclbin::{
-    AiePartition, Argument, Binary, Build, Clock, Connection, Embedding, Format, Kernel, Memory,
-    Port, Section, SystemClock, Target, UnitLayout,
-};
+pub use xclbin::aie::AiePartition;
+pub use xclbin::build::{Build, SystemClock};
+pub use xclbin::container::Section;
+pub use xclbin::kernel::{Argument, Connection, Kernel, Port, UnitLayout};
+pub use xclbin::tables::{Clock, Memory};
+pub use xclbin::{Binary, Embedding, Format, Target};

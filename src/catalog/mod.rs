@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{Family, PlatformName, ShellUuid};
+use crate::ids::platform::PlatformName;
+use crate::ids::{Family, ShellUuid};
 
 /// One shell, from the data file or from a user's config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -3,10 +3,15 @@
 use super::Status;
 use super::context::{Binaries, Context, Devices};
 use super::render::binaries::{self, Detail};
-use super::render::{Screen, Tone, cards};
+use super::render::cards;
+use super::render::screen::{Screen, Tone};
 use super::report::Report;
-use crate::matching::Survey;
-use crate::{Device, Error, text};
+use crate::catalog::Catalog;
+use crate::device::Device;
+use crate::error::Error;
+use crate::matching::survey::Survey;
+use crate::plan::gate::Gate;
+use crate::text;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,69 +32,43 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let (scan, missing) = context.scan_matching(&args.binaries)?;
     let catalog = &context.config.catalog;
     let survey = Survey::new(&scan.binaries, &inventory.devices, catalog);
-    let total = scan.binaries.len();
-    let misfits: Vec<usize> = (0..total).filter(|&binary| !survey.fits_somewhere(binary)).collect();
-    let unserved = if args.every_device { survey.unserved() } else { Vec::new() };
-
-    let failures: Vec<String> = [
-        (!scan.problems.is_empty())
-            .then(|| format!("{} damaged or unreadable", text::count(scan.problems.len(), "file"))),
-        missing.into_iter().next().or_else(|| (total == 0).then(|| "no binary was found".into())),
-        match inventory.devices.is_empty() {
-            true => Some(
-                "there is no device to check against; give --cards FILE or --shell NAME".into(),
-            ),
-            false => (!misfits.is_empty()).then(|| {
-                format!(
-                    "{} of {} compatible with no device",
-                    misfits.len(),
-                    text::count(total, "binary")
-                )
-            }),
-        },
-        (!unserved.is_empty())
-            .then(|| format!("{} unserved", text::count(unserved.len(), "device"))),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-
+    let gate = Gate::new(&survey, scan.problems.len(), missing, args.every_device);
     if context.json {
+        let unserved = || gate.unserved.iter().map(|device| device.id.as_str()).collect();
         context.screen.json(&Report {
-            passed: Some(failures.is_empty()),
-            unserved: args
-                .every_device
-                .then(|| unserved.iter().map(|device| device.id.as_str()).collect()),
+            passed: Some(gate.has_passed()),
+            unserved: args.every_device.then(unserved),
             ..Report::of_scan(&scan, catalog).against(&scan.binaries, &inventory, catalog)
         });
     } else {
-        let screen = &mut *context.screen;
-        if !inventory.devices.is_empty() {
-            cards::summary(&inventory.devices, survey.counter(), screen);
-            screen.end_line();
-        }
-        let shown = if total > LISTED { misfits } else { (0..total).collect() };
-        if !shown.is_empty() {
-            binaries::print(&survey, shown.into_iter(), Detail::Nearest, catalog, screen);
-            screen.end_line();
-        }
-        print_unserved(&unserved, cards::hosts(&inventory.devices).len() > 1, screen);
-        match failures.as_slice() {
-            [] => screen.line(
-                Tone::Good,
-                &format!(
-                    "passed: {} checked, each compatible with a device",
-                    text::count(total, "binary")
-                ),
-            ),
-            failures => screen.paragraph(0, Tone::Bad, &format!("failed: {}", failures.join("; "))),
-        }
+        print(&survey, &gate, catalog, context.screen);
     }
     context.screen.flush();
     Ok(match context.show_problems(&scan) {
-        Status::YES => Status::of(failures.is_empty()),
+        Status::YES => Status::of(gate.has_passed()),
         status => status,
     })
+}
+
+fn print(survey: &Survey, gate: &Gate, catalog: &Catalog, screen: &mut Screen) {
+    if !survey.devices.is_empty() {
+        cards::summary(survey.devices, survey.counter(), screen);
+        screen.end_line();
+    }
+    let total = survey.binaries.len();
+    let shown = if total > LISTED { gate.misfits.clone() } else { (0..total).collect() };
+    if !shown.is_empty() {
+        binaries::print(survey, shown.into_iter(), Detail::Nearest, catalog, screen);
+        screen.end_line();
+    }
+    print_unserved(&gate.unserved, cards::hosts(survey.devices).len() > 1, screen);
+    if gate.has_passed() {
+        let checked = text::count(total, "binary");
+        screen
+            .line(Tone::Good, &format!("passed: {checked} checked, each compatible with a device"));
+    } else {
+        screen.paragraph(0, Tone::Bad, &format!("failed: {}", text::join(&gate.failures, "; ")));
+    }
 }
 
 fn print_unserved(unserved: &[&Device], by_host: bool, screen: &mut Screen) {

@@ -2,15 +2,20 @@
 
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use super::render::{self, Screen};
+use super::render::screen::{self, Screen};
 use super::{Status, progress};
-use crate::matching::Wish;
-use crate::xclbin::Depth;
-use crate::{Config, Error, Inventory, Problem, Scan};
-
-/// A scan that is left for the end of the process to free, which is much quicker.
-pub(super) type Kept = ManuallyDrop<Scan>;
+use crate::config::Config;
+use crate::device::inventory::Inventory;
+use crate::device::selector;
+use crate::error::Error;
+use crate::load::pipeline::{Pipeline, Purpose};
+use crate::load::request::Request;
+use crate::plan::demand::Demand;
+use crate::plan::miss;
+use crate::scan::Scan;
+use crate::xclbin::describe::Depth;
 
 pub(super) struct Context<'a> {
     pub config: &'a Config,
@@ -32,7 +37,7 @@ pub(super) struct Binaries {
 /// Which of this host's devices.
 #[derive(clap::Args)]
 pub(super) struct Selectors {
-    /// Only these devices: a PCI address, a board (u55c) or a shell name. Repeatable
+    /// Only these devices: a PCI address, XRT's index, a board (u55c) or a shell name. Repeatable
     #[arg(long = "device", short = 'd', value_name = "SEL")]
     pub devices: Vec<String>,
 }
@@ -51,10 +56,27 @@ pub(super) struct Devices {
     pub shells: Vec<String>,
 }
 
-impl Selectors {
-    pub(super) fn on_host(&self, config: &Config) -> Result<Inventory, Error> {
-        Inventory::host(config).select(&self.devices, config)
-    }
+/// Which binary, where several would do.
+#[derive(clap::Args)]
+pub(super) struct Choosing {
+    /// Take the newest build, also where an older one is loaded already
+    #[arg(long)]
+    newest: bool,
+    /// Accept a pair whose verdict is `unknown`. A wrong download can crash the host
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Downloads {
+    /// Give up on a card whose download takes longer
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
+    pub timeout: Duration,
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("give a number of seconds")
 }
 
 impl Devices {
@@ -62,65 +84,106 @@ impl Devices {
         self.cards.is_empty() && self.shells.is_empty()
     }
 
-    /// The devices, without a word about them.
-    pub(super) fn look(&self, config: &Config) -> Result<Inventory, Error> {
+    /// The devices that stand in for this host's, if any do.
+    pub(super) fn saved(&self, config: &Config) -> Result<Option<Inventory>, Error> {
         if self.is_this_host() {
-            return self.selectors.on_host(config);
+            return Ok(None);
         }
         let mut inventory = Inventory::from_files(&self.cards, config)?;
         inventory.devices.extend(Inventory::from_shells(&self.shells, config)?.devices);
-        inventory.finished(config).select(&self.selectors.devices, config)
+        Ok(Some(inventory.finished(config)))
     }
 
-    /// The devices, after showing their warnings.
+    /// The selected devices, after showing their warnings.
     pub(super) fn inventory(&self, config: &Config) -> Result<Inventory, Error> {
-        self.look(config).inspect(|inventory| inventory.warnings.iter().for_each(render::warning))
+        self.inventory_with(config, false)
+    }
+
+    pub(super) fn inventory_with(
+        &self,
+        config: &Config,
+        indexes: bool,
+    ) -> Result<Inventory, Error> {
+        let selectors = &self.selectors.devices;
+        let inventory = match self.saved(config)? {
+            Some(saved) => saved,
+            None if indexes || selector::has_index(selectors) => {
+                Inventory::host(config).indexed(config)
+            }
+            None => Inventory::host(config),
+        };
+        inventory.warnings.iter().for_each(screen::warning);
+        inventory.select(selectors, config)
     }
 }
 
+// A scan is left for the end of the process to free, which is much quicker.
 impl Context<'_> {
+    pub(super) fn request(
+        &self,
+        binaries: &Binaries,
+        selectors: &Selectors,
+        choosing: &Choosing,
+    ) -> Request {
+        Request {
+            kernels: binaries.kernels.clone(),
+            paths: binaries.paths.clone(),
+            selectors: selectors.devices.clone(),
+            force: choosing.force,
+            newest: choosing.newest,
+            ..Request::any_kernel().config(self.config.clone())
+        }
+    }
+
+    /// Enters the pipeline, with progress on a terminal, and shows its warnings.
+    pub(super) fn enter<'a>(
+        &self,
+        request: &'a Request,
+        purpose: Purpose,
+    ) -> Result<ManuallyDrop<Pipeline<'a>>, Error> {
+        let pipeline =
+            progress::while_scanning(|progress| Pipeline::new(request, purpose, progress))?;
+        pipeline.device_warnings.iter().for_each(screen::warning);
+        self.show_problems(&pipeline.scan);
+        Ok(ManuallyDrop::new(pipeline))
+    }
+
     /// Scans, with progress on a terminal.
-    pub(super) fn scan(&self, paths: &[PathBuf], depth: Depth) -> Scan {
-        let paths = if paths.is_empty() { self.config.search_paths() } else { paths.to_vec() };
-        progress::while_scanning(|progress| {
-            Scan::run(&paths, if self.json { Depth::Full } else { depth }, progress)
-        })
+    pub(super) fn scan(&self, paths: &[PathBuf], depth: Depth) -> ManuallyDrop<Scan> {
+        let (paths, depth) =
+            (self.config.paths_or_usual(paths), if self.json { Depth::Full } else { depth });
+        ManuallyDrop::new(progress::while_scanning(|progress| Scan::run(&paths, depth, progress)))
     }
 
     /// Scans for a command that acts on the result, and so stops at a named path that is unreadable.
-    pub(super) fn scan_or_stop(&self, paths: &[PathBuf], depth: Depth) -> Result<Kept, Error> {
-        self.accept(self.scan(paths, depth))
-    }
-
-    /// Like `scan_or_stop`, for a command that hands out the path of a binary.
-    pub(super) fn scan_for_files(&self, paths: &[PathBuf], depth: Depth) -> Result<Kept, Error> {
-        self.accept(self.scan(paths, depth).without_embedded())
-    }
-
-    fn accept(&self, scan: Scan) -> Result<Kept, Error> {
-        let scan = scan.accepted()?;
+    pub(super) fn scan_or_stop(
+        &self,
+        paths: &[PathBuf],
+        depth: Depth,
+    ) -> Result<ManuallyDrop<Scan>, Error> {
+        let scan = ManuallyDrop::into_inner(self.scan(paths, depth)).accepted()?;
         self.show_problems(&scan);
-        Ok(Kept::new(scan))
+        Ok(ManuallyDrop::new(scan))
     }
 
-    /// Scans for a command that lists, keeping the binaries that hold any of the kernels.
-    pub(super) fn scan_matching(&self, binaries: &Binaries) -> Result<(Kept, Vec<String>), Error> {
-        let wish = Wish::new(&binaries.kernels, false, false)?;
-        let mut scan = self.scan(&binaries.paths, wish.depth());
-        let missing = crate::matching::missing_kernel(&scan.binaries, &wish).unwrap_or_default();
-        scan.binaries.retain(|binary| wish.considers(binary));
-        Ok((Kept::new(scan), missing))
+    /// Scans for a command that lists, keeping the binaries that hold any of the kernels. With it
+    /// come the words for a kernel that none holds.
+    pub(super) fn scan_matching(
+        &self,
+        binaries: &Binaries,
+    ) -> Result<(ManuallyDrop<Scan>, Option<String>), Error> {
+        let demand = Demand::for_kernels(&binaries.kernels)?;
+        let mut scan = self.scan(&binaries.paths, demand.depth());
+        let missing = miss::missing_kernel(&scan.binaries, &demand).into_iter().flatten().next();
+        scan.binaries.retain(|binary| demand.considers(binary));
+        Ok((scan, missing))
     }
 
     /// Prints a scan's problems and warnings on stderr, and gives the status that they call for.
     pub(super) fn show_problems(&self, scan: &Scan) -> Status {
-        let is_refusal = |problem: &&Problem| scan.refused.as_ref() == Some(problem);
-        scan.problems
-            .iter()
-            .filter(|problem| !is_refusal(problem))
-            .chain(&scan.warnings)
-            .for_each(render::warning);
-        scan.refused.iter().for_each(|problem| render::error(&problem.to_string()));
+        let others = scan.problems.iter().filter(|&problem| scan.refused.as_ref() != Some(problem));
+        others.chain(&scan.warnings).for_each(screen::warning);
+        scan.refused.iter().for_each(|problem| screen::error(&problem.to_string()));
         if scan.refused.is_some() { Status::BAD_INPUT } else { Status::YES }
     }
 }

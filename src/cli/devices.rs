@@ -4,17 +4,19 @@ use std::time::Duration;
 
 use super::Status;
 use super::context::{Context, Devices};
-use super::render::{self, Screen, Table, Tone, cards};
+use super::render::cards;
+use super::render::screen::{self, Screen, Tone};
+use super::render::table::Table;
 use super::report::Report;
-use crate::opencl::icd;
-use crate::opencl::platforms::{self, Platform};
-use crate::{Error, Problem};
+use crate::backend::platforms::{self, Platform};
+use crate::error::{Error, Problem};
+use crate::lease::holders;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     devices: Devices,
-    /// Add every device of every OpenCL platform
+    /// Add XRT's indexes, and every device of every OpenCL platform
     #[arg(long)]
     all: bool,
     /// Only devices of this type; implies --all
@@ -24,15 +26,18 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "json")]
     properties: bool,
     /// How long an OpenCL platform may take to answer
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = super::run::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = super::context::seconds)]
     timeout: Duration,
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
-    let mut inventory = args.devices.inventory(context.config)?;
     let lists_opencl = args.all || args.properties || args.kind.is_some();
+    let mut inventory = args.devices.inventory_with(context.config, lists_opencl)?;
+    if args.devices.is_this_host() {
+        holders::mark_node_locks(&mut inventory.devices, context.config.root());
+    }
     let mut platforms = lists_opencl
-        .then(|| platforms::list(&icd::installed(), &context.config.policy, args.timeout));
+        .then(|| platforms::list(&platforms::vendors(), &context.config.policy, args.timeout));
 
     let kind = args.kind.as_deref().map(str::to_lowercase).filter(|kind| kind != "all");
     let is_wanted = |types: &[&str]| kind.as_deref().is_none_or(|kind| types.contains(&kind));
@@ -134,7 +139,7 @@ fn properties(platforms: &[Platform], screen: &mut Screen) {
     }
     for platform in platforms {
         platform.error.iter().for_each(|error| {
-            render::warning(&Problem::new("", format!("platform {}: {error}", platform.name)))
+            screen::warning(&Problem::new("", format!("platform {}: {error}", platform.name)))
         });
     }
 }

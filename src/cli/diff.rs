@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::context::Context;
-use super::render::{Table, Tone};
+use super::render::screen::Tone;
+use super::render::table::Table;
 use super::report::Report;
 use crate::diff::{self, Breaks};
-use crate::xclbin::Depth;
-use crate::{Binary, Error, Problem, text};
+use crate::error::{Error, Problem};
+use crate::text;
+use crate::xclbin::Binary;
+use crate::xclbin::describe::Depth;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

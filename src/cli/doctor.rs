@@ -2,7 +2,8 @@
 
 use super::Status;
 use super::context::Context;
-use super::render::{Cell, Table, Tone};
+use super::render::screen::Tone;
+use super::render::table::{Cell, Table};
 use super::report::Report;
 
 pub(super) fn run(context: &mut Context) -> Status {

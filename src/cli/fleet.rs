@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use super::Status;
 use super::context::{Binaries, Context, Devices};
-use super::render::{self, Tone};
+use super::render::screen::{self, Tone};
 use super::report::Report;
-use crate::fleet::{self, Node, kubernetes};
-use crate::matching::Wish;
-use crate::{Error, Inventory, Problem, text};
+use crate::device::inventory::Inventory;
+use crate::error::{Error, Problem};
+use crate::fleet::constraint::Constraint;
+use crate::fleet::{self, Node, feature, kubernetes};
+use crate::plan::demand::Demand;
+use crate::text;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -62,20 +65,20 @@ fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Resu
     let inventory = devices.inventory(context.config)?;
     let catalog = &context.config.catalog;
     for device in
-        inventory.devices.iter().filter(|device| fleet::offered_by(device, catalog).is_empty())
+        inventory.devices.iter().filter(|device| feature::offered_by(device, catalog).is_empty())
     {
         let why = device.banned.clone().or_else(|| device.trouble("").map(|(cause, _)| cause));
         let why = why.unwrap_or_else(|| "no binary can be proven to fit it".into());
-        render::warning(&Problem::new("", format!("{} gives no label: {why}", device.id)));
+        screen::warning(&Problem::new("", format!("{} gives no label: {why}", device.id)));
     }
     let identified = inventory.devices.iter().filter(|device| !device.name.is_empty());
     let guesses: BTreeSet<_> = identified
-        .filter_map(|device| Some((device.name.as_str(), fleet::guessed_part(device)?)))
+        .filter_map(|device| Some((device.name.as_str(), feature::guessed_part(device)?)))
         .collect();
     for (shell, part) in guesses {
         let doubt =
             Problem::new("", format!("{shell} reports no FPGA part, so its labels assume {part}"));
-        render::warning(&doubt.fix("if `xclmatch info` shows another in your binaries, give the shell a `part` in the node's config"));
+        screen::warning(&doubt.fix("if `xclmatch info` shows another in your binaries, give the shell a `part` in the node's config"));
     }
     let mut nodes = fleet::nodes(&inventory.devices, catalog);
     if nodes.is_empty() && devices.is_this_host() {
@@ -135,34 +138,20 @@ fn constraint(
     devices: &Devices,
     context: &mut Context,
 ) -> Result<(), Error> {
-    let wish = Wish::new(&binaries.kernels, true, false)?;
-    let scan = context.scan_or_stop(&binaries.paths, wish.depth())?;
-    let catalog = &context.config.catalog;
-    let mut features = BTreeSet::new();
-    for binary in scan.binaries.iter().filter(|binary| wish.considers(binary)) {
-        match fleet::needed_by(binary, catalog) {
-            Ok(feature) => drop(features.insert(feature)),
-            Err(why) => render::warning(&Problem::new(&binary.path, format!("left out: {why}"))),
-        }
-    }
-    let mut nodes = None;
-    if !devices.is_this_host() {
-        let mut known = fleet::nodes(&devices.inventory(context.config)?.devices, catalog);
-        features.retain(|feature| known.iter().any(|node| node.features.contains_key(feature)));
-        known.retain(|node| features.iter().any(|feature| node.features.contains_key(feature)));
-        nodes = Some(known);
-    } else if !devices.selectors.devices.is_empty() {
+    if devices.is_this_host() && !devices.selectors.devices.is_empty() {
         return Err(Error::Usage(
             "--device needs --cards here, since a constraint is made from the binaries alone"
                 .into(),
         ));
     }
-    if features.is_empty() {
-        let missing = crate::matching::missing_kernel(&scan.binaries, &wish);
-        return Err(Error::NoFit(text::lines(
-            missing.unwrap_or_else(|| vec!["no node fits any of these binaries".into()]),
-        )));
-    }
+    let demand = Demand { count: Some(1), ..Demand::for_kernels(&binaries.kernels)? };
+    let scan = context.scan_or_stop(&binaries.paths, demand.depth())?;
+    let fleet = (!devices.is_this_host()).then(|| devices.inventory(context.config)).transpose()?;
+    let fleet = fleet.as_ref().map(|fleet| fleet.devices.as_slice());
+    let found = Constraint::new(&scan.binaries, &demand, fleet, &context.config.catalog);
+    found.left_out.iter().for_each(screen::warning);
+    found.check(&scan.binaries, &demand)?;
+    let Constraint { features, nodes, .. } = found;
     let constraint = match format {
         ConstraintFormat::Slurm => text::join(&features, "|"),
         ConstraintFormat::Kubernetes => kubernetes::affinity(features.iter()),
@@ -178,7 +167,7 @@ fn constraint(
         constraint.lines().for_each(|line| context.screen.line(Tone::Plain, line));
     }
     if format == ConstraintFormat::Slurm && features.len() > 1 && nodes.is_none() {
-        render::note(
+        screen::note(
             "Slurm refuses the job if any one of these features is on no node; --cards FOLDER leaves those out",
         );
     }

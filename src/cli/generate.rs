@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use super::context::Context;
 use super::report::Report;
 use super::{Cli, Status};
-use crate::{Error, Problem};
+use crate::error::{Error, Problem};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

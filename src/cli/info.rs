@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use super::Status;
 use super::context::Context;
 use super::render::describe;
+use super::render::screen::Tone;
 use super::report::Report;
-use crate::Error;
-use crate::xclbin::Depth;
+use crate::error::Error;
+use crate::xclbin::describe::Depth;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -22,7 +23,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if context.json {
         context.screen.json(&Report::of_scan(&scan, catalog));
     } else if scan.binaries.is_empty() && scan.problems.is_empty() {
-        context.screen.line(super::render::Tone::Plain, "No binary was found.");
+        context.screen.line(Tone::Plain, "No binary was found.");
     } else {
         for (index, binary) in scan.binaries.iter().enumerate() {
             if index > 0 {

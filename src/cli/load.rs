@@ -1,12 +1,18 @@
 //! `xclmatch load`
 
-use super::Status;
-use super::context::{Binaries, Context, Devices};
-use super::render::{self, Cell, Screen, Table, Tone};
-use super::report::{Load, Outcome, Report};
-use crate::load::{Claim, Reservation, Task, detached};
-use crate::matching::{Choice, Wish};
-use crate::{Error, Inventory, text};
+use super::context::{Binaries, Choosing, Context, Devices, Downloads};
+use super::render::screen::{self, Screen, Tone};
+use super::render::table::{Cell, Table};
+use super::report::{Load, LoadOutcome, Report};
+use super::{Status, progress};
+use crate::backend::helper::InHelper;
+use crate::device::Device;
+use crate::device::inventory::Inventory;
+use crate::error::Error;
+use crate::load::every_card::Ending;
+use crate::load::pipeline::{Pipeline, Purpose};
+use crate::load::request::Request;
+use crate::text;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -17,9 +23,10 @@ pub(super) struct Args {
     /// Print the plan, and touch no card
     #[arg(long, short = 'n')]
     dry_run: bool,
-    /// Also send pairs whose verdict is `unknown`. A wrong download can crash the host
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    choosing: Choosing,
+    #[command(flatten)]
+    downloads: Downloads,
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
@@ -28,89 +35,59 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             "--cards and --shell describe devices that are not here; add --dry-run".into(),
         ));
     }
-    let inventory = args.devices.inventory(context.config)?;
-    let wish = Wish::new(&args.binaries.kernels, false, args.force)?;
-    let scan = context.scan_or_stop(&args.binaries.paths, wish.depth())?;
-    let claim = if args.dry_run { Claim::Nothing } else { Claim::Changed };
-    let task = Task {
-        binaries: &scan.binaries,
-        wish,
-        config: context.config,
-        claim,
-        programmable_only: true,
+    let request = Request {
+        inventory: args.devices.saved(context.config)?,
+        describes_all: context.json,
+        ..context.request(&args.binaries, &args.devices.selectors, &args.choosing)
     };
-    let reservation = task.reserve(&|| {
-        if args.dry_run { Ok(inventory.clone()) } else { args.devices.look(context.config) }
-    })?;
-
-    let mut loads: Vec<Load> =
-        (0..reservation.devices.len()).map(|device| planned(&task, &reservation, device)).collect();
-    let pending: Vec<&Choice> = reservation
-        .plan
-        .choices
-        .iter()
-        .filter(|choice| loads[choice.device].outcome == Outcome::Planned)
-        .collect();
-    let mut error = (!reservation.plan.is_complete()).then(|| task.shortfall(&reservation));
-    let mut log = String::new();
-    if !args.dry_run && !pending.is_empty() {
-        let done = detached::load(&task, &reservation, &pending).unwrap_or_else(|cause| {
-            error = Some(cause.to_string());
-            detached::Detached {
-                results: vec![Err(cause.to_string()); pending.len()],
-                log: String::new(),
-            }
-        });
-        for (choice, result) in pending.iter().zip(done.results) {
-            let load = &mut loads[choice.device];
-            load.outcome = if result.is_ok() { Outcome::Loaded } else { Outcome::Failed };
-            load.message = result.err().or(load.message.take());
+    let request = request.lease(!args.dry_run).timeout(args.downloads.timeout);
+    let (pipeline, backend) = (context.enter(&request, Purpose::Load)?, InHelper::default());
+    let reservation = pipeline.reserver().attempt()?;
+    let endings = match args.dry_run {
+        true => pipeline.foresee(&reservation),
+        false => {
+            progress::while_loading(&backend, || pipeline.load_every_card(&reservation, &backend))
         }
-        log = done.log;
-    }
+    };
 
-    let has_failures = loads.iter().any(|load| load.outcome == Outcome::Failed);
+    let error = endings.error.map(|error| error.to_string());
+    let entry = |(device, ending)| entry(&pipeline, device, ending, error.as_deref());
+    let loads: Vec<Load> = reservation.devices.iter().zip(&endings.devices).map(entry).collect();
     if context.json {
-        let catalog = &context.config.catalog;
+        let (catalog, scan) = (&context.config.catalog, &pipeline.scan);
         // The devices are shown as they are now, with what was loaded.
-        let now = if pending.is_empty() || args.dry_run {
-            None
-        } else {
-            args.devices.look(context.config).ok()
-        };
-        let now = now.unwrap_or_else(|| Inventory {
+        let now = pipeline.look().unwrap_or_else(|_| Inventory {
             devices: reservation.devices.clone(),
-            warnings: inventory.warnings,
+            warnings: Vec::new(),
         });
-        let report = Report::of_scan(&scan, catalog).against(&scan.binaries, &now, catalog);
+        let report = Report::of_scan(scan, catalog).against(&scan.binaries, &now, catalog);
         context.screen.json(&Report { loads: Some(&loads), error: error.clone(), ..report });
     } else if !loads.is_empty() {
         print(&loads, error.as_deref(), context.screen);
     }
     context.screen.flush();
+    let has_failures = loads.iter().any(|load| load.outcome == LoadOutcome::Failed);
     if has_failures {
-        render::xrt_log(&log);
+        screen::xrt_log(&backend.log());
     }
-    error.iter().for_each(|error| render::error(error));
+    error.iter().for_each(|error| screen::error(error));
     Ok(Status::of(error.is_none() && !has_failures))
 }
 
-/// What the plan holds for one device.
-fn planned(task: &Task, reservation: &Reservation, index: usize) -> Load {
-    let device = &reservation.devices[index];
-    let (binary, outcome, message) =
-        match reservation.plan.choices.iter().find(|choice| choice.device == index) {
-            None => (None, Outcome::Skipped, Some(task.why_skipped(reservation, index))),
-            Some(choice) => {
-                let binary = &task.binaries[choice.binary];
-                let outcome = if device.holds(binary.uuid) {
-                    Outcome::AlreadyLoaded
-                } else {
-                    Outcome::Planned
-                };
-                (Some(text::path(&binary.path).into_owned()), outcome, choice.remark())
-            }
-        };
+fn entry(pipeline: &Pipeline, device: &Device, ending: &Ending, error: Option<&str>) -> Load {
+    let (outcome, choice, message) = match *ending {
+        Ending::Skipped(ref reason) => (LoadOutcome::Skipped, None, Some(reason.clone())),
+        Ending::AlreadyLoaded(choice) => {
+            (LoadOutcome::AlreadyLoaded, Some(choice), choice.remark())
+        }
+        Ending::Planned(choice) => (LoadOutcome::Planned, Some(choice), choice.remark()),
+        Ending::Loaded(choice) => (LoadOutcome::Loaded, Some(choice), choice.remark()),
+        Ending::Failed(choice, ref cause) => {
+            let cause = cause.as_ref().map(ToString::to_string).or(error.map(str::to_owned));
+            (LoadOutcome::Failed, Some(choice), cause)
+        }
+    };
+    let binary = choice.map(|choice| text::path(&pipeline.binary(choice).path).into_owned());
     Load { device: device.id.clone(), binary, outcome, message }
 }
 
@@ -119,8 +96,8 @@ fn print(loads: &[Load], error: Option<&str>, screen: &mut Screen) {
     let mut table = Table::new(&["DEVICE", "OUTCOME", "BINARY"]);
     for load in loads {
         let tone = match load.outcome {
-            Outcome::Failed => Tone::Bad,
-            Outcome::Skipped => Tone::Doubt,
+            LoadOutcome::Failed => Tone::Bad,
+            LoadOutcome::Skipped => Tone::Doubt,
             _ => Tone::Good,
         };
         table.row([
@@ -131,7 +108,7 @@ fn print(loads: &[Load], error: Option<&str>, screen: &mut Screen) {
         let message = load
             .message
             .as_deref()
-            .filter(|&message| load.outcome != Outcome::Failed || Some(message) != error);
+            .filter(|&message| load.outcome != LoadOutcome::Failed || Some(message) != error);
         message.into_iter().flat_map(str::lines).for_each(|line| table.note(Tone::Plain, line));
     }
     table.print(screen);

@@ -16,7 +16,6 @@ mod report;
 mod run;
 mod scan;
 mod shells;
-mod supervise;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -24,8 +23,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::context::Context;
-use self::render::Screen;
-use crate::{Config, Error};
+use self::render::screen::{self, Screen};
+use crate::backend::helper;
+use crate::config::Config;
+use crate::error::Error;
 
 /// Which of these FPGA binaries runs on which of these cards?
 #[derive(Parser)]
@@ -93,6 +94,9 @@ impl Status {
 
 /// Runs the command with this process's arguments.
 pub fn main() -> ExitCode {
+    if std::env::args_os().skip(1).eq([helper::ARGUMENT]) {
+        return ExitCode::from(u8::from(helper::serve().is_err()));
+    }
     let cli = Cli::parse();
     let mut screen = Screen::stdout();
     let outcome = Config::load(cli.config.as_deref(), cli.sysroot.as_deref()).and_then(|config| {
@@ -102,7 +106,7 @@ pub fn main() -> ExitCode {
         if cli.json {
             screen.json(&report::Report::of_error(&error));
         }
-        render::error(&error.to_string());
+        screen::error(&error.to_string());
         if matches!(error, Error::Input(_) | Error::Usage(_)) {
             Status::BAD_INPUT
         } else {
@@ -110,7 +114,7 @@ pub fn main() -> ExitCode {
         }
     });
     if let Err(error) = screen.finish() {
-        render::error(&format!("cannot write the output: {error}"));
+        screen::error(&format!("cannot write the output: {error}"));
         status = Status::BAD_INPUT;
     }
     ExitCode::from(status.0)

@@ -1,4 +1,4 @@
-//! A line on the terminal while a slow scan runs.
+//! A line on the terminal while slow work runs.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,7 +6,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use crate::backend::helper::{Downloading, InHelper};
 use crate::scan::Progress;
+use crate::text;
 
 const QUIET: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(100);
@@ -14,27 +16,46 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 
 pub(super) fn while_scanning<T>(scan: impl FnOnce(&Progress) -> T) -> T {
     let progress = Progress::default();
+    let line = || {
+        let (files, binaries) = (progress.files.load(Relaxed), progress.binaries.load(Relaxed));
+        Some(format!("scanning: {files} files, {binaries} binaries"))
+    };
+    while_showing(line, || scan(&progress))
+}
+
+pub(super) fn while_loading<T>(backend: &InHelper, load: impl FnOnce() -> T) -> T {
+    let line = || {
+        let Downloading { cards, ended, since } = backend.downloading()?;
+        let seconds = since.elapsed().as_secs();
+        Some(format!("loading: {ended} of {} done, {seconds} s", text::count(cards, "card")))
+    };
+    while_showing(line, load)
+}
+
+/// The thread that shows `line` has ended when this returns.
+fn while_showing<T>(line: impl Fn() -> Option<String> + Send, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
-        return scan(&progress);
+        return work();
     }
     thread::scope(|scope| {
-        let (_running, ended) = mpsc::channel::<()>();
-        let progress = &progress;
-        let _ = thread::Builder::new().spawn_scoped(scope, move || {
-            let mut pause = QUIET;
+        let (running, ended) = mpsc::channel::<()>();
+        let shower = thread::Builder::new().spawn_scoped(scope, move || {
+            let (mut pause, mut is_shown) = (QUIET, false);
             while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                let (files, binaries) =
-                    (progress.files.load(Relaxed), progress.binaries.load(Relaxed));
-                let _ = write!(
-                    io::stderr(),
-                    "{CLEAR_LINE}scanning: {files} files, {binaries} binaries"
-                );
-                pause = REFRESH;
+                let line = line();
+                if is_shown || line.is_some() {
+                    let _ =
+                        write!(io::stderr(), "{CLEAR_LINE}{}", line.as_deref().unwrap_or_default());
+                }
+                (pause, is_shown) = (REFRESH, line.is_some());
             }
-            if pause == REFRESH {
+            if is_shown {
                 let _ = write!(io::stderr(), "{CLEAR_LINE}");
             }
         });
-        scan(progress)
+        let result = work();
+        drop(running);
+        let _ = shower.map(|thread| thread.join());
+        result
     })
 }

@@ -5,11 +5,18 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
+use crate::backend::platforms::Platform;
 use crate::catalog::{Catalog, Shell};
-use crate::matching::{self, Groups};
-use crate::opencl::platforms::Platform;
+use crate::device::Device;
+use crate::device::inventory::Inventory;
+use crate::device::saved::SCHEMA;
+use crate::device::state::State;
+use crate::error::{Error, Problem};
+use crate::matching::groups::Groups;
+use crate::matching::{self, Match, Reason};
+use crate::scan::Scan;
 use crate::text::{self, spelled_enum};
-use crate::{Binary, Device, Error, Inventory, Match, Problem, Scan, State};
+use crate::xclbin::Binary;
 
 /// The output of `xclmatch --json`. Each command leaves out the fields that it has no use for.
 /// Later releases may add fields and enum values.
@@ -72,7 +79,7 @@ pub(super) struct Schema(u64);
 
 impl Default for Schema {
     fn default() -> Self {
-        Self(crate::device::SCHEMA)
+        Self(SCHEMA)
     }
 }
 
@@ -85,7 +92,7 @@ pub(super) struct BinaryEntry<'a> {
     /// The catalog's name for the shell that it was built for.
     shell: Option<&'a str>,
     /// What keeps it off every device.
-    defect: Option<crate::Reason>,
+    defect: Option<Reason>,
 }
 
 /// One binary against one device.
@@ -102,7 +109,8 @@ struct MatchEntry<'a> {
 
 spelled_enum! {
     /// What became of a device.
-    pub(super) enum Outcome {
+    #[serde(rename = "Outcome")]
+    pub(super) enum LoadOutcome {
         /// It was programmed, and then reported the binary's UUID.
         Loaded = "loaded",
         /// It held the binary already.
@@ -124,7 +132,7 @@ pub(super) struct Load {
     /// The path of the binary that was chosen for it.
     pub binary: Option<String>,
     /// What became of it.
-    pub outcome: Outcome,
+    pub outcome: LoadOutcome,
     /// Why it was skipped or failed, or why this binary was preferred.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
@@ -181,11 +189,12 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn of_scan(scan: &'a Scan, catalog: &'a Catalog) -> Self {
-        Self {
-            problems: Some(&scan.problems),
-            warnings: Some(scan.warnings.clone()),
-            ..Self::of_binaries(&scan.binaries, catalog)
-        }
+        Self::of_binaries(&scan.binaries, catalog).with_troubles(scan)
+    }
+
+    /// Adds a scan's problems and warnings.
+    pub(super) fn with_troubles(self, scan: &'a Scan) -> Self {
+        Self { problems: Some(&scan.problems), warnings: Some(scan.warnings.clone()), ..self }
     }
 
     /// Adds the devices, and their pairs with `binaries`.

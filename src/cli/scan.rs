@@ -3,10 +3,12 @@
 use super::Status;
 use super::context::{Binaries, Context, Devices};
 use super::render::binaries::{self, Detail};
-use super::render::{self, Tone, cards};
+use super::render::screen::{self, Tone};
+use super::render::{cards, paths};
 use super::report::Report;
-use crate::matching::Survey;
-use crate::{Error, Problem, text};
+use crate::error::{Error, Problem};
+use crate::matching::survey::Survey;
+use crate::text;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -34,7 +36,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         print(&survey, if args.why { Detail::All } else { Detail::NearMiss }, context);
     }
     context.screen.flush();
-    missing.iter().take(1).for_each(|line| render::warning(&Problem::new("", line)));
+    missing.iter().for_each(|line| screen::warning(&Problem::new("", line)));
     Ok(context.show_problems(&scan))
 }
 
@@ -54,7 +56,7 @@ fn print(survey: &Survey, detail: Detail, context: &mut Context) {
     }
     binaries::print(survey, 0..total, detail, &context.config.catalog, screen);
     screen.end_line();
-    let folder = text::path(binaries::common_folder(survey.binaries));
+    let folder = text::path(paths::common_folder(survey.binaries));
     let found = format!(
         "{} in {}",
         text::count(total, "binary"),

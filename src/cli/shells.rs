@@ -2,7 +2,8 @@
 
 use super::Status;
 use super::context::Context;
-use super::render::{Table, Tone};
+use super::render::screen::Tone;
+use super::render::table::Table;
 use super::report::Report;
 use crate::catalog::Shell;
 

@@ -17,6 +17,8 @@ use crate::{limits, os, text};
 struct File {
     version: Option<Spanned<u32>>,
     paths: Vec<PathBuf>,
+    newest: Option<bool>,
+    confine: Option<bool>,
     shell: Vec<Spanned<Shell>>,
     allow: Vec<Spanned<Entry>>,
     ban: Vec<Spanned<Entry>>,
@@ -46,6 +48,8 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
         _ => folder.join(path),
     };
     config.paths.splice(0..0, file.paths.into_iter().map(resolve));
+    config.newest = file.newest.unwrap_or(config.newest);
+    config.confine = file.confine.unwrap_or(config.confine);
 
     let mut bases = Vec::new();
     for shell in file.shell {

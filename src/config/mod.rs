@@ -1,14 +1,14 @@
 //! Settings: search paths, extra shells, allow and ban lists, and the root to read cards under.
 
-mod file;
-mod policy;
+pub(crate) mod file;
+pub(crate) mod policy;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use policy::{Policy, Subject};
-
+use self::policy::Policy;
 use crate::catalog::Catalog;
-use crate::{Error, os};
+use crate::error::{Error, Problem};
+use crate::os;
 
 /// The settings that discovery and matching go by.
 ///
@@ -19,6 +19,8 @@ pub struct Config {
     pub(crate) catalog: Catalog,
     pub(crate) policy: Policy,
     paths: Vec<PathBuf>,
+    pub(crate) newest: bool,
+    pub(crate) confine: bool,
 }
 
 impl Config {
@@ -31,7 +33,7 @@ impl Config {
     pub fn load(file: Option<&Path>, sysroot: Option<&Path>) -> Result<Self, Error> {
         let sysroot = sysroot.map(Path::to_owned).or_else(|| os::env_path("XCLMATCH_SYSROOT"));
         if let Some(root) = sysroot.as_ref().filter(|root| !root.is_dir()) {
-            let problem = crate::Problem::new(root, "the sysroot is not a folder");
+            let problem = Problem::new(root, "the sysroot is not a folder");
             return Err(problem.fix("name the folder that holds sys/ and dev/").into());
         }
         let mut config = Self { sysroot, ..Self::default() };
@@ -58,6 +60,10 @@ impl Config {
 
     pub(crate) fn root(&self) -> &Path {
         self.sysroot.as_deref().unwrap_or(Path::new("/"))
+    }
+
+    pub(crate) fn paths_or_usual(&self, given: &[PathBuf]) -> Vec<PathBuf> {
+        if given.is_empty() { self.search_paths() } else { given.to_vec() }
     }
 
     /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or

@@ -1,12 +1,14 @@
 //! Ryzen AI NPUs under the amdxdna driver.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::sysfs::{self, Pci};
-use super::{Device, State};
+use super::Device;
+use super::state::State;
+use super::sysfs::{self, Folder, Pci};
 use crate::ids::Family;
+use crate::ids::pci::PciAddress;
 
 /// An NPU's model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -61,14 +63,29 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
             models.find(|model| model.3.is_none() || model.3 == function.number("revision"));
         let model = model.map(|&(generation, columns, ..)| Npu { generation, columns });
         let mut device = npu(address, &function.text("vbnv").unwrap_or_default(), model);
-        device.node =
-            function.entry("accel", "accel").map(|name| Path::new("/dev/accel").join(name));
+        device.node = node(&function);
+        device.unreadable = function.fault();
         if !bound.contains(&address) {
             device.state = State::NoDriver;
+        } else if device.unreadable.is_some() {
+            device.state = State::Unreadable;
         } else if device.node.is_some() {
             device.state = sysfs::access(root, device.node.as_deref());
         }
         Some(device)
     };
     pci.all().into_iter().filter_map(read).collect()
+}
+
+/// The NPUs that XRT offers to programs where it has their plugin, by address.
+pub(crate) fn listed_by_xrt(root: &Path) -> Vec<PciAddress> {
+    let pci = Pci::under(root);
+    let has_node = |&address: &PciAddress| {
+        sysfs::access(root, node(&pci.function(address)).as_deref()) != State::NoNode
+    };
+    pci.bound_to("amdxdna").into_iter().filter(has_node).collect()
+}
+
+fn node(function: &Folder) -> Option<PathBuf> {
+    function.entry("accel", "accel").map(|name| Path::new("/dev/accel").join(name))
 }

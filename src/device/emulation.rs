@@ -1,10 +1,10 @@
 //! XRT's emulated devices, which `emconfig.json` describes.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::Device;
+use super::{Device, json};
 use crate::error::Problem;
 use crate::ids::Processor;
 use crate::text::{self, spelled_enum};
@@ -40,16 +40,19 @@ impl Emulation {
     }
 }
 
-/// The devices that XRT would offer this process in `mode`.
-pub(super) fn list(mode: Emulation) -> Result<Vec<Device>, Problem> {
-    let beside_program = || Some(std::env::current_exe().ok()?.parent()?.to_owned());
-    let folder: PathBuf = os::env_path("EMCONFIG_PATH").or_else(beside_program).unwrap_or_default();
+/// The devices that XRT would offer in `mode`, to this process or to a program in `program_folder`.
+pub(super) fn list(mode: Emulation, program_folder: Option<&Path>) -> Result<Vec<Device>, Problem> {
+    let for_program = program_folder.filter(|folder| folder.join("emconfig.json").exists());
+    let for_this = || Some(std::env::current_exe().ok()?.parent()?.to_owned());
+    let folder =
+        os::env_path("EMCONFIG_PATH").or(for_program.map(Path::to_owned)).or_else(for_this);
+    let folder = folder.unwrap_or_default();
     let path = folder.join("emconfig.json");
     let fix = format!(
         "set EMCONFIG_PATH to the folder where `emconfigutil --platform NAME` wrote it, or unset {MODE_VARIABLE}"
     );
     let bytes = text::read(&path, limits::INVENTORY).map_err(|problem| problem.fix(&fix))?;
-    let devices = super::saved::json(&text::decode(&bytes)).and_then(|json| parse(&json, mode));
+    let devices = json::object(&text::decode(&bytes)).and_then(|json| parse(&json, mode));
     devices.map_err(|cause| Problem::new(path, cause).fix(fix))
 }
 
@@ -65,7 +68,7 @@ pub(super) fn parse(json: &Value, mode: Emulation) -> Result<Vec<Device>, String
         for entry in board["Devices"].as_array().ok_or("a board has no Devices list")? {
             let name = entry["Name"].as_str().ok_or("a device has no Name")?;
             limits::DEVICES.check(devices.len().saturating_add(copies))?;
-            super::saved::check_name(name)?;
+            limits::DEVICE_NAME.check(name.len())?;
             for _ in 0..copies {
                 let device = Device::named(format!("emu:{}", devices.len()), name);
                 devices.push(Device {

@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
+use super::emulation::{self, Emulation};
 use super::merge::{Merged, files_at};
 use super::selector::Selector;
-use super::sysfs::Folder;
-use super::{Device, Emulation, State, amdxdna, emulation, unbound, xocl, zocl};
+use super::state::State;
+use super::sysfs::{Folder, Pci};
+use super::{Device, amdxdna, unbound, xocl, zocl};
+use crate::config::Config;
 use crate::error::{Error, Problem};
-use crate::{Config, limits, os, text};
+use crate::ids::Family;
+use crate::{limits, os, text};
 
 /// Devices to match against, sorted by id, with the config's bans applied.
 #[derive(Debug, Clone, Default)]
@@ -20,15 +24,14 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// This host's devices, read from sysfs without XRT, OpenCL or privileges. While
-    /// `XCL_EMULATION_MODE` is set they are XRT's emulated devices, as they are for XRT itself.
-    pub fn host(config: &Config) -> Self {
-        let mut warnings = Vec::new();
+    /// This host's devices, or the emulated ones that XRT would offer a program in `folder`.
+    pub(crate) fn present(config: &Config, folder: Option<&Path>) -> Self {
+        let mut warnings: Vec<Problem> = Pci::under(config.root()).problem().into_iter().collect();
         let mode = Emulation::selected().map_err(|problem| warnings.push(problem));
         let mut devices = match mode {
-            Ok(Some(mode)) => {
-                emulation::list(mode).map_err(|problem| warnings.push(problem)).unwrap_or_default()
-            }
+            Ok(Some(mode)) => emulation::list(mode, folder)
+                .map_err(|problem| warnings.push(problem))
+                .unwrap_or_default(),
             _ => Self::hardware(config),
         };
         let host = Self::host_name(config);
@@ -50,7 +53,7 @@ impl Inventory {
 
     /// The name by which a scheduler knows this host.
     pub(crate) fn host_name(config: &Config) -> Option<String> {
-        let in_sysroot = || Folder(config.sysroot.clone()?).text("etc/hostname");
+        let in_sysroot = || Folder::new(config.sysroot.clone()?).text("etc/hostname");
         let name = std::env::var("SLURMD_NODENAME").ok().or_else(in_sysroot);
         name.filter(|name| !name.is_empty()).or_else(os::hostname)
     }
@@ -107,7 +110,7 @@ impl Inventory {
                 Some(shell) => Device::running(shell, catalog).consult(catalog),
                 None => amdxdna::named(name, name),
             };
-            if device.family == crate::Family::Npu && device.npu.is_none() {
+            if device.family == Family::Npu && device.npu.is_none() {
                 let spellings = catalog
                     .shells
                     .iter()
@@ -144,9 +147,11 @@ impl Inventory {
             let (name, total) = (&selectors[idle], self.devices.len());
             let there = if total == 0 { "there are none" } else { "the devices are:" };
             let mut lines = vec![format!("no device is `{name}`; {there}")];
-            let row = |device: &Device| match device.state {
-                State::Ready => format!("  {}  {}", device.id, device.shell_label()),
-                state => format!("  {}  {}  {state}", device.id, device.shell_label()),
+            let row = |device: &Device| {
+                let state = (device.state != State::Ready).then(|| device.state.to_string());
+                let index = device.index.map(|index| format!("index {index}"));
+                let cells = [device.id.clone(), device.shell_label()].into_iter();
+                format!("  {}", text::join(cells.chain(state).chain(index), "  "))
             };
             lines.extend(self.devices.iter().take(LISTED).map(row));
             lines.extend((total > LISTED).then(|| format!("  and {} more", total - LISTED)));

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::saved::{self, Saved};
-use super::{Device, Inventory};
+use super::inventory::Inventory;
+use super::{Device, Saved, saved};
+use crate::config::Config;
 use crate::error::Problem;
-use crate::{Config, limits, os, text};
+use crate::{limits, os, text};
 
 const SAVE_AGAIN: &str =
     "save it again with `xclmatch devices --json > FILE` on the host that has the cards";

@@ -1,33 +1,36 @@
 //! Devices, from this host's drivers or from saved reports. Nothing here knows of binaries.
 
-mod amdxdna;
-mod emulation;
-mod inventory;
-mod merge;
-mod saved;
-mod selector;
-mod state;
-mod sysfs;
-mod unbound;
-mod vendor_report;
-mod xocl;
-mod zocl;
+pub(crate) mod amdxdna;
+pub(crate) mod emulation;
+pub(crate) mod holder;
+pub(crate) mod inventory;
+mod json;
+pub(crate) mod merge;
+#[cfg(feature = "cli")]
+pub(crate) mod nodes;
+pub(crate) mod saved;
+pub(crate) mod selector;
+pub(crate) mod state;
+pub(crate) mod sysfs;
+pub(crate) mod unbound;
+pub(crate) mod vendor_report;
+pub(crate) mod xocl;
+pub(crate) mod zocl;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub use amdxdna::Npu;
-pub use emulation::Emulation;
-pub(crate) use emulation::MODE_VARIABLE;
-pub use inventory::Inventory;
-pub(crate) use saved::SCHEMA;
-pub use state::State;
-
+use self::amdxdna::Npu;
+use self::emulation::Emulation;
+use self::holder::Holder;
+use self::state::State;
 use crate::catalog::{Catalog, Shell};
-use crate::config::{Policy, Subject};
-use crate::ids::{self, Family, PciAddress, PlatformName, Processor, ShellUuid};
+use crate::config::policy::{Policy, Subject};
+use crate::ids::pci::PciAddress;
+use crate::ids::platform::PlatformName;
+use crate::ids::{Family, Processor, ShellUuid, board};
 
 /// A device that takes xclbins. Its JSON form is one entry of an inventory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +76,24 @@ pub struct Device {
     pub node: Option<PathBuf>,
     /// Which config line keeps it from being used.
     pub banned: Option<String>,
+    /// The attribute in sysfs that could not be read, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreadable: Option<String>,
+    /// Who has leased it. No verdict depends on that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Holder>,
+    /// XRT's index for it, where that was asked for and XRT lists it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<usize>,
+    /// Whether this very process is among its clients.
+    #[serde(skip)]
+    pub(crate) is_held_here: bool,
+}
+
+/// The devices in one saved file.
+struct Saved {
+    host: Option<String>,
+    devices: Vec<Device>,
 }
 
 impl Device {
@@ -87,7 +108,7 @@ impl Device {
             self.family = self.name.family();
         }
         self.board = self.board.or_else(|| self.name.board().map(str::to_owned));
-        self.part = self.part.as_deref().and_then(ids::die);
+        self.part = self.part.as_deref().and_then(board::die);
         self
     }
 
@@ -96,7 +117,7 @@ impl Device {
         Self {
             family: shell.family,
             board: shell.board.clone(),
-            part: shell.part.as_deref().and_then(ids::die),
+            part: shell.part.as_deref().and_then(board::die),
             interface_uuids: catalog.interfaces(shell).cloned().collect(),
             logic_uuids: shell.logic_uuids.clone(),
             rom_timestamp: shell.rom_timestamp,
@@ -130,13 +151,13 @@ impl Device {
             if self.interface_uuids.is_empty() {
                 self.interface_uuids = catalog.interfaces(shell).cloned().collect();
             }
-            self.part = self.part.or_else(|| ids::die(shell.part.as_ref()?));
+            self.part = self.part.or_else(|| board::die(shell.part.as_ref()?));
             if self.name.is_empty() {
                 self.name = shell.name.clone();
                 self.board.clone_from(&shell.board);
             }
         }
-        if self.bare_base(catalog).is_some() {
+        if self.state != State::Unreadable && self.bare_base(catalog).is_some() {
             self.state = State::BaseShellOnly;
         }
         self
@@ -162,6 +183,11 @@ impl Device {
     /// Whether the binary of this UUID is on it.
     pub(crate) fn holds(&self, binary: Uuid) -> bool {
         self.loaded_uuids.contains(&binary)
+    }
+
+    /// The number that an edge board or an emulated device has in its id, which is XRT's index.
+    pub(crate) fn number_in_id(&self) -> Option<usize> {
+        self.id.rsplit_once(':').filter(|_| self.address.is_none())?.1.parse().ok()
     }
 
     /// Its OpenCL types, as `--type` and the config spell them.

@@ -3,29 +3,24 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Device, Emulation, emulation, vendor_report};
+use super::emulation::{self, Emulation};
+use super::{Device, Saved, json, vendor_report};
 use crate::catalog::Catalog;
 use crate::{limits, text};
 
 /// The version of the JSON output, and so of inventories.
 pub(crate) const SCHEMA: u64 = 1;
 
-/// The devices in one file.
-pub(super) struct Saved {
-    pub host: Option<String>,
-    pub devices: Vec<Device>,
-}
-
 pub(super) fn parse(bytes: &[u8], catalog: &Catalog) -> Result<Saved, String> {
     limits::INVENTORY.check(bytes.len())?;
     let text = text::decode(bytes);
-    if json_start(&text).is_none() {
+    if json::start(&text).is_none() {
         return vendor_report::from_text(&text, catalog)?.ok_or_else(|| {
             let what = if text.trim().is_empty() { "it is empty, not" } else { "it is not" };
             format!("{what} an inventory, an `xrt-smi examine` report or an emconfig.json")
         });
     }
-    let json = json(&text)?;
+    let json = json::object(&text)?;
     if json.get("Platform").is_some() {
         let mode = Emulation::selected().ok().flatten().unwrap_or(Emulation::Either);
         Ok(Saved { host: None, devices: emulation::parse(&json, mode)? })
@@ -37,41 +32,6 @@ pub(super) fn parse(bytes: &[u8], catalog: &Catalog) -> Result<Saved, String> {
         Err("this JSON is not an inventory, a host report of `xrt-smi examine` or an emconfig.json"
             .into())
     }
-}
-
-/// Where the first line that opens a JSON object starts. A prompt or a warning may come before.
-fn json_start(text: &str) -> Option<usize> {
-    let mut offset = 0;
-    text.split_inclusive('\n').find_map(|line| {
-        let start = offset;
-        offset += line.len();
-        let opens = line.trim_start().starts_with('{') && {
-            let next = text[start..].trim_start()[1..].trim_start();
-            next.is_empty() || next.starts_with(['"', '}', '“'])
-        };
-        opens.then_some(start)
-    })
-}
-
-/// The JSON object in a text, whatever stands above and below it.
-pub(super) fn json(text: &str) -> Result<Value, String> {
-    let start = json_start(text).ok_or("it holds no JSON object")?;
-    limits::check_json(&text.as_bytes()[start..])?;
-    let mut documents = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
-    let json = documents.next().ok_or("it holds no JSON object")?.map_err(|error| {
-        let line = error.line() + text[..start].matches('\n').count();
-        let cause = error.to_string();
-        format!("line {line}: broken JSON: {}", cause.split(" at line ").next().unwrap_or_default())
-    })?;
-    if json_start(&text[start + documents.byte_offset()..]).is_some() {
-        return Err("it holds several JSON documents; keep each in a file of its own".into());
-    }
-    Ok(json)
-}
-
-/// Device names are repeated for every copy of a card, so they are held to a shorter limit.
-pub(super) fn check_name(name: &str) -> Result<(), String> {
-    Ok(limits::DEVICE_NAME.check(name.len())?)
 }
 
 fn inventory(json: &Value) -> Result<Saved, String> {
@@ -91,8 +51,8 @@ fn inventory(json: &Value) -> Result<Saved, String> {
         let host = device.host.as_deref().unwrap_or_default();
         [&device.id, device.name.as_str(), host]
             .into_iter()
-            .try_for_each(check_name)
-            .map_err(at)?;
+            .try_for_each(|name| limits::DEVICE_NAME.check(name.len()))
+            .map_err(|exceeded| at(exceeded.into()))?;
         limits::INTERFACES.check(device.interface_uuids.len())?;
         if let Some(own) = device.id.strip_prefix(host).and_then(|id| id.strip_prefix('/')) {
             device.id = own.to_owned();

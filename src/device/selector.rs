@@ -1,8 +1,14 @@
-//! What `--device` takes: a PCI address, a board, a shell name or a device id.
+//! What `--device` takes: a PCI address, XRT's index, a board, a shell name or a device id.
 
 use super::Device;
 use crate::catalog::Catalog;
-use crate::ids::{PciAddress, PlatformName};
+use crate::ids::pci::PciAddress;
+use crate::ids::platform::PlatformName;
+
+/// Whether any of the selectors is an index.
+pub(crate) fn has_index(selectors: &[String]) -> bool {
+    selectors.iter().any(|text| text.trim().parse::<usize>().is_ok())
+}
 
 pub(super) struct Selector<'a> {
     text: &'a str,
@@ -31,6 +37,7 @@ impl<'a> Selector<'a> {
         let address =
             device.address.map(|own| if self.any_domain { own.without_domain() } else { own });
         (self.address.is_some() && self.address == address)
+            || device.index.is_some_and(|index| self.text.parse() == Ok(index))
             || is_text(&device.id)
             || device.board.as_deref().is_some_and(is_text)
             || self.names.contains(&device.name)

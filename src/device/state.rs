@@ -26,10 +26,33 @@ spelled_enum! {
         NoPermission = "no-permission",
         /// Its node is missing, as in a container that was not given the card.
         NoNode = "no-node",
+        /// Some of what the driver says of it cannot be read.
+        Unreadable = "unreadable",
     }
 }
 
+/// The cause and the fix where the caller is in its own way.
+pub(crate) const OWN_HANDLES: (&str, &str) = (
+    "this process itself still holds the binary that is on the device",
+    "release every kernel, program, queue, buffer and context that it has on the device",
+);
+
 impl Device {
+    /// The device as it will be once every job and reset has ended.
+    pub(crate) fn idle(&self) -> Self {
+        let passes = matches!(self.state, State::InUse | State::NotReady);
+        Self { state: if passes { State::Ready } else { self.state }, ..self.clone() }
+    }
+
+    /// Who uses it.
+    pub(crate) fn users(&self) -> String {
+        match self.clients.as_slice() {
+            _ if self.is_held_here => format!("{}; {}", OWN_HANDLES.0, OWN_HANDLES.1),
+            [] => "the device is in use".into(),
+            clients => format!("the device is in use by process {}", text::some(clients, 4)),
+        }
+    }
+
     /// What is the matter with it, and the fix. `shell` is the shell to recommend.
     pub(crate) fn trouble(&self, shell: &str) -> Option<(String, String)> {
         let node = self.node.as_deref().map_or("its /dev node".into(), text::path);
@@ -39,13 +62,9 @@ impl Device {
         let driver = if self.family == Family::Npu { "amdxdna" } else { "xocl" };
         Some(match self.state {
             State::Ready => return None,
+            State::InUse if self.is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
             State::InUse => (
-                match self.clients.as_slice() {
-                    [] => "the device is in use".into(),
-                    clients => {
-                        format!("the device is in use by process {}", text::some(clients, 4))
-                    }
-                },
+                self.users(),
                 "wait for that program to end, or queue with `xclmatch run --wait SECONDS`".into(),
             ),
             State::NotReady => (
@@ -81,6 +100,14 @@ impl Device {
                 format!("this user may not open {node}"),
                 "join the group that owns it (usually `render`) and log in again; in a batch job, \
                  request the device"
+                    .into(),
+            ),
+            State::Unreadable => (
+                format!(
+                    "sysfs cannot be read: {}",
+                    self.unreadable.as_deref().unwrap_or("an attribute")
+                ),
+                "make it readable by this process; if the driver itself fails it, see `dmesg`"
                     .into(),
             ),
             State::NoNode => (

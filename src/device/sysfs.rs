@@ -1,31 +1,59 @@
 //! Reading sysfs, where any attribute may be absent or fail to read.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
+use nix::libc;
 use uuid::Uuid;
 
-use super::State;
-use crate::ids::{PciAddress, ShellUuid};
-use crate::os;
+use super::state::State;
+use crate::error::Problem;
+use crate::ids::ShellUuid;
+use crate::ids::pci::PciAddress;
+use crate::os::shortage::Shortage;
+use crate::{os, text};
 
 /// An attribute is at most a page long.
 const LONGEST: u64 = 65_536;
 
 /// A folder of attributes.
-pub(super) struct Folder(pub PathBuf);
+pub(super) struct Folder {
+    path: PathBuf,
+    /// The first attribute, here or in a sub-device, that is there and cannot be read.
+    fault: Rc<OnceCell<String>>,
+}
 
 impl Folder {
+    pub(super) fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), fault: Rc::default() }
+    }
+
+    pub(super) fn fault(&self) -> Option<String> {
+        self.fault.get().cloned()
+    }
+
+    /// Keeps an error, unless it only means that the driver has no such value.
+    fn note(&self, path: &Path, error: &io::Error) {
+        if !matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::EINVAL)) {
+            let cause = Shortage::of_open(error).map_or(error.to_string(), |short| short.words().0);
+            self.fault.get_or_init(|| format!("{}: {cause}", text::path(path)));
+        }
+    }
+
+    fn children(&self, folder: &Path) -> Vec<PathBuf> {
+        os::list(folder).inspect_err(|error| self.note(folder, error)).unwrap_or_default()
+    }
+
     /// The attribute without surrounding space; `None` if it cannot be read.
     pub(super) fn text(&self, name: &str) -> Option<String> {
-        let mut bytes = Vec::new();
-        os::open(&self.0.join(name)).ok()?.take(LONGEST).read_to_end(&mut bytes).ok()?;
-        Some(
-            crate::text::decode(&bytes)
-                .trim_matches(|c: char| c.is_whitespace() || c == '\0')
-                .to_owned(),
-        )
+        let (path, mut bytes) = (self.path.join(name), Vec::new());
+        let read = os::open(&path).and_then(|file| file.take(LONGEST).read_to_end(&mut bytes));
+        read.inspect_err(|error| self.note(&path, error)).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
+        Some(text.trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned())
     }
 
     pub(super) fn number(&self, name: &str) -> Option<u64> {
@@ -53,24 +81,24 @@ impl Folder {
 
     /// The sub-device whose `name` says so or, lacking one, whose folder starts with `name.`.
     pub(super) fn sub_device(&self, name: &str) -> Option<Self> {
-        os::children(&self.0).into_iter().map(Self).find(|folder| {
-            match folder.text("name").filter(|own| !own.is_empty()) {
+        let is_named =
+            |path: &PathBuf| match Self::new(path).text("name").filter(|own| !own.is_empty()) {
                 Some(own) => own == name,
-                None => {
-                    os::file_name(&folder.0).split_once('.').is_some_and(|(start, _)| start == name)
-                }
-            }
-        })
+                None => os::file_name(path).split_once('.').is_some_and(|(start, _)| start == name),
+            };
+        let path = self.children(&self.path).into_iter().find(is_named)?;
+        Some(Self { path, fault: Rc::clone(&self.fault) })
+    }
+
+    /// The names of the entries in `folder`.
+    pub(super) fn entries(&self, folder: &str) -> Vec<String> {
+        let entries = self.children(&self.path.join(folder));
+        entries.iter().map(|path| os::file_name(path).to_owned()).collect()
     }
 
     /// The name of the first entry in `folder` that starts with `prefix`.
     pub(super) fn entry(&self, folder: &str, prefix: &str) -> Option<String> {
-        let entries = os::children(&self.0.join(folder));
-        entries
-            .iter()
-            .map(|path| os::file_name(path))
-            .find(|name| name.starts_with(prefix))
-            .map(str::to_owned)
+        self.entries(folder).into_iter().find(|name| name.starts_with(prefix))
     }
 }
 
@@ -89,6 +117,14 @@ impl Pci {
             .collect()
     }
 
+    /// Why the bus cannot be listed, where there is one.
+    pub(super) fn problem(&self) -> Option<Problem> {
+        let folder = self.0.join("devices");
+        let error =
+            folder.read_dir().err().filter(|error| error.kind() != io::ErrorKind::NotFound)?;
+        Some(Problem::io(&folder, &error))
+    }
+
     pub(super) fn all(&self) -> Vec<PciAddress> {
         self.addresses("devices")
     }
@@ -98,7 +134,7 @@ impl Pci {
     }
 
     pub(super) fn function(&self, address: PciAddress) -> Folder {
-        Folder(self.0.join(format!("devices/{address}")))
+        Folder::new(self.0.join(format!("devices/{address}")))
     }
 }
 

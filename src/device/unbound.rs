@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::Device;
+use super::state::State;
 use super::sysfs::{Folder, Pci};
 use super::xocl::{self, AMAZON, XILINX};
-use super::{Device, State};
 
 /// Amazon's vendor id is on its network and disk controllers too.
 const AWS_FPGAS: [u64; 5] = [0x1042, 0xf010, 0xf011, 0x9048, 0x9248];

@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use super::saved::{Saved, check_name};
-use super::{Device, State, amdxdna};
+use super::state::State;
+use super::{Device, Saved, amdxdna};
 use crate::catalog::Catalog;
-use crate::ids::{Family, PciAddress, PlatformName, ShellUuid};
+use crate::ids::pci::PciAddress;
+use crate::ids::platform::PlatformName;
+use crate::ids::{Family, ShellUuid};
 use crate::limits;
 use crate::text::scalar;
 
@@ -17,7 +19,7 @@ fn device(
     ready: bool,
     catalog: &Catalog,
 ) -> Result<Device, String> {
-    check_name(name)?;
+    limits::DEVICE_NAME.check(name.len())?;
     let mut device = match PlatformName::from(name).family() {
         Family::Npu => amdxdna::named(address, name),
         Family::Aws => Device::named(address, name),
@@ -56,7 +58,7 @@ pub(super) fn from_json(json: &Value, catalog: &Catalog) -> Result<Saved, String
     };
     limits::DEVICES.check(entries.len())?;
     let hostname = scalar(&host["os"]["hostname"]);
-    check_name(&hostname)?;
+    limits::DEVICE_NAME.check(hostname.len())?;
     let read = |entry: &Value| {
         let address =
             scalar(&entry["bdf"]).parse().map_err(|error| format!("a device's bdf: {error}"))?;

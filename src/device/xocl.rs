@@ -1,27 +1,52 @@
 //! Alveo and AWS cards that the xocl driver is bound to.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::Device;
+use super::state::State;
 use super::sysfs::{self, Folder, Pci};
-use super::{Device, State};
 use crate::catalog::Catalog;
-use crate::ids::{self, Board, Family, PciAddress};
+use crate::ids::Family;
+use crate::ids::board::{self, Board};
+use crate::ids::pci::PciAddress;
 
 pub(super) const XILINX: u64 = 0x10ee;
 pub(super) const AMAZON: u64 = 0x1d0f;
 
-pub(super) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
+pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
     let pci = Pci::under(root);
     let managed = pci.bound_to("xclmgmt");
     let card = |address: PciAddress| {
         let management = managed.iter().find(|other| other.slot() == address.slot());
-        let icap = management.and_then(|&other| pci.function(other).sub_device("icap"));
-        let signature_required =
-            icap.and_then(|icap| icap.number("sec_level")).is_some_and(|level| level > 0);
-        Device { signature_required, ..read(root, address, &pci.function(address)) }
-            .consult(catalog)
+        let management = management.map(|&other| pci.function(other));
+        let icap = management.as_ref().and_then(|function| function.sub_device("icap"));
+        let level = icap.and_then(|icap| icap.number("sec_level"));
+        let function = pci.function(address);
+        let mut card = read(root, address, &function);
+        card.signature_required = level.is_some_and(|level| level > 0);
+        card.unreadable = function.fault().or_else(|| management?.fault());
+        // A card that says it is down fails other attributes for that very reason.
+        if card.unreadable.is_some() && function.number("ready") != Some(0) {
+            card.state = State::Unreadable;
+        }
+        card.consult(catalog)
     };
     pci.bound_to("xocl").into_iter().map(card).collect()
+}
+
+/// The cards that XRT offers to programs, by address: those that are ready and have a node.
+pub(crate) fn listed_by_xrt(root: &Path) -> Vec<PciAddress> {
+    let pci = Pci::under(root);
+    let is_listed = |&address: &PciAddress| {
+        let function = pci.function(address);
+        function.number("ready").is_some_and(|ready| ready != 0)
+            && sysfs::access(root, node(&function).as_deref()) != State::NoNode
+    };
+    pci.bound_to("xocl").into_iter().filter(is_listed).collect()
+}
+
+fn node(function: &Folder) -> Option<PathBuf> {
+    function.entry("drm", "renderD").map(|name| Path::new("/dev/dri").join(name))
 }
 
 /// A card, as far as its name and PCI ids tell.
@@ -42,7 +67,7 @@ fn read(root: &Path, address: PciAddress, function: &Folder) -> Device {
     let rom = function.sub_device("rom");
     let rom_text = |name| rom.as_ref().and_then(|rom| rom.text(name)).unwrap_or_default();
     let mut device = identify(address, function, &rom_text("VBNV"));
-    device.part = ids::die(&rom_text("FPGA"));
+    device.part = board::die(&rom_text("FPGA"));
     device.interface_uuids = function.shell_uuids("interface_uuids");
     device.logic_uuids = function.shell_uuids("logic_uuids");
     // The driver compares timestamps only where the ROM has no UUID, and never on AWS.
@@ -51,9 +76,10 @@ fn read(root: &Path, address: PciAddress, function: &Folder) -> Device {
             rom.as_ref().and_then(|rom| rom.number("timestamp")).filter(|&time| time != 0);
     }
     device.loaded_uuids = function.loaded("xclbinuuid");
-    device.node = function.entry("drm", "renderD").map(|name| Path::new("/dev/dri").join(name));
+    device.node = node(function);
 
     let (contexts, clients) = clients(&function.text("kdsstat").unwrap_or_default());
+    device.is_held_here = clients.contains(&std::process::id());
     device.clients = clients;
     device.state = match sysfs::access(root, device.node.as_deref()) {
         _ if function.number("ready").is_none_or(|ready| ready == 0) => State::NotReady,

@@ -8,7 +8,7 @@ use crate::ids::{Family, Processor};
 use crate::os;
 
 pub(super) fn list(root: &Path) -> Vec<Device> {
-    let top = Folder(root.to_owned());
+    let top = Folder::new(root);
     let is_zocl =
         |name: &str| name.starts_with("platform-") && name.ends_with("zyxclmm_drm-render");
     let links = os::children(&root.join("dev/dri/by-path"));

@@ -12,9 +12,14 @@ use std::collections::BTreeSet;
 use uuid::Uuid;
 
 use crate::catalog::Catalog;
-use crate::ids::Board;
+use crate::device::Device;
+use crate::device::amdxdna::Npu;
+use crate::device::state::State;
+use crate::ids::board::Board;
+use crate::ids::{Family, Processor, ShellUuid};
 use crate::matching::{self, Verdict};
-use crate::{AiePartition, Binary, Device, Family, Npu, Processor, ShellUuid, State};
+use crate::xclbin::Binary;
+use crate::xclbin::aie::AiePartition;
 
 /// Kubernetes' limit on a label's name.
 const LONGEST: usize = 63;

@@ -1,16 +1,15 @@
 //! Scheduler labels for nodes, and the constraints that select them.
 
-mod feature;
+pub(crate) mod constraint;
+pub(crate) mod feature;
 pub(crate) mod kubernetes;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub(crate) use feature::{guessed_part, needed_by, offered_by};
-
-use crate::Device;
 use crate::catalog::Catalog;
+use crate::device::Device;
 
 /// One host's labels.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
@@ -26,7 +25,7 @@ pub(crate) fn nodes(devices: &[Device], catalog: &Catalog) -> Vec<Node> {
     let mut hosts = BTreeMap::<_, BTreeMap<_, _>>::new();
     for device in devices {
         let features = hosts.entry(device.host.clone()).or_default();
-        for feature in offered_by(device, catalog) {
+        for feature in feature::offered_by(device, catalog) {
             features
                 .entry(feature)
                 .or_insert_with(|| kubernetes::label_value(device.name.as_str()));

@@ -1,17 +1,13 @@
 //! Identifiers that binaries and devices share. Each normalises when parsed.
 
-mod board;
-mod pci;
-mod platform;
+pub(crate) mod board;
+pub(crate) mod pci;
+pub(crate) mod platform;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use board::{Board, die};
-pub use pci::PciAddress;
-pub use platform::PlatformName;
-
-use crate::Error;
+use crate::error::Error;
 use crate::text::{self, serde_as_text, spelled_enum};
 
 spelled_enum! {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::error::Error;
 use crate::text::{self, serde_as_text};
 
 /// A PCI function, shown as `0000:3b:00.1`. The domain may be left out when parsing.
@@ -20,6 +20,12 @@ impl PciAddress {
     /// Function 0 of the same slot. A card's user and management functions share it.
     pub(crate) fn slot(self) -> Self {
         Self { function: 0, ..self }
+    }
+
+    /// A number that no other address has.
+    pub(crate) fn number(self) -> u64 {
+        let Self { domain, bus, device, function } = self;
+        u64::from(domain) << 16 | u64::from(bus) << 8 | u64::from(device) << 3 | u64::from(function)
     }
 
     pub(crate) fn without_domain(self) -> Self {

@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Board, Family};
+use super::Family;
+use super::board::Board;
 
 /// A platform or shell name. It keeps its spelling, but compares without regard to case, and
 /// with colons, dots and underscores as one separator.

@@ -3,10 +3,15 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::cause;
-use super::lease::Lease;
-use crate::opencl::{ClDevice, ClKernel, Context, Program, Programmed, Settled, Slice};
-use crate::{Binary, Device, Error, Problem};
+use super::cause::Cause;
+use crate::backend::opencl::{Kernels, Programmed};
+use crate::backend::partition::Slice;
+use crate::backend::settled::Settled;
+use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
+use crate::device::Device;
+use crate::error::{Error, Problem};
+use crate::lease::Lease;
+use crate::xclbin::Binary;
 
 /// A binary chosen for a device. The device stays leased while this lives.
 #[derive(Debug)]
@@ -18,7 +23,7 @@ pub struct Selection {
     pub binary: Binary,
     /// Why it fits, and why it was preferred where there was a choice.
     pub reason: String,
-    pub(super) _lease: Option<Lease>,
+    pub(super) _lease: Option<Arc<Lease>>,
 }
 
 /// What a card and its units share. The program goes before the lease does.
@@ -32,25 +37,14 @@ struct Held {
 /// context and the lease, in that order. Release your own queues and buffers first.
 #[derive(Debug)]
 pub struct Card {
-    first: (String, Settled<ClKernel>),
-    others: Vec<(String, Settled<ClKernel>)>,
+    /// Never empty.
+    kernels: Kernels,
     held: Arc<Held>,
 }
 
 impl Card {
-    /// `names` are the wanted kernels that the binary holds.
-    pub(super) fn new(
-        programmed: Programmed,
-        selection: Selection,
-        names: &[&str],
-    ) -> Result<Self, String> {
-        let held = Arc::new(Held { programmed, selection });
-        let create = |&name: &&str| {
-            Ok((name.to_owned(), held.programmed.kernel(name).map_err(cause::refusal)?))
-        };
-        let mut kernels = names.iter().map(create).collect::<Result<Vec<_>, String>>()?.into_iter();
-        let first = kernels.next().ok_or("the binary holds none of the wanted kernels")?;
-        Ok(Self { first, others: kernels.collect(), held })
+    pub(super) fn new((kernels, programmed): (Kernels, Programmed), selection: Selection) -> Self {
+        Self { kernels, held: Arc::new(Held { programmed, selection }) }
     }
 
     /// The card. Its `id` and `address` give the PCI address.
@@ -74,26 +68,23 @@ impl Card {
     }
 
     /// A context that holds this one device.
-    pub fn context(&self) -> &Context {
+    pub fn context(&self) -> &ClContext {
         &self.held.programmed.context
     }
 
     /// The built program.
-    pub fn program(&self) -> &Program {
+    pub fn program(&self) -> &ClProgram {
         &self.held.programmed.program
     }
 
     /// The first of the wanted kernels that this card serves.
     pub fn kernel(&self) -> &ClKernel {
-        &self.first.1
+        &self.kernels[0].1
     }
 
     /// All the wanted kernels that this card serves, by name.
     pub fn kernels(&self) -> impl Iterator<Item = (&str, &ClKernel)> {
-        [&self.first]
-            .into_iter()
-            .chain(&self.others)
-            .map(|(name, kernel)| (name.as_str(), &**kernel))
+        self.kernels.iter().map(|(name, kernel)| (name.as_str(), &**kernel))
     }
 
     /// One sub-device for each compute unit of the wanted kernels, also where there is just one.
@@ -127,7 +118,9 @@ impl Card {
                 let created =
                     self.held.programmed.kernel(&format!("{}:{{{}}}", kernel.name, unit.name));
                 Ok(Unit {
-                    kernel: created.map_err(|refusal| Error::Device(cause::refusal(refusal)))?,
+                    kernel: created.map_err(|fault| {
+                        Error::Device(Cause::Xrt(self.device().family, fault).to_string())
+                    })?,
                     slice,
                     names: (kernel.name.clone(), unit.name.clone()),
                     _card: Arc::clone(&self.held),
@@ -163,7 +156,7 @@ impl Unit {
     }
 
     /// A context on that device. Work that is queued in it runs on this unit alone.
-    pub fn context(&self) -> &Context {
+    pub fn context(&self) -> &ClContext {
         &self.slice.context
     }
 
@@ -218,4 +211,16 @@ impl<'a> IntoIterator for &'a Cards {
     fn into_iter(self) -> Self::IntoIter {
         self.cards.iter()
     }
+}
+
+/// The devices that [`Request::load_with`](crate::Request::load_with) has programmed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Loaded<Handles> {
+    /// Each device's handles, and its lease. It is never empty.
+    pub devices: Vec<(Handles, Selection)>,
+    /// The devices that failed while others served every wanted kernel.
+    pub failures: Vec<Failure>,
+    /// Damaged files and other doubts that the scan met.
+    pub warnings: Vec<Problem>,
 }

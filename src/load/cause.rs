@@ -1,100 +1,139 @@
-//! Works out why a download failed, from the card's state afterwards and the driver's error.
+//! Why a chosen device does not hold its binary.
 
-use std::collections::BTreeSet;
+use std::fmt;
 
 use nix::errno::Errno;
+use uuid::Uuid;
 
-use crate::catalog::Catalog;
-use crate::matching::{self, Verdict};
-use crate::opencl::{Opened, Refusal};
-use crate::{Binary, Device, text};
+use crate::backend::{Fault, Refusal, Step, driver_error};
+use crate::device::state::OWN_HANDLES;
+use crate::error::Problem;
+use crate::ids::Family;
+use crate::ids::platform::PlatformName;
+use crate::matching::Reason;
+use crate::text;
 
-pub(super) const VANISHED: &str = "the card disappeared during the load, as in a reset\nfix: see `dmesg`, and load it again once `xclmatch devices` lists it";
-
-pub(super) const UNLISTED: &str = "XRT does not list this card, or cannot open it; it sees only the cards that were ready when the process first used it\nfix: run `xclmatch doctor`, or start the program again";
-
-/// With a sysroot, sysfs might describe another host's card at the same address.
-pub(super) fn other_card(opened: &Opened, card: &Device) -> Option<String> {
-    (!card.name.is_empty() && !opened.name.is_empty() && opened.name != card.name).then(|| {
-        let cause =
-            format!("XRT calls this card {}, but it was matched as {}", opened.name, card.name);
-        text::lines([cause.as_str(), "fix: use a sysroot that shows this very host"])
-    })
+#[derive(Debug, Clone)]
+pub(crate) enum Cause {
+    /// The binary could not be read again, or had changed.
+    File(Problem),
+    /// The bytes that were to be sent depart from a wanted signature.
+    Signature(String),
+    /// A rule stands between the device, as it is now, and those bytes.
+    Rule(Reason),
+    /// A sysroot shows another card than this host has at the address.
+    OtherCard {
+        here: PlatformName,
+        matched: PlatformName,
+    },
+    Vanished,
+    /// XRT reported success.
+    NotHeld {
+        held: Vec<Uuid>,
+        wanted: Uuid,
+    },
+    /// The caller has not released what an earlier load gave it.
+    OwnHandles,
+    Xrt(Family, Fault),
 }
 
-/// What now stands between a card and the binary that it was cleared for, if anything does.
-pub(super) fn obstacle(
-    binary: &Binary,
-    now: &Device,
-    catalog: &Catalog,
-    force: bool,
-) -> Option<String> {
-    if matching::decide(binary, now, catalog).admits(force) {
-        return None;
+impl Cause {
+    /// Whether another card might do better with the same binary.
+    pub(crate) fn lies_with_the_card(&self) -> bool {
+        !matches!(self, Self::File(_) | Self::Signature(_) | Self::Xrt(_, Fault::Short(_)))
     }
-    let reasons = matching::explain(binary, now, catalog).reasons;
-    // A card that goes down loses its identifiers too; its state is the more telling reason.
-    let reason =
-        reasons.iter().find(|reason| reason.verdict == Verdict::Blocked).or(reasons.first())?;
-    Some(format!("{}\nfix: {}", reason.message, reason.fix.as_deref().unwrap_or_default()))
 }
 
-pub(super) fn refusal(Refusal { step, errno }: Refusal) -> String {
-    const DMESG: &str = "`dmesg` has the driver's own words";
-    let (cause, fix) = match errno {
-        Errno::EBUSY => {
-            ("another program holds the binary that is on the card", "wait for that program to end")
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (cause, fix) = match self {
+            Self::File(problem) => return problem.fmt(f),
+            Self::Signature(difference) => (
+                difference.clone(),
+                "rebuild the kernel or the host program, so that the two agree",
+            ),
+            Self::Rule(reason) => {
+                (reason.message.clone(), reason.fix.as_deref().unwrap_or_default())
+            }
+            Self::OtherCard { here, matched } => (
+                format!("XRT calls this card {here}, but it was matched as {matched}"),
+                "use a sysroot that shows this very host",
+            ),
+            Self::Vanished => (
+                "the card disappeared during the load, as in a reset".into(),
+                "see `dmesg`, and load it again once `xclmatch devices` lists it",
+            ),
+            Self::NotHeld { held, wanted } => {
+                let held = if held.is_empty() { "nothing".into() } else { text::join(held, ", ") };
+                (
+                    format!("XRT reported success, but the card holds {held} and not {wanted}"),
+                    "see `dmesg`, and load it again",
+                )
+            }
+            Self::OwnHandles => (OWN_HANDLES.0.into(), OWN_HANDLES.1),
+            Self::Xrt(family, fault) => fault_words(*family, fault),
+        };
+        f.write_str(&text::lines([cause, format!("fix: {fix}")]))
+    }
+}
+
+fn fault_words(family: Family, fault: &Fault) -> (String, &'static str) {
+    const START_AGAIN: &str = "run `xclmatch doctor`, or start the program again";
+    match fault {
+        Fault::Refused(refusal) => refusal_words(family, refusal),
+        Fault::Unlisted => (
+            "XRT does not list this card; it sees only the cards that were ready when the process \
+             first used it"
+                .into(),
+            START_AGAIN,
+        ),
+        Fault::StaleList => (
+            "XRT's list of devices is not the one in sysfs; it is made once, when a process first \
+             uses XRT"
+                .into(),
+            START_AGAIN,
+        ),
+        Fault::TimedOut(limit) => (
+            format!("the download did not end within {} s", limit.as_secs_f64()),
+            "see `dmesg`, and reset the card with `xrt-smi reset`; if it is only slow, raise the timeout",
+        ),
+        Fault::Died(fate) => {
+            (format!("XRT {fate}"), "see `dmesg`, and load the cards one at a time with --device")
         }
-        Errno::EKEYREJECTED => (
-            "the signature is missing, or its key is not trusted",
-            "sign it with a key in the host's keyring",
-        ),
-        Errno::EOPNOTSUPP => (
-            "the shell's ROM timestamp is not the binary's",
-            "compare `xclmatch info` with `xclmatch devices`",
-        ),
-        Errno::EINVAL => ("the driver rejected the bitstream or its interface UUIDs", DMESG),
-        Errno::ETIMEDOUT => (
-            "the management function did not answer",
-            "check that xclmgmt is loaded or, in a VM, that mpd and msd run",
-        ),
-        Errno::EDEADLK => ("a compute unit hangs", "reset the card with `xrt-smi reset`"),
-        Errno::E2BIG => (
-            "the binary needs more host-mapped memory than is reserved",
-            "reserve it with `xrt-smi configure --host-mem`",
-        ),
-        Errno::EACCES | Errno::EPERM => {
-            ("access was denied, or the binary is tied to another card's DNA", DMESG)
-        }
-        Errno::ENOMEM => ("the driver could not allocate a buffer for the binary", DMESG),
-        Errno::EIO | Errno::ENODEV => {
-            ("the card did not respond", "reset the card with `xrt-smi reset`")
-        }
-        _ => return unexplained(step),
+        Fault::Short(shortage) => shortage.words(),
+    }
+}
+
+fn refusal_words(
+    family: Family,
+    Refusal { step, errno, words }: &Refusal,
+) -> (String, &'static str) {
+    let task = match step {
+        Step::Open => "open the device",
+        Step::Download => "download the binary",
+        Step::Kernel => "create the kernel",
     };
-    format!(
-        "XRT could not {step}; the likely cause is that {cause} ({errno:?}, err = -{})\nfix: {fix}",
-        errno as i32
-    )
-}
-
-fn unexplained(step: &str) -> String {
-    format!(
-        "XRT could not {step}, although no rule fails and the card is ready; the likely cause \
-         is a damaged bitstream, or a card that needs a reset\n\
-         fix: XRT's `err = -N` log line and `dmesg` have the driver's own error"
-    )
-}
-
-/// Explains an unexplained download from XRT's log, if that names just one error of the driver.
-/// XRT's first log line, which prints a banner, can overwrite the thread's own error.
-pub(super) fn with_log(message: String, log: &str) -> String {
-    let number = |line: &str| line.rsplit_once("err = -")?.1.trim().parse().ok();
-    let errors: BTreeSet<i32> = log.lines().filter_map(number).collect();
-    match errors.first() {
-        Some(&errno) if errors.len() == 1 && message == unexplained(Refusal::DOWNLOAD) => {
-            refusal(Refusal { step: Refusal::DOWNLOAD, errno: Errno::from_raw(errno) })
+    let said = if words.is_empty() { String::new() } else { format!(" (it says: {words:.300})") };
+    match driver_error::meaning(family, *errno) {
+        _ if *step == Step::Open => (
+            format!("XRT could not {task}{said}"),
+            "run `xclmatch doctor`; XRT sees only the devices that were ready when the process first used it",
+        ),
+        Some((cause, fix)) => {
+            let name = Errno::from_raw(*errno);
+            (
+                format!(
+                    "XRT could not {task}{said}; the likely cause is that {cause} ({name:?}, err = -{errno})"
+                ),
+                fix,
+            )
         }
-        _ => message,
+        None => (
+            format!(
+                "XRT could not {task}{said}, although no rule fails and the device is ready; the \
+                 likely cause is a damaged bitstream, or a device that needs a reset"
+            ),
+            "XRT's `err = -N` log line and `dmesg` have the driver's own error",
+        ),
     }
 }

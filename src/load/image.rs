@@ -3,33 +3,37 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 
 use crate::error::Problem;
-use crate::xclbin::{self, Binary, Damage, Depth, FileSource, Source};
+use crate::os::sealed::Sealed;
+use crate::xclbin::Binary;
+use crate::xclbin::damage::Damage;
+use crate::xclbin::describe::{self, Depth};
+use crate::xclbin::source::{FileSource, Source};
 use crate::{limits, os};
 
-/// A private copy of a binary, and the description of those very bytes. A mapping would let a
-/// later write change what was checked, and a truncation raise SIGBUS.
-pub(super) struct Image {
-    pub bytes: Vec<u8>,
+/// A sealed copy of a binary, and the description of those very bytes.
+pub(crate) struct Image {
+    pub bytes: Arc<Sealed>,
     pub binary: Binary,
 }
 
 impl Image {
-    pub(super) fn read(scanned: &Binary) -> Result<Self, Problem> {
+    pub(crate) fn read(scanned: &Binary) -> Result<Self, Problem> {
         let stamp = |file: &Metadata| (file.len(), file.mtime(), file.mtime_nsec());
-        let copy = || -> Result<(Vec<u8>, bool), Damage> {
+        let copy = || -> Result<(Sealed, bool), Damage> {
             limits::IMAGE.check(scanned.size)?;
             let (mut file, start) = open(scanned)?;
             let before = file.metadata()?;
-            let mut bytes = Vec::new();
-            bytes.try_reserve_exact(scanned.size as usize).map_err(io::Error::from)?;
             file.seek(io::SeekFrom::Start(start))?;
-            (&file).take(scanned.size).read_to_end(&mut bytes)?;
+            let bytes = Sealed::copy((&file).take(scanned.size))?;
             Ok((bytes, stamp(&before) == stamp(&file.metadata()?)))
         };
         match copy().map_err(|damage| damage.at(&scanned.path))? {
-            (bytes, true) => Ok(Self { binary: confirm(scanned, &bytes.as_slice())?, bytes }),
+            (bytes, true) => {
+                Ok(Self { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) })
+            }
             (_, false) => Err(changed(scanned)),
         }
     }
@@ -49,7 +53,7 @@ pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
 }
 
 fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Problem> {
-    match xclbin::describe(&scanned.path, source, Depth::Full) {
+    match describe::describe(&scanned.path, source, Depth::Full) {
         Ok(binary) if binary.is_same_build(scanned) => {
             Ok(Binary { embedded: scanned.embedded.clone(), ..binary })
         }

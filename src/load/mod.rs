@@ -1,18 +1,13 @@
-//! From a plan to programmed cards: lease, read, check again, download, confirm.
+//! The one pipeline: scan, plan, lease, check the bytes again, program, confirm.
+//!
+//! `find`, `load`, `run`, `Request` and both bindings all enter it, and differ in where they stop.
 
-mod card;
-mod cause;
+pub(crate) mod card;
+pub(crate) mod cause;
 #[cfg(feature = "cli")]
-pub(crate) mod detached;
-mod image;
-mod lease;
+pub(crate) mod every_card;
+pub(crate) mod image;
+pub(crate) mod pipeline;
 mod program;
-mod request;
-mod reserve;
-mod shortfall;
-
-pub use card::{Card, Cards, Failure, Selection, Unit};
-pub(crate) use image::describe_fully;
-pub(crate) use lease::LEASE_VARIABLE;
-pub use request::Request;
-pub(crate) use reserve::{Claim, Reservation, Task};
+pub(crate) mod request;
+pub(crate) mod reserve;

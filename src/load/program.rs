@@ -1,121 +1,165 @@
-//! Programs cards in parallel, and confirms from each card what it then holds.
+//! Checks the very bytes that will be sent, has a backend send them, and confirms from each card
+//! what it then holds.
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
-use std::thread;
+use std::sync::Arc;
 
-use super::cause;
+use nix::libc;
+
+use super::cause::Cause;
 use super::image::Image;
-use super::reserve::{Reservation, Task};
-use crate::error::Problem;
-use crate::matching::Choice;
-use crate::opencl::{Opened, Programmed, Refusal, Runtime};
-use crate::{Binary, Device, Error, Inventory, State, text};
+use super::pipeline::Pipeline;
+use super::reserve::Reservation;
+use crate::backend::{Backend, Download, Fault, Refusal, Step, driver_error};
+use crate::device::inventory::Inventory;
+use crate::device::state::State;
+use crate::device::{Device, xocl};
+use crate::error::Error;
+use crate::matching::{self, Verdict};
+use crate::os;
+use crate::os::shortage::Shortage;
+use crate::plan::choose::Choice;
+use crate::xclbin::Binary;
 
-/// A card that holds its binary.
-pub(super) struct Done {
-    pub programmed: Programmed,
-    /// XRT's index for it.
-    pub index: usize,
-    /// The card as it was read afterwards.
+/// A device that holds its binary.
+pub(crate) struct Done<Handles> {
+    pub handles: Handles,
+    /// The device as it was read afterwards.
     pub device: Device,
     /// The description of the bytes that were handed over.
     pub binary: Binary,
 }
 
-enum Setback {
-    Explained(String),
-    Refused(Refusal),
-}
+impl Pipeline<'_> {
+    /// One result for each of `choices`. A device that fails leaves the others alone.
+    pub(crate) fn program<B: Backend>(
+        &self,
+        backend: &B,
+        reservation: &Reservation,
+        choices: &[&Choice],
+    ) -> Result<Vec<Result<Done<B::Handles>, Cause>>, Error> {
+        // Devices that share a binary share one copy of it.
+        let mut images = HashMap::new();
+        for choice in choices {
+            images.entry(choice.binary).or_insert_with(|| Image::read(self.binary(choice)));
+        }
+        let (mut downloads, mut cleared) = (Vec::new(), Vec::new());
+        for choice in choices {
+            let (device, image) = (reservation.device(choice), images[&choice.binary].as_ref());
+            let image = image.map_err(|problem| Cause::File(problem.clone()));
+            let image = image.and_then(|image| self.clear(choice, device, image).map(|()| image));
+            downloads.extend(image.iter().map(|image| self.download(reservation, device, image)));
+            cleared.push(image);
+        }
+        let mut results = Vec::new().into_iter();
+        if !downloads.is_empty() {
+            results = backend.program(downloads, self.request.timeout)?.into_iter();
+        }
 
-/// One result for each of `choices`. A card that fails leaves the others alone.
-pub(super) fn program(
-    task: &Task,
-    reservation: &Reservation,
-    choices: &[&Choice],
-) -> Result<Vec<Result<Done, String>>, Error> {
-    let card = |choice: &Choice| &reservation.devices[choice.device];
-    // Cards that share a binary share one copy of it.
-    let images: HashMap<usize, OnceLock<Result<Image, Problem>>> =
-        choices.iter().map(|choice| (choice.binary, OnceLock::new())).collect();
-    let image = |binary: usize| images[&binary].get_or_init(|| Image::read(&task.binaries[binary]));
-    let attempts = thread::scope(|scope| {
-        // The files are read while XRT starts.
-        let _ = thread::Builder::new()
-            .spawn_scoped(scope, || images.keys().for_each(|&binary| _ = image(binary)));
-        Ok::<_, Error>(Runtime::open()?.each(|opened| {
-            let choice =
-                choices.iter().find(|choice| card(choice).address == Some(opened.address))?;
-            let image = image(choice.binary)
-                .as_ref()
-                .map_err(|problem| Setback::Explained(problem.to_string()));
-            Some((
-                choice.device,
-                image.and_then(|image| {
-                    download(opened, task, card(choice), image, &task.binaries[choice.binary])
-                }),
-            ))
-        }))
-    })?;
-
-    let mut attempts: HashMap<usize, _> = attempts.into_iter().collect();
-    let afterwards = Inventory::host(task.config).devices;
-    let result = |choice: &&Choice| {
-        let now = afterwards.iter().find(|now| now.id == card(choice).id).ok_or(cause::VANISHED)?;
-        let attempt = attempts
-            .remove(&choice.device)
-            .unwrap_or(Err(Setback::Explained(cause::UNLISTED.into())));
-        confirm(attempt, task, &task.binaries[choice.binary], now)
-    };
-    Ok(choices.iter().map(result).collect())
-}
-
-fn download(
-    opened: Opened,
-    task: &Task,
-    card: &Device,
-    image: &Image,
-    scanned: &Binary,
-) -> Result<Done, Setback> {
-    // The plan was made from a scan. What counts is the bytes that will be sent.
-    let mut wanted = task.wish.kernels.iter().filter(|kernel| kernel.is_in(scanned));
-    let obstacle = cause::other_card(&opened, card)
-        .or_else(|| cause::obstacle(&image.binary, card, &task.config.catalog, task.wish.force))
-        .or_else(|| {
-            Some(text::lines([wanted.find_map(|kernel| kernel.difference(&image.binary))?]))
-        });
-    if let Some(obstacle) = obstacle {
-        return Err(Setback::Explained(obstacle));
-    }
-    Ok(Done {
-        index: opened.index,
-        programmed: Programmed::new(opened, &image.bytes).map_err(Setback::Refused)?,
-        device: card.clone(),
-        binary: image.binary.clone(),
-    })
-}
-
-/// Holds XRT's word against the card as it is `now`.
-fn confirm(
-    attempt: Result<Done, Setback>,
-    task: &Task,
-    binary: &Binary,
-    now: &Device,
-) -> Result<Done, String> {
-    if attempt.is_ok() && now.state != State::NotReady && !now.holds(binary.uuid) {
-        let held = if now.loaded_uuids.is_empty() {
-            "nothing".into()
-        } else {
-            text::join(&now.loaded_uuids, ", ")
+        let afterwards = Inventory::present(&self.config, None).devices;
+        let finish = |(choice, image): (&&Choice, Result<&Image, Cause>)| {
+            let (binary, device) = (&image?.binary, reservation.device(choice));
+            let result = results.next().unwrap_or(Err(Fault::Unlisted));
+            let now = afterwards.iter().find(|now| now.id == device.id).ok_or(Cause::Vanished)?;
+            let result = match result {
+                Err(died @ Fault::Died(_)) if now.holds(binary.uuid) => B::salvaged().ok_or(died),
+                result => result,
+            };
+            let handles = self.confirm(result, binary, now)?;
+            Ok(Done { handles, device: now.clone(), binary: binary.clone() })
         };
-        return Err(format!(
-            "XRT reported success, but the card holds {held} and not {}\nfix: see `dmesg`, and load it again",
-            binary.uuid
-        ));
+        Ok(choices.iter().zip(cleared).map(finish).collect())
     }
-    match (attempt, cause::obstacle(binary, now, &task.config.catalog, task.wish.force)) {
-        (_, Some(message)) | (Err(Setback::Explained(message)), None) => Err(message),
-        (Err(Setback::Refused(refusal)), None) => Err(cause::refusal(refusal)),
-        (Ok(done), None) => Ok(Done { device: now.clone(), ..done }),
+
+    /// The plan was made from a scan. What counts is the bytes that will be sent, and the card that
+    /// XRT will send them to.
+    pub(crate) fn clear(
+        &self,
+        choice: &Choice,
+        device: &Device,
+        image: &Image,
+    ) -> Result<(), Cause> {
+        self.is_this_hosts(device)?;
+        self.admits(&image.binary, device)?;
+        let mut wanted =
+            self.demand.kernels.iter().filter(|kernel| kernel.is_in(self.binary(choice)));
+        wanted
+            .find_map(|kernel| kernel.difference(&image.binary))
+            .map_or(Ok(()), |difference| Err(Cause::Signature(difference)))
+    }
+
+    /// A sysroot might describe another host's card at the same address, and XRT knows no sysroot.
+    pub(crate) fn is_this_hosts(&self, card: &Device) -> Result<(), Cause> {
+        if self.config.sysroot.is_none() || !card.is_xocl() {
+            return Ok(());
+        }
+        let real = xocl::list("/".as_ref(), &self.config.catalog);
+        match real.into_iter().find(|real| real.address == card.address) {
+            None => Err(Cause::Xrt(card.family, Fault::Unlisted)),
+            Some(real) if real.name == card.name => Ok(()),
+            Some(real) => Err(Cause::OtherCard { here: real.name, matched: card.name.clone() }),
+        }
+    }
+
+    fn admits(&self, binary: &Binary, device: &Device) -> Result<(), Cause> {
+        let catalog = &self.config.catalog;
+        if matching::decide(binary, device, catalog).admits(self.demand.force) {
+            return Ok(());
+        }
+        let mut reasons = matching::explain(binary, device, catalog).reasons;
+        // A card that goes down loses its identifiers too; its state is the more telling reason.
+        let telling = reasons.iter().position(|reason| reason.verdict == Verdict::Blocked);
+        Err(Cause::Rule(reasons.swap_remove(telling.unwrap_or(0))))
+    }
+
+    fn download(&self, reservation: &Reservation, device: &Device, image: &Image) -> Download {
+        Download {
+            index: device.number_in_id().unwrap_or(0),
+            device: device.clone(),
+            image: Arc::clone(&image.bytes),
+            kernels: self.demand.kernels_in(&image.binary),
+            _lease: reservation.leases.get(&device.id).cloned(),
+        }
+    }
+
+    /// Holds XRT's word against the device as it is `now`.
+    fn confirm<H>(
+        &self,
+        result: Result<H, Fault>,
+        binary: &Binary,
+        now: &Device,
+    ) -> Result<H, Cause> {
+        let shows_its_binary = now.is_xocl() && matches!(now.state, State::Ready | State::InUse);
+        match result {
+            Ok(_) if shows_its_binary && !now.holds(binary.uuid) => {
+                Err(Cause::NotHeld { held: now.loaded_uuids.clone(), wanted: binary.uuid })
+            }
+            Ok(handles) => self.admits(binary, now).map(|()| handles),
+            Err(Fault::Refused(refusal)) => {
+                self.admits(binary, now)?;
+                Err(self.behind(refusal, now))
+            }
+            Err(fault @ Fault::Died(_)) => {
+                Err(Cause::Xrt(now.family, Shortage::now().map_or(fault, Fault::Short)))
+            }
+            Err(fault) => Err(Cause::Xrt(now.family, fault)),
+        }
+    }
+
+    /// What lies behind a refusal that no rule explains.
+    fn behind(&self, refusal: Refusal, device: &Device) -> Cause {
+        let is_explained = driver_error::meaning(device.family, refusal.errno).is_some();
+        let may_be_held =
+            refusal.step == Step::Download && (!is_explained || refusal.errno == libc::EBUSY);
+        // What the failed attempt itself had opened is closed by now.
+        if may_be_held && device.is_xocl() && device.node.as_deref().is_some_and(os::is_open) {
+            return Cause::OwnHandles;
+        }
+        let shortage = match refusal.errno {
+            libc::EMFILE | libc::ENFILE => Some(Shortage::Descriptors),
+            _ if is_explained => None,
+            _ => Shortage::now(),
+        };
+        Cause::Xrt(device.family, shortage.map_or(Fault::Refused(refusal), Fault::Short))
     }
 }

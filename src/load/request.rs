@@ -1,29 +1,50 @@
 //! "Give me these kernels from these folders on every card that can run them."
 
-use std::borrow::Cow;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::card::{Card, Cards, Failure, Selection};
-use super::reserve::{Claim, Reservation, Task};
-use super::{image, program};
-use crate::matching::{Choice, Wish};
-use crate::scan::{Progress, Scan};
-use crate::{Binary, Config, Device, Error, Inventory, text};
+use super::card::{Card, Cards, Failure, Loaded, Selection};
+use super::image;
+use super::pipeline::{Pipeline, Purpose};
+use super::program::Done;
+use super::reserve::Reservation;
+use crate::backend::native::Native;
+use crate::backend::opencl::OpenCl;
+use crate::backend::{Backend, Download, Refusal};
+use crate::config::Config;
+use crate::device::Device;
+use crate::device::inventory::Inventory;
+use crate::error::{Error, Problem};
+use crate::plan::choose::Choice;
+use crate::scan::Progress;
+use crate::text;
+use crate::xclbin::Binary;
+
+/// Far longer than any download; an AFI takes some tens of seconds.
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The kernels that a host program wants, and where to look for them.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Request {
-    kernels: Vec<String>,
-    paths: Vec<PathBuf>,
-    selectors: Vec<String>,
-    one: bool,
-    force: bool,
-    lease: bool,
-    wait: Duration,
-    config: Option<Config>,
-    inventory: Option<Inventory>,
+    pub(crate) kernels: Vec<String>,
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) selectors: Vec<String>,
+    pub(crate) count: Option<usize>,
+    pub(crate) force: bool,
+    pub(crate) newest: bool,
+    pub(crate) lease: bool,
+    pub(crate) wait: Duration,
+    pub(crate) timeout: Duration,
+    pub(crate) interrupt: Option<fn() -> bool>,
+    pub(crate) config: Option<Config>,
+    pub(crate) inventory: Option<Inventory>,
+    /// Whether every binary that is found will be shown in full.
+    pub(crate) describes_all: bool,
+    /// The folder of the program that will use XRT, if that is not this one.
+    pub(crate) program_folder: Option<PathBuf>,
 }
 
 impl Request {
@@ -31,16 +52,27 @@ impl Request {
     /// A binary whose kernel departs from the signature is refused before anything is loaded.
     /// Argument names may be left out, and `void*` on either side stands for any pointer.
     pub fn new(kernel: impl Into<String>) -> Self {
+        Self::any_kernel().kernel(kernel)
+    }
+
+    /// Asks for whatever kernels the binaries hold. A device is served only where all that fit it
+    /// hold the same ones, as with one named file.
+    pub fn any_kernel() -> Self {
         Self {
-            kernels: vec![kernel.into()],
+            kernels: Vec::new(),
             paths: Vec::new(),
             selectors: Vec::new(),
-            one: false,
+            count: None,
             force: false,
+            newest: false,
             lease: true,
             wait: Duration::ZERO,
+            timeout: TIMEOUT,
+            interrupt: None,
             config: None,
             inventory: None,
+            describes_all: false,
+            program_folder: None,
         }
     }
 
@@ -57,7 +89,7 @@ impl Request {
         self
     }
 
-    /// Adds devices to choose among, by PCI address, board (`u55c`) or shell name.
+    /// Adds devices to choose among, by PCI address, XRT's index, board (`u55c`) or shell name.
     pub fn device(mut self, selector: impl Into<String>) -> Self {
         self.selectors.push(selector.into());
         self
@@ -65,7 +97,19 @@ impl Request {
 
     /// Takes only the best device, with a binary that holds every wanted kernel.
     pub fn one_device(mut self, one: bool) -> Self {
-        self.one = one;
+        self.count = one.then_some(1);
+        self
+    }
+
+    /// Takes this many devices, all or none, with one binary that holds every wanted kernel.
+    pub fn count(mut self, count: NonZeroUsize) -> Self {
+        self.count = Some(count.get());
+        self
+    }
+
+    /// Whether the newest build wins over the one that is loaded. The config can ask for that too.
+    pub fn newest(mut self, newest: bool) -> Self {
+        self.newest = newest;
         self
     }
 
@@ -87,6 +131,20 @@ impl Request {
         self
     }
 
+    /// How long a download may take before its device counts as failed. The default is ten
+    /// minutes. The thread that hangs is left behind, and keeps the lease until it returns.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// A function that is asked several times a second during a wait, on the calling thread.
+    /// Once it gives `true`, the call ends with [`Error::Interrupted`].
+    pub fn interrupt(mut self, is_interrupted: fn() -> bool) -> Self {
+        self.interrupt = Some(is_interrupted);
+        self
+    }
+
     /// Uses these settings, in place of the user's and the system's config files.
     pub fn config(mut self, config: Config) -> Self {
         self.config = Some(config);
@@ -99,19 +157,23 @@ impl Request {
         self
     }
 
-    /// Chooses and leases, without loading and without OpenCL: for XRT's native API, and for
-    /// NPUs, edge boards and emulation. The list is never empty.
+    /// Chooses and leases, without loading and without XRT, for a host that loads
+    /// the binary from its path. The list is never empty.
     ///
     /// # Errors
     /// [`Error::NoFit`] with the nearest miss, unless every wanted kernel is served.
     pub fn select(&self) -> Result<Vec<Selection>, Error> {
-        let (config, scan) = self.scan()?;
-        let scan = scan.without_embedded();
-        let (task, mut reservation) = self.reserve(&config, &scan, false)?;
+        let pipeline = Pipeline::new(self, Purpose::Select, &Progress::default())?;
+        let reservation = pipeline.reserver().reserve()?;
         let select = |choice: &Choice| {
-            let binary = image::describe_fully(&scan.binaries[choice.binary])?;
-            let device = reservation.devices[choice.device].clone();
-            Ok(selection(&task, &mut reservation.leases, choice, device, binary))
+            let binary = image::describe_fully(pipeline.binary(choice))?;
+            Ok(selection(
+                &pipeline,
+                &reservation,
+                choice,
+                reservation.device(choice).clone(),
+                binary,
+            ))
         };
         reservation.plan.choices.iter().map(select).collect()
     }
@@ -124,40 +186,63 @@ impl Request {
     /// [`Error::Device`] when failed cards leave a wanted kernel unserved. Other failures are in
     /// [`Cards::failures`].
     pub fn load(&self) -> Result<Cards, Error> {
+        let Loaded { devices, failures, warnings } = self.load_through(&OpenCl, Purpose::OpenCl)?;
+        let cards = devices.into_iter().map(|(handles, selection)| Card::new(handles, selection));
+        Ok(Cards { cards: cards.collect(), failures, warnings })
+    }
+
+    /// Like [`Request::load`], but `open` makes the calls into XRT, for any kind of device. It runs
+    /// once for each device, on a thread of its own, and gives the handles that the host will use.
+    /// `xclmatch_xrt.hpp` and Python's `xclmatch.xrt` are built on this.
+    ///
+    /// # Errors
+    /// As for [`Request::load`].
+    pub fn load_with<Handles: Send + 'static>(
+        &self,
+        open: impl Fn(&Download) -> Result<Handles, Refusal> + Send + Sync + 'static,
+    ) -> Result<Loaded<Handles>, Error> {
+        self.load_through(&Native(Arc::new(open)), Purpose::Native)
+    }
+
+    fn load_through<B: Backend>(
+        &self,
+        backend: &B,
+        purpose: Purpose,
+    ) -> Result<Loaded<B::Handles>, Error> {
         if self.inventory.is_some() {
             return Err(Error::Usage(
                 "saved devices cannot be loaded; select among them instead".into(),
             ));
         }
-        let (config, scan) = self.scan()?;
-        let (task, mut reservation) = self.reserve(&config, &scan, true)?;
+        let pipeline = Pipeline::new(self, purpose, &Progress::default())?;
+        let reservation = pipeline.reserver().reserve()?;
         let choices: Vec<&Choice> = reservation.plan.choices.iter().collect();
-        let results = program::program(&task, &reservation, &choices)?;
+        if let Some(empty) = choices
+            .iter()
+            .map(|choice| pipeline.binary(choice))
+            .find(|binary| binary.kernel_names().next().is_none())
+        {
+            return Err(Error::NoFit(Problem::new(&empty.path, "it holds no kernel").to_string()));
+        }
+        let results = pipeline.program(backend, &reservation, &choices)?;
 
-        let warnings = [scan.problems.as_slice(), &scan.warnings].concat();
-        let mut loaded = Cards { cards: Vec::new(), failures: Vec::new(), warnings };
+        let warnings = [pipeline.scan.problems.as_slice(), &pipeline.scan.warnings].concat();
+        let mut loaded = Loaded { devices: Vec::new(), failures: Vec::new(), warnings };
         for (choice, result) in choices.into_iter().zip(results) {
-            let card = result.and_then(|done| {
-                let served = task.wish.kernels.iter().filter(|kernel| kernel.is_in(&done.binary));
-                let names: Vec<&str> = served.map(|kernel| kernel.name.as_str()).collect();
-                let selection =
-                    selection(&task, &mut reservation.leases, choice, done.device, done.binary);
-                Card::new(done.programmed, selection, &names)
-            });
-            match card {
-                Ok(card) => loaded.cards.push(card),
-                Err(message) => loaded.failures.push(Failure {
-                    device: reservation.devices[choice.device].id.clone(),
-                    message,
+            match result {
+                Ok(Done { handles, device, binary }) => {
+                    let selection = selection(&pipeline, &reservation, choice, device, binary);
+                    loaded.devices.push((handles, selection));
+                }
+                Err(cause) => loaded.failures.push(Failure {
+                    device: reservation.device(choice).id.clone(),
+                    message: cause.to_string(),
                 }),
             }
         }
-        if task
-            .wish
-            .kernels
-            .iter()
-            .all(|kernel| loaded.iter().any(|card| kernel.is_in(card.binary())))
-        {
+        let binaries: Vec<&Binary> =
+            loaded.devices.iter().map(|(_, selection)| &selection.binary).collect();
+        if pipeline.demand.is_met_by(&binaries) {
             return Ok(loaded);
         }
         let failures = loaded
@@ -166,53 +251,15 @@ impl Request {
             .map(|failure| format!("{}: {}", failure.device, failure.message));
         Err(Error::Device(text::join(failures, "\n")))
     }
-
-    fn wish(&self) -> Result<Wish, Error> {
-        Wish::new(&self.kernels, self.one, self.force)
-    }
-
-    fn scan(&self) -> Result<(Cow<'_, Config>, Scan), Error> {
-        let config = match &self.config {
-            Some(config) => Cow::Borrowed(config),
-            None => Cow::Owned(Config::load(None, None)?),
-        };
-        let paths = if self.paths.is_empty() { config.search_paths() } else { self.paths.clone() };
-        Ok((config, Scan::run(&paths, self.wish()?.depth(), &Progress::default()).accepted()?))
-    }
-
-    fn reserve<'a>(
-        &self,
-        config: &'a Config,
-        scan: &'a Scan,
-        programmable_only: bool,
-    ) -> Result<(Task<'a>, Reservation), Error> {
-        let claim =
-            if self.lease && self.inventory.is_none() { Claim::Exclusive } else { Claim::Nothing };
-        let task =
-            Task { binaries: &scan.binaries, wish: self.wish()?, config, claim, programmable_only };
-        let devices = || self.inventory.clone().unwrap_or_else(|| Inventory::host(config));
-        let reservation =
-            task.reserve_all(&|| devices().select(&self.selectors, config), self.wait);
-        // A damaged file, or a missing emconfig.json, may be the very reason that nothing fits.
-        let with_hints = |error| match error {
-            Error::NoFit(message) => {
-                let problems = [devices().warnings, scan.problems.clone()].concat();
-                let hints = problems.iter().take(3).map(|problem| format!("note: {problem}"));
-                Error::NoFit(text::join([message].into_iter().chain(hints), "\n"))
-            }
-            other => other,
-        };
-        Ok((task, reservation.map_err(with_hints)?))
-    }
 }
 
 fn selection(
-    task: &Task,
-    leases: &mut std::collections::HashMap<String, super::lease::Lease>,
+    pipeline: &Pipeline,
+    reservation: &Reservation,
     choice: &Choice,
     device: Device,
     binary: Binary,
 ) -> Selection {
-    let reason = choice.reason(&binary, &device, &task.config.catalog);
-    Selection { _lease: leases.remove(&device.id), device, binary, reason }
+    let reason = choice.reason(&binary, &device, &pipeline.config.catalog);
+    Selection { _lease: reservation.leases.get(&device.id).cloned(), device, binary, reason }
 }

@@ -5,13 +5,13 @@ use crate::text;
 
 /// A verdict without its words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Outcome {
+pub(crate) struct Fit {
     pub verdict: Verdict,
     /// Whether the device's state stands in the way. It can, even under `unknown`.
     pub obstructed: bool,
 }
 
-impl Outcome {
+impl Fit {
     /// Whether the pair may be sent to the driver.
     pub(crate) fn admits(self, force: bool) -> bool {
         self.verdict == Verdict::Compatible
@@ -73,12 +73,12 @@ impl Findings {
         self.worst == Some(Verdict::Incompatible)
     }
 
-    pub(super) fn outcome(&self) -> Outcome {
-        Outcome { verdict: self.worst.unwrap_or(Verdict::Unknown), obstructed: self.obstructed }
+    pub(super) fn fit(&self) -> Fit {
+        Fit { verdict: self.worst.unwrap_or(Verdict::Unknown), obstructed: self.obstructed }
     }
 
     pub(super) fn into_match(self) -> Match {
-        let verdict = self.outcome().verdict;
+        let verdict = self.fit().verdict;
         let mut reasons = self.reasons.unwrap_or_default();
         // Once a rule fails, what else would have held is of no use to the reader.
         reasons.retain(|reason| verdict != Verdict::Incompatible || reason.verdict == verdict);

@@ -3,9 +3,12 @@
 
 use std::collections::HashMap;
 
-use super::{Outcome, decide};
+use super::decide;
+use super::findings::Fit;
 use crate::catalog::Catalog;
-use crate::{Binary, Device, State};
+use crate::device::Device;
+use crate::device::state::State;
+use crate::xclbin::Binary;
 
 pub(crate) struct Groups<'a> {
     /// The members of each group, in the order of the devices.
@@ -29,11 +32,7 @@ impl<'a> Groups<'a> {
     }
 
     /// How a binary fares on each group.
-    pub(crate) fn outcomes(
-        &self,
-        binary: &Binary,
-        catalog: &Catalog,
-    ) -> impl Iterator<Item = Outcome> {
+    pub(crate) fn fits(&self, binary: &Binary, catalog: &Catalog) -> impl Iterator<Item = Fit> {
         self.members.iter().map(move |members| decide(binary, members[0], catalog))
     }
 }
@@ -60,6 +59,10 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         logic_uuids: _,
         clients: _,
         node: _,
+        unreadable: _,
+        lease: _,
+        index: _,
+        is_held_here: _,
     } = device;
     let held = (*state == State::InUse).then_some(loaded_uuids);
     let shell = (name, family, board, part, interface_uuids, rom_timestamp);

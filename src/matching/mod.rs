@@ -1,27 +1,20 @@
-//! Whether a binary fits a device, and which binary each device should get. No I/O happens here.
+//! Whether a binary fits a device. No I/O happens here.
 
-mod assign;
-mod findings;
-mod groups;
-mod miss;
-mod plan;
+pub(crate) mod closeness;
+pub(crate) mod findings;
+pub(crate) mod groups;
 mod rules;
-mod signature;
-mod survey;
+pub(crate) mod survey;
 
 use serde::Serialize;
 
-pub(crate) use findings::Outcome;
-pub(crate) use groups::Groups;
-pub(crate) use miss::{Closeness, missing_kernel, nearest_miss, nothing_fits};
-pub(crate) use plan::{Choice, Plan, Wish};
-pub(crate) use signature::{KernelSpec, same_type};
-pub(crate) use survey::Survey;
-
-use self::findings::Findings;
+use self::findings::{Findings, Fit};
 use crate::catalog::{Catalog, Shell};
+use crate::config::Config;
+use crate::device::Device;
+use crate::ids::Family;
 use crate::text::spelled_enum;
-use crate::{Binary, Config, Device, Family};
+use crate::xclbin::{Binary, Target};
 
 spelled_enum! {
     /// How well a binary fits a device. The greater verdict is the better one.
@@ -123,10 +116,10 @@ pub(crate) fn explain(binary: &Binary, device: &Device, catalog: &Catalog) -> Ma
 }
 
 /// The same verdict as `explain`, without the cost of words.
-pub(crate) fn decide(binary: &Binary, device: &Device, catalog: &Catalog) -> Outcome {
+pub(crate) fn decide(binary: &Binary, device: &Device, catalog: &Catalog) -> Fit {
     let mut findings = Findings::default();
     rules::apply(&rules::Pair { binary, device, catalog }, &mut findings);
-    findings.outcome()
+    findings.fit()
 }
 
 /// What keeps a binary off every device.
@@ -148,7 +141,7 @@ pub(crate) fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a 
 /// The name of what a binary was built for: its shell where that is known, else its platform.
 pub(crate) fn built_for<'a>(binary: &'a Binary, catalog: &'a Catalog) -> &'a str {
     match shell_of(binary, catalog) {
-        Some(shell) if binary.target == crate::Target::Hw => shell.name.as_str(),
+        Some(shell) if binary.target == Target::Hw => shell.name.as_str(),
         _ if binary.platform.is_empty() => "an unnamed platform",
         _ => binary.platform.as_str(),
     }

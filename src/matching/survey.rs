@@ -2,40 +2,43 @@
 
 use std::collections::HashMap;
 
-use super::{Closeness, Groups, Outcome, Verdict};
+use super::Verdict;
+use super::closeness::Closeness;
+use super::findings::Fit;
+use super::groups::Groups;
 use crate::catalog::Catalog;
-use crate::{Binary, Device};
+use crate::device::Device;
+use crate::xclbin::Binary;
 
 pub(crate) struct Survey<'a> {
     pub binaries: &'a [Binary],
     pub devices: &'a [Device],
     pub groups: Groups<'a>,
     /// One row a binary, one column a group.
-    outcomes: Vec<Outcome>,
+    fits: Vec<Fit>,
 }
 
 impl<'a> Survey<'a> {
     pub(crate) fn new(binaries: &'a [Binary], devices: &'a [Device], catalog: &Catalog) -> Self {
         let groups = Groups::new(devices);
-        let outcomes =
-            binaries.iter().flat_map(|binary| groups.outcomes(binary, catalog)).collect();
-        Self { binaries, devices, groups, outcomes }
+        let fits = binaries.iter().flat_map(|binary| groups.fits(binary, catalog)).collect();
+        Self { binaries, devices, groups, fits }
     }
 
     /// How the binary of this index fares on each group.
-    pub(crate) fn row(&self, binary: usize) -> &[Outcome] {
+    pub(crate) fn row(&self, binary: usize) -> &[Fit] {
         let width = self.groups.members.len();
-        &self.outcomes[binary * width..][..width]
+        &self.fits[binary * width..][..width]
     }
 
     pub(crate) fn fits_somewhere(&self, binary: usize) -> bool {
-        self.row(binary).iter().any(|outcome| outcome.verdict == Verdict::Compatible)
+        self.row(binary).iter().any(|fit| fit.verdict == Verdict::Compatible)
     }
 
     /// The group that comes nearest to taking a binary; the first among equals.
     pub(crate) fn nearest(&self, binary: usize) -> Option<(Closeness, usize)> {
-        let closeness = |(group, &outcome): (usize, &Outcome)| {
-            (Closeness::new(&self.binaries[binary], self.groups.members[group][0], outcome), group)
+        let closeness = |(group, &fit): (usize, &Fit)| {
+            (Closeness::new(&self.binaries[binary], self.groups.members[group][0], fit), group)
         };
         self.row(binary)
             .iter()

@@ -1,11 +1,13 @@
 //! The operating system: files opened so that they cannot block, and small facts about this host.
 
-pub(crate) mod isolated;
+pub(crate) mod helper;
+pub(crate) mod sealed;
+pub(crate) mod shortage;
 
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
@@ -27,12 +29,33 @@ pub(crate) fn open_stream(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Takes an exclusive `flock` without waiting. It ends by closing alone: an explicit unlock, as
-/// lock guards do it, would also end it when a forked child of the host drops its copy.
+/// Takes an exclusive `flock` without waiting.
 pub(crate) fn try_lock(file: &File) -> io::Result<()> {
+    flock(file, libc::LOCK_EX | libc::LOCK_NB)
+}
+
+pub(crate) fn try_shared_lock(file: &File) -> io::Result<()> {
+    flock(file, libc::LOCK_SH | libc::LOCK_NB)
+}
+
+pub(crate) fn unlock(file: &File) {
+    let _ = flock(file, libc::LOCK_UN);
+}
+
+fn flock(file: &File, operation: i32) -> io::Result<()> {
     // SAFETY: the descriptor is open, and `flock` touches no memory.
-    let result = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) };
-    Ok(Errno::result(result).map(drop)?)
+    Ok(Errno::result(unsafe { libc::flock(file.as_raw_fd(), operation) }).map(drop)?)
+}
+
+/// What tells a file from all others: its device and inode.
+pub(crate) fn identity(path: &Path) -> io::Result<(u64, u64)> {
+    path.metadata().map(|file| (file.dev(), file.ino()))
+}
+
+/// Whether this process has a file open.
+pub(crate) fn is_open(path: &Path) -> bool {
+    let mut open = children("/proc/self/fd".as_ref()).into_iter();
+    identity(path).is_ok_and(|wanted| open.any(|file| identity(&file).ok() == Some(wanted)))
 }
 
 /// Whether a folder is one of the kernel's own, as under /proc and /sys.
@@ -61,12 +84,17 @@ pub(crate) fn env_path(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// The paths in a folder, sorted. A folder that cannot be read has none.
-pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().map_while(Result::ok);
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+/// The paths in a folder, sorted.
+pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths =
+        folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.sort();
-    paths
+    Ok(paths)
+}
+
+/// Like `list`, where a folder that cannot be read has none.
+pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
+    list(folder).unwrap_or_default()
 }
 
 /// The last part of a path; empty if it is not UTF-8.
@@ -78,3 +106,15 @@ pub(crate) fn file_name(path: &Path) -> &str {
 pub(crate) fn under(root: &Path, node: &Path) -> PathBuf {
     root.join(node.strip_prefix("/").unwrap_or(node))
 }
+
+/// Ends a forked child, without the exit handlers and the buffers that are its parent's.
+pub(crate) fn exit_at_once() -> ! {
+    // SAFETY: this only ends the process.
+    unsafe { libc::_exit(0) }
+}
+
+pub(crate) fn restore_default(signal: i32) {
+    // SAFETY: this installs no handler.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+

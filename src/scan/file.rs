@@ -2,14 +2,16 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use super::walk::{Entry, Origin};
+use super::walk::{Entry, Origin, has_binary_name};
 use crate::error::Problem;
 use crate::os;
-use crate::xclbin::{self, Binary, Damage, Depth, Embedding, FileSource, Source};
+use crate::xclbin::damage::Damage;
+use crate::xclbin::describe::{self, Depth};
+use crate::xclbin::source::{FileSource, Source};
+use crate::xclbin::{Binary, Embedding, container, elf};
 
 /// Enough for the header and section table of most binaries.
 const HEAD: usize = 1024;
@@ -25,15 +27,6 @@ impl Found {
     pub(super) fn path(&self) -> &Path {
         self.result.as_ref().map_or_else(|problem| &problem.path, |binary| &binary.path)
     }
-}
-
-/// Whether the name promises a binary, so that anything else there deserves a message.
-pub(super) fn has_binary_name(path: &Path) -> bool {
-    let name = path.as_os_str().as_bytes();
-    let name = name.strip_suffix(b".link").unwrap_or(name);
-    let ending = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
-    ending.len() < name.len()
-        && (ending.eq_ignore_ascii_case(b"xclbin") || ending.eq_ignore_ascii_case(b"awsxclbin"))
 }
 
 pub(super) fn read(entry: Entry, depth: Depth, found: &mut Vec<Found>) {
@@ -63,7 +56,7 @@ fn examine(path: &Path, origin: Origin, depth: Depth, found: &mut Vec<Found>) ->
     let mut head = [0; HEAD];
     let length = file.read_at(&mut head, 0)?;
     let head = &head[..length];
-    if !xclbin::is_magic(head) && origin != Origin::Named && !has_binary_name(path) {
+    if !container::is_magic(head) && origin != Origin::Named && !has_binary_name(path) {
         return Ok(());
     }
     let metadata = file.metadata()?;
@@ -72,9 +65,9 @@ fn examine(path: &Path, origin: Origin, depth: Depth, found: &mut Vec<Found>) ->
         let identity = Some((metadata.dev(), metadata.ino(), offset));
         found.push(Found { origin, identity, result: result.map(Box::new) });
     };
-    if xclbin::is_magic(head) {
-        add(0, xclbin::describe(path, &source, depth).map_err(|damage| damage.at(path)));
-    } else if xclbin::is_elf(head) && origin == Origin::Named {
+    if container::is_magic(head) {
+        add(0, describe::describe(path, &source, depth).map_err(|damage| damage.at(path)));
+    } else if elf::is_elf(head) && origin == Origin::Named {
         match embedded(path, &file, &source, depth) {
             Ok(binaries) if binaries.is_empty() => add(0, Err(impostor(path, head))),
             Ok(binaries) => binaries.into_iter().for_each(|(offset, result)| add(offset, result)),
@@ -95,12 +88,12 @@ fn embedded(
     depth: Depth,
 ) -> Result<Vec<Embedded>, Damage> {
     let mut binaries = Vec::new();
-    for offset in xclbin::embedded(whole)? {
+    for offset in elf::embedded(whole)? {
         let source = FileSource { file, start: offset, size: whole.size - offset, head: &[] };
         let mut label = path.as_os_str().to_owned();
         label.push(format!("@{offset:#x}"));
         let label = Path::new(&label);
-        match xclbin::describe(label, &source, depth) {
+        match describe::describe(label, &source, depth) {
             Ok(mut binary) if binary.payload.end > 0 => {
                 binary.embedded = Some(Embedding { file: path.to_owned(), offset });
                 binaries.push((offset, Ok(binary)));
@@ -141,7 +134,7 @@ fn impostor(path: &Path, head: &[u8]) -> Problem {
             "a zip archive, such as an .xo object, not a binary",
             "link it with `v++ --link`, or unpack it",
         ),
-        _ if xclbin::is_elf(head) => (
+        _ if elf::is_elf(head) => (
             "an executable or library with no binary found in it",
             "name the .xclbin that it loads",
         ),
@@ -157,4 +150,31 @@ fn impostor(path: &Path, head: &[u8]) -> Problem {
         _ => return Damage::Magic.at(path),
     };
     Problem::new(path, what).fix(fix)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::super::walk::Walk;
+    use super::*;
+
+    #[test]
+    fn what_vanishes_or_turns_into_a_pipe_mid_walk_is_passed_over() {
+        let root = tempfile::tempdir().unwrap();
+        let path = |name: &str| root.path().join(name);
+        fs::write(path("gone.xclbin"), "xclbin2\0").unwrap();
+        fs::write(path("pipe"), "xclbin2\0").unwrap();
+        fs::create_dir(path("folder")).unwrap();
+        let mut walk = Walk::new(&[root.path().to_owned()]);
+        let entries = [walk.next().unwrap(), walk.next().unwrap()];
+
+        fs::remove_dir(path("folder")).unwrap();
+        fs::remove_file(path("gone.xclbin")).unwrap();
+        fs::remove_file(path("pipe")).unwrap();
+        nix::unistd::mkfifo(&path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        let mut found = Vec::new();
+        entries.into_iter().chain(walk).for_each(|entry| read(entry, Depth::Brief, &mut found));
+        assert_eq!(found.len(), 0);
+    }
 }

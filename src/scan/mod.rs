@@ -1,19 +1,21 @@
 //! Paths to descriptions and problems.
 
-mod file;
-mod twins;
-mod walk;
+pub(crate) mod file;
+pub(crate) mod twins;
+pub(crate) mod walk;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use self::file::Found;
 use self::walk::{Origin, Walk};
 use crate::error::{Error, Problem};
-use crate::xclbin::{Binary, Depth};
+use crate::xclbin::Binary;
+use crate::xclbin::describe::Depth;
 
 /// What a scan found. Every list is sorted by path.
 #[derive(Debug, Clone, Default)]
@@ -125,13 +127,12 @@ impl Scan {
     }
 
     /// Leaves out the binaries inside executables, for callers that hand a path to XRT.
-    pub(crate) fn without_embedded(mut self) -> Self {
+    pub(crate) fn leave_out_embedded(&mut self) {
         let embedded = self.binaries.extract_if(.., |binary| binary.embedded.is_some());
         self.problems.extend(embedded.map(|binary| {
             Problem::new(binary.path, "left out, since it has no file of its own to hand over")
                 .fix("use `xclmatch load`, or name the .xclbin that was embedded")
         }));
-        self
     }
 
     /// The scan, unless a path that the caller named could not be read.

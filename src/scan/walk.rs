@@ -9,9 +9,18 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::file::has_binary_name;
 use crate::error::Problem;
 use crate::os;
+use std::os::unix::ffi::OsStrExt;
+
+/// Whether the name promises a binary, so that anything else there deserves a message.
+pub(super) fn has_binary_name(path: &Path) -> bool {
+    let name = path.as_os_str().as_bytes();
+    let name = name.strip_suffix(b".link").unwrap_or(name);
+    let ending = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+    ending.len() < name.len()
+        && (ending.eq_ignore_ascii_case(b"xclbin") || ending.eq_ignore_ascii_case(b"awsxclbin"))
+}
 
 /// How a path was reached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,35 +132,5 @@ impl Iterator for Walk {
                 return Some(Entry { origin, file });
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::{Depth, file};
-    use super::*;
-
-    #[test]
-    fn what_vanishes_or_turns_into_a_pipe_mid_walk_is_passed_over() {
-        let root = tempfile::tempdir().unwrap();
-        let path = |name: &str| root.path().join(name);
-        fs::write(path("gone.xclbin"), "xclbin2\0").unwrap();
-        fs::write(path("pipe"), "xclbin2\0").unwrap();
-        fs::create_dir(path("folder")).unwrap();
-        let mut walk = Walk::new(&[root.path().to_owned()]);
-        let mut entries = vec![walk.next().unwrap()];
-        entries.extend(std::iter::from_fn(|| walk.list()));
-        assert_eq!((entries.len(), walk.pending.len()), (2, 1));
-
-        fs::remove_dir(path("folder")).unwrap();
-        fs::remove_file(path("gone.xclbin")).unwrap();
-        fs::remove_file(path("pipe")).unwrap();
-        nix::unistd::mkfifo(&path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
-        let mut found = Vec::new();
-        entries
-            .into_iter()
-            .chain(walk)
-            .for_each(|entry| file::read(entry, Depth::Brief, &mut found));
-        assert_eq!(found.len(), 0);
     }
 }

@@ -83,6 +83,12 @@ pub(crate) fn scalar(value: &Value) -> String {
     }
 }
 
+/// Unix seconds as a date and a time.
+pub(crate) fn time(seconds: u64) -> Option<String> {
+    let time = jiff::Timestamp::from_second(seconds.try_into().ok()?).ok()?;
+    Some(time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
+}
+
 /// `1 card`, `2 cards`, `3 binaries`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     match (number, noun.strip_suffix('y')) {
@@ -131,10 +137,10 @@ macro_rules! spelled_enum {
     ($(#[$meta:meta])* $vis:vis enum $name:ident {
         $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)*
     }) => {
-        $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+        $(#[$meta])*
         $vis enum $name {
             $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)*
         }

@@ -3,9 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::build;
 use super::container::{Container, Kind};
+use super::damage::Damage;
 use super::source::Record;
-use super::{Damage, build};
 
 /// The part of an AI engine array that a binary occupies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -5,9 +5,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Binary;
 use super::container::{Container, Kind};
+use super::damage::Damage;
 use super::source::until_nul;
-use super::{Binary, Damage};
 use crate::limits;
 use crate::text::scalar;
 

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::damage::Damage;
 use super::source::{Record, Source, range};
-use super::{Binary, Damage, Format, Target};
+use super::{Binary, Format, Target};
 use crate::limits;
 
 const HEADER: usize = 456;

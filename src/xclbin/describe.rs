@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use super::container::{Container, Kind};
+use super::damage::Damage;
 use super::source::{Source, until_nul};
-use super::{Binary, Damage, Format, Target, aie, build, elf, family, partition, tables, xml};
-use crate::ids::{self, PlatformName};
+use super::{Binary, Format, Target, aie, build, elf, family, partition, tables, xml};
+use crate::ids::board;
+use crate::ids::platform::PlatformName;
 use crate::limits;
 
 /// How much of a binary to describe. The depth never changes a verdict or a refusal.
@@ -59,7 +61,7 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
     let partition = match container.read(Kind::PARTITION_METADATA)? {
         Some(bytes) => partition::parse(&bytes)?,
         // The driver looks for a device tree even in an empty section.
-        None => partition::Partition {
+        None => partition::PartitionMetadata {
             irregular: container.has(Kind::PARTITION_METADATA),
             ..Default::default()
         },
@@ -78,7 +80,7 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
     binary.aie = aie::read(&container, &mut binary.notes)?;
     if depth == Depth::Full || binary.part.is_none() {
         binary.build = build::build(&container, &mut binary.notes)?;
-        binary.part = binary.part.or_else(|| ids::die(&binary.build.as_ref()?.fpga_part));
+        binary.part = binary.part.or_else(|| board::die(&binary.build.as_ref()?.fpga_part));
     }
     family::assign(&mut binary);
     if depth == Depth::Full {

@@ -6,9 +6,9 @@ use goblin::container::Ctx;
 use goblin::elf::section_header::SHT_PROGBITS;
 use goblin::elf::{Elf, SectionHeader, header};
 
-use super::container::{Container, Kind};
+use super::container::{Container, Kind, Section};
+use super::damage::Damage;
 use super::source::{Record, Source};
-use super::{Damage, Section};
 use crate::ids::Processor;
 use crate::limits;
 

@@ -1,17 +1,17 @@
 //! Bytes to a description. Only metadata is read, and nothing here knows of devices.
 
-mod aie;
-mod build;
-mod container;
-mod damage;
-mod describe;
-mod elf;
-mod family;
-mod kernel;
-mod partition;
-mod source;
-mod tables;
-mod xml;
+pub(crate) mod aie;
+pub(crate) mod build;
+pub(crate) mod container;
+pub(crate) mod damage;
+pub(crate) mod describe;
+pub(crate) mod elf;
+pub(crate) mod family;
+pub(crate) mod kernel;
+pub(crate) mod partition;
+pub(crate) mod source;
+pub(crate) mod tables;
+pub(crate) mod xml;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -19,19 +19,15 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use uuid::Uuid;
 
-pub use aie::AiePartition;
-pub use build::{Build, SystemClock};
-pub use container::Section;
-pub(crate) use container::is_magic;
-pub(crate) use damage::Damage;
-pub(crate) use describe::{Depth, describe};
-pub(crate) use elf::{embedded, is_elf};
-pub use kernel::{Argument, Connection, Kernel, Port, UnitLayout};
-pub(crate) use source::{FileSource, Source};
-pub use tables::{Clock, Memory};
-
-use crate::Error;
-use crate::ids::{Family, PlatformName, Processor, ShellUuid};
+use self::aie::AiePartition;
+use self::build::{Build, SystemClock};
+use self::container::Section;
+use self::describe::Depth;
+use self::kernel::Kernel;
+use self::tables::{Clock, Memory};
+use crate::error::Error;
+use crate::ids::platform::PlatformName;
+use crate::ids::{Family, Processor, ShellUuid};
 use crate::text::{self, spelled_enum};
 
 spelled_enum! {
@@ -159,7 +155,7 @@ impl Binary {
     /// [`Error::Input`] when the bytes are not a whole, sound binary.
     pub fn from_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Self, Error> {
         let name = name.as_ref();
-        Ok(describe(name, &bytes, Depth::Full).map_err(|damage| damage.at(name))?)
+        Ok(describe::describe(name, &bytes, Depth::Full).map_err(|damage| damage.at(name))?)
     }
 
     /// The kernel of this name, unless it is only a placeholder.

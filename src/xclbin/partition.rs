@@ -2,13 +2,13 @@
 //!
 //! The walk is one flat loop over checked slices, so that no tree can make it recurse or panic.
 
-use super::Damage;
+use super::damage::Damage;
 use super::source::until_nul;
 use crate::ids::ShellUuid;
 use crate::limits;
 
 #[derive(Default)]
-pub(super) struct Partition {
+pub(super) struct PartitionMetadata {
     pub interface_uuids: Vec<ShellUuid>,
     /// The driver compares UUIDs as strings and wants one in every interface. Anything else
     /// that still reads as a UUID here might be refused there.
@@ -64,10 +64,10 @@ fn blocks(bytes: &[u8]) -> Result<(&[u8], &[u8]), Damage> {
     Ok((block(nodes, nodes_size)?, block(strings, strings_size)?))
 }
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Partition, Damage> {
+pub(super) fn parse(bytes: &[u8]) -> Result<PartitionMetadata, Damage> {
     let (nodes, strings) = blocks(bytes)?;
     let mut cursor = Cursor(nodes);
-    let mut partition = Partition::default();
+    let mut partition = PartitionMetadata::default();
     let (mut depth, mut in_interfaces, mut lists) = (0usize, false, 0);
     // For each child of `/interfaces`, its UUID as written.
     let mut written: Vec<Option<&[u8]>> = Vec::new();

@@ -6,9 +6,12 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use super::Binary;
 use super::container::{Container, Kind};
+use super::damage::Damage;
+use super::describe::Depth;
+use super::kernel::{Connection, UnitLayout};
 use super::source::Record;
-use super::{Binary, Connection, Damage, Depth, UnitLayout};
 use crate::limits::{self, Limit};
 
 /// A memory bank or stream of the platform.

@@ -5,9 +5,13 @@ use std::borrow::Cow;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
+use super::Target;
+use super::damage::Damage;
+use super::describe::Depth;
+use super::kernel::{Argument, Kernel, Port};
 use super::source::until_nul;
-use super::{Argument, Damage, Depth, Kernel, Port, Target};
-use crate::{ids, limits};
+use crate::ids::board;
+use crate::limits;
 
 #[derive(Default)]
 pub(super) struct Xml {
@@ -122,7 +126,7 @@ impl Xml {
                 self.name_platform(&names(element, ["vendor", "boardid", "name"])?)?
             }
             (2, "version", _) => self.name_platform(&names(element, ["major", "minor"])?)?,
-            (2, "device", _) => self.part = ids::die(&names(element, ["fpgaDevice"])?[0]),
+            (2, "device", _) => self.part = board::die(&names(element, ["fpgaDevice"])?[0]),
             (3, "core", _) => match attributes(element, ["target"])[0].as_ref() {
                 "hw_em" | "hw_emu" => self.target = Target::HwEmu,
                 "csim" | "sw_emu" => self.target = Target::SwEmu,

@@ -39,7 +39,8 @@ trap 'kill "${daemons[@]}"; wait' EXIT
 slurmctld -D >slurmctld.log 2>&1 &
 daemons+=($!)
 for node in node1 node2 node3; do
-  slurmd -D -N $node >$node.log 2>&1 &
+  mapfile -t daemon <$node.daemon
+  "${daemon[@]}" -D -N $node >$node.log 2>&1 &
   daemons+=($!)
 done
 until [ "$(sinfo --noheader --states=idle --responding --format=%D 2>/dev/null)" = 3 ]; do

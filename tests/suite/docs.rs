@@ -1,16 +1,21 @@
 //! Every code block in the README and the docs is run, here or by the test that it names.
 //!
-//! - `console` blocks run on the mixed virtual cards, and must print what they show. A line of
-//!   `...` stands for any lines. `UPDATE=1` writes the output of the others again.
+//! - `console` blocks run on the mixed virtual cards, must succeed, and must print what they
+//!   show. A line of `...` stands for any lines. `UPDATE=1` writes the output of the others again.
 //! - `rust`, `c`, `cpp`, `cmake` and `python` blocks are excerpts of files in `examples/`.
 //! - `toml` blocks are configs, and the `run:` lines of `yaml` blocks are commands.
-//! - Each line of an `sh` block stands in a script that runs it, or is run by the Slurm test.
+//! - `sh` blocks run here, but for those of the pages in `RUN_ELSEWHERE`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::support::{Desk, XCLMATCH, run};
+
+/// The pages whose `sh` blocks need an installation or a cluster. `scripts/check-packages` runs
+/// those of the first two, `scripts/check-bindings` the third's, and the Slurm test the last's.
+const RUN_ELSEWHERE: [&str; 4] =
+    ["README.md", "docs/install.md", "docs/host-programs.md", "docs/clusters.md"];
 
 pub struct Block {
     pub kind: String,
@@ -51,7 +56,7 @@ pub fn with_command_on_path(command: &mut Command) -> &mut Command {
 fn shell(host: &kit::VirtualHost, script: &str) -> (Option<i32>, String) {
     let _ = std::os::unix::fs::symlink(kit::project().join("fixtures"), host.path("fixtures"));
     let ran = run(with_command_on_path(&mut host.command("bash"))
-        .args(["-c", &format!("exec 2>&1; {script}")]));
+        .args(["-c", &format!("set -o pipefail; exec 2>&1; {script}")]));
     (ran.code, ran.out.replace(&host.path("").display().to_string(), "/home/me/"))
 }
 
@@ -73,7 +78,12 @@ fn console_blocks_print_what_they_show() {
             let mut updated = String::new();
             for step in format!("\n{}", block.text).split("\n$ ").skip(1) {
                 let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-                let (_, printed) = shell(&host, command);
+                let (code, printed) = shell(&host, command);
+                assert_eq!(
+                    code,
+                    Some(0),
+                    "{page}: `{command}` fails, and does not show that:\n{printed}"
+                );
                 let is_right = matches(
                     &shown.lines().collect::<Vec<_>>(),
                     &printed.lines().collect::<Vec<_>>(),
@@ -97,15 +107,16 @@ fn console_blocks_print_what_they_show() {
 fn every_other_block_is_run_too() {
     let trimmed = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let examples: Vec<String> = files("examples").iter().map(|path| trimmed(&read(path))).collect();
-    let scripts: String = [files("scripts"), files(".ci")].concat().iter().map(read).collect();
     for page in pages() {
         for Block { kind, text } in blocks(&page) {
             match kind.as_str() {
                 "console" | "text" => {}
-                "sh" if page == "docs/clusters.md" => {}
-                "sh" => text.lines().for_each(|line| {
-                    assert!(scripts.contains(line), "{page}: no script runs `{line}`")
-                }),
+                "sh" if RUN_ELSEWHERE.contains(&page.as_str()) => {}
+                "sh" => {
+                    let (code, printed) =
+                        shell(&kit::fixtures::mixed_host(), &format!("set -e\n{text}"));
+                    assert_eq!(code, Some(0), "{page}:\n{text}\n{printed}");
+                }
                 "toml" => {
                     let desk = Desk::new();
                     desk.write("c.toml", text);

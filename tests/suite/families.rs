@@ -21,6 +21,10 @@ fn an_edge_board_is_found_and_selected_for_but_not_programmed() {
     assert_eq!(desk.judge(&binary.clone().ps_kernel(183)), ["compatible platform-name"]);
     desk.run("load one.xclbin").exits(1).prints(&["skipped", "programs only PCIe cards"]);
     desk.run("run --kernel dpu one.xclbin -- echo {bdf} {index}").exits(0).prints(&["zocl:0 0"]);
+    let config = xclmatch::Config::load(Some("/dev/null".as_ref()), Some(&desk.host.root)).unwrap();
+    let request = xclmatch::Request::new("dpu").path(desk.path("one.xclbin")).config(config);
+    let loaded = request.load_with(|download| Ok((download.device().address, download.index())));
+    assert_eq!(loaded.unwrap().devices[0].0, (None, 0));
     desk.write("sys/firmware/devicetree/base/compatible", "xlnx,zynq-7000\0");
     assert_eq!(desk.judge(&binary.ps_kernel(183)), ["incompatible elf-machine"]);
 }

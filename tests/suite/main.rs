@@ -1,6 +1,5 @@
 //! Tests through the public API and the real command, in one program so that it links once.
 
-mod api;
 mod assignment;
 mod choosing;
 mod config;
@@ -8,17 +7,14 @@ mod corpus;
 mod damage;
 mod describing;
 mod docs;
-mod doctor;
 mod families;
 mod fleet;
 mod folders;
 mod formats;
-mod leases;
 mod limits;
-mod loading;
+mod on_cards;
 mod oracle;
 mod output;
-mod platforms;
 mod public_reports;
 mod rules;
 mod saved_cards;

@@ -7,14 +7,7 @@ use std::process::{Command, Stdio};
 use kit::shells::U50;
 use kit::{Kernel, Shell, Xclbin};
 
-use crate::support::{Desk, assert_says};
-
-/// Starts a command with both outputs on a terminal, and gives the terminal's other end.
-fn on_terminal(mut command: Command) -> (std::process::Child, File) {
-    let pty = nix::pty::openpty(None, None).unwrap();
-    let child = command.stdout(pty.slave.try_clone().unwrap()).stderr(pty.slave).spawn().unwrap();
-    (child, pty.master.into())
-}
+use crate::support::{Desk, assert_says, on_terminal};
 
 fn shown(command: Command) -> String {
     let (mut child, mut terminal) = on_terminal(command);

@@ -160,6 +160,11 @@ fn an_unreadable_card_hides_no_other_and_proves_nothing() {
     let (doubt, fits) = ("unknown platform-name", "compatible interface-uuid");
     assert_eq!(desk.judge(&vadd(&U50)), [doubt, doubt, fits, fits]);
     assert_eq!(
+        column(&desk.json("devices")["devices"], "state"),
+        ["unreadable", "not-ready", "ready", "ready"]
+    );
+    desk.run("devices").prints(&["0000:10:00.1/interface_uuids: Is a directory"]);
+    assert_eq!(
         column(&desk.json("devices")["devices"], "name"),
         [U50.name, "", U50.name, U50.name]
     );
@@ -178,4 +183,19 @@ fn a_programmed_partition_is_no_bare_base_although_the_base_still_shows() {
 #[test]
 fn a_bare_base_refuses_a_shell_that_does_not_go_on_it() {
     assert_eq!(Desk::with_card(&U250_BASE).judge(&vadd(&U55C)), ["incompatible interface-uuid"]);
+}
+
+#[test]
+fn an_attribute_that_cannot_be_read_is_never_taken_for_a_good_one() {
+    for attribute in
+        ["kdsstat", "xclbinuuid", "ready", "rom.u.0/uuid", "../0000:3b:00.0/icap.m.0/sec_level"]
+    {
+        let desk = Desk::new();
+        desk.host.management("0000:3b:00", "0x5020");
+        desk.host.card(CARD, &U50).unreadable(attribute);
+        assert_eq!(desk.judge(&vadd(&U50)), ["blocked not-ready"], "{attribute}");
+        desk.run("check one.xclbin")
+            .exits(1)
+            .prints(&["sysfs cannot be read", attribute.rsplit('/').next().unwrap()]);
+    }
 }

@@ -30,6 +30,7 @@ fn obstacle() -> Option<&'static str> {
 }
 
 #[test]
+#[ignore = "needs Slurm; scripts/test-release installs it and runs this"]
 fn a_job_goes_to_the_node_whose_card_fits() {
     if let Some(why) = obstacle() {
         return skip(why);
@@ -38,10 +39,16 @@ fn a_job_goes_to_the_node_whose_card_fits() {
     let work = folder.path();
     let nodes = [U50, U200, U55C].map(|shell| VirtualHost::with(&[(CARD, shell)]));
     for (index, node) in nodes.iter().enumerate() {
-        // A task prolog gives each job its own node's cards.
-        let exports =
-            node.environment().map(|(name, value)| format!("export {name}={}\n", value.display()));
-        kit::write(work.join(format!("node{}.env", index + 1)), exports.concat());
+        // Each node's daemon, and so each of its jobs, runs on that node's virtual host.
+        let daemon = node.command("/usr/sbin/slurmd");
+        let variables =
+            daemon.get_envs().filter_map(|(name, value)| Some((name.display(), value?.display())));
+        let exports: String =
+            variables.map(|(name, value)| format!("export {name}={value}\n")).collect();
+        kit::write(work.join(format!("node{}.env", index + 1)), exports);
+        let words = [daemon.get_program()].into_iter().chain(daemon.get_args());
+        let words: String = words.map(|word| format!("{}\n", word.display())).collect();
+        kit::write(work.join(format!("node{}.daemon", index + 1)), words);
     }
     kit::fixtures::write_binaries(&work.join("bins"));
     kit::compile("tests/programs/bare_load.c", &work.join("host"), &["-lOpenCL"]);

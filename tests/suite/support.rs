@@ -14,6 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const XCLMATCH: &str = env!("CARGO_BIN_EXE_xclmatch");
+pub const NOBODY: u32 = 65534;
 pub const CARD: &str = "0000:3b:00.1";
 
 /// The settings of every property test: seeded, so that a failure comes again.
@@ -183,7 +184,7 @@ pub fn set_mode(path: impl AsRef<Path>, mode: u32) {
 
 /// Root may open anything, so where the tests run as root, this runs as `nobody`.
 pub fn unprivileged(command: &mut Command) -> &mut Command {
-    if nix::unistd::geteuid().is_root() { command.uid(65534).gid(65534) } else { command }
+    if nix::unistd::geteuid().is_root() { command.uid(NOBODY).gid(NOBODY) } else { command }
 }
 
 pub fn on_cards(host: &VirtualHost, words: &str) -> Command {
@@ -224,12 +225,19 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
 /// Runs `body` in a process that sees the virtual cards, since XRT reads its environment once.
 /// The calling test is run again there, so it must call nothing else.
 pub fn on_virtual_cards(set_up: impl FnOnce() -> VirtualHost, body: impl FnOnce(&VirtualHost)) {
-    if let Some(root) = std::env::var_os("VIRTUAL_CARD_ROOT") {
-        return body(&VirtualHost::at(root.as_ref()));
+    if let Some(host) = VirtualHost::around() {
+        return body(&host);
     }
     let (host, thread) = (set_up(), std::thread::current());
     let mut again = host.command(std::env::current_exe().unwrap());
     run(again.args(["--exact", "--nocapture", thread.name().unwrap()]))
         .exits(0)
         .prints(&["1 passed"]);
+}
+
+/// Starts a command with both outputs on a terminal, and gives the terminal's other end.
+pub fn on_terminal(mut command: Command) -> (std::process::Child, std::fs::File) {
+    let pty = nix::pty::openpty(None, None).unwrap();
+    let child = command.stdout(pty.slave.try_clone().unwrap()).stderr(pty.slave).spawn().unwrap();
+    (child, pty.master.into())
 }

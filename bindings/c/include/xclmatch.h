@@ -27,6 +27,9 @@ typedef struct _cl_kernel *cl_kernel;
 // Take no lease, and share devices that others use.
 #define XCLMATCH_NO_LEASE 4
 
+// Take the newest build, also where an older one is loaded already.
+#define XCLMATCH_NEWEST 8
+
 // The result of a call. xclmatch_last_error has the words for anything but OK.
 typedef enum xclmatch_status {
   // Success.
@@ -45,6 +48,16 @@ typedef enum xclmatch_status {
   XCLMATCH_STATUS_INTERNAL = 6,
 } xclmatch_status;
 
+// What XRT was asked to do.
+typedef enum xclmatch_step {
+  // Open the device.
+  XCLMATCH_STEP_OPEN = 0,
+  // Load the binary, or create a hardware context for it.
+  XCLMATCH_STEP_DOWNLOAD = 1,
+  // Create a kernel.
+  XCLMATCH_STEP_KERNEL = 2,
+} xclmatch_step;
+
 // One entry of a list.
 typedef struct xclmatch_card xclmatch_card;
 
@@ -53,6 +66,36 @@ typedef struct xclmatch_cards xclmatch_cards;
 
 // The kernels that are wanted, and where to look for them.
 typedef struct xclmatch_request xclmatch_request;
+
+// A leased device, and the checked bytes that it is to get. Valid during the call that gets it.
+typedef struct xclmatch_download {
+  // The PCI address; NULL for an edge board or an emulated device.
+  const char *address;
+  // XRT's index for a device that has no address.
+  size_t index;
+  // The binary.
+  const void *bytes;
+  // Its length.
+  size_t size;
+  // The wanted kernels that it holds, with NULL after the last.
+  const char *const *kernels;
+} xclmatch_download;
+
+// Why a device could not be loaded.
+typedef struct xclmatch_failure {
+  // The step that failed.
+  enum xclmatch_step step;
+  // The driver's errno with either sign, or 0.
+  int error;
+  // XRT's own words, ending in NUL.
+  char words[512];
+} xclmatch_failure;
+
+// Loads one device, and gives its handles; or fills in the failure, and gives NULL.
+typedef void *(*xclmatch_open)(const struct xclmatch_download*, struct xclmatch_failure*);
+
+// Releases the handles of one device.
+typedef void (*xclmatch_close)(void*);
 
 #ifdef __cplusplus
 extern "C" {
@@ -86,6 +129,9 @@ const char *xclmatch_card_reason(const struct xclmatch_card *card);
 // A compute unit's name; NULL for a whole card. Borrowed from the list.
 const char *xclmatch_card_unit_name(const struct xclmatch_card *card);
 
+// What the `open` of xclmatch_load_with gave for this card; otherwise NULL. Borrowed from the list.
+void *xclmatch_card_handles(const struct xclmatch_card *card);
+
 // The OpenCL device. Borrowed from the list.
 cl_device_id xclmatch_card_device(const struct xclmatch_card *card);
 
@@ -104,6 +150,14 @@ cl_kernel xclmatch_card_kernel(const struct xclmatch_card *card, const char *nam
 enum xclmatch_status xclmatch_card_units(const struct xclmatch_card *card,
                                          struct xclmatch_cards **units);
 
+// Like xclmatch_load, for any kind of device, with `open` making the calls into XRT. It runs for
+// each device on a thread of its own, and `close` runs on any thread before that device's lease
+// ends. xclmatch_card_handles gives what `open` gave.
+enum xclmatch_status xclmatch_load_with(const struct xclmatch_request *request,
+                                        xclmatch_open open,
+                                        xclmatch_close close,
+                                        struct xclmatch_cards **cards);
+
 // Starts a request for a kernel: a name, or a signature such as "vadd(int*, int*, int)".
 // The caller owns the result, and frees it with xclmatch_request_free.
 struct xclmatch_request *xclmatch_request_new(const char *kernel);
@@ -118,22 +172,29 @@ enum xclmatch_status xclmatch_request_add_kernel(struct xclmatch_request *reques
 // Adds a file or folder to search. Without any, the usual search paths apply.
 enum xclmatch_status xclmatch_request_add_path(struct xclmatch_request *request, const char *path);
 
-// Adds devices to choose among, by PCI address, board or shell name.
+// Adds devices to choose among, by PCI address, XRT's index, board or shell name.
 enum xclmatch_status xclmatch_request_add_device(struct xclmatch_request *request,
                                                  const char *selector);
 
-// Sets any of XCLMATCH_ONE_DEVICE, XCLMATCH_FORCE and XCLMATCH_NO_LEASE, and clears the others.
+// Sets any of the XCLMATCH_ flags above, and clears the others.
 enum xclmatch_status xclmatch_request_set_flags(struct xclmatch_request *request, uint32_t flags);
 
 // Sets how long to wait for busy devices. The default is not to wait.
 enum xclmatch_status xclmatch_request_set_wait(struct xclmatch_request *request, double seconds);
+
+// Sets how long a download may take before its card counts as failed. The default is 600.
+enum xclmatch_status xclmatch_request_set_timeout(struct xclmatch_request *request, double seconds);
+
+// Takes this many devices, all or none, with one binary that holds every wanted kernel. Call it
+// after xclmatch_request_set_flags, which undoes it.
+enum xclmatch_status xclmatch_request_set_count(struct xclmatch_request *request, size_t count);
 
 // Chooses, leases and programs the cards. On success the caller owns *cards, which is never
 // empty, and frees it with xclmatch_cards_free. On failure *cards is NULL.
 enum xclmatch_status xclmatch_load(const struct xclmatch_request *request,
                                    struct xclmatch_cards **cards);
 
-// Like xclmatch_load, but only chooses and leases, for XRT's native API. The cards have a path
+// Like xclmatch_load, but only chooses and leases. The cards have a path
 // and an address, and no OpenCL handles.
 enum xclmatch_status xclmatch_select(const struct xclmatch_request *request,
                                      struct xclmatch_cards **cards);

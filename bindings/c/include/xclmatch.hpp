@@ -60,10 +60,12 @@ public:
   // One entry for each compute unit of the wanted kernels.
   inline cards units() const;
 
+protected:
+  const xclmatch_card *get() const noexcept { return entry_.get(); }
+
 private:
   friend class cards;
   explicit card(std::shared_ptr<const xclmatch_card> entry) : entry_(std::move(entry)) {}
-  const xclmatch_card *get() const noexcept { return entry_.get(); }
 
   std::shared_ptr<const xclmatch_card> entry_;
 };
@@ -109,9 +111,16 @@ public:
   }
   request &flags(uint32_t bits) { return then(xclmatch_request_set_flags(request_.get(), bits)); }
   request &wait(double seconds) { return then(xclmatch_request_set_wait(request_.get(), seconds)); }
+  request &timeout(double seconds) { return then(xclmatch_request_set_timeout(request_.get(), seconds)); }
+  request &count(size_t devices) { return then(xclmatch_request_set_count(request_.get(), devices)); }
 
   cards load() const { return make(xclmatch_load); }
   cards select() const { return make(xclmatch_select); }
+  cards load_with(xclmatch_open open, xclmatch_close close) const {
+    xclmatch_cards *list = nullptr;
+    detail::check(xclmatch_load_with(request_.get(), open, close, &list));
+    return cards(list);
+  }
 
 private:
   request &then(xclmatch_status status) {

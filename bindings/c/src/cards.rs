@@ -1,12 +1,13 @@
 //! The list of cards that a request gives, and what each card tells.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
 use xclmatch::opencl3::types::{cl_context, cl_device_id, cl_kernel, cl_program};
-use xclmatch::{Binary, Device, Error, Selection, Unit};
+use xclmatch::{Binary, Device, Error, Failure, Loaded, Selection, Unit};
 
+use crate::native::Handles;
 use crate::status::{Status, c_string, guarded, null};
 
 /// A list of cards, or of one card's compute units.
@@ -32,6 +33,7 @@ struct Texts {
 enum Held {
     Selected { _lease: Box<Selection> },
     Loaded(xclmatch::Card),
+    Native { handles: Handles, _lease: Box<Selection> },
     Unit { unit: Unit, name: CString, program: cl_program },
 }
 
@@ -48,16 +50,32 @@ impl Texts {
 
 impl From<xclmatch::Cards> for Cards {
     fn from(loaded: xclmatch::Cards) -> Self {
-        let failures = loaded
-            .failures
-            .iter()
-            .map(|failure| c_string(format!("{}: {}", failure.device, failure.message)));
         let card = |card: xclmatch::Card| Card {
             texts: Texts::new(card.device(), card.binary(), card.reason()),
             held: Held::Loaded(card),
         };
-        Self { failures: failures.collect(), cards: loaded.into_iter().map(card).collect() }
+        Self { failures: messages(&loaded.failures), cards: loaded.into_iter().map(card).collect() }
     }
+}
+
+impl From<Loaded<Handles>> for Cards {
+    fn from(loaded: Loaded<Handles>) -> Self {
+        let card = |(handles, chosen): (Handles, Selection)| Card {
+            texts: Texts::new(&chosen.device, &chosen.binary, &chosen.reason),
+            held: Held::Native { handles, _lease: Box::new(chosen) },
+        };
+        Self {
+            failures: messages(&loaded.failures),
+            cards: loaded.devices.into_iter().map(card).collect(),
+        }
+    }
+}
+
+fn messages(failures: &[Failure]) -> Vec<CString> {
+    failures
+        .iter()
+        .map(|failure| c_string(format!("{}: {}", failure.device, failure.message)))
+        .collect()
 }
 
 impl From<Vec<Selection>> for Cards {
@@ -149,6 +167,15 @@ pub extern "C" fn xclmatch_card_unit_name(card: Option<&Card>) -> *const c_char 
     match card.map(|card| &card.held) {
         Some(Held::Unit { name, .. }) => name.as_ptr(),
         _ => ptr::null(),
+    }
+}
+
+/// What the `open` of xclmatch_load_with gave for this card; otherwise NULL. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_handles(card: Option<&Card>) -> *mut c_void {
+    match card.map(|card| &card.held) {
+        Some(Held::Native { handles, .. }) => handles.pointer,
+        _ => ptr::null_mut(),
     }
 }
 

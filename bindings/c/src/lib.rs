@@ -4,5 +4,6 @@
 #![allow(clippy::missing_safety_doc)]
 
 mod cards;
+mod native;
 mod request;
 mod status;

@@ -15,9 +15,11 @@ pub const XCLMATCH_ONE_DEVICE: u32 = 1;
 pub const XCLMATCH_FORCE: u32 = 2;
 /// Take no lease, and share devices that others use.
 pub const XCLMATCH_NO_LEASE: u32 = 4;
+/// Take the newest build, also where an older one is loaded already.
+pub const XCLMATCH_NEWEST: u32 = 8;
 
 /// The kernels that are wanted, and where to look for them.
-pub struct Request(xclmatch::Request);
+pub struct Request(pub(crate) xclmatch::Request);
 
 unsafe fn os_str<'a>(text: *const c_char, name: &str) -> Result<&'a OsStr, Error> {
     if text.is_null() {
@@ -82,7 +84,7 @@ pub unsafe extern "C" fn xclmatch_request_add_path(
     unsafe { change(request, |old| Ok(old.path(os_str(path, "path")?))) }
 }
 
-/// Adds devices to choose among, by PCI address, board or shell name.
+/// Adds devices to choose among, by PCI address, XRT's index, board or shell name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_add_device(
     request: *mut Request,
@@ -94,11 +96,13 @@ pub unsafe extern "C" fn xclmatch_request_add_device(
     }
 }
 
-/// Sets any of XCLMATCH_ONE_DEVICE, XCLMATCH_FORCE and XCLMATCH_NO_LEASE, and clears the others.
+/// Sets any of the XCLMATCH_ flags above, and clears the others.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags: u32) -> Status {
     let edit = |old: xclmatch::Request| {
-        if flags & !(XCLMATCH_ONE_DEVICE | XCLMATCH_FORCE | XCLMATCH_NO_LEASE) != 0 {
+        if flags & !(XCLMATCH_ONE_DEVICE | XCLMATCH_FORCE | XCLMATCH_NO_LEASE | XCLMATCH_NEWEST)
+            != 0
+        {
             return Err(Error::Usage(format!(
                 "{flags:#x} has a flag that this release does not know"
             )));
@@ -107,6 +111,7 @@ pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags
         Ok(old
             .one_device(has(XCLMATCH_ONE_DEVICE))
             .force(has(XCLMATCH_FORCE))
+            .newest(has(XCLMATCH_NEWEST))
             .lease(!has(XCLMATCH_NO_LEASE)))
     };
     // SAFETY: the caller's pointer is valid or NULL.
@@ -116,10 +121,32 @@ pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags
 /// Sets how long to wait for busy devices. The default is not to wait.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_set_wait(request: *mut Request, seconds: f64) -> Status {
-    let wait = Duration::try_from_secs_f64(seconds)
-        .map_err(|_| Error::Usage(format!("cannot wait {seconds} seconds")));
     // SAFETY: the caller's pointer is valid or NULL.
-    unsafe { change(request, |old| Ok(old.wait(wait?))) }
+    unsafe { change(request, |old| Ok(old.wait(duration(seconds)?))) }
+}
+
+/// Sets how long a download may take before its card counts as failed. The default is 600.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_set_timeout(
+    request: *mut Request,
+    seconds: f64,
+) -> Status {
+    // SAFETY: the caller's pointer is valid or NULL.
+    unsafe { change(request, |old| Ok(old.timeout(duration(seconds)?))) }
+}
+
+/// Takes this many devices, all or none, with one binary that holds every wanted kernel. Call it
+/// after xclmatch_request_set_flags, which undoes it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_set_count(request: *mut Request, count: usize) -> Status {
+    let count = count.try_into().map_err(|_| Error::Usage("the count must be at least 1".into()));
+    // SAFETY: the caller's pointer is valid or NULL.
+    unsafe { change(request, |old| Ok(old.count(count?))) }
+}
+
+fn duration(seconds: f64) -> Result<Duration, Error> {
+    Duration::try_from_secs_f64(seconds)
+        .map_err(|_| Error::Usage(format!("cannot wait {seconds} seconds")))
 }
 
 /// Chooses, leases and programs the cards. On success the caller owns *cards, which is never
@@ -132,7 +159,7 @@ pub unsafe extern "C" fn xclmatch_load(request: *const Request, cards: *mut *mut
     }
 }
 
-/// Like xclmatch_load, but only chooses and leases, for XRT's native API. The cards have a path
+/// Like xclmatch_load, but only chooses and leases. The cards have a path
 /// and an address, and no OpenCL handles.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_select(

@@ -77,6 +77,15 @@ class!(Device, own =>
     rom_timestamp: Option<u64> = own.rom_timestamp,
     loaded_uuids: Vec<String> = strings(&own.loaded_uuids),
     banned: Option<String> = own.banned.clone(),
+    lease: Option<Holder> = own.lease.clone().map(Holder),
+);
+
+class!(Holder, own =>
+    pid: Option<u32> = own.pid,
+    user: Option<String> = own.user.clone(),
+    command: Option<String> = own.command.clone(),
+    since: Option<u64> = own.since,
+    waiting: usize = own.waiting,
 );
 
 class!(Reason, own =>

@@ -44,6 +44,13 @@ impl Selection {
     }
 }
 
+impl Drop for Selection {
+    fn drop(&mut self) {
+        // Releasing a card waits for XRT, which other Python threads need not do.
+        Python::try_attach(|py| self.close(py));
+    }
+}
+
 #[pymethods]
 impl Selection {
     #[getter]

@@ -2,12 +2,13 @@
 
 mod data;
 mod held;
+mod native;
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pyo3::prelude::*;
-use xclmatch::{Config, Error, Inventory, Request};
+use xclmatch::{Config, Error, Failure, Inventory, Request};
 
 mod errors {
     pyo3::import_exception!(xclmatch._errors, InputError);
@@ -30,7 +31,7 @@ fn raise(error: Error) -> PyErr {
 
 /// Does `work` with the GIL released.
 fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
-    py.detach(work).map_err(raise)
+    py.detach(work).map_err(|error| PyErr::take(py).unwrap_or_else(|| raise(error)))
 }
 
 /// Where the settings and the devices come from.
@@ -60,51 +61,49 @@ impl Setting {
 
 /// The arguments of `find` and `load`.
 #[derive(FromPyObject)]
-struct Wish {
-    kernels: Vec<String>,
+struct Query {
+    kernels: Option<Vec<String>>,
     paths: Vec<PathBuf>,
     selectors: Vec<String>,
-    one: bool,
+    count: Option<i64>,
     force: bool,
+    newest: bool,
     lease: bool,
     wait: f64,
+    timeout: Option<f64>,
 }
 
-impl Wish {
+fn duration(seconds: f64) -> Result<Duration, Error> {
+    Duration::try_from_secs_f64(seconds)
+        .map_err(|_| Error::Usage(format!("cannot wait {seconds} seconds")))
+}
+
+/// Lets Python act on Ctrl-C. What its handler raises is kept for the caller.
+fn has_raised() -> bool {
+    Python::attach(|py| py.check_signals().map_err(|raised| raised.restore(py)).is_err())
+}
+
+impl Query {
     fn request(self, setting: &Setting) -> Result<Request, Error> {
-        let mut kernels = self.kernels.into_iter();
-        let first =
-            kernels.next().ok_or_else(|| Error::Usage("name at least one kernel".into()))?;
-        let mut request = kernels.fold(Request::new(first), Request::kernel);
+        if self.kernels.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::Usage("name at least one kernel, or pass None for any".into()));
+        }
+        let mut request =
+            self.kernels.into_iter().flatten().fold(Request::any_kernel(), Request::kernel);
         request = self.paths.into_iter().fold(request, Request::path);
         request = self.selectors.into_iter().fold(request, Request::device);
+        if let Some(count) = self.count {
+            let count = usize::try_from(count).and_then(TryInto::try_into);
+            request = request
+                .count(count.map_err(|_| Error::Usage("the count must be at least 1".into()))?);
+        }
+        if let Some(timeout) = self.timeout {
+            request = request.timeout(duration(timeout)?);
+        }
         let config = setting.config()?;
         request = setting.saved(&config)?.into_iter().fold(request, Request::inventory);
-        Ok(request.one_device(self.one).force(self.force).lease(self.lease).config(config))
-    }
-
-    /// Makes the request. It waits in turns, between which Python can act on Ctrl-C.
-    fn make<T: Send>(
-        self,
-        py: Python,
-        setting: &Setting,
-        call: fn(&Request) -> Result<T, Error>,
-    ) -> PyResult<T> {
-        const TURN: Duration = Duration::from_secs(1);
-        let invalid = |_| errors::UsageError::new_err(format!("cannot wait {} seconds", self.wait));
-        let (wait, started) =
-            (Duration::try_from_secs_f64(self.wait).map_err(invalid)?, Instant::now());
-        let request = detached(py, || self.request(setting))?;
-        loop {
-            let (turn, began) = (TURN.min(wait.saturating_sub(started.elapsed())), Instant::now());
-            match py.detach(|| call(&request.clone().wait(turn))) {
-                // A refusal that comes early means that no device can come free.
-                Err(Error::NoFit(_)) if turn == TURN && began.elapsed() >= TURN => {
-                    py.check_signals()?
-                }
-                result => return result.map_err(raise),
-            }
-        }
+        request = request.force(self.force).newest(self.newest).lease(self.lease).config(config);
+        Ok(request.wait(duration(self.wait)?).interrupt(has_raised))
     }
 }
 
@@ -135,32 +134,48 @@ fn judge(
 }
 
 #[pyfunction]
-fn select(py: Python, wish: Wish, setting: Setting) -> PyResult<Vec<held::Selection>> {
-    Ok(wish.make(py, &setting, Request::select)?.into_iter().map(held::Selection::from).collect())
+fn select(py: Python, query: Query, setting: Setting) -> PyResult<Vec<held::Selection>> {
+    let chosen = detached(py, || query.request(&setting)?.select())?;
+    Ok(chosen.into_iter().map(held::Selection::from).collect())
 }
 
-type Loaded = (Vec<Py<held::Card>>, Vec<(String, String)>);
+/// The cards, and the address and message of each failure.
+type Loaded<Card> = (Vec<Card>, Vec<(String, String)>);
+
+fn pairs(failures: &[Failure]) -> Vec<(String, String)> {
+    failures.iter().map(|failure| (failure.device.clone(), failure.message.clone())).collect()
+}
 
 #[pyfunction]
-fn load(py: Python, wish: Wish, setting: Setting) -> PyResult<Loaded> {
-    let cards = wish.make(py, &setting, Request::load)?;
-    let failures = cards
-        .failures
-        .iter()
-        .map(|failure| (failure.device.clone(), failure.message.clone()))
-        .collect();
+fn load(py: Python, query: Query, setting: Setting) -> PyResult<Loaded<Py<held::Card>>> {
+    let cards = detached(py, || query.request(&setting)?.load())?;
+    let failures = pairs(&cards.failures);
     Ok((
         cards.into_iter().map(|card| held::Card::wrap(py, card)).collect::<PyResult<_>>()?,
         failures,
     ))
 }
 
+#[pyfunction]
+fn load_with(
+    py: Python,
+    query: Query,
+    setting: Setting,
+    open: Py<PyAny>,
+) -> PyResult<Loaded<(Option<Py<PyAny>>, held::Selection)>> {
+    let open = move |download: &_| native::call(&open, download);
+    let loaded = detached(py, || query.request(&setting)?.load_with(open))?;
+    let cards =
+        loaded.devices.into_iter().map(|(handles, chosen)| (handles.into_inner(), chosen.into()));
+    Ok((cards.collect(), pairs(&loaded.failures)))
+}
+
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::data::{Argument, Binary, Device, Kernel, Match, Problem, Reason, Scan};
+    use super::data::{Argument, Binary, Device, Holder, Kernel, Match, Problem, Reason, Scan};
     #[pymodule_export]
     use super::held::{Card, Selection};
     #[pymodule_export]
-    use super::{devices, judge, load, scan, select};
+    use super::{devices, judge, load, load_with, scan, select};
 }

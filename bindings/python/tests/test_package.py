@@ -44,17 +44,22 @@ def test_errors_are_real_exceptions():
         xclmatch.load([], "bins")
 
 
-def test_a_broken_xrt_raises_and_python_lives_on():
+def test_a_broken_xrt_raises_and_python_lives_on(tmp_path):
+    (tmp_path / "lib").mkdir()
+    core = Path("/usr/lib/x86_64-linux-gnu/libxrt_core.so.2").read_bytes()
+    (tmp_path / "lib" / "libxrt_core.so.2").write_bytes(core[: len(core) // 4])
     script = (
         "import xclmatch\ntry: xclmatch.load('vadd', 'bins')\nexcept xclmatch.SetupError: exit(7)"
     )
-    assert subprocess.call([sys.executable, "-c", script], env=os.environ | {"XILINX_XRT": ""}) == 7
+    broken = os.environ | {"XILINX_XRT": str(tmp_path)}
+    assert subprocess.call([sys.executable, "-c", script], env=broken) == 7
 
 
 def test_find_selects_among_saved_shells_and_leases_on_request():
     assert xclmatch.find("vadd", ["bins"], shells=[U50]).path == Path("bins/final.xclbin")
     with xclmatch.find("vmul", "bins", lease=True) as choice:
         assert choice.address == "0000:d8:00.1"
+        assert xclmatch.devices()[3].lease.pid == os.getpid()
         with pytest.raises(xclmatch.NoFitError, match="lease"):
             xclmatch.find("vmul", "bins", lease=True)
     xclmatch.find("vmul", "bins", lease=True).close()
@@ -97,14 +102,27 @@ def test_the_gil_is_released_while_loading_and_closing_frees_the_cards():
         assert len(again) == 1
 
 
-def test_the_examples_hand_the_choice_to_pyxrt_and_pynq(monkeypatch):
-    """Neither can be installed here, so this shows only what the examples pass to them."""
-    pyxrt, pynq = Mock(), Mock()
+def test_dropping_a_card_releases_the_gil():
+    cards = xclmatch.load("vmul", "bins")
+    ticks = []
+    dropping = threading.Event()
+    thread = threading.Thread(target=lambda: dropping.wait() and ticks.append("ran"))
+    thread.start()
+    # From here on, only a call that lets go of the GIL gives the other thread a turn.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    dropping.set()
+    del cards
+    seen = list(ticks)
+    sys.setswitchinterval(interval)
+    thread.join()
+    assert seen == ["ran"]
+
+
+def test_the_example_hands_the_choice_to_pynq(monkeypatch):
+    """PYNQ needs AMD's own build of XRT, so this shows only what the example passes to it."""
+    pynq = Mock()
     pynq.Device.devices = [SimpleNamespace(name="another"), SimpleNamespace(name=U50)]
-    monkeypatch.setitem(sys.modules, "pyxrt", pyxrt)
     monkeypatch.setitem(sys.modules, "pynq", pynq)
-    runpy.run_path(EXAMPLES / "with_pyxrt.py")
-    pyxrt.device.assert_called_once_with("0000:3b:00.1")
-    pyxrt.device().load_xclbin.assert_called_once_with("bins/final.xclbin")
     runpy.run_path(EXAMPLES / "with_pynq.py")
     pynq.Overlay.assert_called_once_with("bins/final.xclbin", device=pynq.Device.devices[1])

@@ -1,6 +1,7 @@
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Literal, TypeAlias, final
+from typing import Any, Literal, TypeAlias, final
 
 from _typeshed import StrPath
 from typing_extensions import Self, disjoint_base
@@ -10,6 +11,7 @@ __all__ = [
     "Binary",
     "Card",
     "Device",
+    "Holder",
     "Kernel",
     "Match",
     "Problem",
@@ -19,6 +21,7 @@ __all__ = [
     "devices",
     "judge",
     "load",
+    "load_with",
     "scan",
     "select",
 ]
@@ -106,6 +109,23 @@ class Device:
     def loaded_uuids(self) -> list[str]: ...
     @property
     def banned(self) -> str | None: ...
+    @property
+    def lease(self) -> Holder | None: ...
+
+@final
+class Holder:
+    """Who has leased a device. What this process may not see of that is None."""
+
+    @property
+    def pid(self) -> int | None: ...
+    @property
+    def user(self) -> str | None: ...
+    @property
+    def command(self) -> str | None: ...
+    @property
+    def since(self) -> int | None: ...
+    @property
+    def waiting(self) -> int: ...
 
 @final
 class Reason:
@@ -187,7 +207,10 @@ class Card(Selection):
 def scan(paths: list[StrPath], setting: SimpleNamespace) -> Scan: ...
 def devices(setting: SimpleNamespace) -> list[Device]: ...
 def judge(binary: Binary, device: Device, setting: SimpleNamespace) -> Match: ...
-def select(wish: SimpleNamespace, setting: SimpleNamespace) -> list[Selection]: ...
+def select(query: SimpleNamespace, setting: SimpleNamespace) -> list[Selection]: ...
 def load(
-    wish: SimpleNamespace, setting: SimpleNamespace
+    query: SimpleNamespace, setting: SimpleNamespace
 ) -> tuple[list[Card], list[tuple[str, str]]]: ...
+def load_with(
+    query: SimpleNamespace, setting: SimpleNamespace, open: Callable[..., Any]
+) -> tuple[list[tuple[Any, Selection]], list[tuple[str, str]]]: ...

@@ -1,13 +1,18 @@
 //! The table of `scan` and `check`: under each shell, its binaries with their kernels and cards.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 
-use super::{Cell, Screen, Table, Tone, cards};
+use super::cards;
+use super::paths::{common_folder, relative};
+use super::screen::{Screen, Tone};
+use super::table::{Cell, Table};
 use crate::catalog::Catalog;
-use crate::matching::{self, Outcome, Survey};
-use crate::{Binary, Device, Reason, Target, Verdict, text};
+use crate::device::Device;
+use crate::matching::findings::Fit;
+use crate::matching::survey::Survey;
+use crate::matching::{self, Reason, Verdict};
+use crate::text;
+use crate::xclbin::Target;
 
 /// Which refusals get their reasons printed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,18 +23,6 @@ pub(crate) enum Detail {
     Nearest,
     /// Every distinct device.
     All,
-}
-
-/// The deepest folder that holds all the binaries, which are sorted.
-pub(crate) fn common_folder(binaries: &[Binary]) -> &Path {
-    let folder = binaries.first().zip(binaries.last()).and_then(|(first, last)| {
-        first.path.ancestors().skip(1).find(|folder| last.path.starts_with(folder))
-    });
-    folder.unwrap_or(Path::new(""))
-}
-
-pub(crate) fn relative<'a>(binary: &'a Binary, folder: &Path) -> Cow<'a, str> {
-    text::path(binary.path.strip_prefix(folder).unwrap_or(&binary.path))
 }
 
 /// Prints the binaries of these indexes.
@@ -52,7 +45,7 @@ pub(crate) fn print(
     let titles = ["BINARY", "KERNELS", "FITS"];
     let mut table = Table::new(&titles[..if survey.devices.is_empty() { 2 } else { 3 }]).indented();
     let is_fleet = cards::is_fleet(survey.devices);
-    // Binaries with the same row of outcomes have the same last cell.
+    // Binaries with the same row of fits have the same last cell.
     let mut fits_cells = HashMap::new();
     for ((shell, target), groups) in shells {
         table.heading(match target {
@@ -125,7 +118,7 @@ fn notes(survey: &Survey, index: usize, detail: Detail, catalog: &Catalog) -> Ve
     survey.groups.members[groups].iter().flat_map(explain).collect()
 }
 
-fn fits(survey: &Survey, row: &[Outcome], is_fleet: bool) -> (Tone, String) {
+fn fits(survey: &Survey, row: &[Fit], is_fleet: bool) -> (Tone, String) {
     let list = |verdict: Verdict| {
         let all = survey.devices.iter().zip(&survey.groups.of_device);
         let devices: Vec<&Device> = all
@@ -149,7 +142,7 @@ fn fits(survey: &Survey, row: &[Outcome], is_fleet: bool) -> (Tone, String) {
         })
     };
     let lists = [Verdict::Compatible, Verdict::Blocked, Verdict::Unknown].map(list);
-    match row.iter().map(|outcome| outcome.verdict).max() {
+    match row.iter().map(|fit| fit.verdict).max() {
         Some(best) if best > Verdict::Incompatible => {
             (best.into(), text::join(lists.iter().flatten(), "; "))
         }

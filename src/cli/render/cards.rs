@@ -2,8 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Cell, Screen, Table, Tone};
-use crate::{Binary, Device, State, text};
+use super::paths;
+use super::screen::{Screen, Tone};
+use super::table::{Cell, Table};
+use crate::device::Device;
+use crate::device::state::State;
+use crate::text;
+use crate::xclbin::Binary;
 
 /// Above this many devices, `scan` and `check` count them in place of naming them.
 const NAMED: usize = 8;
@@ -25,17 +30,23 @@ pub(crate) fn short_id(device: &Device) -> &str {
 }
 
 fn condition(device: &Device) -> &'static str {
-    if device.banned.is_some() { "banned" } else { device.state.as_str() }
+    match device.state {
+        _ if device.banned.is_some() => "banned",
+        State::Ready | State::InUse if device.lease.is_some() => "leased",
+        state => state.as_str(),
+    }
 }
 
 /// One row a device. A loaded binary is named by its path where it is among `binaries`.
 pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, screen: &mut Screen) {
-    let mut table = Table::new(&["DEVICE", "SHELL", "STATE", "LOADED"]);
-    let prefix = super::binaries::common_folder(binaries);
+    let has_indexes = devices.iter().any(|device| device.index.is_some());
+    let titles = ["DEVICE", "SHELL", "STATE", "LOADED", "INDEX"];
+    let mut table = Table::new(&titles[..titles.len() - usize::from(!has_indexes)]);
+    let prefix = paths::common_folder(binaries);
     for device in devices {
         let loaded = device.loaded_uuids.iter().map(|uuid| {
             match binaries.iter().find(|binary| binary.uuid == *uuid) {
-                Some(binary) => super::binaries::relative(binary, prefix).into_owned(),
+                Some(binary) => paths::relative(binary, prefix).into_owned(),
                 None => uuid.to_string(),
             }
         });
@@ -47,8 +58,14 @@ pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, sc
             .emulation
             .map_or(device.shell_label(), |_| format!("{} (emulated)", device.shell_label()));
         let id = if device.id == device.name.as_str() { "(catalog)" } else { &device.id };
-        table.row([id.into(), shell.into(), Cell::new(tone, condition(device)), loaded.into()]);
+        let cells = [id.into(), shell.into(), Cell::new(tone, condition(device)), loaded.into()];
+        let index = device.index.map_or("-".into(), |index| index.to_string());
+        table.row(cells.into_iter().chain(has_indexes.then(|| index.into())));
         if with_fixes {
+            device
+                .lease
+                .iter()
+                .for_each(|holder| table.note(Tone::Doubt, format!("leased by {holder}")));
             device.banned.iter().for_each(|banned| table.note(Tone::Doubt, banned));
             if let Some((cause, fix)) = device.trouble("the shell that you build for") {
                 table.note(Tone::Doubt, cause);

@@ -1,8 +1,11 @@
 //! Everything in one binary, for `info`.
 
-use super::{Cell, Screen, Table, Tone};
+use super::screen::{Screen, Tone};
+use super::table::{Cell, Table};
 use crate::catalog::Catalog;
-use crate::{Binary, Kernel, matching, text};
+use crate::xclbin::Binary;
+use crate::xclbin::kernel::Kernel;
+use crate::{matching, text};
 
 pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
     screen.line(Tone::Title, &text::path(&binary.path));
@@ -61,10 +64,7 @@ fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>, screen: &mut Scr
 }
 
 fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 17] {
-    let time = i64::try_from(binary.built)
-        .ok()
-        .filter(|&time| time > 0)
-        .and_then(|time| jiff::Timestamp::from_second(time).ok());
+    let time = Some(binary.built).filter(|&time| time > 0).and_then(text::time);
     let aie = binary.aie.map(|aie| {
         let generation = aie.hw_gen.map_or("not given".into(), |hw_gen| hw_gen.to_string());
         format!(
@@ -89,7 +89,7 @@ fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 17] 
         ("code for", text::join(code, ", ")),
         ("content", format!("{}, {}", binary.content, size(binary.size))),
         ("signed", if binary.signed { "yes" } else { "no" }.into()),
-        ("built", text::join(time.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC")), "")),
+        ("built", time.unwrap_or_default()),
         ("XRT version", text::join(binary.xrt_version, ".")),
         ("sections", text::join(binary.sections.iter().map(|section| section.kind), ", ")),
     ]

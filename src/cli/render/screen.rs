@@ -4,7 +4,9 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::{Problem, text};
+use crate::error::Problem;
+use crate::matching::Verdict;
+use crate::text;
 
 /// The width that output is laid out for where there is no terminal to ask.
 const WIDTH: usize = 100;
@@ -27,6 +29,16 @@ impl Tone {
             Self::Good => AnsiColor::Green.on_default(),
             Self::Doubt => AnsiColor::Yellow.on_default(),
             Self::Bad => AnsiColor::Red.on_default(),
+        }
+    }
+}
+
+impl From<Verdict> for Tone {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Compatible => Self::Good,
+            Verdict::Blocked | Verdict::Unknown => Self::Doubt,
+            Verdict::Incompatible => Self::Bad,
         }
     }
 }
@@ -91,9 +103,7 @@ impl Screen {
     /// Text wrapped between words, with later lines set further in.
     pub(crate) fn paragraph(&mut self, indent: usize, tone: Tone, words: &str) {
         let words = text::printable(words);
-        for (index, line) in
-            super::table::wrap(&words, self.width.saturating_sub(indent + 2)).enumerate()
-        {
+        for (index, line) in wrap(&words, self.width.saturating_sub(indent + 2)).enumerate() {
             self.pad(indent + if index == 0 { 0 } else { 2 });
             self.line(tone, line);
         }
@@ -130,6 +140,20 @@ impl Screen {
         self.flush();
         self.failure.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
     }
+}
+
+/// The lines of `words`, each within `width` unless one word is longer.
+pub(super) fn wrap(words: &str, width: usize) -> impl Iterator<Item = &str> {
+    let mut rest = words;
+    std::iter::from_fn(move || {
+        let beyond = (rest.len() > width).then(|| rest.char_indices().nth(width)).flatten();
+        let end = beyond.and_then(|(at, c)| {
+            rest[..at + c.len_utf8()].rfind(' ').filter(|&at| at > 0).or_else(|| rest.find(' '))
+        });
+        let (line, after) = rest.split_at(end.filter(|&end| end > 0).unwrap_or(rest.len()));
+        rest = after.trim_start_matches(' ');
+        (!line.is_empty()).then_some(line)
+    })
 }
 
 /// Escapes the control characters that JSON allows in strings. serde writes whole characters.
@@ -170,7 +194,11 @@ pub(crate) fn error(message: &str) {
 }
 
 pub(crate) fn warning(problem: &Problem) {
-    complain(Tone::Doubt, "warning:", &problem.to_string());
+    caution(&problem.to_string());
+}
+
+pub(crate) fn caution(message: &str) {
+    complain(Tone::Doubt, "warning:", message);
 }
 
 pub(crate) fn note(message: &str) {

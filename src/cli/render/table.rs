@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::{Screen, Tone};
+use super::screen::{Screen, Tone, wrap};
 use crate::text;
 
 const GAP: usize = 2;
@@ -42,20 +42,6 @@ pub(crate) struct Table<'a> {
 
 fn length(words: &str) -> usize {
     words.chars().count()
-}
-
-/// The lines of `words`, each within `width` unless one word is longer.
-pub(super) fn wrap(words: &str, width: usize) -> impl Iterator<Item = &str> {
-    let mut rest = words;
-    std::iter::from_fn(move || {
-        let beyond = (rest.len() > width).then(|| rest.char_indices().nth(width)).flatten();
-        let end = beyond.and_then(|(at, c)| {
-            rest[..at + c.len_utf8()].rfind(' ').filter(|&at| at > 0).or_else(|| rest.find(' '))
-        });
-        let (line, after) = rest.split_at(end.filter(|&end| end > 0).unwrap_or(rest.len()));
-        rest = after.trim_start_matches(' ');
-        (!line.is_empty()).then_some(line)
-    })
 }
 
 impl<'a> Table<'a> {

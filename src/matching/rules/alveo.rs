@@ -1,9 +1,11 @@
 //! The xocl driver's checks of a shell's identifiers, and the stricter ones beside them.
 
-use super::{Findings, Pair};
-use crate::ids::Board;
-use crate::matching::{Rule, miss, shell_of};
-use crate::{State, text};
+use super::Pair;
+use crate::device::state::State;
+use crate::ids::board::Board;
+use crate::matching::findings::Findings;
+use crate::matching::{Rule, closeness, shell_of};
+use crate::text;
 
 pub(super) fn shell(pair: &Pair, findings: &mut Findings) {
     if awaits_this_partition(pair) {
@@ -111,7 +113,7 @@ fn rom_timestamp(pair: &Pair, findings: &mut Findings) {
 fn unidentified_card(pair: &Pair, findings: &mut Findings) {
     let has_no_shell = matches!(pair.device.state, State::GoldenImage | State::NoDriver);
     // On the right board, it is the state alone that stands in the way.
-    if !(has_no_shell && miss::same_board(pair.binary, pair.device)) {
+    if !(has_no_shell && closeness::same_board(pair.binary, pair.device)) {
         let fix = "take `xclmatch devices --json` on the host while the card is ready, or add the \
                    shell with its logic and interface UUIDs to the config";
         names_alone(pair, findings, fix);

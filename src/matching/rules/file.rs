@@ -1,8 +1,9 @@
 //! Rules about the binary alone.
 
-use super::Findings;
+use crate::ids::Family;
 use crate::matching::Rule;
-use crate::{Binary, Family, Format, Target};
+use crate::matching::findings::Findings;
+use crate::xclbin::{Binary, Format, Target};
 
 pub(super) fn format(binary: &Binary, findings: &mut Findings) {
     let (message, fix) = match binary.format {

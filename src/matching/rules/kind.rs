@@ -1,9 +1,11 @@
 //! Rules about the kind of device: hardware or emulated, its family, its processor.
 
-use super::{Findings, Pair};
-use crate::device::{Emulation, MODE_VARIABLE};
+use super::Pair;
+use crate::device::emulation::{Emulation, MODE_VARIABLE};
+use crate::ids::{Family, Processor};
 use crate::matching::Rule;
-use crate::{Family, Processor, Target};
+use crate::matching::findings::Findings;
+use crate::xclbin::Target;
 
 pub(super) fn target(pair: &Pair, findings: &mut Findings) {
     let target = pair.binary.target;

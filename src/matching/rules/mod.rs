@@ -7,9 +7,12 @@ mod names;
 mod npu;
 mod state;
 
+use super::closeness;
 use super::findings::Findings;
 use crate::catalog::Catalog;
-use crate::{Binary, Device, Family, Target};
+use crate::device::Device;
+use crate::ids::Family;
+use crate::xclbin::{Binary, Target};
 
 pub(super) struct Pair<'a> {
     pub binary: &'a Binary,
@@ -67,7 +70,7 @@ impl Pair<'_> {
             None => format!("link it for the platform of {}", device.name),
         };
         let can_flash = device.family == Family::Alveo && self.binary.target == Target::Hw;
-        if can_flash && super::miss::same_board(self.binary, device) {
+        if can_flash && closeness::same_board(self.binary, device) {
             format!("{link}, or flash the card with {}", self.built_for())
         } else {
             link

@@ -1,6 +1,7 @@
 //! The `platform-name` rule, for the families that have no identifier.
 
-use super::{Findings, Pair};
+use super::Pair;
+use crate::matching::findings::Findings;
 use crate::matching::{Rule, Verdict};
 
 impl Pair<'_> {

@@ -1,7 +1,8 @@
 //! Rules for Ryzen AI NPUs.
 
-use super::{Findings, Pair};
+use super::Pair;
 use crate::matching::Rule;
+use crate::matching::findings::Findings;
 
 pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
     let width = pair.binary.aie.map(|aie| aie.columns).filter(|&width| width > 0);

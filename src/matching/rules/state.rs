@@ -1,7 +1,8 @@
 //! Rules about a device's condition. They give `blocked`.
 
-use super::{Findings, Pair};
-use crate::State;
+use super::Pair;
+use crate::device::state::State;
+use crate::matching::findings::Findings;
 use crate::matching::{Rule, Verdict};
 
 pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
@@ -10,7 +11,7 @@ pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
         // The driver does not download a binary that is already there.
         State::InUse if pair.device.holds(pair.binary.uuid) => return,
         State::InUse => Rule::InUse,
-        State::NotReady | State::NoDriver => Rule::NotReady,
+        State::NotReady | State::NoDriver | State::Unreadable => Rule::NotReady,
         State::GoldenImage => Rule::GoldenImage,
         State::BaseShellOnly => Rule::BaseShellOnly,
         State::NoPermission | State::NoNode => Rule::NoAccess,

@@ -1,17 +1,20 @@
-//! Runs a command on four fresh virtual cards, in a folder that holds the fixture binaries as
-//! `bins`. With `--loaded` first, it fails unless the command leaves `vadd` on every card.
+//! `mixed [--npu] [--loaded] COMMAND…` runs a command on four fresh virtual cards, in a folder that
+//! holds the fixture binaries as `bins`. `--npu` adds an NPU, and a binary for it in `npu`.
+//! With `--loaded`, it fails unless the
+//! command leaves `vadd` on every card.
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let mut words = std::env::args().skip(1).peekable();
-    let must_load = words.next_if_eq("--loaded").is_some();
     let host = kit::fixtures::mixed_host();
-    let status = host
-        .command(words.next().expect("give a command"))
-        .args(words)
-        .status()
-        .expect("it starts");
+    if words.next_if_eq("--npu").is_some() {
+        host.npu(kit::fixtures::NPU);
+        kit::Xclbin::npu(4, 3).write(host.path("npu/npu1.xclbin"));
+    }
+    let must_load = words.next_if_eq("--loaded").is_some();
+    let mut command = host.command(words.next().expect("give a command"));
+    let status = command.args(words).status().expect("it starts");
     let loaded = host.loaded();
     if must_load {
         assert_eq!(loaded, kit::fixtures::mixed_host_loaded());

@@ -52,6 +52,8 @@ pub fn mixed_host() -> VirtualHost {
     host
 }
 
+pub const NPU: &str = "0000:c5:00.1";
+
 /// What the journal of the mixed host shows once every card has its `vadd`.
 pub fn mixed_host_loaded() -> Vec<(String, String)> {
     let binaries = binaries();

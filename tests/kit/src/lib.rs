@@ -7,6 +7,7 @@ pub mod shells;
 mod tree;
 mod virtual_host;
 mod xclbin;
+mod xrt;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,7 @@ pub use shells::Shell;
 pub use tree::device_tree;
 pub use virtual_host::{Download, VirtualHost, XRT_FLAGS, compile};
 pub use xclbin::{Xclbin, elf, kind};
+pub use xrt::Xrt;
 
 /// The top of the checkout.
 pub fn project() -> &'static Path {

@@ -1,40 +1,36 @@
-//! A host tree that real XRT takes for this machine, through the preloaded virtual driver.
+//! A host tree that real XRT takes for this machine, through the preloaded virtual drivers.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::Once;
 
 use tempfile::TempDir;
 
-use crate::{CardFiles, Host, Shell, project, write};
+use crate::{CardFiles, Host, Shell, Xrt, project, write};
 
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
-/// Builds the virtual driver, once a process.
-fn driver() -> &'static Path {
-    static DRIVER: OnceLock<PathBuf> = OnceLock::new();
-    DRIVER.get_or_init(|| {
-        assert!(
-            Path::new(LIBRARIES).join("libxrt_core.so.2").exists(),
-            "XRT is missing; scripts/test installs it"
-        );
-        // A folder of its own, so that a running `cargo bench` or `cargo run` is not waited for.
-        let target = project().join("target/virtual-card");
-        let mut build = Command::new(env!("CARGO"));
-        build.current_dir(project()).args([
-            "build",
-            "--quiet",
-            "--release",
-            "--package",
-            "virtual-card",
-            "--target-dir",
-        ]);
-        assert!(build.arg(&target).status().unwrap().success());
-        target.join("release/libvirtual_card.so")
-    })
+/// Whether this process runs on a virtual host already.
+fn is_inside() -> bool {
+    std::env::var_os("VIRTUAL_CARD_ROOT").is_some()
+}
+
+/// A file of the `virtual-card` package, which is built once a process.
+fn built(name: &str) -> PathBuf {
+    static BUILD: Once = Once::new();
+    // A folder of its own, so that a running `cargo bench` or `cargo run` is not waited for.
+    let target = project().join("target/virtual-card");
+    if !is_inside() {
+        BUILD.call_once(|| {
+            let mut build = Command::new(env!("CARGO"));
+            build.args("build --quiet --release --package virtual-card --target-dir".split(' '));
+            assert!(build.arg(&target).current_dir(project()).status().unwrap().success());
+        });
+    }
+    target.join("release").join(name)
 }
 
 /// The flags that build a program against XRT's native API.
@@ -64,28 +60,39 @@ pub struct Download {
 
 pub struct VirtualHost {
     pub host: Host,
+    pub xrt: Xrt,
     _folder: Option<TempDir>,
 }
 
 impl Default for VirtualHost {
     fn default() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        Self { host: Self::at(folder.path()).host, _folder: Some(folder) }
+        Self::on(Xrt::under_test())
     }
 }
 
 impl VirtualHost {
-    /// Sets XRT up under `root`, with PoCL beside it, unless that is done already.
-    pub fn at(root: &Path) -> Self {
-        if !root.join("xrt").exists() {
-            write(root.join("vendors/xilinx.icd"), "libxilinxopencl.so.2\n");
-            fs::copy("/etc/OpenCL/vendors/pocl.icd", root.join("vendors/pocl.icd"))
-                .expect("PoCL is missing");
-            write(root.join("virtual/journal"), "");
-            fs::create_dir(root.join("xrt")).unwrap();
-            symlink(LIBRARIES, root.join("xrt/lib")).unwrap();
+    /// A host with no device yet. PoCL is installed beside XRT.
+    pub fn on(xrt: Xrt) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        for name in ["root", "xrt", "dev/dri", "dev/accel", "sys/bus/pci", "sys/devices/system"] {
+            fs::create_dir_all(root.join(name)).unwrap();
         }
-        Self { host: Host::new(root, "virtual"), _folder: None }
+        // XRT 2.25 wants each driver's links to lead into /sys/devices.
+        fs::create_dir(root.join("sys/devices/pci0000:00")).unwrap();
+        symlink("../../devices/pci0000:00", root.join("sys/bus/pci/devices")).unwrap();
+        symlink(LIBRARIES, root.join("xrt/lib")).unwrap();
+        write(root.join("virtual/journal"), "");
+        write(root.join("vendors/xilinx.icd"), "libxilinxopencl.so.2\n");
+        let pocl = xrt.system().join("etc/OpenCL/vendors/pocl.icd");
+        fs::copy(pocl, root.join("vendors/pocl.icd")).expect("scripts/setup installs PoCL");
+        Self { host: Host::new(root, "virtual"), xrt, _folder: Some(folder) }
+    }
+
+    /// The virtual host that this process runs on, if it runs on one.
+    pub fn around() -> Option<Self> {
+        let root = std::env::var_os("VIRTUAL_CARD_ROOT")?.into();
+        Some(Self { host: Host { root }, xrt: Xrt::under_test(), _folder: None })
     }
 
     pub fn with(cards: &[(&str, Shell)]) -> Self {
@@ -103,31 +110,69 @@ impl VirtualHost {
         self.host.card(address, shell)
     }
 
+    /// A Phoenix NPU, which only XRT 2.25 can use.
+    pub fn npu(&self, address: &str) -> CardFiles {
+        fs::create_dir_all(self.path("virtual").join(address)).unwrap();
+        self.host.npu(address, "0x1502", "0x00").set("vbnv", "RyzenAI-npu1").set("device_type", "0")
+    }
+
+    /// Writes two folders for XILINX_XRT whose core is of no use: `cut` and `text`.
+    pub fn write_broken_xrts(&self) {
+        let real =
+            fs::read(self.xrt.system().join(&LIBRARIES[1..]).join("libxrt_core.so.2")).unwrap();
+        write(self.path("cut/lib/libxrt_core.so.2"), &real[..real.len() / 4]);
+        write(self.path("text/lib/libxrt_core.so.2"), "not a library");
+    }
+
     /// Writes one of the files that steer a card; the virtual driver lists them.
     pub fn steer(&self, address: &str, control: &str, value: impl ToString) {
         write(self.path("virtual").join(address).join(control), value.to_string());
     }
 
-    /// The variables under which a program sees these cards.
-    pub fn environment(&self) -> [(&'static str, OsString); 6] {
-        [
-            ("LD_PRELOAD", driver().into()),
+    /// The variables under which a program sees these cards. XRT 2.25 needs none of its own.
+    fn environment(&self, driver: PathBuf) -> Vec<(&'static str, OsString)> {
+        let mut variables = vec![
+            ("LD_PRELOAD", driver.into()),
             ("VIRTUAL_CARD_ROOT", self.host.root.clone().into()),
-            ("XILINX_XRT", self.path("xrt").into()),
+            ("VIRTUAL_CARD_XRT", self.xrt.release().into()),
             ("OCL_ICD_VENDORS", self.path("vendors").into()),
             ("XDG_CONFIG_HOME", self.path("config").into()),
             ("POCL_CACHE_DIR", self.path("pocl").into()),
-        ]
+        ];
+        variables.extend((self.xrt == Xrt::Old).then(|| ("XILINX_XRT", self.path("xrt").into())));
+        variables
+    }
+
+    fn enter(&self, user: &str, driver: PathBuf, program: &OsStr) -> Command {
+        let mut command = Command::new(if is_inside() { program.into() } else { built("enter") });
+        if !is_inside() {
+            command.arg(&self.host.root).arg(self.xrt.system()).arg(user).arg(program);
+        }
+        command.env_remove("XILINX_XRT").env_remove("XCL_EMULATION_MODE");
+        command.current_dir(&self.host.root).envs(self.environment(driver));
+        command
     }
 
     /// A command that runs in the host's folder and sees its cards.
-    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command
-            .current_dir(&self.host.root)
-            .envs(self.environment())
-            .env_remove("XCL_EMULATION_MODE");
-        command
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        self.enter("-", built("libvirtual_card.so"), program.as_ref())
+    }
+
+    /// Like `command`, without privilege. The whole host is opened to all users.
+    pub fn command_of(&self, user: u32, program: impl AsRef<OsStr>) -> Command {
+        let script = r#"cp -n "$0" driver.so; chmod -R a+rwX . 2>/dev/null; true"#;
+        let mut share = Command::new("sh");
+        share.args(["-c", script]).arg(built("libvirtual_card.so")).current_dir(&self.host.root);
+        assert!(share.status().unwrap().success());
+        self.enter(&user.to_string(), self.path("driver.so"), program.as_ref())
+    }
+
+    /// The cards whose node anything has opened, each once.
+    pub fn opened(&self) -> Vec<String> {
+        let mut cards: Vec<_> = self.journal("open").into_iter().map(|mut w| w.remove(0)).collect();
+        cards.sort();
+        cards.dedup();
+        cards
     }
 
     /// The card and the further words of each journal line about `event`.

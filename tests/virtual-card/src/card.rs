@@ -4,6 +4,8 @@
 //! - `delay`: milliseconds that a download takes;
 //! - `fail`: the errno that a download ends with;
 //! - `ignore`: a download succeeds and changes nothing;
+//! - `hash`: the journal has a hash of each download's bytes;
+//! - `rescan`: the next download removes the card from the bus and adds it again, as on AWS;
 //! - `on-open`, `on-download`: shell scripts, run once when the node is first opened or in the
 //!   middle of a download.
 
@@ -15,11 +17,16 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::checks::{self, Shell};
+use crate::rescan;
+
+/// The kinds of holder: a process with a compute unit open, and one with a hardware context.
+pub const CLIENT: &str = "client";
+pub const HARDWARE_CONTEXT: &str = "context";
 
 #[derive(Clone)]
 pub struct Card {
     root: &'static Path,
-    address: String,
+    pub address: String,
 }
 
 impl Card {
@@ -30,27 +37,33 @@ impl Card {
     /// The card that owns a node such as `renderD128`.
     pub fn with_node(root: &'static Path, node: &str) -> Option<Self> {
         let mut functions = fs::read_dir(root.join("sys/bus/pci/devices")).ok()?.flatten();
+        let class = if node.starts_with("accel") { "accel" } else { "drm" };
         let function =
-            functions.find(|function| function.path().join("drm").join(node).exists())?;
+            functions.find(|function| function.path().join(class).join(node).exists())?;
         Some(Self::at(root, function.file_name().to_str()?))
     }
 
-    fn control(&self, name: &str) -> PathBuf {
+    /// Its folder in sysfs.
+    pub fn folder(&self) -> PathBuf {
+        self.root.join("sys/bus/pci/devices").join(&self.address)
+    }
+
+    pub fn control(&self, name: &str) -> PathBuf {
         self.root.join("virtual").join(&self.address).join(name)
     }
 
-    fn setting(&self, name: &str) -> Option<u64> {
+    pub fn setting(&self, name: &str) -> Option<u64> {
         fs::read_to_string(self.control(name)).ok()?.trim().parse().ok()
     }
 
     /// Replaces an attribute in one step, as a reader of sysfs would see it.
-    fn set(&self, attribute: &str, content: &str) {
+    pub fn set(&self, attribute: &str, content: &str) {
         let draft = self.control(&format!(
             "draft-{}-{:?}",
             std::process::id(),
             std::thread::current().id()
         ));
-        let target = self.root.join("sys/bus/pci/devices").join(&self.address).join(attribute);
+        let target = self.folder().join(attribute);
         let _ = fs::write(&draft, content).and_then(|()| fs::rename(&draft, target));
     }
 
@@ -68,39 +81,48 @@ impl Card {
         }
     }
 
-    /// Marks this process as holding a context, for as long as the file stays open. The kernel
+    /// Marks this process as a holder of this kind, for as long as the file stays open. The kernel
     /// drops the lock when the process dies, as the real driver drops its contexts.
-    pub fn open_context(&self) -> Option<File> {
-        let file = File::create(self.control(&format!("client-{}", std::process::id()))).ok()?;
+    pub fn hold(&self, kind: &str) -> Option<File> {
+        let file = File::create(self.control(&format!("{kind}-{}", std::process::id()))).ok()?;
         file.lock_shared().ok().map(|()| file)
     }
 
-    /// Brings `kdsstat` up to date. A `client-<pid>` file that says `held` stands for a process
-    /// that the test only pretends to run.
-    pub fn refresh_clients(&self) {
+    /// The pids of the holders of a kind. A file that is not empty stands for a process that the
+    /// test only pretends to run.
+    fn holders(&self, kind: &str) -> Vec<String> {
         let live = |entry: fs::DirEntry| {
-            let pid = entry.file_name().to_str()?.strip_prefix("client-")?.to_owned();
+            let pid = entry.file_name().to_str()?.strip_prefix(kind)?.strip_prefix('-')?.to_owned();
             let file = File::open(entry.path()).ok()?;
             (file.metadata().ok()?.len() > 0 || file.try_lock().is_err()).then_some(pid)
         };
-        let Ok(folder) = File::open(self.control("")) else { return };
-        // Two probes at once would take each other's trial locks for clients.
+        let Ok(folder) = File::open(self.control("")) else { return Vec::new() };
+        // Two probes at once would take each other's trial locks for holders.
         let _ = folder.lock();
-        let pids: Vec<String> = fs::read_dir(self.control(""))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(live)
-            .collect();
+        fs::read_dir(self.control("")).into_iter().flatten().flatten().filter_map(live).collect()
+    }
+
+    /// Brings `kdsstat` up to date. It does not show a hardware context that has no unit open.
+    pub fn refresh_clients(&self) {
+        let pids = self.holders(CLIENT);
         let lines: String = pids.iter().map(|pid| format!("\t\t\t{pid}\n")).collect();
-        self.set("kdsstat", &format!("contexts:\t\t{}\nclient pid:\n{lines}", pids.len()));
+        let content = format!("contexts:\t\t{}\nclient pid:\n{lines}", pids.len());
+        // By this path, so that reading does not come back here.
+        if fs::read_to_string(self.folder().join("kdsstat")).is_ok_and(|old| old != content) {
+            self.set("kdsstat", &content);
+        }
     }
 
     /// Journals `download <uuid> <outcome> <hash of the bytes>`, and gives the errno or 0.
     pub fn download(&self, image: &[u8]) -> i32 {
         self.refresh_clients();
-        let verdict = checks::check(&Shell::read(self.root, &self.address), image);
+        let mut shell = Shell::read(self.root, &self.address);
+        shell.contexts += self.holders(HARDWARE_CONTEXT).len() as u32;
+        let verdict = checks::check(&shell, image);
         if verdict == Ok(true) {
+            if rescan::begins(self) {
+                return libc::EAGAIN;
+            }
             self.run_hook("on-download");
             std::thread::sleep(Duration::from_millis(self.setting("delay").unwrap_or(0)));
         }
@@ -117,8 +139,9 @@ impl Card {
         if outcome == "loaded" {
             self.set("xclbinuuid", &(checks::uuid(image) + "\n"));
         }
+        // Hashing is this driver's own work, which a benchmark must not count.
         let mut hash = DefaultHasher::new();
-        hash.write(image);
+        hash.write(if self.control("hash").exists() { image } else { &[] });
         self.journal(&format!("download {} {outcome} {:x}", checks::uuid(image), hash.finish()));
         errno
     }

@@ -18,7 +18,7 @@ pub struct Shell {
     interfaces: Vec<String>,
     is_secure: bool,
     loaded: String,
-    contexts: u32,
+    pub contexts: u32,
 }
 
 impl Shell {

@@ -1,13 +1,17 @@
-//! Stands in for the xocl kernel driver under unmodified XRT, through `LD_PRELOAD`.
+//! Stands in for the xocl and amdxdna kernel drivers under unmodified XRT, through `LD_PRELOAD`.
 //!
-//! Paths of sysfs and of the nodes are moved into the host tree that `VIRTUAL_CARD_ROOT` names,
-//! and ioctls on a node are answered here. Everything above the system call is real.
+//! The `enter` program has mounted the host tree that `VIRTUAL_CARD_ROOT` names on `/sys` and
+//! `/dev`. Ioctls on its nodes are answered here. Everything above the system call is real.
 
+mod amdxdna;
+mod buffers;
 mod card;
 mod checks;
 mod node;
+mod rescan;
+mod xocl;
 
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_ulong, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -18,19 +22,21 @@ fn root() -> Option<&'static Path> {
     ROOT.get_or_init(|| std::env::var_os("VIRTUAL_CARD_ROOT").map(PathBuf::from)).as_deref()
 }
 
-/// A path of the driver's, moved into the host tree.
-fn redirect(path: &str) -> Option<CString> {
-    ["/sys/bus/pci", "/dev/dri", "/dev/xfpga"].iter().find(|prefix| path.starts_with(*prefix))?;
-    let root = root()?;
-    if let Some(address) = path.strip_suffix("/kdsstat").and_then(|rest| rest.rsplit('/').next()) {
-        Card::at(root, address).refresh_clients();
+/// Brings an attribute up to date that the real driver would compute as it is read.
+fn refresh(path: &str) -> Option<()> {
+    let (address, attribute) = path.strip_prefix("/sys/bus/pci/devices/")?.split_once('/')?;
+    let card = Card::at(root()?, address);
+    match attribute.trim_start_matches('/') {
+        "kdsstat" => card.refresh_clients(),
+        "dev_hotplug_done" => rescan::try_to_finish(&card),
+        _ => {}
     }
-    CString::new(format!("{}{path}", root.display())).ok()
+    Some(())
 }
 
 fn track(path: &str, fd: c_int) {
-    let card = path.strip_prefix("/dev/dri/").and_then(|node| Card::with_node(root()?, node));
-    if let (Some(card), 0..) = (card, fd) {
+    let name = path.strip_prefix("/dev/dri/").or_else(|| path.strip_prefix("/dev/accel/"));
+    if let (Some(card), 0..) = (name.and_then(|name| Card::with_node(root()?, name)), fd) {
         node::opened(fd, card);
     }
 }
@@ -44,22 +50,18 @@ macro_rules! real {
     };
 }
 
-/// Defines functions that redirect their path. Arguments before the path go in brackets.
-macro_rules! redirected {
-    ($(fn $name:ident([$($before:ident: $before_kind:ty),*] $(, $after:ident: $after_kind:ty)*)
-        -> $result:ty $(, then $then:ident)?;)*) => {$(
+/// Defines functions that open a path, and tell the drivers of it.
+macro_rules! watched {
+    ($(fn $name:ident($($after:ident: $kind:ty),*) -> $result:ty $(, then $then:ident)?;)*) => {$(
         /// # Safety
         /// As for the C library's function of this name.
         #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name(
-            $($before: $before_kind,)* path: *const c_char $(, $after: $after_kind)*
-        ) -> $result {
-            // SAFETY: the caller's arguments are passed on, with another valid path at most.
+        pub unsafe extern "C" fn $name(path: *const c_char $(, $after: $kind)*) -> $result {
+            // SAFETY: the caller's arguments are passed on as they are.
             unsafe {
                 let text = if path.is_null() { "" } else { CStr::from_ptr(path).to_str().unwrap_or("") };
-                let moved = redirect(text);
-                let real = real!($name: fn($($before_kind,)* *const c_char $(, $after_kind)*) -> $result);
-                let result = real($($before,)* moved.as_deref().map_or(path, CStr::as_ptr) $(, $after)*);
+                refresh(text);
+                let result = real!($name: fn(*const c_char $(, $kind)*) -> $result)(path $(, $after)*);
                 $($then(text, result);)?
                 result
             }
@@ -67,17 +69,13 @@ macro_rules! redirected {
     )*};
 }
 
-redirected! {
-    fn open([], flags: c_int, mode: c_uint) -> c_int, then track;
-    fn open64([], flags: c_int, mode: c_uint) -> c_int, then track;
-    fn __open_2([], flags: c_int) -> c_int, then track;
-    fn fopen([], mode: *const c_char) -> *mut c_void;
-    fn fopen64([], mode: *const c_char) -> *mut c_void;
-    fn opendir([]) -> *mut c_void;
-    fn access([], mode: c_int) -> c_int;
-    fn stat([], buffer: *mut c_void) -> c_int;
-    fn stat64([], buffer: *mut c_void) -> c_int;
-    fn statx([folder: c_int], flags: c_int, mask: c_uint, buffer: *mut c_void) -> c_int;
+watched! {
+    fn open(flags: c_int, mode: c_uint) -> c_int, then track;
+    fn open64(flags: c_int, mode: c_uint) -> c_int, then track;
+    fn __open_2(flags: c_int) -> c_int, then track;
+    fn __open64_2(flags: c_int) -> c_int, then track;
+    fn fopen(mode: *const c_char) -> *mut c_void;
+    fn fopen64(mode: *const c_char) -> *mut c_void;
 }
 
 /// # Safety
@@ -89,7 +87,7 @@ pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut u8) -
         let Some(node) = node::find(fd) else {
             return real!(ioctl: fn(c_int, c_ulong, *mut u8) -> c_int)(fd, request, argument);
         };
-        let errno = node.lock().unwrap().ioctl(fd, request as u8, argument);
+        let errno = node.lock().unwrap().ioctl(request as u8, node::Argument::new(argument));
         *libc::__errno_location() = errno;
         -c_int::from(errno != 0)
     }

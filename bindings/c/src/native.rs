@@ -1,0 +1,125 @@
+//! Loading through functions of the host's, which `xclmatch_xrt.hpp` supplies.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr;
+
+use xclmatch::{Refusal, Step};
+
+use crate::cards::{self, Cards};
+use crate::request::Request;
+use crate::status::{Status, c_string, null};
+
+/// A leased device, and the checked bytes that it is to get. Valid during the call that gets it.
+#[repr(C)]
+pub struct Download {
+    /// The PCI address; NULL for an edge board or an emulated device.
+    address: *const c_char,
+    /// XRT's index for a device that has no address.
+    index: usize,
+    /// The binary.
+    bytes: *const c_void,
+    /// Its length.
+    size: usize,
+    /// The wanted kernels that it holds, with NULL after the last.
+    kernels: *const *const c_char,
+}
+
+/// What XRT was asked to do.
+#[repr(C)]
+#[allow(dead_code)] // C code makes the others.
+pub enum FailedStep {
+    /// Open the device.
+    Open = 0,
+    /// Load the binary, or create a hardware context for it.
+    Download = 1,
+    /// Create a kernel.
+    Kernel = 2,
+}
+
+/// Why a device could not be loaded.
+#[repr(C)]
+pub struct Failure {
+    /// The step that failed.
+    step: FailedStep,
+    /// The driver's errno with either sign, or 0.
+    error: c_int,
+    /// XRT's own words, ending in NUL.
+    words: [c_char; 512],
+}
+
+/// Loads one device, and gives its handles; or fills in the failure, and gives NULL.
+pub type Open = Option<unsafe extern "C" fn(*const Download, *mut Failure) -> *mut c_void>;
+/// Releases the handles of one device.
+pub type Close = Option<unsafe extern "C" fn(*mut c_void)>;
+
+/// What the host's `open` gave.
+pub(crate) struct Handles {
+    pub pointer: *mut c_void,
+    close: unsafe extern "C" fn(*mut c_void),
+}
+
+// SAFETY: the header says that `open` and `close` run on any thread.
+unsafe impl Send for Handles {}
+
+impl Drop for Handles {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from the `open` that goes with this `close`.
+        unsafe { (self.close)(self.pointer) }
+    }
+}
+
+unsafe fn call(
+    open: unsafe extern "C" fn(*const Download, *mut Failure) -> *mut c_void,
+    download: &xclmatch::Download,
+) -> Result<*mut c_void, Refusal> {
+    let address = download.device().address.map(|address| c_string(address.to_string()));
+    let names: Vec<CString> =
+        download.kernels().iter().map(|name| c_string(name.as_str())).collect();
+    let kernels: Vec<_> = names.iter().map(|name| name.as_ptr()).chain([ptr::null()]).collect();
+    let download = Download {
+        address: address.as_deref().map_or(ptr::null(), CStr::as_ptr),
+        index: download.index(),
+        bytes: download.bytes().as_ptr().cast(),
+        size: download.bytes().len(),
+        kernels: kernels.as_ptr(),
+    };
+    let mut failure = Failure { step: FailedStep::Open, error: 0, words: [0; 512] };
+    // SAFETY: both structures, and all that they point to, outlive the call.
+    let handles = unsafe { open(&download, &mut failure) };
+    if !handles.is_null() {
+        return Ok(handles);
+    }
+    let step = match failure.step {
+        FailedStep::Open => Step::Open,
+        FailedStep::Download => Step::Download,
+        FailedStep::Kernel => Step::Kernel,
+    };
+    let words =
+        failure.words.iter().map(|&byte| byte.to_ne_bytes()[0]).take_while(|&byte| byte != 0);
+    Err(Refusal::new(step, failure.error, String::from_utf8_lossy(&words.collect::<Vec<_>>())))
+}
+
+/// Like xclmatch_load, for any kind of device, with `open` making the calls into XRT. It runs for
+/// each device on a thread of its own, and `close` runs on any thread before that device's lease
+/// ends. xclmatch_card_handles gives what `open` gave.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_load_with(
+    request: *const Request,
+    open: Open,
+    close: Close,
+    cards: *mut *mut Cards,
+) -> Status {
+    let load = || {
+        // SAFETY: the caller passes a live request or NULL.
+        let request = unsafe { request.as_ref() }.ok_or_else(|| null("request"))?;
+        let (open, close) =
+            (open.ok_or_else(|| null("open"))?, close.ok_or_else(|| null("close"))?);
+        let loaded = request.0.load_with(move |download| {
+            // SAFETY: the caller passes a function of the declared type.
+            unsafe { call(open, download) }.map(|pointer| Handles { pointer, close })
+        });
+        Ok(loaded?.into())
+    };
+    // SAFETY: the caller's pointer is writable or NULL.
+    unsafe { cards::give(cards, load) }
+}

@@ -1,0 +1,68 @@
+// xclmatch_xrt.hpp on the mixed virtual cards: leases, signatures and explained failures. Given a
+// kernel and a binary for the NPU, it loads that together with the cards.
+
+#include <cassert>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+#include <xclmatch_xrt.hpp>
+
+namespace {
+
+bool journal_has(const std::string &words) {
+  std::stringstream journal;
+  journal << std::ifstream("virtual/journal").rdbuf();
+  return journal.str().find(words) != std::string::npos;
+}
+
+void expect_error(const xclmatch::request &request, xclmatch_status status, const char *words) {
+  try {
+    xclmatch::load_xrt(request);
+  } catch (const xclmatch::error &error) {
+    std::puts(error.what());
+    assert(error.status() == status && std::strstr(error.what(), words));
+    return;
+  }
+  assert(!"the load succeeded");
+}
+
+void a_signature_is_checked_before_any_card_is_opened() {
+  expect_error(xclmatch::request("vadd(float)").path("bins"), XCLMATCH_STATUS_NO_FIT, "argument 0");
+  assert(!journal_has("open"));
+}
+
+void a_card_is_leased_while_it_lives() {
+  for (int round = 0; round < 2; round++) {
+    const auto card = xclmatch::load_xrt(xclmatch::request("vmul").kernel("vadd").path("bins").device("u55c"))[0];
+    assert(card.address() == "0000:d8:00.1" && card.kernel("vadd").group_id(0) >= 0);
+    assert(card.device().get_xclbin_uuid().to_string() == card.uuid());
+    expect_error(xclmatch::request("vmul").path("bins"), XCLMATCH_STATUS_NO_FIT, "this process itself");
+  }
+  assert(journal_has("0000:d8:00.1 download") && !journal_has("0000:3b:00.1 open"));
+}
+
+void a_failure_is_explained_and_stops_no_other_card() {
+  std::ofstream("virtual/0000:5e:00.1/fail") << 110;
+  const auto cards = xclmatch::load_xrt("vadd", "bins");
+  assert(cards.size() == 3 && cards.failures().size() == 1);
+  assert(std::strstr(cards.failures()[0].c_str(), "the management function did not answer"));
+}
+
+void an_npu_loads_beside_the_cards(const char *kernel, const char *binary) {
+  const auto cards = xclmatch::load_xrt(xclmatch::request(kernel).kernel("vmul").path(binary).path("bins"));
+  assert(cards.size() == 2 && cards[0].address() == "0000:c5:00.1");
+#if XCLMATCH_HAS_HW_CONTEXT
+  assert(cards[0].context().get_xclbin_uuid().to_string() == cards[0].uuid());
+#endif
+  assert(journal_has("0000:c5:00.1 context 4 created") && journal_has("0000:c5:00.1 configure 1"));
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  a_signature_is_checked_before_any_card_is_opened();
+  a_card_is_leased_while_it_lives();
+  a_failure_is_explained_and_stops_no_other_card();
+  if (argc == 3)
+    an_npu_loads_beside_the_cards(argv[1], argv[2]);
+}

@@ -1,0 +1,32 @@
+"""Gathers the arguments of a call for the native module."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from types import SimpleNamespace
+
+StrPath = str | os.PathLike[str]
+Paths = StrPath | Iterable[StrPath]
+Names = str | Iterable[str]
+
+
+def several(value: Paths) -> list[StrPath]:
+    return [value] if isinstance(value, (str, os.PathLike)) else list(value)
+
+
+def setting(
+    config: StrPath | None, sysroot: StrPath | None = None, cards: Paths = (), shells: Names = ()
+) -> SimpleNamespace:
+    return SimpleNamespace(
+        config=config, sysroot=sysroot, cards=several(cards), shells=several(shells)
+    )
+
+
+def query(
+    kernel: Names | None, paths: Paths, device: Names, **options: float | None
+) -> SimpleNamespace:
+    kernels = None if kernel is None else several(kernel)
+    return SimpleNamespace(
+        kernels=kernels, paths=several(paths), selectors=several(device), **options
+    )

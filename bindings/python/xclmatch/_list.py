@@ -1,0 +1,31 @@
+"""The list that a load gives."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+_Card = TypeVar("_Card", bound=_Closable)
+
+
+class CardList(list[_Card]):
+    failures: dict[str, str]
+    """By address, the cards that failed while others served every kernel."""
+
+    def close(self) -> None:
+        """Releases each card's handles, and then its lease."""
+        for card in self:
+            card.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,64 @@
+//! What the drivers mean by each errno.
+
+use nix::errno::Errno;
+
+use crate::ids::Family;
+
+const DMESG: &str = "`dmesg` has the driver's own words";
+const RESET: &str = "reset the card with `xrt-smi reset`";
+
+/// The likely cause and the fix, where the driver of this family gives that errno for a reason.
+pub(crate) fn meaning(family: Family, errno: i32) -> Option<(&'static str, &'static str)> {
+    let errno = Errno::from_raw(errno);
+    if family == Family::Npu { of_amdxdna(errno) } else { of_xocl(errno) }
+}
+
+fn of_xocl(errno: Errno) -> Option<(&'static str, &'static str)> {
+    Some(match errno {
+        Errno::EBUSY => (
+            "another program holds the binary that is on the card",
+            "wait for that program to end; `fuser` on the card's node names it",
+        ),
+        Errno::EKEYREJECTED => (
+            "the signature is missing, or its key is not trusted",
+            "sign it with a key in the host's keyring",
+        ),
+        Errno::EOPNOTSUPP => (
+            "the shell's ROM timestamp is not the binary's",
+            "compare `xclmatch info` with `xclmatch devices`",
+        ),
+        Errno::EINVAL => ("the driver rejected the bitstream or its interface UUIDs", DMESG),
+        Errno::ETIMEDOUT => (
+            "the management function did not answer",
+            "check that xclmgmt is loaded or, in a VM, that mpd and msd run",
+        ),
+        Errno::EDEADLK => ("a compute unit hangs", RESET),
+        Errno::E2BIG => (
+            "the binary needs more host-mapped memory than is reserved",
+            "reserve it with `xrt-smi configure --host-mem`",
+        ),
+        Errno::EPERM => (
+            "a process still holds buffers on the card",
+            "end that process; `fuser` on the card's node names it",
+        ),
+        Errno::EACCES => ("access was denied, or the binary is tied to another card's DNA", DMESG),
+        Errno::ENOMEM => ("the driver could not allocate a buffer for the binary", DMESG),
+        Errno::EIO | Errno::ENODEV | Errno::ENXIO => ("the card did not respond", RESET),
+        _ => return None,
+    })
+}
+
+fn of_amdxdna(errno: Errno) -> Option<(&'static str, &'static str)> {
+    Some(match errno {
+        Errno::EINVAL => ("the driver or the NPU's firmware rejected the design", DMESG),
+        Errno::EBUSY | Errno::ENOSPC => (
+            "the NPU has no free columns or contexts",
+            "end another program on it; `xrt-smi examine --report aie-partitions` lists them",
+        ),
+        Errno::EAGAIN | Errno::ENOMEM => {
+            ("XRT could not lock its 64 MiB of memory", "raise the limit that `ulimit -l` shows")
+        }
+        Errno::EIO | Errno::ENODEV | Errno::ETIMEDOUT => ("the NPU did not respond", DMESG),
+        _ => return None,
+    })
+}

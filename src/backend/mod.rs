@@ -1,0 +1,132 @@
+//! What talks to XRT: OpenCL in this process or in a helper, or the host's own native calls.
+//!
+//! XRT is loaded at run time. Only OpenCL 1.2 entry points are used, since it crashes on some
+//! later ones.
+
+pub(crate) mod driver_error;
+#[cfg(feature = "cli")]
+pub(crate) mod helper;
+pub(crate) mod icd;
+pub(crate) mod installation;
+pub(crate) mod native;
+pub(crate) mod opencl;
+pub(crate) mod order;
+mod parallel;
+pub(crate) mod partition;
+#[cfg(feature = "cli")]
+pub(crate) mod platforms;
+pub(crate) mod settled;
+pub(crate) mod start;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use self::start::StartFault;
+use crate::device::Device;
+use crate::lease::Lease;
+use crate::os::helper::Fate;
+use crate::os::sealed::Sealed;
+use crate::os::shortage::Shortage;
+
+pub(crate) use opencl3::context::Context as ClContext;
+pub(crate) use opencl3::device::Device as ClDevice;
+pub(crate) use opencl3::kernel::Kernel as ClKernel;
+pub(crate) use opencl3::program::Program as ClProgram;
+
+/// A way of getting checked bytes onto devices.
+pub(crate) trait Backend {
+    /// What a programmed device is used through.
+    type Handles;
+
+    /// Does all the downloads at once, and gives up on those that take longer than `limit`.
+    fn program(
+        &self,
+        downloads: Vec<Download>,
+        limit: Duration,
+    ) -> Result<Vec<Result<Self::Handles, Fault>>, StartFault>;
+
+    /// The handles of a device that got its binary before XRT died, if it needs none of XRT's.
+    fn salvaged() -> Option<Self::Handles> {
+        None
+    }
+}
+
+/// A leased device, and the checked bytes that it is to get.
+#[derive(Debug)]
+pub struct Download {
+    pub(crate) device: Device,
+    pub(crate) index: usize,
+    pub(crate) image: Arc<Sealed>,
+    pub(crate) kernels: Vec<String>,
+    /// A download that was given up on keeps its card leased for as long as it hangs.
+    pub(crate) _lease: Option<Arc<Lease>>,
+}
+
+impl Download {
+    /// The device. Open it by its `address` where it has one.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// XRT's index for a device that has no address: an edge board or an emulated one.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// The binary, exactly as it was checked.
+    pub fn bytes(&self) -> &[u8] {
+        self.image.bytes()
+    }
+
+    /// A path that reads as those bytes in this process, while the download lasts.
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.image.descriptor()).into()
+    }
+
+    /// The wanted kernels that the binary holds.
+    pub fn kernels(&self) -> &[String] {
+        &self.kernels
+    }
+}
+
+/// What XRT was asked to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Step {
+    /// Open the device.
+    Open,
+    /// Load the binary, or create a hardware context for it.
+    Download,
+    /// Create a kernel.
+    Kernel,
+}
+
+/// A call into XRT that failed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub(crate) step: Step,
+    pub(crate) errno: i32,
+    pub(crate) words: String,
+}
+
+impl Refusal {
+    /// `errno` is the driver's error with either sign, or 0. `words` are XRT's own, if any.
+    pub fn new(step: Step, errno: i32, words: impl Into<String>) -> Self {
+        Self { step, errno: errno.saturating_abs(), words: words.into() }
+    }
+}
+
+/// Why a backend did not program a device.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Fault {
+    Refused(Refusal),
+    Unlisted,
+    /// XRT's list of cards is not the one that sysfs shows now.
+    StaleList,
+    TimedOut(Duration),
+    Died(Fate),
+    Short(Shortage),
+}

@@ -1,0 +1,127 @@
+//! XRT's OpenCL in this process.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use opencl3::device::CL_DEVICE_TYPE_ALL;
+use opencl3::error_codes::ClError;
+
+use super::installation::{Installation, Release};
+use super::settled::Settled;
+use super::start::{self, StartFault, Started};
+use super::{
+    Backend, ClContext, ClDevice, ClKernel, ClProgram, Download, Fault, Refusal, Step, order,
+    parallel,
+};
+use crate::device::amdxdna;
+use crate::ids::pci::PciAddress;
+
+const CL_DEVICE_PCIE_BDF: u32 = 0x1120;
+
+/// The PCI address of one of XRT's devices. Asking opens the device.
+pub(super) fn address(device: ClDevice) -> Option<PciAddress> {
+    let bytes = device.get_data(CL_DEVICE_PCIE_BDF).ok()?;
+    String::from_utf8_lossy(&bytes).trim_end_matches('\0').parse().ok()
+}
+
+/// The wanted kernels that a card serves, by name.
+pub(crate) type Kernels = Vec<(String, Settled<ClKernel>)>;
+
+/// The backend of host programs. Its handles work with the OpenCL loader's calls.
+pub(crate) struct OpenCl;
+
+impl Backend for OpenCl {
+    type Handles = (Kernels, Programmed);
+
+    fn program(
+        &self,
+        downloads: Vec<Download>,
+        limit: Duration,
+    ) -> Result<Vec<Result<Self::Handles, Fault>>, StartFault> {
+        // XRT lists the cards once in a process, so the same is done here.
+        static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+        let runtime = match RUNTIME.get() {
+            Some(runtime) => runtime,
+            None => {
+                let xrt = Installation::find();
+                let started = start::try_elsewhere(&xrt).and_then(|()| Runtime::start(&xrt));
+                let started = started.map_err(StartFault::or_shortage)?;
+                RUNTIME.get_or_init(|| started)
+            }
+        };
+        Ok(parallel::each(downloads, limit, |download: &Download| {
+            let card = runtime.program(download.device.address, download.bytes())?;
+            let create = |name: &String| Ok((name.clone(), card.kernel(name)?));
+            let kernels = download.kernels.iter().map(create).collect::<Result<_, _>>()?;
+            Ok((kernels, card))
+        }))
+    }
+}
+
+/// XRT's devices, none of which has been opened.
+pub(super) struct Runtime {
+    pub release: Option<Release>,
+    pub devices: Vec<ClDevice>,
+    /// The address of each device that is a card. `None` where XRT's list cannot be this one.
+    pub cards: Option<Vec<PciAddress>>,
+}
+
+impl Runtime {
+    pub(super) fn start(xrt: &Installation) -> Result<Self, StartFault> {
+        let Started { platform, release } = start::here(xrt)?;
+        start::loader()?;
+        let ids = platform.and_then(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).ok());
+        let devices: Vec<ClDevice> = ids.into_iter().flatten().map(ClDevice::new).collect();
+        let (cards, npus) =
+            (order::cards("/".as_ref(), release), amdxdna::listed_by_xrt("/".as_ref()));
+        // XRT sees NPUs only through a plugin.
+        let agrees = [cards.len(), cards.len() + npus.len()].contains(&devices.len());
+        Ok(Self { release, devices, cards: agrees.then_some(cards) })
+    }
+
+    /// Opens one card and downloads `image`, which must have been checked: XRT follows its offsets
+    /// blindly.
+    pub(super) fn program(
+        &self,
+        card: Option<PciAddress>,
+        image: &[u8],
+    ) -> Result<Programmed, Fault> {
+        let cards = self.cards.as_ref().ok_or(Fault::StaleList)?;
+        let index = cards.iter().position(|&listed| Some(listed) == card).ok_or(Fault::Unlisted)?;
+        let device = self.devices[index];
+        // XRT opens and closes a card for a question that comes without a context, so that is first.
+        let context = attempt(Step::Open, || ClContext::from_device(&device))?;
+        if address(device) != card {
+            return Err(Fault::StaleList);
+        }
+        let ids = [device.id()];
+        let program = attempt(Step::Download, || {
+            // SAFETY: the device is the context's one device.
+            let mut program = unsafe { ClProgram::create_from_binary(&context, &ids, &[image]) }?;
+            program.build(&ids, "").map(|()| program)
+        })?;
+        Ok(Programmed { program, context: Settled(context), device })
+    }
+}
+
+/// A device with its program. The fields drop in the order in which XRT wants them released.
+#[derive(Debug)]
+pub(crate) struct Programmed {
+    pub program: ClProgram,
+    pub context: Settled<ClContext>,
+    pub device: ClDevice,
+}
+
+impl Programmed {
+    pub(crate) fn kernel(&self, name: &str) -> Result<Settled<ClKernel>, Fault> {
+        attempt(Step::Kernel, || ClKernel::create(&self.program, name)).map(Settled)
+    }
+}
+
+/// XRT answers every refusal of the driver with "out of host memory", so its code is not kept.
+/// The thread's last error is usually the driver's.
+fn attempt<T>(step: Step, call: impl FnOnce() -> Result<T, ClError>) -> Result<T, Fault> {
+    Errno::clear();
+    call().map_err(|_| Fault::Refused(Refusal::new(step, Errno::last_raw(), "")))
+}

@@ -1,0 +1,33 @@
+//! XRT's indexes, worked out as XRT works them out.
+//!
+//! They cannot be asked of XRT without harm: it opens a card for any question about it, whoever
+//! has that card.
+
+use std::path::Path;
+
+use super::installation::{Installation, Release};
+use crate::device::{Device, amdxdna, xocl};
+use crate::ids::pci::PciAddress;
+
+/// The first release that counts its cards upward by PCI address.
+const ASCENDING_FROM: Release = Release(2, 15);
+
+/// The cards that XRT lists, in its order. A release that is not known is taken for a recent one.
+pub(crate) fn cards(root: &Path, release: Option<Release>) -> Vec<PciAddress> {
+    let mut cards = xocl::listed_by_xrt(root);
+    if release.is_some_and(|release| release < ASCENDING_FROM) {
+        cards.reverse();
+    }
+    cards
+}
+
+/// XRT's index for each of a host's devices that it lists. NPUs come after the cards.
+pub(crate) fn indexes(root: &Path, devices: &[Device]) -> Vec<Option<usize>> {
+    let mut addresses = cards(root, Installation::find().release);
+    addresses.extend(amdxdna::listed_by_xrt(root));
+    let index = |device: &Device| match device.address {
+        Some(address) => addresses.iter().position(|&listed| listed == address),
+        None => device.number_in_id(),
+    };
+    devices.iter().map(index).collect()
+}

@@ -1,0 +1,35 @@
+//! Finds the JSON in a text that was pasted from a terminal.
+
+use serde_json::Value;
+
+use crate::limits;
+
+/// Where the first line that opens a JSON object starts. A prompt or a warning may come before.
+pub(super) fn start(text: &str) -> Option<usize> {
+    let mut offset = 0;
+    text.split_inclusive('\n').find_map(|line| {
+        let start = offset;
+        offset += line.len();
+        let opens = line.trim_start().starts_with('{') && {
+            let next = text[start..].trim_start()[1..].trim_start();
+            next.is_empty() || next.starts_with(['"', '}', '“'])
+        };
+        opens.then_some(start)
+    })
+}
+
+/// The JSON object in a text, whatever stands above and below it.
+pub(super) fn object(text: &str) -> Result<Value, String> {
+    let first = start(text).ok_or("it holds no JSON object")?;
+    limits::check_json(&text.as_bytes()[first..])?;
+    let mut documents = serde_json::Deserializer::from_str(&text[first..]).into_iter::<Value>();
+    let json = documents.next().ok_or("it holds no JSON object")?.map_err(|error| {
+        let line = error.line() + text[..first].matches('\n').count();
+        let cause = error.to_string();
+        format!("line {line}: broken JSON: {}", cause.split(" at line ").next().unwrap_or_default())
+    })?;
+    if start(&text[first + documents.byte_offset()..]).is_some() {
+        return Err("it holds several JSON documents; keep each in a file of its own".into());
+    }
+    Ok(json)
+}

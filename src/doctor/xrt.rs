@@ -1,0 +1,113 @@
+//! Checks XRT by starting it. No device is opened.
+
+use std::path::Path;
+
+use super::{Finding, fault, finding};
+use crate::backend::helper::{self, Listing};
+use crate::backend::icd::{self, Icd};
+use crate::backend::installation::{self, Installation, Release};
+use crate::backend::start::{self, StartFault};
+use crate::config::Config;
+use crate::device::Device;
+use crate::device::emulation::Emulation;
+use crate::device::state::State;
+use crate::error::Problem;
+use crate::text;
+
+/// For a host whose only devices are NPUs, which are not reached through OpenCL.
+pub(super) fn for_npus(config: &Config) -> Finding {
+    let xrt = Installation::find();
+    let result = match (xrt.release, xrt.npu_plugin()) {
+        (release, Some(_)) => Ok(format!("{} is installed, with its NPU plugin", named(release))),
+        // The XRT of this process says nothing of the host that a sysroot shows.
+        _ if config.sysroot.is_some() => Ok("not examined for the NPUs of a sysroot".into()),
+        (Some(release), None) => fault(
+            format!("XRT {release} has no NPU plugin"),
+            "install libxrt-npu2, or the xrt_plugin package of amd/xdna-driver",
+        ),
+        (None, None) => fault("XRT is not installed", "install libxrt2 and libxrt-npu2"),
+    };
+    finding("xrt", result)
+}
+
+pub(super) fn for_cards(cards: &[Device]) -> Vec<Finding> {
+    let mut findings = vec![finding("opencl", Ok(loader())), finding("icd", registration())];
+    if Emulation::selected().is_err() {
+        // XRT aborts on that, and the check of emulation has said so.
+        return findings;
+    }
+    let release = Installation::find().release;
+    let variable = match installation::variable() {
+        Some(home) => format!("XILINX_XRT is {}", text::path(&home)),
+        None => "XILINX_XRT is not set, and this release does not need it".into(),
+    };
+    match helper::try_xrt() {
+        Ok(listing) => findings
+            .extend([finding("xilinx-xrt", Ok(variable)), finding("xrt", lists(&listing, cards))]),
+        Err(fault) => {
+            let check =
+                if matches!(fault, StartFault::Variable { .. }) { "xilinx-xrt" } else { "xrt" };
+            let mut problem = fault.problem();
+            problem.message.extend(release.map(|release| format!(" (XRT {release} was found)")));
+            findings.push(finding(check, Err(problem)));
+        }
+    }
+    findings
+}
+
+fn named(release: Option<Release>) -> String {
+    release.map_or("XRT, of a release that its files do not name,".into(), |release| {
+        format!("XRT {release}")
+    })
+}
+
+fn loader() -> String {
+    match start::loader() {
+        Ok(()) => "the OpenCL loader is installed".into(),
+        Err(_) => "there is no OpenCL loader; the command needs none, and the libraries' `load` \
+                   needs ocl-icd-libopencl1"
+            .into(),
+    }
+}
+
+fn registration() -> Result<String, Problem> {
+    let icds: Vec<Icd> = icd::installed().into_iter().filter(Icd::is_xrt).collect();
+    let is_stale = |icd: &&Icd| icd.library.contains('/') && !Path::new(&icd.library).is_file();
+    if let Some(stale) = icds.iter().find(is_stale) {
+        let message = format!(
+            "{} names {}, which cannot be loaded",
+            text::path(&stale.origin),
+            stale.library
+        );
+        return fault(message, "write `libxilinxopencl.so.2` there in its place");
+    }
+    Ok(match icds.as_slice() {
+        [] => format!(
+            "XRT is not registered with OpenCL, which xclmatch does not need; for programs that \
+             list platforms themselves, write `libxilinxopencl.so.2` into {}/xilinx.icd",
+            text::path(&icd::folder())
+        ),
+        icds => format!(
+            "XRT is registered in {}",
+            text::join(icds.iter().map(|icd| text::path(&icd.origin)), ", ")
+        ),
+    })
+}
+
+fn lists(listing: &Listing, devices: &[Device]) -> Result<String, Problem> {
+    let name = named(listing.release);
+    let usable = devices
+        .iter()
+        .filter(|card| card.is_xocl() && matches!(card.state, State::Ready | State::InUse));
+    let is_listed =
+        |card: &Device| listing.cards.iter().flatten().any(|&listed| Some(listed) == card.address);
+    let missing: Vec<&String> =
+        usable.filter(|card| !is_listed(card)).map(|card| &card.id).collect();
+    if missing.is_empty() {
+        return Ok(format!("{name} starts, and lists {}", text::count(listing.devices, "device")));
+    }
+    fault(
+        format!("{name} does not list {}", text::some(missing, 8)),
+        "check that XRT and its drivers are of one release, and that this process sees the cards' /sys and /dev",
+    )
+}

@@ -1,0 +1,56 @@
+//! The features that select the nodes on which any of some binaries fits a card.
+
+use std::collections::BTreeSet;
+
+use super::{Node, feature};
+use crate::catalog::Catalog;
+use crate::device::Device;
+use crate::error::{Error, Problem};
+use crate::plan::demand::Demand;
+use crate::plan::miss;
+use crate::text;
+use crate::xclbin::Binary;
+
+pub(crate) struct Constraint {
+    /// A node needs any one of them.
+    pub features: BTreeSet<String>,
+    /// The nodes that have one, where the nodes are known.
+    pub nodes: Option<Vec<Node>>,
+    /// The binaries that no node can be proven to take.
+    pub left_out: Vec<Problem>,
+}
+
+impl Constraint {
+    /// With the fleet's `devices`, the features that no node has are left out.
+    pub(crate) fn new(
+        binaries: &[Binary],
+        demand: &Demand,
+        devices: Option<&[Device]>,
+        catalog: &Catalog,
+    ) -> Self {
+        let (mut features, mut left_out) = (BTreeSet::new(), Vec::new());
+        for binary in binaries.iter().filter(|binary| demand.considers(binary)) {
+            match feature::needed_by(binary, catalog) {
+                Ok(feature) => drop(features.insert(feature)),
+                Err(why) => left_out.push(Problem::new(&binary.path, format!("left out: {why}"))),
+            }
+        }
+        let mut nodes = devices.map(|devices| super::nodes(devices, catalog));
+        if let Some(nodes) = &mut nodes {
+            features.retain(|feature| nodes.iter().any(|node| node.features.contains_key(feature)));
+            nodes.retain(|node| features.iter().any(|feature| node.features.contains_key(feature)));
+        }
+        Self { features, nodes, left_out }
+    }
+
+    /// Fails where it selects nothing.
+    pub(crate) fn check(&self, binaries: &[Binary], demand: &Demand) -> Result<(), Error> {
+        if !self.features.is_empty() {
+            return Ok(());
+        }
+        let lines = miss::missing_kernel(binaries, demand);
+        Err(Error::NoFit(text::lines(
+            lines.unwrap_or_else(|| vec!["no node fits any of these binaries".into()]),
+        )))
+    }
+}

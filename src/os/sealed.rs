@@ -1,0 +1,45 @@
+//! Bytes that nothing can change: a sealed memfd, mapped. Another process can share them.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, RawFd};
+
+use memmap2::Mmap;
+use nix::fcntl::{FcntlArg, SealFlag, fcntl};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+const SEALS: SealFlag =
+    SealFlag::F_SEAL_WRITE.union(SealFlag::F_SEAL_SHRINK).union(SealFlag::F_SEAL_GROW);
+
+#[derive(Debug)]
+pub(crate) struct Sealed {
+    file: File,
+    map: Mmap,
+}
+
+impl Sealed {
+    /// Holds all that `source` gives.
+    pub(crate) fn copy(mut source: impl Read) -> io::Result<Self> {
+        let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
+        let mut file = File::from(memfd_create("xclmatch-image", flags)?);
+        io::copy(&mut source, &mut file)?;
+        Self::seal(file)
+    }
+
+    /// Maps a memfd, which may be sealed already.
+    pub(crate) fn seal(file: File) -> io::Result<Self> {
+        fcntl(&file, FcntlArg::F_ADD_SEALS(SEALS))?;
+        // SAFETY: the seals keep the file from being written or cut short. The mapping is private,
+        // since older kernels refuse a shared one of a sealed file.
+        let map = unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) }?;
+        Ok(Self { file, map })
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.map
+    }
+
+    pub(crate) fn descriptor(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+}

@@ -1,0 +1,66 @@
+//! Running out of descriptors or processes, which otherwise looks like any other fault.
+
+use std::fs::File;
+use std::sync::Mutex;
+use std::{io, thread};
+
+use nix::libc;
+use nix::sys::resource::{Resource, getrlimit};
+use serde::{Deserialize, Serialize};
+
+/// XRT needs about this many descriptors, and threads, for a card.
+const SPARE: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Shortage {
+    Descriptors,
+    Processes,
+}
+
+impl Shortage {
+    /// The shortage behind an error from opening a file.
+    pub(crate) fn of_open(error: &io::Error) -> Option<Self> {
+        matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
+            .then_some(Self::Descriptors)
+    }
+
+    /// The shortage behind an error from starting a process or a thread.
+    pub(crate) fn of_spawn(error: &io::Error) -> Option<Self> {
+        let is_limit = error.raw_os_error() == Some(libc::EAGAIN);
+        Self::of_open(error).or(is_limit.then_some(Self::Processes))
+    }
+
+    /// What this process is close to running out of. It explains failures that came without an
+    /// errno, as those inside XRT and the dynamic loader do.
+    pub(crate) fn now() -> Option<Self> {
+        let files: io::Result<Vec<File>> = (0..SPARE).map(|_| File::open("/")).collect();
+        if let Some(shortage) = files.err().as_ref().and_then(Self::of_open) {
+            return Some(shortage);
+        }
+        let gate = Mutex::new(());
+        thread::scope(|scope| {
+            let _closed = gate.lock();
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, || drop(gate.lock())).err();
+            (0..SPARE).find_map(spawn).as_ref().and_then(Self::of_spawn)
+        })
+    }
+
+    /// The cause and the fix.
+    pub(crate) fn words(self) -> (String, &'static str) {
+        let (what, resource, fix) = match self {
+            Self::Descriptors => (
+                "file descriptors",
+                Resource::RLIMIT_NOFILE,
+                "close some files, or raise the limit with `ulimit -n`",
+            ),
+            Self::Processes => (
+                "processes and threads",
+                Resource::RLIMIT_NPROC,
+                "end some, or raise the limit with `ulimit -u` or the cgroup's pids.max",
+            ),
+        };
+        let limit = getrlimit(resource).ok().filter(|&(soft, _)| soft != libc::RLIM_INFINITY);
+        let limit = limit.map(|(soft, _)| format!(" (the limit is {soft})")).unwrap_or_default();
+        (format!("this process has run out of {what}{limit}"), fix)
+    }
+}

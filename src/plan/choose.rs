@@ -1,0 +1,288 @@
+//! Chooses a binary for each device.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::assign::assign;
+use super::demand::{Demand, Served};
+use super::signature::KernelSpec;
+use super::standing::{Rank, Standing};
+use crate::catalog::Catalog;
+use crate::device::Device;
+use crate::device::state::State;
+use crate::matching::groups::Groups;
+use crate::matching::{self, Verdict};
+use crate::text;
+use crate::xclbin::Binary;
+
+/// A binary for a device. Both are indexes into what was planned over.
+#[derive(Debug, Clone)]
+pub(crate) struct Choice {
+    pub device: usize,
+    pub binary: usize,
+    /// Why this binary, if others fitted too.
+    preference: Option<String>,
+    /// Whether only `--force` admitted it.
+    is_forced: bool,
+}
+
+impl Choice {
+    /// What a person should know about it: that it was a choice, or a guess.
+    pub(crate) fn remark(&self) -> Option<String> {
+        let forced = self.is_forced.then_some("forced: nothing proves that it fits");
+        Some(text::join(forced.into_iter().chain(self.preference.as_deref()), "; "))
+            .filter(|remark| !remark.is_empty())
+    }
+
+    /// Why the pair fits, and why it was preferred.
+    pub(crate) fn reason(&self, binary: &Binary, device: &Device, catalog: &Catalog) -> String {
+        let reasons = matching::explain(binary, device, catalog).reasons;
+        let grounds = reasons.into_iter().map(|reason| reason.message);
+        text::join(grounds.chain(self.preference.clone()), "; ")
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    /// In the order of the devices.
+    pub choices: Vec<Choice>,
+    /// Devices for which there is no right answer, each with the candidates.
+    pub undecided: Vec<(usize, String)>,
+    /// The wanted kernels that no chosen binary holds.
+    pub unserved: Vec<KernelSpec>,
+}
+
+impl Plan {
+    /// Whether something was chosen, and every wanted kernel is in it.
+    pub(crate) fn is_complete(&self) -> bool {
+        !self.choices.is_empty() && self.unserved.is_empty()
+    }
+}
+
+/// A binary that a device admits.
+#[derive(Clone, Copy)]
+struct Candidate {
+    binary: usize,
+    verdict: Verdict,
+    served: Served,
+}
+
+/// A device that may be chosen, with all that it admits, the newest proven build first.
+struct Offer<'a> {
+    index: usize,
+    device: &'a Device,
+    rank: Rank,
+    candidates: &'a [Candidate],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Planner<'a> {
+    pub binaries: &'a [Binary],
+    pub demand: &'a Demand,
+    pub catalog: &'a Catalog,
+}
+
+impl Planner<'_> {
+    pub(crate) fn plan(&self, devices: &[Device], standings: &[Standing]) -> Plan {
+        let groups = Groups::new(devices);
+        let candidates = self.candidates(&groups);
+        let (offers, undecided) = self.offers(devices, standings, &groups, &candidates);
+        let choices = match self.demand.count {
+            None => self.spread(&offers),
+            Some(1) => self.best_device(&offers),
+            Some(count) => self.best_set(&offers, count),
+        };
+        let unserved = self.demand.kernels.iter().filter(|kernel| {
+            !choices.iter().any(|choice| kernel.is_in(&self.binaries[choice.binary]))
+        });
+        Plan { unserved: unserved.cloned().collect(), choices, undecided }
+    }
+
+    /// Each device that could serve, by its index, with the binary that it would get by itself.
+    pub(crate) fn preferences(
+        &self,
+        devices: &[Device],
+        standings: &[Standing],
+    ) -> Vec<(usize, &Binary)> {
+        let groups = Groups::new(devices);
+        let candidates = self.candidates(&groups);
+        let (offers, _) = self.offers(devices, standings, &groups, &candidates);
+        offers
+            .iter()
+            .map(|offer| (offer.index, &self.binaries[self.options(offer)[0].binary]))
+            .collect()
+    }
+
+    /// What each group of devices admits.
+    fn candidates(&self, groups: &Groups) -> Vec<Vec<Candidate>> {
+        let mut lists = vec![Vec::new(); groups.members.len()];
+        for (index, binary) in self.binaries.iter().enumerate() {
+            if !self.demand.considers(binary) {
+                continue;
+            }
+            let served = self.demand.served_by(binary);
+            for (list, fit) in lists.iter_mut().zip(groups.fits(binary, self.catalog)) {
+                if fit.admits(self.demand.force) {
+                    list.push(Candidate { binary: index, verdict: fit.verdict, served });
+                }
+            }
+        }
+        for list in &mut lists {
+            // A guess is never preferred to proof of the same kernels.
+            let is_proven = |candidate: &Candidate| candidate.verdict == Verdict::Compatible;
+            let proven: HashSet<Served> =
+                list.iter().filter(|c| is_proven(c)).map(|c| c.served).collect();
+            list.retain(|candidate| is_proven(candidate) || !proven.contains(&candidate.served));
+            list.sort_by_key(|candidate| (Reverse(candidate.verdict), self.age(candidate.binary)));
+        }
+        lists
+    }
+
+    /// Orders binaries from the newest build, and then by path.
+    fn age(&self, binary: usize) -> (Reverse<u64>, usize) {
+        (Reverse(self.binaries[binary].built), binary)
+    }
+
+    /// The devices that have something to choose from, and those where nothing says what is wanted.
+    fn offers<'a>(
+        &self,
+        devices: &'a [Device],
+        standings: &[Standing],
+        groups: &Groups,
+        candidates: &'a [Vec<Candidate>],
+    ) -> (Vec<Offer<'a>>, Vec<(usize, String)>) {
+        let ambiguities: Vec<_> = candidates.iter().map(|list| self.ambiguity(list)).collect();
+        let (mut offers, mut undecided) = (Vec::new(), Vec::new());
+        for (index, (device, standing)) in devices.iter().zip(standings).enumerate() {
+            let group = groups.of_device[index];
+            match (standing, &ambiguities[group], candidates[group].as_slice()) {
+                (Err(_), ..) | (.., []) => {}
+                (_, Some(listing), _) => undecided.push((index, listing.clone())),
+                (&Ok(rank), None, candidates) => {
+                    offers.push(Offer { index, device, rank, candidates })
+                }
+            }
+        }
+        (offers, undecided)
+    }
+
+    /// Lists the candidates, if no kernel is named and they do not all hold the same ones.
+    fn ambiguity(&self, list: &[Candidate]) -> Option<String> {
+        let kernels =
+            |c: &Candidate| self.binaries[c.binary].kernel_names().collect::<BTreeSet<_>>();
+        let first = kernels(list.first().filter(|_| self.demand.kernels.is_empty())?);
+        list.iter().any(|candidate| kernels(candidate) != first).then(|| {
+            let entry = |c: &Candidate| {
+                format!(
+                    "{} ({})",
+                    text::path(&self.binaries[c.binary].path),
+                    text::some(kernels(c), 4)
+                )
+            };
+            let listing = text::some(list.iter().map(entry), 8);
+            format!("binaries with different kernels fit: {listing}; name the kernel that you want")
+        })
+    }
+
+    fn is_loaded(&self, offer: &Offer, candidate: &Candidate) -> bool {
+        offer.device.holds(self.binaries[candidate.binary].uuid)
+    }
+
+    /// A device's best binary for each set of kernels that it can serve, the preferred one first.
+    fn options(&self, offer: &Offer) -> Vec<Candidate> {
+        let keeps_loaded = !self.demand.newest && !offer.device.loaded_uuids.is_empty();
+        let loaded = offer.candidates.iter().filter(|c| keeps_loaded && self.is_loaded(offer, c));
+        let mut seen = BTreeSet::new();
+        loaded.chain(offer.candidates).filter(|c| seen.insert(c.served)).copied().collect()
+    }
+
+    /// Every device gets a binary, so that as many kernels as possible are served.
+    fn spread(&self, offers: &[Offer]) -> Vec<Choice> {
+        let options: Vec<Vec<Candidate>> = offers.iter().map(|offer| self.options(offer)).collect();
+        let served = |list: &Vec<Candidate>| list.iter().map(|option| option.served).collect();
+        let taken = assign(&options.iter().map(served).collect::<Vec<_>>());
+        let choice = |((offer, options), taken): ((&Offer, &Vec<Candidate>), usize)| {
+            let ground = (taken > 0).then_some("the one that lets every wanted kernel be served");
+            self.choice(offer, &options[taken], ground)
+        };
+        offers.iter().zip(&options).zip(taken).map(choice).collect()
+    }
+
+    /// Orders devices for a binary, the best first.
+    fn merit(&self, offer: &Offer, candidate: &Candidate) -> impl Ord + use<> {
+        (
+            Reverse(candidate.verdict),
+            !offer.rank.is_inherited,
+            !self.is_loaded(offer, candidate),
+            offer.device.state == State::InUse,
+            offer.rank.order,
+        )
+    }
+
+    fn best_device(&self, offers: &[Offer]) -> Vec<Choice> {
+        let pairs = offers.iter().map(|offer| (offer, self.options(offer)[0]));
+        let best = pairs.min_by_key(|(offer, candidate)| self.merit(offer, candidate));
+        best.map(|(offer, candidate)| self.choice(offer, &candidate, None)).into_iter().collect()
+    }
+
+    /// The best `count` devices that take one binary, or none.
+    fn best_set(&self, offers: &[Offer], count: usize) -> Vec<Choice> {
+        let mut takers = BTreeMap::<usize, Vec<(&Offer, &Candidate)>>::new();
+        for offer in offers {
+            for candidate in offer.candidates {
+                takers.entry(candidate.binary).or_default().push((offer, candidate));
+            }
+        }
+        takers.retain(|_, set| set.len() >= count);
+        for set in takers.values_mut() {
+            set.sort_by_key(|(offer, candidate)| self.merit(offer, candidate));
+            set.truncate(count);
+        }
+        let best = takers.into_iter().min_by_key(|(binary, set)| {
+            let guesses = set.iter().filter(|(_, c)| c.verdict != Verdict::Compatible).count();
+            let foreign = set.iter().filter(|(offer, _)| !offer.rank.is_inherited).count();
+            let downloads = set.iter().filter(|(offer, c)| !self.is_loaded(offer, c)).count();
+            (guesses, foreign, if self.demand.newest { 0 } else { downloads }, self.age(*binary))
+        });
+        let mut set = best.map(|(_, set)| set).unwrap_or_default();
+        set.sort_by_key(|(offer, _)| offer.index);
+        let choice = |(offer, candidate): (&Offer, &Candidate)| {
+            let is_own = self.options(offer)[0].binary == candidate.binary;
+            self.choice(offer, candidate, (!is_own).then_some("the one for all the cards together"))
+        };
+        set.into_iter().map(choice).collect()
+    }
+
+    fn choice(&self, offer: &Offer, chosen: &Candidate, ground: Option<&str>) -> Choice {
+        let preference = (offer.candidates.len() > 1).then(|| {
+            let ground = ground.map_or_else(|| self.ground(offer, chosen), str::to_owned);
+            format!("chosen among {} that fit, as {ground}", offer.candidates.len())
+        });
+        Choice {
+            device: offer.index,
+            binary: chosen.binary,
+            preference,
+            is_forced: chosen.verdict != Verdict::Compatible,
+        }
+    }
+
+    /// Why a device prefers this candidate to its others.
+    fn ground(&self, offer: &Offer, chosen: &Candidate) -> String {
+        let built = |candidate: &Candidate| self.binaries[candidate.binary].built;
+        let mut rivals = offer.candidates.iter().filter(|other| other.binary != chosen.binary);
+        if !self.demand.newest && self.is_loaded(offer, chosen) {
+            let newer =
+                rivals.find(|other| other.served == chosen.served && built(other) > built(chosen));
+            match newer.map(|newer| text::path(&self.binaries[newer.binary].path)) {
+                Some(path) => {
+                    format!("the one already loaded; {path} is newer, and --newest takes it")
+                }
+                None => "the one already loaded".into(),
+            }
+        } else if rivals.any(|other| built(other) == built(chosen)) {
+            "the first by path among the newest builds".into()
+        } else {
+            "the newest build".into()
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What the caller wants served.
+
+use super::signature::KernelSpec;
+use crate::error::Error;
+use crate::limits;
+use crate::xclbin::Binary;
+use crate::xclbin::describe::Depth;
+
+/// The wanted kernels that a binary holds, one bit each.
+pub(super) type Served = u32;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Demand {
+    pub kernels: Vec<KernelSpec>,
+    /// This many devices, with one binary that holds every kernel. `None` is every device.
+    pub count: Option<usize>,
+    /// Admit `unknown`.
+    pub force: bool,
+    /// The newest build wins over the one that is loaded.
+    pub newest: bool,
+}
+
+impl Demand {
+    /// These kernels, on every device that is proven to take any of them.
+    pub(crate) fn for_kernels(kernels: &[String]) -> Result<Self, Error> {
+        limits::WANTED_KERNELS
+            .check(kernels.len())
+            .map_err(|exceeded| Error::Usage(exceeded.into()))?;
+        let kernels = kernels.iter().map(|spec| spec.parse()).collect::<Result<_, _>>()?;
+        Ok(Self { kernels, ..Self::default() })
+    }
+
+    /// How much of each binary a scan must read to serve it.
+    pub(crate) fn depth(&self) -> Depth {
+        if self.kernels.iter().any(KernelSpec::has_signature) { Depth::Full } else { Depth::Brief }
+    }
+
+    pub(super) fn served_by(&self, binary: &Binary) -> Served {
+        let held = self.kernels.iter().enumerate().filter(|(_, kernel)| kernel.is_in(binary));
+        held.fold(0, |served, (bit, _)| served | 1 << bit)
+    }
+
+    /// Whether a binary is of any use to it.
+    pub(crate) fn considers(&self, binary: &Binary) -> bool {
+        let held = self.served_by(binary).count_ones() as usize;
+        held == self.kernels.len() || (held > 0 && self.count.is_none())
+    }
+
+    /// Whether devices with these binaries, one each, are all that is wanted.
+    pub(crate) fn is_met_by(&self, binaries: &[&Binary]) -> bool {
+        binaries.len() >= self.count.unwrap_or(1)
+            && self.kernels.iter().all(|kernel| binaries.iter().any(|binary| kernel.is_in(binary)))
+    }
+
+    /// The names of the wanted kernels that a binary holds; where none is named, of all its own.
+    pub(crate) fn kernels_in(&self, binary: &Binary) -> Vec<String> {
+        if self.kernels.is_empty() {
+            return binary.kernel_names().map(str::to_owned).collect();
+        }
+        let held = self.kernels.iter().filter(|kernel| kernel.is_in(binary));
+        held.map(|kernel| kernel.name.clone()).collect()
+    }
+}

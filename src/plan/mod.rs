@@ -1,0 +1,12 @@
+//! Who gets what: the demand, the choice of binaries, the shortfall, and the gate of `check`.
+//! No I/O happens here.
+
+mod assign;
+pub(crate) mod choose;
+pub(crate) mod demand;
+#[cfg(feature = "cli")]
+pub(crate) mod gate;
+pub(crate) mod miss;
+pub(crate) mod shortfall;
+pub(crate) mod signature;
+pub(crate) mod standing;

@@ -1,0 +1,201 @@
+//! A wanted kernel: a name, and optionally the arguments that the host program expects.
+
+use std::str::FromStr;
+
+use crate::error::Error;
+use crate::text;
+use crate::xclbin::Binary;
+
+/// `vadd`, or `vadd(const int* in, int* out, unsigned n)`. Argument names may be left out.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct KernelSpec {
+    pub name: String,
+    args: Option<Vec<Expected>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Expected {
+    written: String,
+    type_name: String,
+    name: Option<String>,
+}
+
+const TYPE_WORDS: [&str; 9] =
+    ["unsigned", "signed", "char", "short", "int", "long", "float", "double", "void"];
+const IGNORED_WORDS: [&str; 9] = [
+    "const",
+    "volatile",
+    "restrict",
+    "__restrict",
+    "class",
+    "struct",
+    "__global",
+    "__constant",
+    "__local",
+];
+
+/// The spellings of one type. The first is the one that they are compared in.
+const SYNONYMS: [&[&str]; 8] = [
+    &["char", "signed char", "int8_t"],
+    &["uchar", "unsigned char", "uint8_t"],
+    &["short", "short int", "int16_t"],
+    &["ushort", "unsigned short", "unsigned short int", "short unsigned int", "uint16_t"],
+    &["int", "signed", "signed int", "int32_t"],
+    &["uint", "unsigned", "unsigned int", "uint32_t"],
+    &["long", "long int", "long long", "long long int", "int64_t"],
+    &[
+        "ulong",
+        "unsigned long",
+        "unsigned long int",
+        "long unsigned int",
+        "unsigned long long",
+        "uint64_t",
+        "size_t",
+    ],
+];
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// Words and single marks, without qualifiers and namespaces.
+fn tokens(text: &str) -> Vec<&str> {
+    let mut tokens = Vec::new();
+    let mut rest = text.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let length = if is_word(first) {
+            rest.find(|c| !is_word(c)).unwrap_or(rest.len())
+        } else {
+            first.len_utf8()
+        };
+        let (token, after) = rest.split_at(length);
+        match after.strip_prefix("::") {
+            Some(after) => rest = after,
+            None => {
+                tokens.extend(Some(token).filter(|token| !IGNORED_WORDS.contains(token)));
+                rest = after.trim_start();
+            }
+        }
+    }
+    tokens
+}
+
+fn normalised(tokens: &[&str]) -> String {
+    let stars = tokens.iter().rev().take_while(|&&token| token == "*").count();
+    let base = tokens[..tokens.len() - stars].join(" ");
+    let base = SYNONYMS
+        .iter()
+        .find(|names| names.contains(&base.as_str()))
+        .map_or(base.as_str(), |names| names[0]);
+    format!("{base}{}", "*".repeat(stars))
+}
+
+/// Whether a host that passes one type is served by a kernel that declares the other.
+/// Vitis records every HLS pointer as `void*`, so that stands for any pointer.
+pub(crate) fn same_type(a: &str, b: &str) -> bool {
+    let (a, b) = (normalised(&tokens(a)), normalised(&tokens(b)));
+    a == b || (a.ends_with('*') && b.ends_with('*') && (a == "void*" || b == "void*"))
+}
+
+impl Expected {
+    fn new(written: &str) -> Option<Self> {
+        let tokens = tokens(written);
+        let (type_tokens, name) = match tokens.split_last()? {
+            (last, rest)
+                if !rest.is_empty() && last.starts_with(is_word) && !TYPE_WORDS.contains(last) =>
+            {
+                (rest, Some((*last).to_owned()))
+            }
+            _ => (tokens.as_slice(), None),
+        };
+        Some(Self { written: written.trim().to_owned(), type_name: type_tokens.join(" "), name })
+    }
+}
+
+impl FromStr for KernelSpec {
+    type Err = Error;
+
+    fn from_str(spec: &str) -> Result<Self, Error> {
+        let invalid = || {
+            let spec = text::printable(spec);
+            Error::Usage(format!(
+                "`{spec}` is not a kernel name or a signature such as `vadd(int* in, int size)`"
+            ))
+        };
+        let (name, args) = match spec.split_once('(') {
+            None => (spec, None),
+            Some((name, rest)) => {
+                let list = rest.trim_end().strip_suffix(')').ok_or_else(invalid)?.trim();
+                let mut nesting = 0i64;
+                let at_top_comma = |c| {
+                    nesting += i64::from(c == '<') - i64::from(c == '>');
+                    c == ',' && nesting == 0
+                };
+                let args = list.split(at_top_comma).filter(|_| !matches!(list, "" | "void"));
+                (name, Some(args.map(Expected::new).collect::<Option<_>>().ok_or_else(invalid)?))
+            }
+        };
+        let name = name.trim().to_owned();
+        if name.is_empty() { Err(invalid()) } else { Ok(Self { name, args }) }
+    }
+}
+
+impl KernelSpec {
+    /// Whether arguments must be read to tell if a binary serves it.
+    pub(crate) fn has_signature(&self) -> bool {
+        self.args.is_some()
+    }
+
+    pub(crate) fn is_in(&self, binary: &Binary) -> bool {
+        binary.kernel(&self.name).is_some() && self.difference(binary).is_none()
+    }
+
+    /// The first argument in which the binary's kernel of this name departs from the signature.
+    pub(crate) fn difference(&self, binary: &Binary) -> Option<String> {
+        let (expected, actual) = (self.args.as_ref()?, &binary.kernel(&self.name)?.args);
+        let kernel = &self.name;
+        (0..expected.len().max(actual.len())).find_map(|index| {
+            let (want, have) = (expected.get(index), actual.get(index));
+            let agree = want.zip(have).is_some_and(|(want, have)| {
+                same_type(&want.type_name, &have.type_name)
+                    && want.name.as_ref().is_none_or(|name| *name == have.name)
+            });
+            let want = want.map_or("none".into(), |arg| format!("`{}`", arg.written));
+            let have =
+                have.map_or("missing".into(), |arg| format!("`{} {}`", arg.type_name, arg.name));
+            (!agree).then(|| {
+                format!("argument {index} of {kernel} is {have}, and the host expects {want}")
+            })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn types_compare_across_spellings() {
+        for (a, b, same) in [
+            ("const unsigned int *", "uint32_t*", true),
+            ("int*", "void*", true),
+            ("class ap_uint<512>*", "ap_uint< 512 > *", true),
+            ("hls::stream<int>&", "stream<int>&", true),
+            ("int*", "float*", false),
+            ("int", "unsigned", false),
+            ("long", "void*", false),
+        ] {
+            assert_eq!(same_type(a, b), same, "{a} and {b}");
+        }
+    }
+
+    #[test]
+    fn names_are_told_from_types() {
+        let spec: KernelSpec = "k(unsigned int, ap_fixed<16, 6>* x, const size_t)".parse().unwrap();
+        let names: Vec<_> = spec.args.unwrap().into_iter().map(|arg| arg.name).collect();
+        assert_eq!(names, [None, Some("x".into()), None]);
+        for bad in ["", "k(int", "k(int,,int)", "(int)"] {
+            assert!(bad.parse::<KernelSpec>().is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! `xclmatch doctor`
+
+use std::process::Command;
+
+use kit::fixtures::mixed_host;
+use kit::shells::U50;
+
+use crate::support::{Desk, assert_says, on_cards, run};
+
+/// Asserts that exactly one check fails, and how.
+#[track_caller]
+fn assert_fault(command: &mut Command, check: &str, phrases: &[&str]) {
+    let report = run(command).exits(1).json();
+    let faults: Vec<_> = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["ok"] == false)
+        .collect();
+    assert!(
+        faults.len() == 1 && faults[0]["check"] == check && faults[0]["fix"].is_string(),
+        "{faults:?}"
+    );
+    assert_says(&faults[0].to_string(), phrases);
+}
+
+#[test]
+fn each_fault_comes_alone_with_its_fix() {
+    let host = mixed_host();
+    let doctor = || on_cards(&host, "doctor --json");
+    let starts = format!("XRT {} starts, and lists 4 devices", host.xrt.release());
+    run(&mut doctor()).exits(0).prints(&[&starts]);
+    if host.xrt == kit::Xrt::Old {
+        assert_fault(
+            doctor().env_remove("XILINX_XRT"),
+            "xilinx-xrt",
+            &["not set", "XRT 2.13", "setup.sh"],
+        );
+    }
+    run(doctor().env("OCL_ICD_VENDORS", host.path("etc")))
+        .exits(0)
+        .prints(&[&starts, "xilinx.icd"]);
+    host.write_broken_xrts();
+    assert_fault(doctor().env("XILINX_XRT", host.path("text")), "xrt", &["cannot be loaded"]);
+    assert_fault(doctor().env("XCL_EMULATION_MODE", "true"), "emulation", &["no mode of XRT"]);
+    kit::write(host.path("stale/xilinx.icd"), "/opt/absent/libxilinxopencl.so\n");
+    assert_fault(doctor().env("OCL_ICD_VENDORS", host.path("stale")), "icd", &["cannot be loaded"]);
+    run(doctor().env("XCL_EMULATION_MODE", "sw_emu")).exits(1).prints(&["hides 4 real devices"]);
+    host.card("0000:ff:00.1", &U50).set("ready", "0x0");
+    assert_fault(&mut doctor(), "device", &["0000:ff:00.1", "not ready"]);
+}
+
+#[test]
+fn a_missing_driver_is_told_from_a_missing_card() {
+    let desk = Desk::new();
+    desk.run("doctor").exits(1).prints(&["no Xilinx/AMD device was found", "lspci"]);
+    desk.host.function("0000:3b:00.1", "", "0x10ee", "0x5021");
+    desk.run("doctor").exits(1).prints(&["the xocl driver is not loaded", "modprobe xocl"]);
+}
+
+#[test]
+fn an_npu_needs_no_opencl() {
+    let desk = Desk::new();
+    desk.host.npu("0000:c5:00.1", "0x1502", "0x00");
+    desk.run("doctor").exits(0).prints(&["amdxdna"]);
+}
+
+#[test]
+fn an_npu_needs_xrts_plugin() {
+    let host = kit::VirtualHost::default();
+    host.npu(kit::fixtures::NPU);
+    let mut doctor = on_cards(&host, "doctor --json");
+    match host.xrt {
+        kit::Xrt::Old => assert_fault(&mut doctor, "xrt", &["XRT 2.13 has no NPU plugin"]),
+        kit::Xrt::New => drop(run(&mut doctor).exits(0).prints(&["XRT 2.25 is installed"])),
+    }
+}

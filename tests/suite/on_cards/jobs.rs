@@ -1,0 +1,161 @@
+//! The command of `run`: its words, its signals, and the processes that it starts.
+
+use std::fs;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+use kit::fixtures::{binaries, mixed_host};
+use nix::sys::signal::{Signal, killpg};
+
+use super::{equal_cards, is_gone, job, lease, pid, signal, start, until};
+use crate::support::{XCLMATCH, eventually, on_cards, run};
+
+#[test]
+fn the_command_gets_its_values_with_no_shell_between() {
+    let host = mixed_host();
+    let (path, uuid) =
+        (host.path("bins/kernels.bin").display().to_string(), binaries()[2].1.uuid_text());
+    let index = if host.xrt == kit::Xrt::Old { 0 } else { 3 };
+    let mut printf = on_cards(&host, "run --kernel vmul bins -- printf");
+    let words = ["%s\\n", "{xclbin}", "-d={bdf},{index}", "{uuid}", "$HOME; {other} ${index} *"];
+    assert_eq!(
+        run(printf.args(words)).exits(0).out,
+        format!("{path}\n-d=0000:d8:00.1,{index}\n{uuid}\n$HOME; {{other}} ${{index}} *\n")
+    );
+    let script =
+        "echo $XCLMATCH_XCLBIN $XCLMATCH_BDF $XCLMATCH_INDEX $XCLMATCH_UUID $OCL_ICD_VENDORS";
+    let expected =
+        format!("{path} 0000:d8:00.1 {index} {uuid} {}\n", host.path("vendors").display());
+    // The card that holds a fitting binary is preferred, and is not loaded again.
+    assert_eq!(run(&mut job(&host, "", script)).exits(0).out, expected);
+    assert_eq!(host.downloads().len(), 1);
+}
+
+#[test]
+fn a_value_never_becomes_part_of_a_shells_script() {
+    let (host, _) = equal_cards(1);
+    let name = "bins/a; touch $(echo hacked)";
+    fs::rename(host.path("bins/a"), host.path(name)).unwrap();
+    let under = |words: &str, script: &str| {
+        run(on_cards(&host, &format!("run bins -- {words}")).arg(script))
+    };
+    for shell in ["sh -c", "/bin/bash -ec", "env A=1 bash --norc -o pipefail -c -e"] {
+        under(shell, "echo {xclbin}").exits(2).complains(&["write \"$XCLMATCH_XCLBIN\""]);
+    }
+    assert_eq!(host.downloads(), []);
+    under("sh -c", "index=mine; echo ${index} {index} \"$XCLMATCH_XCLBIN\"")
+        .exits(0)
+        .prints(&["mine 0", name]);
+    run(job(&host, "", "echo \"$0\"").arg("{xclbin}")).exits(0).prints(&[name]);
+    assert!(!host.path("hacked").exists());
+}
+
+#[test]
+fn the_status_and_signals_pass_through() {
+    let host = mixed_host();
+    run(&mut job(&host, "", "exit 42")).exits(42);
+    run(&mut on_cards(&host, "run --kernel vadd bins -- ./absent"))
+        .exits(127)
+        .complains(&["cannot run ./absent"]);
+    let real_time = nix::libc::SIGRTMIN() + 3;
+    for fatal in [Signal::SIGSEGV as i32, real_time] {
+        assert_eq!(
+            job(&host, "", &format!("kill -{fatal} $$")).status().unwrap().signal(),
+            Some(fatal)
+        );
+    }
+    let usual = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGUSR1];
+    for number in usual.map(|signal| signal as i32).into_iter().chain([real_time]) {
+        let script = format!("trap 'exit 7' {number}; echo ready; {}", until("never"));
+        let (mut child, _) = start(&mut job(&host, "", &script));
+        send(number, child.id().cast_signed());
+        assert_eq!(child.wait().unwrap().code(), Some(7));
+    }
+}
+
+fn send(signal: i32, to: i32) {
+    // SAFETY: this touches no memory.
+    assert_eq!(unsafe { nix::libc::kill(to, signal) }, 0);
+}
+
+#[test]
+fn a_signal_for_the_process_group_arrives_once() {
+    let (host, _) = equal_cards(1);
+    kit::compile("tests/programs/count_signals.c", &host.path("count"), &[]);
+    let (mut child, _) = start(on_cards(&host, "run bins -- ./count").process_group(0));
+    // Real-time signals are queued, so a second copy of one could not merge with the first.
+    let (counted, last, run) =
+        (nix::libc::SIGRTMIN(), nix::libc::SIGRTMIN() + 1, child.id().cast_signed());
+    for to in [-run, run, -run, -run, run] {
+        send(counted, to);
+    }
+    send(last, run);
+    assert_eq!(child.wait().unwrap().code(), Some(5));
+}
+
+#[test]
+fn the_lease_lasts_until_the_commands_last_process_has_ended() {
+    for ending in ["exit 0", "kill -TERM $$"] {
+        let (host, _) = equal_cards(1);
+        // It leaves the session and closes its descriptors, as a daemon does.
+        let daemon = format!(
+            "for fd in $(seq 0 20); do eval \"exec $fd>&-\"; done; touch begun; {}",
+            until("go")
+        );
+        kit::write(host.path("daemon"), daemon);
+        let script = format!("setsid bash daemon & {}; {ending}", until("begun"));
+        run(&mut job(&host, "", &script)).complains(&["has left processes running"]);
+        run(&mut job(&host, "", "true")).exits(1).complains(&["another job holds its lease"]);
+        assert!(!is_gone(&lease(&host, 0)["pid"].to_string()));
+        kit::write(host.path("go"), "");
+        run(&mut job(&host, "--wait 60", "true")).exits(0);
+    }
+}
+
+#[test]
+fn sigkill_ends_every_process_of_the_job_before_the_card_is_handed_on() {
+    for is_for_group in [false, true] {
+        let (host, _) = equal_cards(1);
+        kit::write(
+            host.path("inner"),
+            "echo $$; exec 3<&- 4<&- 5<&- 6<&- 7<&- 8<&- 9<&-; exec sleep 600",
+        );
+        let (mut holder, grandchild) =
+            start(job(&host, "", "setsid sh -c 'sh inner; true'; true").process_group(0));
+        let mut next = job(&host, "--wait 60", &format!("! kill -0 {grandchild} 2>/dev/null"))
+            .spawn()
+            .unwrap();
+        super::await_waiters(&host, 1);
+        match is_for_group {
+            true => killpg(pid(&holder), Signal::SIGKILL).unwrap(),
+            false => signal(&holder, Signal::SIGKILL),
+        }
+        holder.wait().unwrap();
+        assert!(next.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn nested_runs_side_by_side_do_not_share_the_card() {
+    let (host, _) = equal_cards(1);
+    let nested = format!("{XCLMATCH} run bins");
+    let script = format!(
+        "{nested} -- sh -c 'touch first; {}; {nested} -- touch deeper' &
+         {}; {nested} -- touch shared; touch go
+         {nested} --wait 60 -- test -e deeper && touch second; wait",
+        until("go"),
+        until("first")
+    );
+    run(&mut job(&host, "", &script)).exits(0).complains(&["another job holds its lease"]);
+    assert_eq!(["shared", "second"].map(|name| host.path(name).exists()), [false, true]);
+    eventually("the lease ends", || lease(&host, 0).is_null());
+}
+
+#[test]
+fn under_emulation_the_config_beside_the_command_counts() {
+    let host = mixed_host();
+    let config = fs::read(kit::project().join("fixtures/reports/emconfig.json")).unwrap();
+    kit::write(host.path("app/emconfig.json"), config);
+    run(host.command("cp").args(["/bin/echo", "app/echo"])).exits(0);
+    let mut emulated = on_cards(&host, "run --kernel vadd bins -- app/echo {xclbin} {bdf}");
+    run(emulated.env("XCL_EMULATION_MODE", "sw_emu")).exits(0).prints(&["test.xclbin emu:0"]);
+}

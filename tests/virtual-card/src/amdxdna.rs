@@ -1,0 +1,80 @@
+//! The amdxdna driver's answers. An NPU takes no download: each process creates a context of so
+//! many tiles, and then configures its compute units, each with an image of its own.
+
+use std::ffi::c_int;
+use std::fs;
+
+use crate::buffers::Buffers;
+use crate::card::Card;
+use crate::node::{Argument, Driver};
+
+const CREATE_CONTEXT: u8 = 0x40;
+const DESTROY_CONTEXT: u8 = 0x41;
+const CONFIGURE_CONTEXT: u8 = 0x42;
+const CREATE_BUFFER: u8 = 0x43;
+const BUFFER_INFO: u8 = 0x44;
+const QUERY: u8 = 0x47;
+
+const ROWS: u16 = 6;
+const ROWS_OF_CORES: u16 = 4;
+/// The type of the buffers that lie inside the heap, and so are not mapped by themselves.
+const IN_HEAP: u32 = 3;
+const HEAP_ADDRESS: u64 = 0x400_0000;
+
+pub struct Amdxdna {
+    card: Card,
+    buffers: Buffers,
+}
+
+impl Driver for Amdxdna {
+    fn ioctl(&mut self, request: u8, argument: Argument) -> c_int {
+        match request {
+            CREATE_CONTEXT => return self.create_context(argument),
+            DESTROY_CONTEXT => self.card.journal("end-context"),
+            CONFIGURE_CONTEXT if argument.get::<u32>(4) == 0 => {
+                self.card.journal(&format!("configure {}", argument.follow(8).get::<u16>(0)));
+            }
+            CREATE_BUFFER => {
+                argument.set(28, self.buffers.create(argument.get(16), argument.get(24)));
+            }
+            BUFFER_INFO => {
+                let buffer = self.buffers.get(argument.get(16));
+                argument.set(24, if buffer.flags == IN_HEAP { u64::MAX } else { buffer.offset });
+                argument.set(40, HEAP_ADDRESS);
+            }
+            QUERY if argument.get::<u32>(0) == 1 => {
+                let metadata = argument.follow(8);
+                metadata.set(4, self.columns());
+                metadata.set(6, ROWS);
+                metadata.set(16, ROWS_OF_CORES);
+            }
+            _ => {}
+        }
+        0
+    }
+}
+
+impl Amdxdna {
+    pub fn new(card: Card, fd: c_int) -> Self {
+        Self { card, buffers: Buffers::new(fd) }
+    }
+
+    fn columns(&self) -> u16 {
+        let id = fs::read_to_string(self.card.folder().join("device")).unwrap_or_default();
+        if id.trim() == "0x1502" { 5 } else { 8 }
+    }
+
+    /// Journals `context <columns> <outcome>`, and gives the errno or 0.
+    fn create_context(&self, argument: Argument) -> c_int {
+        let columns = argument.get::<u32>(36) / u32::from(ROWS_OF_CORES);
+        let (outcome, errno) = match self.card.setting("fail") {
+            _ if columns == 0 || columns > self.columns().into() => ("refused", libc::EINVAL),
+            Some(errno) => ("failed", errno as c_int),
+            None => ("created", 0),
+        };
+        argument.set(48, 1u32);
+        argument.set(52, 1u32);
+        self.card.journal(&format!("context {columns} {outcome}"));
+        errno
+    }
+}

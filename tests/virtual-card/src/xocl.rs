@@ -1,0 +1,129 @@
+//! The xocl driver's answers.
+
+use std::ffi::c_int;
+use std::fs::{self, File};
+
+use crate::buffers::Buffers;
+use crate::card::{CLIENT, Card, HARDWARE_CONTEXT};
+use crate::checks;
+use crate::node::{Argument, Driver};
+
+enum Request {
+    CreateBuffer,
+    CreateUserBuffer,
+    MapBuffer,
+    BufferInfo,
+    Context,
+    CreateHardwareContext,
+    DestroyHardwareContext,
+    OpenUnit,
+    CloseUnit,
+    Execute,
+    ReadXclbin,
+    Other,
+}
+
+impl Request {
+    /// Hardware contexts were added in the middle of the list, which renumbered its end.
+    fn numbered(number: u8) -> Self {
+        let has_hardware_contexts =
+            std::env::var("VIRTUAL_CARD_XRT").is_ok_and(|release| release != "2.13");
+        match (number, has_hardware_contexts) {
+            (0x40, _) => Self::CreateBuffer,
+            (0x41, _) => Self::CreateUserBuffer,
+            (0x42, _) => Self::MapBuffer,
+            (0x44, _) => Self::BufferInfo,
+            (0x48, _) => Self::Context,
+            (0x49, true) => Self::CreateHardwareContext,
+            (0x4a, true) => Self::DestroyHardwareContext,
+            (0x4b, true) => Self::OpenUnit,
+            (0x4c, true) => Self::CloseUnit,
+            (0x4d, false) | (0x51 | 0x52, true) => Self::Execute,
+            (0x4f, false) | (0x54, true) => Self::ReadXclbin,
+            _ => Self::Other,
+        }
+    }
+}
+
+pub struct Xocl {
+    card: Card,
+    buffers: Buffers,
+    units: Vec<Option<File>>,
+    hardware_contexts: Vec<Option<File>>,
+}
+
+impl Driver for Xocl {
+    fn ioctl(&mut self, request: u8, argument: Argument) -> c_int {
+        match Request::numbered(request) {
+            Request::ReadXclbin => return self.card.download(argument.follow(0).binary()),
+            Request::CreateHardwareContext => return self.create_hardware_context(argument),
+            Request::DestroyHardwareContext => drop(self.hardware_contexts.pop()),
+            Request::CreateBuffer => {
+                argument.set(8, self.buffers.create(argument.get(0), argument.get(12)));
+            }
+            Request::CreateUserBuffer => {
+                argument.set(16, self.buffers.create(argument.get(8), argument.get(20)));
+            }
+            Request::MapBuffer => argument.set(8, self.buffers.get(argument.get(0)).offset),
+            Request::BufferInfo => {
+                let buffer = self.buffers.get(argument.get(0));
+                argument.set(4, buffer.flags);
+                argument.set(8, buffer.size);
+            }
+            Request::Context if argument.get::<u32>(0) == 0 => {
+                self.units.push(self.card.hold(CLIENT));
+            }
+            Request::OpenUnit => return self.open_unit(argument),
+            Request::Context | Request::CloseUnit => {
+                self.units.pop();
+                self.card.refresh_clients();
+            }
+            Request::Execute => self.execute(argument.get(4)),
+            Request::Other => {}
+        }
+        0
+    }
+}
+
+impl Xocl {
+    pub fn new(card: Card, fd: c_int) -> Self {
+        Self { card, buffers: Buffers::new(fd), units: Vec::new(), hardware_contexts: Vec::new() }
+    }
+
+    fn create_hardware_context(&mut self, argument: Argument) -> c_int {
+        let errno = self.card.download(argument.follow(0).follow(0).binary());
+        if errno == 0 {
+            argument.set(12, self.hardware_contexts.len() as u32);
+            self.hardware_contexts.push(self.card.hold(HARDWARE_CONTEXT));
+        }
+        errno
+    }
+
+    fn open_unit(&mut self, argument: Argument) -> c_int {
+        let name = checks::c_string(&argument.get::<[u8; 64]>(4));
+        let units = fs::read_to_string(self.card.folder().join("kds_custat_raw"));
+        let is_wanted = |line: &str| line.split(',').nth(2) == Some(&name);
+        let Some(index) = units.unwrap_or_default().lines().position(is_wanted) else {
+            return libc::ENOENT;
+        };
+        argument.set(72, index as u32);
+        self.units.push(self.card.hold(CLIENT));
+        0
+    }
+
+    /// Completes a command at once, and journals the mask of the units that it may run on.
+    fn execute(&self, handle: u32) {
+        const CONFIGURE: u32 = 2;
+        const COMPLETED: u32 = 4;
+        let (offset, mut packet) = (self.buffers.get(handle).offset as i64, [0u32; 2]);
+        // SAFETY: both calls stay within `packet`.
+        unsafe {
+            libc::pread(self.buffers.fd, packet.as_mut_ptr().cast(), 8, offset);
+            if packet[0] >> 23 & 0x1f != CONFIGURE {
+                self.card.journal(&format!("execute {:#b}", packet[1]));
+            }
+            packet[0] = packet[0] & !0xf | COMPLETED;
+            libc::pwrite(self.buffers.fd, packet.as_ptr().cast(), 4, offset);
+        }
+    }
+}
