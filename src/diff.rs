@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use crate::catalog::Catalog;
-use crate::ids::Family;
+use crate::ids::{Architecture, Family};
 use crate::matching::built_for;
 use crate::plan::signature::same_type;
 use crate::text::{self, spelled_enum};
@@ -119,12 +119,7 @@ fn device_side(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Chan
     let (before, after) = (&old.platform, &new.platform);
     let name_matters = match new.family {
         _ if new.target != Target::Hw => true,
-        Family::Aws => {
-            let version = after.aws_shell_version();
-            before.board() != after.board()
-                || before.aws_shell_version() != version
-                || version.is_none()
-        }
+        Family::Aws => before.board() != after.board(),
         Family::Alveo => !is_identified(new),
         Family::Npu => false,
         Family::Edge | Family::Unknown => true,
@@ -149,7 +144,11 @@ fn device_side(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Chan
     let [was, is] = [old, new].map(|binary| binary.aie.map(|aie| aie.columns));
     changes.compare(Breaks::Card.only_if(is > was), "NPU columns", listed(was), listed(is));
     let [was, is] = [old, new].map(|binary| listed(binary.aie.and_then(|aie| aie.hw_gen)));
-    changes.compare(Breaks::Card, "NPU hw_gen", was, is);
+    changes.compare(Breaks::Nothing, "NPU hw_gen", was, is);
+    let [was, is] = [old, new].map(|binary| binary.aie.and_then(|aie| aie.generation));
+    let was_known = was.is_some();
+    let [was, is] = [was, is].map(|known| known.map_or("unknown", Architecture::models));
+    changes.compare(Breaks::Card.only_if(was_known), "NPU generation", was, is);
 }
 
 fn kernel_side(old: &Kernel, new: &Kernel, changes: &mut Changes) {

@@ -20,7 +20,7 @@ static CARD: LazyLock<(Config, Device, checks::Shell)> = LazyLock::new(|| {
 
 libfuzzer_sys::fuzz_target!(|tree: &[u8]| {
     let (config, device, shell) = &*CARD;
-    let empty = kit::Xclbin { uuid: Some(1), ..kit::Xclbin::new(&kit::shells::U50, &[]) };
+    let empty = kit::Xclbin { uuid: Some(1), ..kit::Xclbin::new(&kit::shells::U50, &["k"]) };
     let image = empty.with(kit::kind::PARTITION, tree).bytes();
     if let Ok(binary) = Binary::from_bytes("input", &image)
         && xclmatch::judge(&binary, device, config).verdict == Verdict::Compatible

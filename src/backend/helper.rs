@@ -16,7 +16,7 @@ use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
-use nix::unistd;
+use nix::{libc, unistd};
 use serde::{Deserialize, Serialize};
 
 use super::installation::{Installation, Release};
@@ -25,6 +25,7 @@ use super::start::{START_LIMIT, StartFault};
 use super::{Backend, Download, Fault, Refusal, Step, driver_error, platforms};
 use crate::ids::Family;
 use crate::ids::pci::PciAddress;
+use crate::os;
 use crate::os::helper::{Fate, Helper, send};
 use crate::os::sealed::Sealed;
 use crate::os::shortage::Shortage;

@@ -117,13 +117,22 @@ impl Catalog {
             .any(|name| base.has_name(name))
     }
 
-    /// The AWS shell with this platform's board and shell version.
+    /// The AWS shell with this platform's board and shell version, or else with its name.
     pub(crate) fn aws(&self, platform: &PlatformName) -> Option<&Shell> {
-        let version = platform.aws_shell_version()?;
+        let Some(version) = platform.aws_shell_version() else {
+            return self.named(platform).filter(|shell| shell.family == Family::Aws);
+        };
         self.shells.iter().find(|shell| {
             shell.name.aws_shell_version() == Some(version)
                 && shell.name.board() == platform.board()
         })
+    }
+
+    /// The logic UUID that starts with these 64 bits, which is all that old tools print of it.
+    pub(crate) fn logic_uuid_from(&self, start: u64) -> Option<&ShellUuid> {
+        let start = format!("{start:016x}");
+        let mut uuids = self.shells.iter().flat_map(|shell| &shell.logic_uuids);
+        uuids.find(|uuid| uuid.as_str().starts_with(&start))
     }
 }
 

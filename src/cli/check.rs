@@ -32,7 +32,13 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let (scan, missing) = context.scan_matching(&args.binaries)?;
     let catalog = &context.config.catalog;
     let survey = Survey::new(&scan.binaries, &inventory.devices, catalog);
-    let gate = Gate::new(&survey, scan.problems.len(), missing, args.every_device);
+    let gate = Gate::new(
+        &survey,
+        scan.problems.len(),
+        inventory.files_left_out,
+        missing,
+        args.every_device,
+    );
     if context.json {
         let unserved = || gate.unserved.iter().map(|device| device.id.as_str()).collect();
         context.screen.json(&Report {
@@ -45,6 +51,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     }
     context.screen.flush();
     Ok(match context.show_problems(&scan) {
+        Status::YES if inventory.files_left_out > 0 => Status::BAD_INPUT,
         Status::YES => Status::of(gate.has_passed()),
         status => status,
     })

@@ -32,8 +32,11 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let (binary, device) = (pipeline.binary(choice), reservation.device(choice));
     if context.json {
         let (catalog, binaries) = (&context.config.catalog, [image::describe_fully(binary)?]);
-        let inventory =
-            Inventory { devices: vec![device.clone()], warnings: pipeline.device_warnings.clone() };
+        let inventory = Inventory {
+            devices: vec![device.clone()],
+            warnings: pipeline.device_warnings.clone(),
+            files_left_out: 0,
+        };
         let report = Report::of_binaries(&binaries, catalog).with_troubles(&pipeline.scan);
         context.screen.json(&report.against(&binaries, &inventory, catalog));
     } else {

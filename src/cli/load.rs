@@ -57,6 +57,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         let (catalog, scan) = (&context.config.catalog, &pipeline.scan);
         // The devices are shown as they are now, with what was loaded.
         let now = pipeline.look().unwrap_or_else(|_| Inventory {
+            files_left_out: 0,
             devices: reservation.devices.clone(),
             warnings: Vec::new(),
         });

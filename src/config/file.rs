@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 use super::Config;
 use super::policy::Entry;
@@ -26,7 +27,8 @@ struct File {
 
 /// Lays the file at `path` over `config`.
 pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
-    let text = text::decode(&text::read(path, limits::CONFIG)?);
+    let text = text::decode(&text::read(path, limits::CONFIG)?)
+        .map_err(|cause| Problem::new(path, cause))?;
     let line = |offset: usize| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
     let mistake =
         |offset, message: &str| Problem::new(path, format!("line {}: {message}", line(offset)));
@@ -37,6 +39,9 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
             None => mistake(offset, error.message()).fix("correct that line; the file is TOML"),
         }
     })?;
+    if let Some((offset, cause)) = undecoded_value(&text) {
+        return Err(mistake(offset, &cause));
+    }
     if let Some(version) = file.version.filter(|version| *version.get_ref() != 1) {
         let problem = mistake(version.span().start, "this release reads only config version 1");
         return Err(problem.fix("upgrade xclmatch"));
@@ -96,4 +101,25 @@ fn unknown_key(message: &str) -> Option<(String, String)> {
         format!("unknown key `{key}`; the nearest valid key is `{nearest}`"),
         format!("the keys here are {}", valid.join(", ")),
     ))
+}
+
+/// Where the first string with a byte that was no text starts, and the words for that.
+fn undecoded_value(toml: &str) -> Option<(usize, String)> {
+    text::check_decoded(toml).err()?;
+    let table = DeTable::parse(toml).ok()?;
+    let mut values: Vec<&Spanned<DeValue>> = table.get_ref().values().collect();
+    let mut faults = Vec::new();
+    while let Some(value) = values.pop() {
+        match value.get_ref() {
+            DeValue::String(string) => {
+                faults.extend(
+                    text::check_decoded(string).err().map(|cause| (value.span().start, cause)),
+                );
+            }
+            DeValue::Array(items) => values.extend(items.iter()),
+            DeValue::Table(table) => values.extend(table.values()),
+            _ => {}
+        }
+    }
+    faults.into_iter().min()
 }

@@ -15,6 +15,14 @@ pub(crate) struct Subject<'a> {
     pub address: Option<PciAddress>,
 }
 
+impl Subject<'_> {
+    /// An FPGA card is at the addresses of both its user and its management function.
+    fn is_at(&self, address: PciAddress) -> bool {
+        let is_card = self.types.contains(&"fpga");
+        self.address.is_some_and(|own| own == address || (is_card && own.slot() == address.slot()))
+    }
+}
+
 /// One `[[allow]]` or `[[ban]]` table. It matches a device when all its keys do.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,10 +94,7 @@ impl Entry {
             && fits(&self.name, subject.name)
             && fits(&self.vendor, subject.vendor)
             && fits(&self.kind, &subject.types.join(" "))
-            && self
-                .address
-                .as_ref()
-                .is_none_or(|address| Some(*address.get_ref()) == subject.address)
+            && self.address.as_ref().is_none_or(|address| subject.is_at(*address.get_ref()))
     }
 }
 
@@ -107,6 +112,16 @@ impl Policy {
     pub(super) fn add(&mut self, allowed: List, banned: List) {
         self.allowed.push(allowed);
         self.banned.extend(banned);
+    }
+
+    /// The places of the bans that match none of `subjects`.
+    pub(crate) fn idle_bans(&self, subjects: &[Subject]) -> Vec<&str> {
+        let is_idle = |entry: &Entry| !subjects.iter().any(|subject| entry.matches(subject));
+        self.banned
+            .iter()
+            .filter(|(_, entry)| is_idle(entry))
+            .map(|(place, _)| place.as_str())
+            .collect()
     }
 
     /// Why a device may not be used, naming the line that says so.

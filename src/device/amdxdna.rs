@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Device;
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
-use crate::ids::Family;
 use crate::ids::pci::PciAddress;
+use crate::ids::{Architecture, Family};
 
 /// An NPU's model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,24 +21,69 @@ pub struct Npu {
     pub columns: u16,
 }
 
+impl Npu {
+    /// Its cores' instruction set.
+    pub(crate) fn architecture(self) -> Option<Architecture> {
+        match self.generation {
+            1 => Some(Architecture::Aie2),
+            2 | 4..=6 => Some(Architecture::Aie2p),
+            _ => None,
+        }
+    }
+}
+
 const AMD: u64 = 0x1022;
 
-/// Generation, columns, PCI device, PCI revision where it matters, and the driver's other name.
-const MODELS: [(u8, u16, u64, Option<u64>, &str); 4] = [
-    (1, 5, 0x1502, None, "NPU Phoenix"),
-    (4, 8, 0x17f0, Some(0x10), "NPU Strix"),
-    (5, 8, 0x17f0, Some(0x11), "NPU Strix Halo"),
-    (6, 8, 0x17f0, Some(0x20), "NPU Krackan"),
+struct Model {
+    npu: Npu,
+    device: u64,
+    /// Where it matters.
+    revision: Option<u64>,
+    /// What drivers call it beside `RyzenAI-npu4`, without a leading `NPU` or a trailing number.
+    names: &'static [&'static str],
+}
+
+const fn model(
+    generation: u8,
+    columns: u16,
+    device: u64,
+    revision: Option<u64>,
+    names: &'static [&'static str],
+) -> Model {
+    Model { npu: Npu { generation, columns }, device, revision, names }
+}
+
+const MODELS: [Model; 5] = [
+    model(1, 5, 0x1502, None, &["phoenix"]),
+    model(2, 8, 0x17f0, Some(0), &[]),
+    model(4, 8, 0x17f0, Some(0x10), &["strix", "gorgon point"]),
+    model(5, 8, 0x17f0, Some(0x11), &["strix halo"]),
+    model(6, 8, 0x17f0, Some(0x20), &["krackan"]),
 ];
+
+/// Later NPUs, whose instruction set is neither of the two that are known.
+const LATER_DEVICES: [u64; 6] = [0x17f1, 0x17f2, 0x17f3, 0x1b0a, 0x1b0b, 0x1b0c];
 
 /// The NPU of this name: `npu4`, `RyzenAI-npu4` or `NPU Strix`. Only saved reports, which lack
 /// the PCI ids, and `--shell` go by the name.
 pub(super) fn named(id: impl ToString, name: &str) -> Device {
-    let model = MODELS.iter().find(|(generation, .., other)| {
-        name.eq_ignore_ascii_case(other)
-            || name.to_lowercase().trim_start_matches("ryzenai-") == format!("npu{generation}")
+    let lower = name.to_lowercase();
+    let bare = lower.trim_start_matches("ryzenai-").trim_start_matches("npu ");
+    let unnumbered = bare.trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
+    let model = MODELS.iter().find(|model| {
+        model.names.contains(&unnumbered) || bare == format!("npu{}", model.npu.generation)
     });
-    npu(id, name, model.map(|&(generation, columns, ..)| Npu { generation, columns }))
+    npu(id, name, model.map(|model| model.npu))
+}
+
+/// The first model of an architecture such as `aie2p`, with the width in a topology such as `6x8`.
+pub(super) fn shaped(architecture: &str, topology: &str) -> Option<Npu> {
+    let generation = match architecture.to_lowercase().as_str() {
+        "aie2" => 1,
+        "aie2p" => 4,
+        _ => return None,
+    };
+    Some(Npu { generation, columns: topology.split_once('x')?.1.parse().ok()? })
 }
 
 fn npu(id: impl ToString, name: &str, model: Option<Npu>) -> Device {
@@ -55,18 +100,20 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
             .number("vendor")
             .filter(|&vendor| vendor == AMD)
             .and_then(|_| function.number("device"));
-        let mut models = MODELS.iter().filter(|model| Some(model.2) == id).peekable();
-        if models.peek().is_none() && !bound.contains(&address) {
+        let mut models = MODELS.iter().filter(|model| Some(model.device) == id).peekable();
+        let is_later = id.is_some_and(|id| LATER_DEVICES.contains(&id));
+        if models.peek().is_none() && !is_later && !bound.contains(&address) {
             return None;
         }
-        let model =
-            models.find(|model| model.3.is_none() || model.3 == function.number("revision"));
-        let model = model.map(|&(generation, columns, ..)| Npu { generation, columns });
+        let revision = function.number("revision");
+        let model = models.find(|model| model.revision.is_none() || model.revision == revision);
+        let model = model.map(|model| model.npu);
         let mut device = npu(address, &function.text("vbnv").unwrap_or_default(), model);
         device.node = node(&function);
         device.unreadable = function.fault();
         if !bound.contains(&address) {
             device.state = State::NoDriver;
+            device.is_driver_loaded = sysfs::is_loaded(root, "amdxdna");
         } else if device.unreadable.is_some() {
             device.state = State::Unreadable;
         } else if device.node.is_some() {

@@ -52,7 +52,9 @@ pub(super) fn list(mode: Emulation, program_folder: Option<&Path>) -> Result<Vec
         "set EMCONFIG_PATH to the folder where `emconfigutil --platform NAME` wrote it, or unset {MODE_VARIABLE}"
     );
     let bytes = text::read(&path, limits::INVENTORY).map_err(|problem| problem.fix(&fix))?;
-    let devices = json::object(&text::decode(&bytes)).and_then(|json| parse(&json, mode));
+    let devices = text::decode(&bytes)
+        .and_then(|text| json::object(&text))
+        .and_then(|json| parse(&json, mode));
     devices.map_err(|cause| Problem::new(path, cause).fix(fix))
 }
 

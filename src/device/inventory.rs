@@ -11,6 +11,7 @@ use super::{Device, amdxdna, unbound, xocl, zocl};
 use crate::config::Config;
 use crate::error::{Error, Problem};
 use crate::ids::Family;
+use crate::ids::edge::{EDGE_BOARDS, EdgeBoard};
 use crate::{limits, os, text};
 
 /// Devices to match against, sorted by id, with the config's bans applied.
@@ -21,6 +22,8 @@ pub struct Inventory {
     pub devices: Vec<Device>,
     /// Why the list may not be what was expected.
     pub warnings: Vec<Problem>,
+    /// How many files of a folder could not be read. Each has a warning.
+    pub(crate) files_left_out: usize,
 }
 
 impl Inventory {
@@ -36,7 +39,7 @@ impl Inventory {
         };
         let host = Self::host_name(config);
         devices.iter_mut().for_each(|device| device.host.clone_from(&host));
-        Self { devices, warnings }.finished(config)
+        Self { devices, warnings, files_left_out: 0 }.finished(config)
     }
 
     /// The real devices, whatever the emulation mode.
@@ -59,24 +62,35 @@ impl Inventory {
     }
 
     /// The devices in saved inventories, `xrt-smi`/`xbutil examine` reports and `emconfig.json`
-    /// files. A folder stands for every file in it.
+    /// files. A folder stands for every file in it; one of those that cannot be read becomes a
+    /// warning.
     ///
     /// # Errors
-    /// [`Error::Input`] for the first file that cannot be read, with the cause.
+    /// [`Error::Input`] for a named file that cannot be read, or when none can.
     pub fn from_files(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         config: &Config,
     ) -> Result<Self, Error> {
         let mut files = Vec::new();
         for path in paths {
-            files.extend(files_at(path.as_ref())?);
+            let path = path.as_ref();
+            files.extend(files_at(path)?.into_iter().map(|file| (file == path, file)));
         }
-        let mut merged = Merged::default();
-        for path in &files {
-            let bytes = text::read(path, limits::INVENTORY)?;
-            merged.add(path, &bytes, files.len() > 1, config)?;
+        let (mut merged, mut left_out) = (Merged::default(), Vec::new());
+        for (is_named, path) in &files {
+            let bytes = text::read(path, limits::INVENTORY);
+            match bytes.and_then(|bytes| merged.add(path, &bytes, files.len() > 1, config)) {
+                Err(problem) if *is_named || merged.is_full() => return Err(problem.into()),
+                result => left_out.extend(result.err()),
+            }
         }
-        Ok(merged.finished(config))
+        if !left_out.is_empty() && left_out.len() == files.len() {
+            return Err(left_out.swap_remove(0).into());
+        }
+        let mut inventory = merged.finished(config);
+        inventory.files_left_out = left_out.len();
+        inventory.warnings.extend(left_out);
+        Ok(inventory)
     }
 
     /// Like [`Inventory::from_files`], for one file's content. `name` stands for its path.
@@ -94,7 +108,7 @@ impl Inventory {
     }
 
     /// One ready device for each catalog shell, named in either of its spellings, or for each
-    /// NPU model (`npu1`, `npu4` to `npu6`).
+    /// NPU model (`npu1`, `npu4` to `npu6`) or edge board (`kv260`).
     ///
     /// # Errors
     /// [`Error::Usage`] for a name that the catalog lacks, with similar ones.
@@ -108,14 +122,19 @@ impl Inventory {
             let name = name.as_ref().trim();
             let device = match catalog.named(&name.into()).or_else(|| catalog.aws(&name.into())) {
                 Some(shell) => Device::running(shell, catalog).consult(catalog),
-                None => amdxdna::named(name, name),
+                None => match EdgeBoard::named(name) {
+                    Some(board) => zocl::described(board.name.into(), "", Some(board)),
+                    None => amdxdna::named(name, name),
+                },
             };
             if device.family == Family::Npu && device.npu.is_none() {
                 let spellings = catalog
                     .shells
                     .iter()
                     .flat_map(|shell| shell.platform.iter().chain([&shell.name]));
-                let similar = text::similar(name, spellings.map(|name| name.as_str()));
+                let boards = EDGE_BOARDS.iter().map(|board| board.name);
+                let similar =
+                    text::similar(name, spellings.map(|name| name.as_str()).chain(boards));
                 let hint =
                     (!similar.is_empty()).then(|| format!("similar: {}", similar.join(", ")));
                 let fix = "fix: pick one from `xclmatch shells`, or add yours to the config as a [[shell]]";
@@ -127,7 +146,7 @@ impl Inventory {
                 devices.push(device);
             }
         }
-        Ok(Self { devices, warnings: Vec::new() }.finished(config))
+        Ok(Self { devices, ..Self::default() }.finished(config))
     }
 
     pub(crate) fn finished(mut self, config: &Config) -> Self {

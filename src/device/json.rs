@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::limits;
+use crate::{limits, text};
 
 /// Where the first line that opens a JSON object starts. A prompt or a warning may come before.
 pub(super) fn start(text: &str) -> Option<usize> {
@@ -28,6 +28,10 @@ pub(super) fn object(text: &str) -> Result<Value, String> {
         let cause = error.to_string();
         format!("line {line}: broken JSON: {}", cause.split(" at line ").next().unwrap_or_default())
     })?;
+    let (above, document) = (&text[..first], &text[first..first + documents.byte_offset()]);
+    for (line, number) in document.lines().zip(1 + above.matches('\n').count()..) {
+        text::check_decoded(line).map_err(|cause| format!("line {number}: {cause}"))?;
+    }
     if start(&text[first + documents.byte_offset()..]).is_some() {
         return Err("it holds several JSON documents; keep each in a file of its own".into());
     }

@@ -81,6 +81,10 @@ impl Merged {
         Ok(())
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        limits::DEVICES.check(self.total).is_err()
+    }
+
     pub(super) fn finished(self, config: &Config) -> Inventory {
         let several = self.hosts.len() > 1;
         let mut all = Vec::with_capacity(self.total);
@@ -94,6 +98,6 @@ impl Merged {
                 ..device
             }));
         }
-        Inventory { devices: all, warnings: self.warnings }.finished(config)
+        Inventory { devices: all, warnings: self.warnings, files_left_out: 0 }.finished(config)
     }
 }

@@ -8,12 +8,12 @@ mod json;
 pub(crate) mod merge;
 #[cfg(feature = "cli")]
 pub(crate) mod nodes;
+mod report;
 pub(crate) mod saved;
 pub(crate) mod selector;
 pub(crate) mod state;
 pub(crate) mod sysfs;
 pub(crate) mod unbound;
-pub(crate) mod vendor_report;
 pub(crate) mod xocl;
 pub(crate) mod zocl;
 
@@ -28,6 +28,7 @@ use self::holder::Holder;
 use self::state::State;
 use crate::catalog::{Catalog, Shell};
 use crate::config::policy::{Policy, Subject};
+use crate::ids::edge::Soc;
 use crate::ids::pci::PciAddress;
 use crate::ids::platform::PlatformName;
 use crate::ids::{Family, Processor, ShellUuid, board};
@@ -85,6 +86,18 @@ pub struct Device {
     /// XRT's index for it, where that was asked for and XRT lists it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<usize>,
+    /// An edge board's family of chip.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soc: Option<Soc>,
+    /// The firmware files that an edge board has loaded, where its device tree could be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub firmware: Option<Vec<String>>,
+    /// The release of its host's XRT, such as `2.13.466`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub xrt_release: Option<String>,
+    /// Whether the driver that is not bound to it is in the kernel all the same.
+    #[serde(skip)]
+    pub(crate) is_driver_loaded: bool,
     /// Whether this very process is among its clients.
     #[serde(skip)]
     pub(crate) is_held_here: bool,
@@ -137,6 +150,22 @@ impl Device {
         by_interface.chain(by_logic).chain(by_timestamp).min_by_key(|shell| catalog.is_base(shell))
     }
 
+    /// The catalog's entry for its shell. Only a device without identifiers goes by its name.
+    pub(crate) fn shell<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
+        let has_identifier = !self.interface_uuids.is_empty() || self.rom_timestamp.is_some();
+        self.identify(catalog).or_else(|| catalog.named(&self.name).filter(|_| !has_identifier))
+    }
+
+    /// Whether it stands for a kind of edge board, as `--shell kv260` does, and not for a real one.
+    pub(crate) fn is_bare_board(&self) -> bool {
+        self.family == Family::Edge && self.board.as_ref() == Some(&self.id)
+    }
+
+    /// The 13 of XRT 2.13.
+    pub(crate) fn xrt_minor(&self) -> Option<u32> {
+        self.xrt_release.as_ref()?.strip_prefix("2.")?.split('.').next()?.parse().ok()
+    }
+
     /// The base partition that is all a card has. Where no identifier is known, a base's name is
     /// reason enough to hold binaries back.
     pub(crate) fn bare_base<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
@@ -157,15 +186,23 @@ impl Device {
                 self.board.clone_from(&shell.board);
             }
         }
-        if self.state != State::Unreadable && self.bare_base(catalog).is_some() {
+        if self.state != State::Unreadable
+            && !self.state.is_fault()
+            && self.bare_base(catalog).is_some()
+        {
             self.state = State::BaseShellOnly;
         }
         self
     }
 
     fn apply(&mut self, policy: &Policy) {
+        self.banned = policy.objection(&self.subject()).or(self.banned.take());
+    }
+
+    /// What the config's allow and ban lists see of it.
+    pub(crate) fn subject(&self) -> Subject<'_> {
         let is_npu = self.family == Family::Npu;
-        let subject = Subject {
+        Subject {
             platform: if is_npu { "" } else { "Xilinx" },
             // A card whose shell cannot be read is still of its board.
             name: if self.name.is_empty() {
@@ -176,8 +213,7 @@ impl Device {
             vendor: if is_npu { "AMD" } else { "Xilinx AMD" },
             types: self.types(),
             address: self.address,
-        };
-        self.banned = policy.objection(&subject).or(self.banned.take());
+        }
     }
 
     /// Whether the binary of this UUID is on it.
@@ -204,6 +240,7 @@ impl Device {
     pub(crate) fn shell_label(&self) -> String {
         match (&self.board, self.name.is_empty()) {
             (_, false) => self.name.to_string(),
+            (Some(board), true) if self.family == Family::Edge => board.clone(),
             (Some(board), true) => format!("({board}, shell unknown)"),
             (None, true) => "(shell unknown)".into(),
         }

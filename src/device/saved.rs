@@ -1,10 +1,9 @@
 //! Tells the kinds of saved device list apart, and reads xclmatch's own.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::emulation::{self, Emulation};
-use super::{Device, Saved, json, vendor_report};
+use super::{Device, Saved, json, report};
 use crate::catalog::Catalog;
 use crate::{limits, text};
 
@@ -13,9 +12,9 @@ pub(crate) const SCHEMA: u64 = 1;
 
 pub(super) fn parse(bytes: &[u8], catalog: &Catalog) -> Result<Saved, String> {
     limits::INVENTORY.check(bytes.len())?;
-    let text = text::decode(bytes);
+    let text = text::decode(bytes)?;
     if json::start(&text).is_none() {
-        return vendor_report::from_text(&text, catalog)?.ok_or_else(|| {
+        return report::text::parse(&text, catalog)?.ok_or_else(|| {
             let what = if text.trim().is_empty() { "it is empty, not" } else { "it is not" };
             format!("{what} an inventory, an `xrt-smi examine` report or an emconfig.json")
         });
@@ -24,8 +23,8 @@ pub(super) fn parse(bytes: &[u8], catalog: &Catalog) -> Result<Saved, String> {
     if json.get("Platform").is_some() {
         let mode = Emulation::selected().ok().flatten().unwrap_or(Emulation::Either);
         Ok(Saved { host: None, devices: emulation::parse(&json, mode)? })
-    } else if json.get("system").is_some() {
-        vendor_report::from_json(&json, catalog)
+    } else if json.get("system").is_some() || json.get("schema_version").is_some() {
+        report::json::parse(&json, catalog)
     } else if json.get("schema").is_some() {
         inventory(&json)
     } else {
@@ -46,8 +45,8 @@ fn inventory(json: &Value) -> Result<Saved, String> {
     limits::DEVICES.check(entries.len())?;
     let read = |(index, entry): (usize, &Value)| {
         let at = |cause: String| format!("device {}: {cause:.200}", index + 1);
-        let mut device = Device::deserialize(entry)
-            .map_err(|error| at(format!("{}{error}", bad_field(entry))))?;
+        let mut device = serde_path_to_error::deserialize::<_, Device>(entry)
+            .map_err(|error| at(format!("`{}`: {}", error.path(), error.inner())))?;
         let host = device.host.as_deref().unwrap_or_default();
         [&device.id, device.name.as_str(), host]
             .into_iter()
@@ -70,13 +69,4 @@ fn inventory(json: &Value) -> Result<Saved, String> {
         host: None,
         devices: entries.iter().enumerate().map(read).collect::<Result<_, _>>()?,
     })
-}
-
-/// Names the field that a device fails on, which serde leaves out.
-fn bad_field(entry: &Value) -> String {
-    let is_bad = |(name, value): &(&String, &Value)| {
-        Device::deserialize(serde_json::json!({*name: value})).is_err()
-    };
-    let bad = entry.as_object().into_iter().flatten().find(is_bad);
-    bad.map(|(name, _)| format!("`{name}`: ")).unwrap_or_default()
 }

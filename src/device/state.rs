@@ -28,6 +28,25 @@ spelled_enum! {
         NoNode = "no-node",
         /// Some of what the driver says of it cannot be read.
         Unreadable = "unreadable",
+        /// The driver has taken it offline, as for a reset.
+        Offline = "offline",
+        /// The driver has given up on it until it is reset.
+        BadState = "bad-state",
+        /// Some process is programming it.
+        Downloading = "downloading",
+        /// A Kria board with no app loaded, and so no zocl device.
+        NoFirmware = "no-firmware",
+    }
+}
+
+impl State {
+    /// Whether it ends by itself, with a job or a reset.
+    pub(crate) fn passes(self) -> bool {
+        matches!(self, Self::InUse | Self::NotReady | Self::Offline | Self::Downloading)
+    }
+
+    pub(super) fn is_fault(self) -> bool {
+        matches!(self, Self::Offline | Self::BadState)
     }
 }
 
@@ -40,8 +59,7 @@ pub(crate) const OWN_HANDLES: (&str, &str) = (
 impl Device {
     /// The device as it will be once every job and reset has ended.
     pub(crate) fn idle(&self) -> Self {
-        let passes = matches!(self.state, State::InUse | State::NotReady);
-        Self { state: if passes { State::Ready } else { self.state }, ..self.clone() }
+        Self { state: if self.state.passes() { State::Ready } else { self.state }, ..self.clone() }
     }
 
     /// Who uses it.
@@ -66,6 +84,37 @@ impl Device {
             State::InUse => (
                 self.users(),
                 "wait for that program to end, or queue with `xclmatch run --wait SECONDS`".into(),
+            ),
+            State::Downloading => (
+                "a download to the card is under way".into(),
+                "wait for it to end, or queue with `xclmatch run --wait SECONDS`".into(),
+            ),
+            State::Offline => (
+                "the driver has taken the card offline".into(),
+                "wait for its reset to end; if it stays offline, see `dmesg` and power-cycle the host".into(),
+            ),
+            State::BadState => (
+                "the driver has marked the card as in a bad state, as after a kernel hung".into(),
+                format!("end the programs on it, and run `xrt-smi reset --device {user}` (formerly `xbutil`)"),
+            ),
+            State::NoFirmware => (
+                "the board has no app loaded, and so no zocl device".into(),
+                "load one with `sudo xmutil loadapp APP`; `sudo xmutil listapps` names them".into(),
+            ),
+            State::NotReady if self.family == Family::Aws => (
+                "the driver reports the card as not ready".into(),
+                "start XRT's `mpd` service with `sudo systemctl start mpd`, and wait a few seconds".into(),
+            ),
+            State::NotReady if self.family != Family::Alveo => {
+                ("XRT reports the device as not ready".into(), "see `dmesg`".into())
+            }
+            State::NoDriver if self.is_driver_loaded => (
+                format!("the {driver} driver is loaded, but did not take the device"),
+                match self.family {
+                    Family::Npu => "see why in `dmesg`; most often the NPU's firmware is missing from \
+                        /lib/firmware/amdnpu, or is not the version that the driver wants".into(),
+                    _ => format!("see why in `dmesg`, and whether another driver has it in `lspci -ks {user}`"),
+                },
             ),
             State::NotReady => (
                 "the driver reports the card as not ready".into(),

@@ -119,10 +119,12 @@ impl Pci {
 
     /// Why the bus cannot be listed, where there is one.
     pub(super) fn problem(&self) -> Option<Problem> {
-        let folder = self.0.join("devices");
-        let error =
-            folder.read_dir().err().filter(|error| error.kind() != io::ErrorKind::NotFound)?;
-        Some(Problem::io(&folder, &error))
+        ["devices", "drivers/xocl", "drivers/amdxdna"].into_iter().find_map(|name| {
+            let folder = self.0.join(name);
+            let error =
+                os::list(&folder).err().filter(|error| error.kind() != io::ErrorKind::NotFound)?;
+            Some(Problem::io(&folder, &error))
+        })
     }
 
     pub(super) fn all(&self) -> Vec<PciAddress> {
@@ -146,4 +148,10 @@ pub(super) fn access(root: &Path, node: Option<&Path>) -> State {
         Ok(true) if !os::is_denied(&path) => State::Ready,
         _ => State::NoPermission,
     }
+}
+
+pub(crate) fn is_loaded(root: &Path, driver: &str) -> bool {
+    ["sys/module", "sys/bus/pci/drivers"]
+        .iter()
+        .any(|folder| root.join(folder).join(driver).is_dir())
 }

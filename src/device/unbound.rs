@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Device;
 use super::state::State;
-use super::sysfs::{Folder, Pci};
+use super::sysfs::{self, Folder, Pci};
 use super::xocl::{self, AMAZON, XILINX};
 
 /// Amazon's vendor id is on its network and disk controllers too.
@@ -30,6 +30,7 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
         let is_golden = first.number("mfg") == Some(1)
             || first.number("device").is_some_and(|id| id >> 8 == 0xd0 && device.board.is_some());
         device.state = if is_golden { State::GoldenImage } else { State::NoDriver };
+        device.is_driver_loaded = !is_golden && sysfs::is_loaded(root, "xocl");
         Some(device)
     };
     slots.into_values().filter_map(card).collect()

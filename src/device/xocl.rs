@@ -16,6 +16,8 @@ pub(super) const AMAZON: u64 = 0x1d0f;
 pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
     let pci = Pci::under(root);
     let managed = pci.bound_to("xclmgmt");
+    let release = Folder::new(root).text("sys/module/xocl/version");
+    let release = release.and_then(|text| Some(text.split([',', ' ']).next()?.to_owned()));
     let card = |address: PciAddress| {
         let management = managed.iter().find(|other| other.slot() == address.slot());
         let management = management.map(|&other| pci.function(other));
@@ -23,10 +25,14 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
         let level = icap.and_then(|icap| icap.number("sec_level"));
         let function = pci.function(address);
         let mut card = read(root, address, &function);
+        card.xrt_release.clone_from(&release);
         card.signature_required = level.is_some_and(|level| level > 0);
         card.unreadable = function.fault().or_else(|| management?.fault());
         // A card that says it is down fails other attributes for that very reason.
-        if card.unreadable.is_some() && function.number("ready") != Some(0) {
+        if card.unreadable.is_some()
+            && function.number("ready") != Some(0)
+            && !card.state.is_fault()
+        {
             card.state = State::Unreadable;
         }
         card.consult(catalog)
@@ -78,11 +84,15 @@ fn read(root: &Path, address: PciAddress, function: &Folder) -> Device {
     device.loaded_uuids = function.loaded("xclbinuuid");
     device.node = node(function);
 
-    let (contexts, clients) = clients(&function.text("kdsstat").unwrap_or_default());
+    let kdsstat = function.text("kdsstat").unwrap_or_default();
+    let (contexts, clients) = clients(&kdsstat);
     device.is_held_here = clients.contains(&std::process::id());
     device.clients = clients;
     device.state = match sysfs::access(root, device.node.as_deref()) {
+        _ if function.number("dev_offline") == Some(1) => State::Offline,
+        _ if function.number("device_bad_state") == Some(1) => State::BadState,
         _ if function.number("ready").is_none_or(|ready| ready == 0) => State::NotReady,
+        State::Ready if kdsstat.contains("unable to give xclbin id") => State::Downloading,
         State::Ready if contexts > 0 => State::InUse,
         state => state,
     };

@@ -2,22 +2,23 @@
 
 mod xrt;
 
+use nix::sys::resource::{Resource, getrlimit};
 use serde::Serialize;
 
 use crate::config::Config;
-use crate::device::Device;
 use crate::device::emulation::{Emulation, MODE_VARIABLE};
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
+use crate::device::{Device, sysfs};
 use crate::error::Problem;
 use crate::ids::Family;
 use crate::job::confine;
-use crate::text;
+use crate::{os, text};
 
 /// The result of one check.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub(crate) struct Finding {
-    /// `driver`, `device`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt` or `confine`.
+    /// `driver`, `device`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt`, `memlock`, `ban` or `confine`.
     pub check: &'static str,
     /// Whether all is well.
     pub ok: bool,
@@ -42,7 +43,7 @@ fn fault(message: impl std::fmt::Display, fix: impl AsRef<str>) -> Result<String
 }
 
 pub(crate) fn examine(config: &Config) -> Vec<Finding> {
-    let devices = Inventory { devices: Inventory::hardware(config), warnings: Vec::new() }
+    let devices = Inventory { devices: Inventory::hardware(config), ..Inventory::default() }
         .finished(config)
         .devices;
     let is_emulating = matches!(Emulation::selected(), Ok(Some(_)));
@@ -57,16 +58,22 @@ pub(crate) fn examine(config: &Config) -> Vec<Finding> {
     } else {
         findings.extend(xrt::for_cards(if is_emulating { &[] } else { &devices }));
     }
+    if devices.iter().any(|device| device.family == Family::Npu) {
+        findings.push(finding("memlock", locked_memory()));
+    }
+    let subjects: Vec<_> = devices.iter().map(Device::subject).collect();
+    for place in config.policy.idle_bans(&subjects) {
+        let message = format!(
+            "the ban at {place} matches no Xilinx/AMD device here; compare it with `xclmatch devices --all`"
+        );
+        findings.push(finding("ban", Ok(message)));
+    }
     findings.push(finding("confine", confinement(config)));
     findings
 }
 
 fn driver(config: &Config, devices: &[Device]) -> Result<String, Problem> {
-    let is_loaded = |name: &&str| {
-        ["sys/module", "sys/bus/pci/drivers"]
-            .iter()
-            .any(|folder| config.root().join(folder).join(name).is_dir())
-    };
+    let is_loaded = |name: &&str| sysfs::is_loaded(config.root(), name);
     let loaded: Vec<&str> =
         ["xocl", "xclmgmt", "zocl", "amdxdna"].into_iter().filter(is_loaded).collect();
     if devices.is_empty() {
@@ -98,7 +105,9 @@ fn condition(device: &Device) -> Result<String, Problem> {
     match (device.trouble("the shell that you build for"), &device.banned) {
         (_, Some(banned)) => Ok(format!("{title}: {banned}")),
         (None, _) => Ok(format!("{title}: ready")),
-        (Some((cause, _)), _) if device.state == State::InUse => Ok(format!("{title}: {cause}")),
+        (Some((cause, _)), _) if matches!(device.state, State::InUse | State::Downloading) => {
+            Ok(format!("{title}: {cause}"))
+        }
         (Some((cause, fix)), _) => fault(format!("{title}: {cause}"), fix),
     }
 }
@@ -118,6 +127,20 @@ fn emulation(config: &Config, hardware: &[Device]) -> Result<String, Problem> {
     emulated.warnings.pop().map_or_else(
         || Ok(format!("{mode}, with {}", text::count(emulated.devices.len(), "device"))),
         Err,
+    )
+}
+
+/// XRT locks a heap in memory for each process on an NPU.
+fn locked_memory() -> Result<String, Problem> {
+    const HEAP_MIB: u64 = 64;
+    let mib = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft >> 20);
+    if mib >= HEAP_MIB || os::may_lock_any_memory() {
+        return Ok(format!("a process may lock the {HEAP_MIB} MiB that XRT needs for an NPU"));
+    }
+    fault(
+        format!("a process may lock {mib} MiB of memory, and XRT locks {HEAP_MIB} MiB for an NPU"),
+        "add `* - memlock unlimited` to /etc/security/limits.conf and log in again; for a container, \
+         give `--ulimit memlock=-1`",
     )
 }
 

@@ -16,10 +16,10 @@ use crate::device::Device;
 use crate::device::amdxdna::Npu;
 use crate::device::state::State;
 use crate::ids::board::Board;
-use crate::ids::{Family, Processor, ShellUuid};
+use crate::ids::{Architecture, Family, Processor, ShellUuid};
 use crate::matching::{self, Verdict};
 use crate::xclbin::Binary;
-use crate::xclbin::aie::AiePartition;
+use crate::xclbin::aie::{AiePartition, Evidence};
 
 /// Kubernetes' limit on a label's name.
 const LONGEST: usize = 63;
@@ -59,11 +59,10 @@ fn name(binary: &Binary) -> String {
             words.extend(binary.ps_processors.iter().map(ToString::to_string));
         }
         Family::Npu => {
-            words.extend(
-                binary
-                    .aie
-                    .map(|aie| format!("npu-gen{}-width{}", aie.hw_gen.unwrap_or(0), aie.columns)),
-            );
+            words.extend(binary.aie.map(|aie| {
+                let hw_gen = if aie.generation == Some(Architecture::Aie2) { 3 } else { 4 };
+                format!("npu-gen{hw_gen}-width{}", aie.columns)
+            }));
         }
     }
     if matches!(binary.family, Family::Alveo | Family::Aws) {
@@ -78,14 +77,23 @@ fn name(binary: &Binary) -> String {
 
 /// The feature that a node must have for `binary`, or why no node can be proven to take it.
 pub(crate) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
-    let npu = |aie: AiePartition| Npu {
-        generation: if aie.hw_gen == Some(3) { 1 } else { 4 },
-        columns: aie.columns,
+    // A card whose interface a binary needs takes it, whatever its name and part suggest.
+    let is_for_card = catalog
+        .with_interfaces(&binary.interface_uuids)
+        .is_some_and(|shell| shell.family == Family::Alveo);
+    let binary = &Binary {
+        family: if is_for_card { Family::Alveo } else { binary.family },
+        ..binary.clone()
+    };
+    let npu = |aie: AiePartition| match aie.generation {
+        Some(Architecture::Aie2) => Npu { generation: 1, columns: 5 },
+        _ => Npu { generation: 4, columns: aie.columns.max(8) },
     };
     let is_alveo = binary.family == Family::Alveo;
     let ideal = Device {
         name: binary.platform.clone(),
         family: binary.family,
+        board: binary.platform.board().map(str::to_owned),
         interface_uuids: if is_alveo { binary.interface_uuids.clone() } else { Vec::new() },
         rom_timestamp: Some(binary.rom_timestamp).filter(|&time| time != 0),
         npu: binary.aie.map(npu),
@@ -105,22 +113,23 @@ pub(crate) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, St
 
 /// The features that a card gives its node. What passes, like being in use, does not count.
 pub(crate) fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
-    let mut idle = device.clone();
-    if matches!(idle.state, State::InUse | State::NotReady | State::NoPermission | State::NoNode) {
+    let mut idle = device.idle();
+    if matches!(idle.state, State::NoPermission | State::NoNode) {
         idle.state = State::Ready;
     }
     let fits =
         |binary: &Binary| matching::decide(binary, &idle, catalog).verdict == Verdict::Compatible;
-    demands(device).into_iter().filter(fits).map(|binary| name(&binary)).collect()
+    demands(device, catalog).into_iter().filter(fits).map(|binary| name(&binary)).collect()
 }
 
 /// Made-up binaries, one for each demand that the device might meet.
-fn demands(device: &Device) -> Vec<Binary> {
+fn demands(device: &Device, catalog: &Catalog) -> Vec<Binary> {
     let plain = Binary {
         uuid: Uuid::max(),
         family: device.family,
         platform: device.name.clone(),
         has_bitstream: true,
+        has_image: true,
         ..Binary::default()
     };
     let shells: Vec<Binary> = match device.family {
@@ -133,9 +142,21 @@ fn demands(device: &Device) -> Vec<Binary> {
             };
             combinations(&device.interface_uuids).into_iter().map(shell).collect()
         }
-        Family::Aws => vec![Binary { afi: Some(String::new()), ..plain }],
-        // Edge features leave out the part, which boards do not report.
-        Family::Edge if device.part.is_none() => {
+        // An AFI brings its own shell, so a card takes those of every shell of its board.
+        Family::Aws => {
+            let board = device.board.as_deref();
+            let shells = catalog.shells.iter().filter(|shell| shell.board.as_deref() == board);
+            let versionless = board.map(|board| format!("xilinx_{board}").into());
+            let names = shells
+                .map(|shell| shell.name.clone())
+                .chain([device.name.clone()])
+                .chain(versionless);
+            names
+                .map(|platform| Binary { platform, afi: Some(String::new()), ..plain.clone() })
+                .collect()
+        }
+        // Edge features go by the platform's name, and leave out the part.
+        Family::Edge if device.part.is_none() || device.soc.is_some() => {
             let with_code = Binary {
                 ps_processors: vec![device.processor.unwrap_or(Processor::Aarch64)],
                 ..plain.clone()
@@ -145,10 +166,12 @@ fn demands(device: &Device) -> Vec<Binary> {
         Family::Npu => {
             let widths = 1..=device.npu.map_or(0, |npu| npu.columns.min(64));
             let partitions = widths.flat_map(|columns| {
-                [3, 4].map(|hw_gen| AiePartition {
+                [Architecture::Aie2, Architecture::Aie2p].map(|generation| AiePartition {
                     columns,
                     operations_per_cycle: 0,
-                    hw_gen: Some(hw_gen),
+                    hw_gen: None,
+                    generation: Some(generation),
+                    evidence: Evidence::Code,
                 })
             });
             return partitions.map(|aie| Binary { aie: Some(aie), ..plain.clone() }).collect();

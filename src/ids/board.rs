@@ -4,7 +4,7 @@
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Board {
     pub name: &'static str,
-    /// The FPGA die, where known. It only widens scheduler labels; no verdict depends on it.
+    /// The FPGA die, where known.
     pub die: Option<&'static str>,
     /// PCI device ids of its functions and golden image, from the xocl driver's tables.
     pci_ids: &'static [u16],
@@ -36,6 +36,12 @@ static BOARDS: [Board; 16] = [
 impl Board {
     pub(crate) fn named(name: &str) -> Option<&'static Self> {
         BOARDS.iter().find(|board| board.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether the driver programs it from a `.bit` file. Versal cards and the U30 have a
+    /// processor that loads them.
+    pub(crate) fn takes_bit_files(&self) -> bool {
+        self.name.starts_with('u') && self.name != "u30"
     }
 
     pub(crate) fn with_pci_id(id: u16) -> Option<&'static Self> {

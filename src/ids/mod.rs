@@ -1,6 +1,7 @@
 //! Identifiers that binaries and devices share. Each normalises when parsed.
 
 pub(crate) mod board;
+pub(crate) mod edge;
 pub(crate) mod pci;
 pub(crate) mod platform;
 
@@ -26,6 +27,26 @@ spelled_enum! {
         /// Nothing tells.
         #[default]
         Unknown = "unknown",
+    }
+}
+
+spelled_enum! {
+    /// The instruction set of an NPU's cores.
+    #[non_exhaustive]
+    pub enum Architecture {
+        /// That of npu1.
+        Aie2 = "aie2",
+        /// That of npu4 to npu6.
+        Aie2p = "aie2p",
+    }
+}
+
+impl Architecture {
+    pub(crate) fn models(self) -> &'static str {
+        match self {
+            Self::Aie2 => "npu1",
+            Self::Aie2p => "npu4 to npu6",
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Stands in for a job's command: signals go on to it, and its end becomes this process's own.
 
 use std::ffi::{OsString, c_void};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;

@@ -55,7 +55,7 @@ pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
 fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Problem> {
     match describe::describe(&scanned.path, source, Depth::Full) {
         Ok(binary) if binary.is_same_build(scanned) => {
-            Ok(Binary { embedded: scanned.embedded.clone(), ..binary })
+            Ok(Binary { embedded: scanned.embedded.clone(), app: scanned.app.clone(), ..binary })
         }
         // A longer rebuild looks cut short in a copy of the scanned length.
         Err(Damage::Truncated { want, .. })

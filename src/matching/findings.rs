@@ -1,5 +1,7 @@
 //! Collects what the rules find. Words are made only when somebody will read them.
 
+use nix::errno::Errno;
+
 use super::{Match, Reason, Rule, Verdict};
 use crate::text;
 
@@ -28,6 +30,10 @@ pub(super) struct Findings {
 
 /// A message and its fix.
 pub(super) type Words = (String, String);
+
+pub(super) fn as_xrt(errno: Errno, (message, fix): Words) -> Words {
+    (format!("{message}; XRT would say `err = -{}`", errno as i32), fix)
+}
 
 impl Findings {
     pub(super) fn explained() -> Self {
@@ -63,6 +69,16 @@ impl Findings {
 
     pub(super) fn refuse(&mut self, rule: Rule, words: impl FnOnce() -> Words) {
         self.object(rule, Verdict::Incompatible, words);
+    }
+
+    /// A refusal that XRT or the driver makes too, with the number that XRT prints for it.
+    pub(super) fn refuse_as_xrt(
+        &mut self,
+        rule: Rule,
+        errno: Errno,
+        words: impl FnOnce() -> Words,
+    ) {
+        self.refuse(rule, || as_xrt(errno, words()));
     }
 
     pub(super) fn doubt(&mut self, rule: Rule, words: impl FnOnce() -> Words) {

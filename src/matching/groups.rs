@@ -8,6 +8,7 @@ use super::findings::Fit;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::device::state::State;
+use crate::ids::Family;
 use crate::xclbin::Binary;
 
 pub(crate) struct Groups<'a> {
@@ -53,18 +54,24 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         state,
         loaded_uuids,
         banned,
+        logic_uuids,
+        soc,
+        firmware,
+        xrt_release,
         id: _,
         host: _,
         address: _,
-        logic_uuids: _,
         clients: _,
         node: _,
         unreadable: _,
         lease: _,
         index: _,
         is_held_here: _,
+        is_driver_loaded: _,
     } = device;
-    let held = (*state == State::InUse).then_some(loaded_uuids);
-    let shell = (name, family, board, part, interface_uuids, rom_timestamp);
-    (shell, signature_required, npu, emulation, processor, state, held, banned.is_some())
+    let held = (*state == State::InUse || *family == Family::Edge).then_some(loaded_uuids);
+    let shell = (name, family, board, part, interface_uuids, logic_uuids, rom_timestamp);
+    let edge = (soc, firmware, device.is_bare_board());
+    let host = (signature_required, processor, xrt_release, banned.is_some());
+    (shell, edge, host, npu, emulation, state, held)
 }

@@ -74,6 +74,16 @@ spelled_enum! {
         BaseShellOnly = "base-shell-only",
         /// The config does not ban the device.
         Banned = "banned",
+        /// It holds a whole bitstream or device image that the driver will program.
+        Bitstream = "bitstream",
+        /// It has the XML, kernels and memory table that XRT needs.
+        Metadata = "metadata",
+        /// An NPU kernel has a PDI to run from.
+        NpuPdi = "npu-pdi",
+        /// The driver has not given up on the card.
+        BadState = "bad-state",
+        /// An edge board runs the firmware that the binary describes.
+        Firmware = "firmware",
     }
 }
 
@@ -126,7 +136,7 @@ pub(crate) fn decide(binary: &Binary, device: &Device, catalog: &Catalog) -> Fit
 pub(crate) fn defect(binary: &Binary) -> Option<Reason> {
     let mut findings = Findings::explained();
     rules::apply_alone(binary, &mut findings);
-    findings.into_match().reasons.into_iter().next()
+    findings.into_match().reasons.into_iter().find(|reason| reason.verdict == Verdict::Incompatible)
 }
 
 /// The catalog shell that a binary's identifiers point to.

@@ -16,6 +16,7 @@ pub(crate) struct Gate<'a> {
 
 pub(crate) enum GateFailure {
     DamagedFiles(usize),
+    UnreadInventories(usize),
     /// With the words for which kernel, and what is there in its place.
     MissingKernel(String),
     NoBinary,
@@ -31,6 +32,7 @@ impl<'a> Gate<'a> {
     pub(crate) fn new(
         survey: &Survey<'a>,
         damaged_files: usize,
+        unread_inventories: usize,
         missing_kernel: Option<String>,
         every_device: bool,
     ) -> Self {
@@ -41,6 +43,9 @@ impl<'a> Gate<'a> {
         let mut failures = Vec::new();
         if damaged_files > 0 {
             failures.push(GateFailure::DamagedFiles(damaged_files));
+        }
+        if unread_inventories > 0 {
+            failures.push(GateFailure::UnreadInventories(unread_inventories));
         }
         match missing_kernel {
             Some(words) => failures.push(GateFailure::MissingKernel(words)),
@@ -68,6 +73,9 @@ impl fmt::Display for GateFailure {
         match self {
             Self::DamagedFiles(files) => {
                 write!(f, "{} damaged or unreadable", text::count(*files, "file"))
+            }
+            Self::UnreadInventories(files) => {
+                write!(f, "{} could not be read", text::count(*files, "inventory"))
             }
             Self::MissingKernel(words) => f.write_str(words),
             Self::NoBinary => f.write_str("no binary was found"),

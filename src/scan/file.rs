@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
+use super::firmware;
 use super::walk::{Entry, Origin, has_binary_name};
 use crate::error::Problem;
 use crate::os;
@@ -13,8 +14,8 @@ use crate::xclbin::describe::{self, Depth};
 use crate::xclbin::source::{FileSource, Source};
 use crate::xclbin::{Binary, Embedding, container, elf};
 
-/// Enough for the header and section table of most binaries.
-const HEAD: usize = 1024;
+/// Enough for the header, the section table and the `.bit` header of most binaries.
+const HEAD: usize = 2048;
 
 pub(super) struct Found {
     pub origin: Origin,
@@ -66,7 +67,9 @@ fn examine(path: &Path, origin: Origin, depth: Depth, found: &mut Vec<Found>) ->
         found.push(Found { origin, identity, result: result.map(Box::new) });
     };
     if container::is_magic(head) {
-        add(0, describe::describe(path, &source, depth).map_err(|damage| damage.at(path)));
+        let mut result = describe::describe(path, &source, depth);
+        result.iter_mut().for_each(firmware::look_beside);
+        add(0, result.map_err(|damage| damage.at(path)));
     } else if elf::is_elf(head) && origin == Origin::Named {
         match embedded(path, &file, &source, depth) {
             Ok(binaries) if binaries.is_empty() => add(0, Err(impostor(path, head))),

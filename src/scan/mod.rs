@@ -1,6 +1,7 @@
 //! Paths to descriptions and problems.
 
 pub(crate) mod file;
+mod firmware;
 pub(crate) mod twins;
 pub(crate) mod walk;
 
@@ -110,6 +111,7 @@ impl Scan {
                 Ok(binary) => {
                     scan.warnings
                         .extend(binary.notes.iter().map(|note| Problem::new(&binary.path, note)));
+                    scan.warnings.extend(trailing_bytes(&binary));
                     scan.binaries.push(*binary);
                 }
                 Err(problem) => {
@@ -139,4 +141,17 @@ impl Scan {
     pub(crate) fn accepted(mut self) -> Result<Self, Error> {
         self.refused.take().map_or(Ok(self), |problem| Err(problem.into()))
     }
+}
+
+fn trailing_bytes(binary: &Binary) -> Option<Problem> {
+    let extra =
+        Some(binary.flaws.trailing).filter(|&extra| extra > 0 && binary.embedded.is_none())?;
+    let message = format!(
+        "{extra} bytes follow the binary's declared end; it loads from memory, but XRT 2.25's \
+         `xrt::xclbin(path)` refuses such a file"
+    );
+    Some(
+        Problem::new(&binary.path, message)
+            .fix(format!("cut it with `truncate --size {}`", binary.size)),
+    )
 }

@@ -20,20 +20,20 @@ pub(crate) fn read(path: &Path, limit: Limit) -> Result<Vec<u8>, Problem> {
     Ok(bytes)
 }
 
+/// Fails where a byte of a value was no text. In a comment or a banner such a byte is harmless.
+pub(crate) fn check_decoded(value: &str) -> Result<(), String> {
+    if value.contains(char::REPLACEMENT_CHARACTER) {
+        return Err("a value has a byte that is not UTF-8; save the file as UTF-8".into());
+    }
+    Ok(())
+}
+
 /// The text in `bytes`, with `\n` line ends and plain spaces.
-pub(crate) fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = bytes.as_chunks().0.iter().copied().map(unit);
-        char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
-    };
-    let text: String = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => match str::from_utf8(bytes) {
-            Ok(text) => text.to_owned(),
-            Err(_) => bytes.iter().map(|&byte| char::from(byte)).collect(),
-        },
-    };
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    if text.contains('\0') {
+        return Err("it has NUL bytes, so it is no text, or is UTF-16 without a byte order mark; save it as UTF-8".into());
+    }
     let mut plain = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
@@ -50,5 +50,5 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
             _ => plain.push(c),
         }
     }
-    plain
+    Ok(plain)
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-pub(crate) use file::{decode, read};
+pub(crate) use file::{check_decoded, decode, read};
 
 /// Whether a terminal would act on this character in place of showing it.
 pub(crate) fn is_control(c: char) -> bool {
@@ -50,6 +50,15 @@ pub(crate) fn path(path: &Path) -> Cow<'_, str> {
         }
     }
     Cow::Owned(text)
+}
+
+/// A word for a command that people will paste, quoted if a shell would act on it.
+pub(crate) fn shell_word(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./+:=@,".contains(c);
+    match word.chars().all(is_plain) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")).into(),
+    }
 }
 
 pub(crate) fn serialize_path<S: serde::Serializer>(value: &Path, to: S) -> Result<S::Ok, S::Error> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Binary;
 use super::container::{Container, Kind};
 use super::damage::Damage;
-use super::source::until_nul;
+use super::layout::until_nul;
 use crate::limits;
 use crate::text::scalar;
 

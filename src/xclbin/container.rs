@@ -4,15 +4,14 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 use uuid::Uuid;
+use zerocopy::FromBytes;
 
 use super::damage::Damage;
-use super::source::{Record, Source, range};
+use super::flaws::Flaws;
+use super::layout::{self, Header, OldHeader, SectionEntry, Span};
+use super::source::{Source, range};
 use super::{Binary, Format, Target};
 use crate::limits;
-
-const HEADER: usize = 456;
-const ENTRY: usize = 40;
-const OLD_HEADER: usize = 0x80;
 
 /// The number that tells what a section holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,11 +37,11 @@ macro_rules! kinds {
 kinds! {
     BITSTREAM = 0, EMBEDDED_METADATA = 2, FIRMWARE = 3, SCHED_FIRMWARE = 5, MEM_TOPOLOGY = 6,
     CONNECTIVITY = 7, IP_LAYOUT = 8, CLOCK_FREQ_TOPOLOGY = 11, MCS = 12, BMC = 13,
-    BUILD_METADATA = 14, KEYVALUE_METADATA = 15, BITSTREAM_PARTIAL_PDI = 19,
+    BUILD_METADATA = 14, KEYVALUE_METADATA = 15, PDI = 18, BITSTREAM_PARTIAL_PDI = 19,
     PARTITION_METADATA = 20, SYSTEM_METADATA = 22, SOFT_KERNEL = 23, ASK_FLASH = 24,
     AIE_METADATA = 25, GROUP_TOPOLOGY = 26, GROUP_CONNECTIVITY = 27, AIE_PARTITION = 32;
     CLEARING_BITSTREAM = 1, DEBUG_DATA = 4, DEBUG_IP_LAYOUT = 9, DESIGN_CHECK_POINT = 10,
-    USER_METADATA = 16, DNA_CERTIFICATE = 17, PDI = 18, EMULATION_DATA = 21, SMARTNIC = 28,
+    USER_METADATA = 16, DNA_CERTIFICATE = 17, EMULATION_DATA = 21, SMARTNIC = 28,
     AIE_RESOURCES = 29, OVERLAY = 30, VENDER_METADATA = 31, IP_METADATA = 33,
     AIE_RESOURCES_BIN = 34, AIE_TRACE_METADATA = 35, DTBO = 36
 }
@@ -63,8 +62,8 @@ pub struct Section {
 }
 
 impl Section {
-    fn new(kind: Kind, offset: u64, size: u64) -> Self {
-        Self { id: kind.0, kind: kind.name(), offset, size }
+    fn new(kind: Kind, span: Span) -> Self {
+        Self { id: kind.0, kind: kind.name(), offset: span.offset.get(), size: span.size.get() }
     }
 }
 
@@ -84,13 +83,15 @@ pub(super) struct Container<'a> {
 impl<'a> Container<'a> {
     /// Reads the header into a first description, and checks the section table.
     pub(super) fn open(source: &'a dyn Source) -> Result<(Self, Binary), Damage> {
-        let head = source.read(0, source.size().min(HEADER as u64) as usize)?;
+        let head = source.read(0, source.size().min(size_of::<Header>() as u64) as usize)?;
         if !is_magic(&head) {
             return Err(Damage::Magic);
         }
-        let (mut binary, sections) = match Record(&head) {
-            header if head.starts_with(b"xclbin0") => old_header(source, header)?,
-            header => (header_fields(source, header)?, section_table(source, header)?),
+        let (mut binary, sections) = if head.starts_with(b"xclbin0") {
+            old_header(source, &whole(&head)?)?
+        } else {
+            let header = whole(&head)?;
+            (header_fields(source, &header)?, section_table(source, &header)?)
         };
         let (declared, length) = (binary.size, source.size());
         for section in &sections {
@@ -103,7 +104,8 @@ impl<'a> Container<'a> {
             };
             binary.size = binary.size.max(end);
         }
-        binary.overrun = binary.size - declared;
+        binary.flaws.overrun = binary.size - declared;
+        binary.flaws.trailing = length - binary.size;
         if let Some(largest) = sections.iter().max_by_key(|section| section.size) {
             binary.payload = largest.offset..largest.offset + largest.size;
         }
@@ -170,60 +172,70 @@ impl<'a> Container<'a> {
     }
 }
 
-/// The length that the header declares, once the file is known to be that long.
-fn length(source: &dyn Source, header: Record, at: usize, least: usize) -> Result<u64, Damage> {
-    let (have, declared) = (source.size(), header.u64(at));
-    let want = declared.max(least as u64);
-    if have < want {
-        Err(Damage::Truncated { have, want })
-    } else if declared < want {
+fn whole<T: FromBytes>(head: &[u8]) -> Result<T, Damage> {
+    let cut = Damage::Truncated { have: head.len() as u64, want: size_of::<T>() as u64 };
+    layout::first(head).ok_or(cut)
+}
+
+/// The length that a header of type `T` declares, once the file is known to be that long.
+fn length<T>(source: &dyn Source, declared: u64) -> Result<u64, Damage> {
+    if source.size() < declared {
+        Err(Damage::Truncated { have: source.size(), want: declared })
+    } else if declared < size_of::<T>() as u64 {
         Err(Damage::part("header", format!("it gives the file's length as {declared} bytes")))
     } else {
         Ok(declared)
     }
 }
 
-fn header_fields(source: &dyn Source, header: Record) -> Result<Binary, Damage> {
-    let size = length(source, header, 304, HEADER)?;
-    let signature = u64::try_from(header.u32(8).cast_signed()).unwrap_or(0);
+fn header_fields(source: &dyn Source, header: &Header) -> Result<Binary, Damage> {
+    const FLAT: u16 = 0;
+    const HW_EMU: u16 = 4;
+    const SW_EMU: u16 = 5;
+    const HW_EMU_PARTIAL: u16 = 6;
+    let size = length::<Header>(source, header.length.get())?;
+    let signature = u64::try_from(header.signature_length.get()).unwrap_or(0);
     if signature > size {
         return Err(Damage::part("header", "the signature is longer than the file"));
     }
     Ok(Binary {
         size,
         signed: signature > 0,
-        built: header.u64(312),
-        rom_timestamp: header.u64(320),
-        xrt_version: [header.u8(330).into(), header.u8(331).into(), header.u16(328)],
-        target: match header.u16(332) {
-            4 | 6 => Target::HwEmu,
-            5 => Target::SwEmu,
+        built: header.built.get(),
+        rom_timestamp: header.rom_timestamp.get(),
+        xrt_version: [header.xrt_major.into(), header.xrt_minor.into(), header.xrt_patch.get()],
+        target: match header.mode.get() {
+            HW_EMU | HW_EMU_PARTIAL => Target::HwEmu,
+            SW_EMU => Target::SwEmu,
             _ => Target::Hw,
         },
-        static_uuid: Uuid::from_bytes(header.array(336)),
-        platform: header.text(352, 64).as_ref().into(),
-        uuid: Uuid::from_bytes(header.array(416)),
+        static_uuid: Uuid::from_bytes(header.static_uuid),
+        platform: layout::string(&header.platform).as_ref().into(),
+        uuid: Uuid::from_bytes(header.uuid),
+        flaws: Flaws { is_flat: header.mode.get() == FLAT, ..Flaws::default() },
         ..Binary::default()
     })
 }
 
-fn section_table(source: &dyn Source, header: Record) -> Result<Vec<Section>, Damage> {
-    let count = header.u32(448);
+fn section_table(source: &dyn Source, header: &Header) -> Result<Vec<Section>, Damage> {
+    let count = header.sections.get() as usize;
     limits::SECTIONS.check(count)?;
-    let size = count as usize * ENTRY;
-    if (HEADER + size) as u64 > header.u64(304) {
-        let cause = format!("its {count} entries do not fit in the file");
-        return Err(Damage::part("section table", cause));
+    let (start, size) = (size_of::<Header>(), count * size_of::<SectionEntry>());
+    let too_long =
+        || Damage::part("section table", format!("its {count} entries do not fit in the file"));
+    if (start + size) as u64 > header.length.get() {
+        return Err(too_long());
     }
-    let table = source.read(HEADER as u64, size)?;
-    let section = |entry: Record| Section::new(Kind(entry.u32(0)), entry.u64(24), entry.u64(32));
-    Ok(table.chunks_exact(ENTRY).map(Record).map(section).collect())
+    let table = source.read(start as u64, size)?;
+    let entries = layout::entries::<SectionEntry>(&table, count).ok_or_else(too_long)?;
+    Ok(entries.iter().map(|entry| Section::new(Kind(entry.kind.get()), entry.span)).collect())
 }
 
-/// The format of 2017 has no table, only two fixed slots.
-fn old_header(source: &dyn Source, header: Record) -> Result<(Binary, Vec<Section>), Damage> {
-    let size = length(source, header, 8, OLD_HEADER)?;
-    let slot = |kind, at| Section::new(kind, header.u64(at), header.u64(at + 8));
-    let sections = vec![slot(Kind::EMBEDDED_METADATA, 0x40), slot(Kind::BITSTREAM, 0x70)];
+fn old_header(source: &dyn Source, header: &OldHeader) -> Result<(Binary, Vec<Section>), Damage> {
+    let size = length::<OldHeader>(source, header.length.get())?;
+    let sections = vec![
+        Section::new(Kind::EMBEDDED_METADATA, header.xml),
+        Section::new(Kind::BITSTREAM, header.payload),
+    ];
     Ok((Binary { format: Format::Xclbin0, size, ..Binary::default() }, sections))
 }

@@ -8,7 +8,8 @@ use goblin::elf::{Elf, SectionHeader, header};
 
 use super::container::{Container, Kind, Section};
 use super::damage::Damage;
-use super::source::{Record, Source};
+use super::layout::{self, SoftKernel};
+use super::source::Source;
 use crate::ids::Processor;
 use crate::limits;
 
@@ -39,11 +40,15 @@ pub(super) fn ps_processors(container: &Container) -> Result<Vec<Processor>, Dam
     let mut processors = Vec::new();
     for (index, section) in container.all(Kind::SOFT_KERNEL).filter(|s| s.size > 0).enumerate() {
         limits::KERNELS.check(index + 1)?;
-        let head = container.peek(section, 0, 12)?;
-        let [name, start, size] = [0, 4, 8].map(|at| u64::from(Record(&head).u32(at)));
-        if head.len() < 12 || name >= section.size || start + size > section.size {
+        let head = container.peek(section, 0, size_of::<SoftKernel>() as u64)?;
+        let image = |kernel: SoftKernel| {
+            let [name, start, size] = [kernel.name_offset, kernel.image_offset, kernel.image_size]
+                .map(|field| u64::from(field.get()));
+            (name < section.size && start + size <= section.size).then_some(start)
+        };
+        let Some(start) = layout::first(&head).and_then(image) else {
             return Err(Damage::part("SOFT_KERNEL", "its name or image lies outside the section"));
-        }
+        };
         processors.push(processor(container, section, start)?.unwrap_or(Processor::Other));
     }
     processors.sort();

@@ -2,6 +2,7 @@
 
 use super::{Binary, Target};
 use crate::ids::Family;
+use crate::ids::edge::Soc;
 
 pub(super) fn assign(binary: &mut Binary) {
     binary.family = family(binary);
@@ -17,17 +18,15 @@ pub(super) fn assign(binary: &mut Binary) {
 }
 
 fn family(binary: &Binary) -> Family {
-    let part_is = |prefixes: &[&str]| {
-        binary.part.as_ref().is_some_and(|part| prefixes.iter().any(|p| part.starts_with(p)))
-    };
+    let has_processors = binary.part.as_deref().and_then(Soc::of_die).is_some();
     let has_shell_identifier = binary.rom_timestamp != 0 || !binary.interface_uuids.is_empty();
+    let has_npu_design = binary.aie.is_some() || binary.kernels.iter().any(|k| k.kind == "dpu");
     match binary.platform.family() {
         _ if binary.afi.is_some() => Family::Aws,
-        Family::Unknown | Family::Npu if binary.aie.is_some() => Family::Npu,
-        Family::Unknown | Family::Npu if binary.kernels.iter().any(|k| k.kind == "dpu") => {
-            Family::Npu
-        }
-        Family::Unknown | Family::Npu if part_is(&["xczu", "xc7z", "xck2"]) => Family::Edge,
+        Family::Npu if has_npu_design => Family::Npu,
+        // Versal edge designs have partition metadata and AI engine partitions too.
+        Family::Unknown | Family::Npu if has_processors => Family::Edge,
+        Family::Unknown if has_npu_design => Family::Npu,
         Family::Unknown | Family::Npu if has_shell_identifier => Family::Alveo,
         Family::Npu => Family::Unknown,
         family => family,

@@ -25,6 +25,9 @@ pub struct Kernel {
     pub ports: Vec<Port>,
     /// Where each unit sits and what it is wired to. Empty without an IP layout.
     pub layout: Vec<UnitLayout>,
+    /// The id of an NPU kernel, where no PDI of the binary has it. XRT cannot open such a kernel.
+    #[serde(skip)]
+    pub(crate) missing_pdi: Option<u64>,
 }
 
 impl Kernel {

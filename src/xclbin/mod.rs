@@ -5,10 +5,14 @@ pub(crate) mod build;
 pub(crate) mod container;
 pub(crate) mod damage;
 pub(crate) mod describe;
+pub(crate) mod device_tree;
 pub(crate) mod elf;
 pub(crate) mod family;
+pub(crate) mod flaws;
 pub(crate) mod kernel;
+mod layout;
 pub(crate) mod partition;
+pub(crate) mod payload;
 pub(crate) mod source;
 pub(crate) mod tables;
 pub(crate) mod xml;
@@ -23,6 +27,7 @@ use self::aie::AiePartition;
 use self::build::{Build, SystemClock};
 use self::container::Section;
 use self::describe::Depth;
+use self::flaws::Flaws;
 use self::kernel::Kernel;
 use self::tables::{Clock, Memory};
 use crate::error::Error;
@@ -125,15 +130,28 @@ pub struct Binary {
     pub sections: Vec<Section>,
     /// Descriptive metadata that could not be read. None of it bears on loading.
     pub notes: Vec<String>,
-    /// Set when the driver might read the interface UUIDs otherwise than we do.
     #[serde(skip)]
-    pub(crate) irregular_interfaces: bool,
-    /// How far the sections run past the length in the header, as in some files of 2017.
+    pub(crate) flaws: Flaws,
+    /// Whether it brings its own logic, as a bitstream or a device image.
     #[serde(skip)]
-    pub(crate) overrun: u64,
+    pub(crate) has_image: bool,
+    /// The die that its `.bit` header names.
+    #[serde(skip)]
+    pub(crate) bitstream_part: Option<String>,
+    /// The folder that an edge binary was found in.
+    #[serde(skip)]
+    pub(crate) app: Option<Box<App>>,
     /// The largest section, relative to the start of the binary.
     #[serde(skip)]
     pub(crate) payload: Range<u64>,
+}
+
+/// A folder that holds an edge binary, and perhaps the firmware that it describes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct App {
+    pub name: String,
+    /// The names by which a board may know that firmware.
+    pub firmware: Vec<String>,
 }
 
 /// Where a binary lies inside a host executable or library.
@@ -158,13 +176,13 @@ impl Binary {
         Ok(describe::describe(name, &bytes, Depth::Full).map_err(|damage| damage.at(name))?)
     }
 
-    /// The kernel of this name, unless it is only a placeholder.
+    /// The kernel of this name, unless it is only a placeholder, or has no PDI to run from.
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
         self.real_kernels().find(|kernel| kernel.name == name)
     }
 
     pub(crate) fn real_kernels(&self) -> impl Iterator<Item = &Kernel> + Clone {
-        self.kernels.iter().filter(|kernel| !kernel.placeholder)
+        self.kernels.iter().filter(|kernel| !kernel.placeholder && kernel.missing_pdi.is_none())
     }
 
     pub(crate) fn kernel_names(&self) -> impl Iterator<Item = &str> + Clone {

@@ -49,38 +49,3 @@ impl Source for FileSource<'_> {
         Ok(bytes.into())
     }
 }
-
-/// Little-endian fields of a record whose length was checked. Past its end they read as zero.
-#[derive(Clone, Copy)]
-pub(super) struct Record<'a>(pub &'a [u8]);
-
-impl<'a> Record<'a> {
-    pub(super) fn array<const N: usize>(self, at: usize) -> [u8; N] {
-        self.0.get(at..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
-    }
-
-    pub(super) fn u8(self, at: usize) -> u8 {
-        u8::from_le_bytes(self.array(at))
-    }
-
-    pub(super) fn u16(self, at: usize) -> u16 {
-        u16::from_le_bytes(self.array(at))
-    }
-
-    pub(super) fn u32(self, at: usize) -> u32 {
-        u32::from_le_bytes(self.array(at))
-    }
-
-    pub(super) fn u64(self, at: usize) -> u64 {
-        u64::from_le_bytes(self.array(at))
-    }
-
-    /// A NUL-padded string, which may fill its field.
-    pub(super) fn text(self, at: usize, length: usize) -> Cow<'a, str> {
-        String::from_utf8_lossy(until_nul(range(self.0, at as u64, length).unwrap_or_default()))
-    }
-}
-
-pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
-    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
-}

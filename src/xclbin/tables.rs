@@ -3,15 +3,19 @@
 //! XRT trusts their counts and indexes, so they are checked at every depth.
 
 use std::borrow::Cow;
+use std::marker::PhantomData;
 
 use serde::Serialize;
+use zerocopy::little_endian::{U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, Unaligned};
 
 use super::Binary;
 use super::container::{Container, Kind};
 use super::damage::Damage;
 use super::describe::Depth;
+use super::flaws::MemoryFlaw;
 use super::kernel::{Connection, UnitLayout};
-use super::source::Record;
+use super::layout::{self, ClockEntry, IpEntry, MemoryEntry, Wire};
 use crate::limits::{self, Limit};
 
 /// A memory bank or stream of the platform.
@@ -44,109 +48,139 @@ pub struct Clock {
     pub mhz: u16,
 }
 
-/// The width of a table's count, where its entries start, how long each is, and how many may be.
-struct Shape(usize, usize, usize, Limit);
-
-const MEMORY: Shape = Shape(4, 8, 40, limits::TABLE_ENTRIES);
-const IPS: Shape = Shape(4, 8, 80, limits::TABLE_ENTRIES);
-const WIRES: Shape = Shape(4, 4, 12, limits::WIRES);
-const CLOCKS: Shape = Shape(2, 2, 136, limits::TABLE_ENTRIES);
-
-struct Table<'a> {
-    kind: Kind,
-    shape: Shape,
-    bytes: Cow<'a, [u8]>,
-    count: usize,
+/// An entry, with what it says of the table that holds it.
+trait Entry: FromBytes + Immutable + Unaligned {
+    type Count: FromBytes + Into<u32>;
+    /// Where the first entry stands, after the count and its padding.
+    const START: usize;
+    const LIMIT: Limit = limits::TABLE_ENTRIES;
 }
 
-impl<'a> Table<'a> {
-    fn read(container: &'a Container, kind: Kind, shape: Shape) -> Result<Self, Damage> {
-        let Shape(count_width, start, entry, limit) = shape;
+impl Entry for MemoryEntry {
+    type Count = U32;
+    const START: usize = 8;
+}
+
+impl Entry for IpEntry {
+    type Count = U32;
+    const START: usize = 8;
+}
+
+impl Entry for Wire {
+    type Count = U32;
+    const START: usize = 4;
+    const LIMIT: Limit = limits::WIRES;
+}
+
+impl Entry for ClockEntry {
+    type Count = U16;
+    const START: usize = 2;
+}
+
+struct Table<'a, T> {
+    kind: Kind,
+    bytes: Cow<'a, [u8]>,
+    count: usize,
+    entry: PhantomData<T>,
+}
+
+impl<'a, T: Entry> Table<'a, T> {
+    /// An absent or empty section is a table of no entries.
+    fn read(container: &'a Container, kind: Kind) -> Result<Self, Damage> {
         let bytes = container.read(kind)?.unwrap_or_default();
-        let head = Record(&bytes);
-        let count = if count_width == 2 { head.u16(0).into() } else { head.u32(0) as usize };
-        limit.check(count)?;
-        let size = bytes.len();
-        if (1..count_width).contains(&size) || count > size.saturating_sub(start) / entry {
+        let declared = layout::first::<T::Count>(&bytes).map(Into::into);
+        let (count, size) = (declared.unwrap_or(0) as usize, bytes.len());
+        T::LIMIT.check(count)?;
+        let table = Self { kind, bytes, count, entry: PhantomData };
+        if (declared.is_none() && size > 0) || table.entries().len() < count {
             let cause = format!("{size} bytes are too few for its count and {count} entries");
             return Err(Damage::part(kind.name(), cause));
         }
-        Ok(Self { kind, shape, bytes, count })
+        Ok(table)
     }
 
-    fn entries(&self) -> impl Iterator<Item = Record<'_>> {
-        let Shape(_, start, entry, _) = self.shape;
-        self.bytes.get(start..).unwrap_or_default().chunks_exact(entry).take(self.count).map(Record)
+    fn entries(&self) -> &[T] {
+        let entries = self.bytes.get(T::START..).and_then(|rest| layout::entries(rest, self.count));
+        entries.unwrap_or_default()
     }
+}
 
-    /// Checks that the index at `at` in each entry names an entry of `target`.
-    fn check_indexes(&self, at: usize, target: &Self) -> Result<(), Damage> {
-        let mut indexes = self.entries().map(|wire| wire.u32(at));
-        match indexes.find(|&index| index as usize >= target.count) {
-            Some(index) => {
-                let (index, name, count) = (index.cast_signed(), target.kind.name(), target.count);
-                let cause = format!("it refers to entry {index} of {name}, which has {count}");
-                Err(Damage::part(self.kind.name(), cause))
+impl Table<'_, Wire> {
+    /// Checks that each wire joins an argument of a unit to a bank. XRT sizes an array by the
+    /// argument's index.
+    fn check(&self, ips: &Table<IpEntry>, banks: &Table<MemoryEntry>) -> Result<(), Damage> {
+        let damaged = |cause: String| Err(Damage::part(self.kind.name(), cause));
+        for wire in self.entries() {
+            if limits::KERNEL_PARTS.check(wire.argument.get()).is_err() {
+                return damaged(format!("it wires argument {}", wire.argument.get().cast_signed()));
             }
-            None => Ok(()),
+            let ends = [(wire.ip, ips.kind, ips.count), (wire.bank, banks.kind, banks.count)];
+            for (index, table, count) in ends {
+                if index.get() as usize >= count {
+                    let (index, name) = (index.get().cast_signed(), table.name());
+                    return damaged(format!(
+                        "it refers to entry {index} of {name}, which has {count}"
+                    ));
+                }
+            }
         }
-    }
-
-    /// XRT sizes an array by each wire's argument index.
-    fn check_arguments(&self) -> Result<(), Damage> {
-        let mut indexes = self.entries().map(|wire| wire.u32(0));
-        indexes.find(|&index| limits::KERNEL_PARTS.check(index).is_err()).map_or(Ok(()), |index| {
-            Err(Damage::part(
-                self.kind.name(),
-                format!("it wires argument {}", index.cast_signed()),
-            ))
-        })
+        Ok(())
     }
 }
 
 /// Checks the tables, and adds what they hold to a binary whose kernels are known.
 pub(super) fn read(container: &Container, binary: &mut Binary, depth: Depth) -> Result<(), Damage> {
-    let ips = Table::read(container, Kind::IP_LAYOUT, IPS)?;
-    let banks = Table::read(container, Kind::MEM_TOPOLOGY, MEMORY)?;
-    let wires = Table::read(container, Kind::CONNECTIVITY, WIRES)?;
-    let groups = Table::read(container, Kind::GROUP_TOPOLOGY, MEMORY)?;
-    let group_wires = Table::read(container, Kind::GROUP_CONNECTIVITY, WIRES)?;
-    let clocks = Table::read(container, Kind::CLOCK_FREQ_TOPOLOGY, CLOCKS)?;
+    let ips = Table::read(container, Kind::IP_LAYOUT)?;
+    let banks = Table::read(container, Kind::MEM_TOPOLOGY)?;
+    let wires = Table::read(container, Kind::CONNECTIVITY)?;
+    let groups = Table::read(container, Kind::GROUP_TOPOLOGY)?;
+    let group_wires = Table::read(container, Kind::GROUP_CONNECTIVITY)?;
+    let clocks = Table::read(container, Kind::CLOCK_FREQ_TOPOLOGY)?;
     // XRT takes each group table where there is one, and the plain table in its place elsewhere.
     let used_wires = if container.has(Kind::GROUP_CONNECTIVITY) { &group_wires } else { &wires };
     let used_banks = if container.has(Kind::GROUP_TOPOLOGY) { &groups } else { &banks };
     // Without units, no wire is ever followed.
-    for (wires, banks) in
-        [(&wires, &banks), (used_wires, used_banks)].into_iter().filter(|_| ips.count > 0)
-    {
-        wires.check_arguments()?;
-        wires.check_indexes(4, &ips)?;
-        wires.check_indexes(8, banks)?;
+    if ips.count > 0 {
+        used_wires.check(&ips, used_banks)?;
     }
+    binary.flaws.memory = memory_flaw(&banks);
     if depth == Depth::Full {
-        binary.memory = banks.entries().map(memory).collect();
-        binary.clocks = clocks.entries().map(clock).collect();
-        place_units(binary, &ips, &wires);
+        binary.memory = banks.entries().iter().map(memory).collect();
+        binary.clocks = clocks.entries().iter().map(clock).collect();
+        // The plain table names single banks, as people know them. It may be stale.
+        let is_plain_sound = wires.count > 0 && wires.check(&ips, &banks).is_ok();
+        let (wires, banks) =
+            if is_plain_sound { (&wires, &banks) } else { (used_wires, used_banks) };
+        place_units(binary, ips.entries(), wires.entries(), banks.entries());
     }
     Ok(())
 }
 
-fn place_units(binary: &mut Binary, ips: &Table, wires: &Table) {
-    let mut connections = vec![Vec::new(); ips.count];
-    for wire in wires.entries() {
-        let bank = binary.memory.get(wire.u32(8) as usize);
-        if let (Some(unit), Some(bank)) = (connections.get_mut(wire.u32(4) as usize), bank) {
-            unit.push(Connection { argument: wire.u32(0).into(), memory: bank.name.clone() });
+fn memory_flaw(banks: &Table<MemoryEntry>) -> Option<MemoryFlaw> {
+    let want = MemoryEntry::START + size_of_val(banks.entries());
+    match banks.bytes.len() {
+        0 => Some(MemoryFlaw::Missing),
+        have => (have != want).then_some(MemoryFlaw::Size { have, want }),
+    }
+}
+
+fn place_units(binary: &mut Binary, ips: &[IpEntry], wires: &[Wire], banks: &[MemoryEntry]) {
+    let mut connections = vec![Vec::new(); ips.len()];
+    for wire in wires {
+        let bank = banks.get(wire.bank.get() as usize);
+        if let (Some(unit), Some(bank)) = (connections.get_mut(wire.ip.get() as usize), bank) {
+            let memory = layout::string(&bank.tag).into();
+            unit.push(Connection { argument: wire.argument.get().into(), memory });
         }
     }
     const KERNEL: u32 = 1;
     const PS_KERNEL: u32 = 7;
-    for (ip, connections) in ips.entries().zip(connections) {
-        let name = ip.text(16, 64);
-        if let (KERNEL | PS_KERNEL, Some((kernel, unit))) = (ip.u32(0), name.split_once(':'))
+    for (ip, connections) in ips.iter().zip(connections) {
+        let name = layout::string(&ip.name);
+        if let (KERNEL | PS_KERNEL, Some((kernel, unit))) = (ip.kind.get(), name.split_once(':'))
             && let Some(kernel) = binary.kernels.iter_mut().find(|k| k.name == kernel)
         {
-            let base_address = Some(ip.u64(8)).filter(|&address| address != u64::MAX);
+            let base_address = Some(ip.base_address.get()).filter(|&address| address != u64::MAX);
             kernel.layout.push(UnitLayout { name: unit.into(), base_address, connections });
         }
     }
@@ -156,7 +190,7 @@ fn place_units(binary: &mut Binary, ips: &Table, wires: &Table) {
     }
 }
 
-fn memory(entry: Record) -> Memory {
+fn memory(entry: &MemoryEntry) -> Memory {
     const KINDS: [&str; 12] = [
         "DDR3",
         "DDR4",
@@ -171,20 +205,20 @@ fn memory(entry: Record) -> Memory {
         "HOST",
         "PS_KERNEL",
     ];
-    let kind = KINDS.get(usize::from(entry.u8(0))).unwrap_or(&"UNKNOWN");
+    let kind = KINDS.get(usize::from(entry.kind)).unwrap_or(&"UNKNOWN");
     // A stream keeps routing ids where a bank has its size and address.
-    let field = |at| if kind.starts_with("STREAMING") { 0 } else { entry.u64(at) };
+    let field = |value: U64| if kind.starts_with("STREAMING") { 0 } else { value.get() };
     Memory {
-        name: entry.text(24, 16).into(),
+        name: layout::string(&entry.tag).into(),
         kind,
-        used: entry.u8(1) != 0,
-        base_address: field(16),
-        size: field(8).saturating_mul(1024),
+        used: entry.used != 0,
+        base_address: field(entry.base_address),
+        size: field(entry.kib).saturating_mul(1024),
     }
 }
 
-fn clock(entry: Record) -> Clock {
+fn clock(entry: &ClockEntry) -> Clock {
     let kinds = ["unused", "data", "kernel", "system"];
-    let kind = kinds.get(usize::from(entry.u8(2))).unwrap_or(&kinds[0]);
-    Clock { name: entry.text(8, 128).into(), kind, mhz: entry.u16(0) }
+    let kind = kinds.get(usize::from(entry.kind)).unwrap_or(&kinds[0]);
+    Clock { name: layout::string(&entry.name).into(), kind, mhz: entry.mhz.get() }
 }

@@ -8,8 +8,9 @@ use quick_xml::events::{BytesStart, Event};
 use super::Target;
 use super::damage::Damage;
 use super::describe::Depth;
+use super::flaws::LONGEST_NAME;
 use super::kernel::{Argument, Kernel, Port};
-use super::source::until_nul;
+use super::layout;
 use crate::ids::board;
 use crate::limits;
 
@@ -20,6 +21,7 @@ pub(super) struct Xml {
     pub part: Option<String>,
     pub target: Target,
     pub kernels: Vec<Kernel>,
+    pub long_name: Option<Box<str>>,
 }
 
 /// The elements that lead to a kernel's children.
@@ -34,12 +36,8 @@ fn damaged(cause: impl ToString) -> Damage {
 }
 
 pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
-    let bytes = until_nul(bytes);
-    let text = match str::from_utf8(bytes) {
-        Ok(text) => Cow::Borrowed(text),
-        // Latin-1 in a description harms nothing, and XRT accepts it.
-        Err(_) => bytes.iter().map(|&b| if b.is_ascii() { char::from(b) } else { '?' }).collect(),
-    };
+    // A stray byte in a description harms nothing, and XRT accepts it.
+    let text = layout::string(bytes);
     let mut reader = Reader::from_str(&text);
     reader.config_mut().trim_text_start = true;
     // Most binaries have a kernel or two, and a scan keeps thousands of these lists.
@@ -121,7 +119,15 @@ impl Xml {
 
     /// Takes what is of use from an element that is `level` steps along `PATH`.
     fn take(&mut self, level: usize, element: &BytesStart, depth: Depth) -> Result<(), Damage> {
+        if matches!((level, element.name().0), (4, "kernel") | (5, "arg"))
+            && self.long_name.is_none()
+        {
+            self.long_name = long_name(element);
+        }
         match (level, element.name().0, self.kernels.last_mut()) {
+            (5, "extended-data", Some(kernel)) => {
+                kernel.missing_pdi = number(&attributes(element, ["dpu_kernel_id"])[0]);
+            }
             (1, "platform", _) => {
                 self.name_platform(&names(element, ["vendor", "boardid", "name"])?)?
             }
@@ -150,6 +156,13 @@ impl Xml {
         }
         Ok(())
     }
+}
+
+fn long_name(element: &BytesStart) -> Option<Box<str>> {
+    let mut attributes = element.attributes();
+    let mut readable = attributes.with_checks(false).map_while(Result::ok);
+    let name = readable.find(|attribute| attribute.key.0 == "name")?.value;
+    (name.len() > LONGEST_NAME).then(|| format!("{name:.80}").into())
 }
 
 fn kernel(element: &BytesStart, depth: Depth) -> Result<Kernel, Damage> {

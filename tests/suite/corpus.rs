@@ -25,7 +25,10 @@ fn every_binary_agrees_with_the_manifest() {
     let binaries: Vec<&Value> =
         manifest.iter().filter(|entry| entry.get("xrt").is_some()).collect();
     let scan = desk.json("scan corpus");
-    assert_eq!((&scan["problems"], &scan["warnings"]), (&json!([]), &json!([])));
+    assert_eq!(scan["problems"], json!([]));
+    assert!(
+        column(&scan["warnings"], "message").iter().all(|words| words.contains("bytes follow"))
+    );
     assert_eq!(scan["binaries"].as_array().unwrap().len(), binaries.len());
 
     for entry in binaries.into_iter().filter(|entry| !entry["xrt"].is_null()) {
@@ -94,7 +97,7 @@ fn the_oddities_of_real_files_are_read_right() {
         (
             "npu/preemption-4x8-npu4.xclbin",
             "/aie",
-            json!({"columns": 8, "operations_per_cycle": 2048, "hw_gen": 4}),
+            json!({"columns": 8, "operations_per_cycle": 2048, "hw_gen": 4, "generation": "aie2p", "evidence": "metadata"}),
         ),
     ] {
         assert_eq!(read(&desk, file).pointer(pointer), Some(&expected), "{file} {pointer}");
@@ -144,7 +147,7 @@ fn info_shows_what_xclbinutil_shows() {
 }
 
 #[test]
-fn aws_binaries_fit_by_board_and_shell_version() {
+fn aws_binaries_fit_by_board() {
     let Some(desk) = desk() else { return };
     let names = [
         "xilinx_aws-vu9p-f1_dynamic-shell",
@@ -158,7 +161,7 @@ fn aws_binaries_fit_by_board_and_shell_version() {
         let found = verdicts(&desk.json(&format!("scan corpus/aws/{file}")));
         assert_eq!(
             found,
-            ["compatible", "unknown", "incompatible", "incompatible"]
+            ["compatible", "compatible", "compatible", "incompatible"]
                 .map(|verdict| format!("{verdict} platform-name"))
         );
     }
@@ -173,16 +176,15 @@ fn aws_binaries_fit_by_board_and_shell_version() {
 }
 
 #[test]
-fn edge_binaries_fit_by_their_whole_platform_name() {
+fn edge_binaries_are_for_their_own_board() {
     let Some(desk) = desk() else { return };
-    desk.host
-        .edge_board("xilinx_kv260_ispMipiRx_rpiMipiRx_DP_kv260_ispMipiRx_rpiMipiRx_DP_1_0", "");
-    let found = verdicts(&desk.json("scan corpus/edge"));
-    assert_eq!(
-        found,
-        ["unknown", "compatible", "unknown", "unknown"]
-            .map(|verdict| format!("{verdict} platform-name"))
-    );
+    let on = |board: &str| {
+        column(&desk.json(&format!("scan corpus/edge --shell {board}"))["matches"], "verdict")
+    };
+    let (yes, no) = ("compatible", "incompatible");
+    assert_eq!(on("kv260"), [yes, yes, yes, yes, no]);
+    assert_eq!(on("vck190"), [no, no, no, no, yes]);
+    assert_eq!(on("zcu104"), [no; 5]);
 }
 
 #[test]
@@ -190,11 +192,21 @@ fn npu_binaries_fit_by_columns_and_generation() {
     let Some(desk) = desk() else { return };
     desk.host.npu("0000:c5:00.1", "0x1502", "0x00");
     desk.host.npu("0000:c6:00.1", "0x17f0", "0x11");
-    let (fits, doubt) = ("compatible npu-columns", "unknown npu-generation");
-    assert_eq!(
-        verdicts(&desk.json("scan corpus/npu")),
-        [doubt, doubt, "incompatible npu-columns", fits, fits, doubt, doubt, fits]
-    );
+    let (fits, wrong) = ("compatible npu-columns", "incompatible npu-generation");
+    for (file, expected) in [
+        // The corpus has its code zeroed, and this one has no `hw_gen` either.
+("color_detect-npu1", ["unknown npu-generation"; 2]),
+        ("mobilenet-npu4", [wrong, "unknown npu-generation"]),
+        ("preemption-4x8-npu4", ["incompatible npu-columns", fits]),
+        ("validate-npu1", [fits, wrong]),
+        ("validate-npu4", [wrong, fits]),
+    ] {
+        assert_eq!(
+            verdicts(&desk.json(&format!("scan corpus/npu/{file}.xclbin"))),
+            expected,
+            "{file}"
+        );
+    }
     desk.run("find --kernel DPU_PDI_0 corpus --device npu1")
         .exits(0)
         .prints(&["validate-npu1.xclbin"]);
@@ -256,23 +268,42 @@ fn the_catalog_agrees_with_the_table_of_published_shells() {
 }
 
 #[test]
-fn the_catalog_agrees_with_the_real_reports() {
+fn the_catalog_agrees_with_every_real_binary_and_report_that_names_a_platform() {
     let Some(desk) = desk() else { return };
-    let catalog = desk.json("shells");
-    for name in ["u200-201830_2", "u250-201830_2", "u280-201920_3", "u50-201920_3", "u50-202210_1"]
-    {
-        let report = fs::read_to_string(desk.path(format!("corpus/info/{name}.hw.info"))).unwrap();
-        let field =
-            |label| report.lines().find_map(|line| line.trim().strip_prefix(label)).map(str::trim);
-        let platform = field("Platform VBNV:").unwrap();
-        let mut shells = catalog["shells"].as_array().unwrap().iter();
-        let shell = shells
-            .find(|shell| shell["name"] == platform || shell["platform"] == platform)
-            .unwrap();
-        assert_eq!(shell["interface_uuid"].as_str(), field("UUID (IINTF):"));
-        assert_eq!(
-            shell["rom_timestamp"].as_u64().unwrap_or(0).to_string(),
-            field("Feature ROM TimeStamp:").unwrap()
-        );
+    // The platform, the interface UUID and the ROM timestamp.
+    let mut witnesses: Vec<(String, Option<String>, String)> = Vec::new();
+    for file in fs::read_dir(desk.path("corpus/info")).unwrap() {
+        let report = fs::read_to_string(file.unwrap().path()).unwrap();
+        let field = |label| {
+            report.lines().find_map(|line| Some(line.trim().strip_prefix(label)?.trim().to_owned()))
+        };
+        let (platform, timestamp) = (field("Platform VBNV:"), field("Feature ROM TimeStamp:"));
+        witnesses.push((platform.unwrap(), field("UUID (IINTF):"), timestamp.unwrap()));
     }
+    for binary in desk.json("info corpus")["binaries"].as_array().unwrap() {
+        let interface = binary["interface_uuids"][0].as_str().map(str::to_owned);
+        witnesses.push((
+            binary["platform"].as_str().unwrap().into(),
+            interface,
+            binary["rom_timestamp"].to_string(),
+        ));
+    }
+    let catalog = desk.json("shells");
+    let mut compared = 0;
+    for shell in
+        catalog["shells"].as_array().unwrap().iter().filter(|shell| shell["family"] == "alveo")
+    {
+        for (platform, interface, timestamp) in &witnesses {
+            if shell["name"] == **platform || shell["platform"] == **platform {
+                assert_eq!(shell["interface_uuid"].as_str(), interface.as_deref(), "{platform}");
+                assert_eq!(
+                    shell["rom_timestamp"].as_u64().unwrap_or(0).to_string(),
+                    *timestamp,
+                    "{platform}"
+                );
+                compared += 1;
+            }
+        }
+    }
+    assert!(compared >= 11, "{compared}");
 }

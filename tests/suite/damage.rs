@@ -110,7 +110,7 @@ fn what_would_make_xrt_read_out_of_bounds_is_refused() {
     for (image, cause) in [
         (
             patched(rich().bytes(), 456 + 24, 1 << 30),
-            "BITSTREAM (72 bytes at offset 1073741824) lies outside the file",
+            "BITSTREAM (158 bytes at offset 1073741824) lies outside the file",
         ),
         (
             patched(patched(rich().bytes(), 456 + 32, u32::MAX), 456 + 36, u32::MAX),

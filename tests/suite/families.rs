@@ -1,4 +1,4 @@
-//! Edge boards, NPUs and emulated devices.
+//! Devices that are selected for, and not programmed: edge boards and emulated devices.
 
 use kit::shells::U50;
 use kit::{Shell, Xclbin};
@@ -26,27 +26,8 @@ fn an_edge_board_is_found_and_selected_for_but_not_programmed() {
     let loaded = request.load_with(|download| Ok((download.device().address, download.index())));
     assert_eq!(loaded.unwrap().devices[0].0, (None, 0));
     desk.write("sys/firmware/devicetree/base/compatible", "xlnx,zynq-7000\0");
-    assert_eq!(desk.judge(&binary.ps_kernel(183)), ["incompatible elf-machine"]);
-}
-
-#[test]
-fn npus_go_by_their_pci_ids() {
-    let desk = Desk::new();
-    for (bus, revision) in ["0x10", "0x20", "0x77"].into_iter().enumerate() {
-        desk.host.npu(&format!("0000:c{bus}:00.1"), "0x17f0", revision).set("vbnv", "RyzenAI-npu1");
-    }
-    desk.host.function("0000:c3:00.1", "", "0x1022", "0x1502");
-    desk.host.function("0000:c4:00.0", "", "0x1022", "0x14e8");
-    assert_eq!(column(&desk.json("devices")["devices"], "board"), ["npu4", "npu6", "null", "npu1"]);
-    let fits = "compatible npu-columns";
-    assert_eq!(
-        desk.judge(&Xclbin::npu(8, 4)),
-        [fits, fits, "unknown npu-columns", "incompatible npu-columns"]
-    );
-    desk.run("load one.xclbin")
-        .exits(1)
-        .prints(&["an NPU takes a binary for each process's context"]);
-    assert_eq!(desk.judge(&Xclbin::npu(4, 3))[3], "blocked not-ready");
+    let binary = Xclbin { part: "xc7z020".into(), ..binary };
+assert_eq!(desk.judge(&binary.ps_kernel(183)), ["incompatible elf-machine"]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn a_node_satisfies_the_constraint_exactly_when_a_card_of_it_fits() {
     desk.host.npu("0000:c6:00.1", "0x17f0", "0x10");
     desk.host.edge_board("xilinx_kv260_base_1_0", "");
     let mut cards = desk.json("devices")["devices"].as_array().unwrap().clone();
-    cards.retain(|card| card["state"] != "in-use");
+    cards.retain(|card| card["state"] != "in-use" && card["state"] != "offline");
     let nodes = prop::collection::vec(prop::collection::vec(prop::sample::select(cards), 1..4), 80);
     write_fleet(&desk, nodes.new_tree(&mut runner).unwrap().current());
     let features = slurm_features(&desk);
@@ -143,12 +143,12 @@ fn feature_names_stay_the_same() {
     let desk = Desk::mixed();
     let several = Xclbin {
         interfaces: kit::shells::U250_SHELL.interfaces.iter().map(|&uuid| uuid.into()).collect(),
-        ..Xclbin::new(&kit::shells::U250_SHELL, &[])
+        ..Xclbin::new(&kit::shells::U250_SHELL, &["k"])
     };
-    let aws = Xclbin::new(&kit::shells::F1, &[]).with(kit::kind::BITSTREAM, "agfi-0");
+    let aws = Xclbin::new(&kit::shells::F1, &["k"]).with(kit::kind::BITSTREAM, "agfi-0");
     for (binary, feature) in [
-        (Xclbin::new(&U50, &[]), "xcl-16e2362f82d2feab35529da27134b76d-xcu50"),
-        (Xclbin { signed: true, ..Xclbin::new(&U200, &[]) }, "xcl-ts1561465320-xcu200-signed"),
+        (Xclbin::new(&U50, &["k"]), "xcl-16e2362f82d2feab35529da27134b76d-xcu50"),
+        (Xclbin { signed: true, ..Xclbin::new(&U200, &["k"]) }, "xcl-ts1561465320-xcu200-signed"),
         (several, "xcl-set-76bce5a9e41b56d8969437f54079fc0c"),
         (aws, "xcl-aws-vu9p-f1-04261818-xcvu9p"),
         (Xclbin::npu(4, 3), "xcl-npu-gen3-width4"),
@@ -188,6 +188,7 @@ fn what_cannot_be_proven_is_refused_and_a_banned_card_gives_no_label() {
 fn a_part_that_can_only_be_guessed_is_warned_of_and_can_be_configured() {
     let shell = Shell {
         name: "acme_x1_base",
+ platform: "acme_x1_base_1_0",
         part: "xcku15p",
         interfaces: &["abababababababababababababababab"],
         ..U50

@@ -58,7 +58,7 @@ fn each_rule_gives_its_verdict() {
         (
             U50,
             Xclbin { interfaces: interfaces(&both[1..]), ..vadd(&U50) }.without(kind::BITSTREAM),
-            "unknown interface-uuid",
+            "incompatible bitstream",
         ),
         (U50, Xclbin { timestamp: 7, ..vadd(&U50) }, "unknown rom-timestamp"),
         (
@@ -116,7 +116,7 @@ fn unusable_cards_are_listed_and_block_only_what_would_fit() {
     desk.run("scan one.xclbin --why").prints(&[
         "process 77",
         "program --base --device 0000:13:00.0",
-        "modprobe xocl",
+        "the xocl driver is loaded, but did not take the device",
         "--device /dev/dri/renderD131",
     ]);
     assert_eq!(

@@ -149,7 +149,7 @@ fn what_cannot_be_read_is_refused_with_the_cause() {
         (r#"{"schema": 1, "devices": [{"name": "x"}]}"#, "device 1: it has no `id`"),
         (
             r#"{"schema": 1, "devices": [{"id": "a", "interface_uuids": ["12"]}]}"#,
-            "`interface_uuids`: `12` is not a UUID",
+            "`interface_uuids[0]`: `12` is not a UUID",
         ),
         (r#"{"schema": 1, "devices": [{"id": "a"}, {"id": "a"}]}"#, "lists a twice"),
         (

@@ -3,6 +3,7 @@
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
 use crate::catalog::Catalog;
+use crate::ids::Family;
 use crate::xclbin::Binary;
 use crate::xclbin::kernel::Kernel;
 use crate::{matching, text};
@@ -63,7 +64,7 @@ fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>, screen: &mut Scr
     table.print(screen);
 }
 
-fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 17] {
+fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 18] {
     let time = Some(binary.built).filter(|&time| time > 0).and_then(text::time);
     let aie = binary.aie.map(|aie| {
         let generation = aie.hw_gen.map_or("not given".into(), |hw_gen| hw_gen.to_string());
@@ -86,6 +87,14 @@ fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 17] 
         ("static UUID", binary.static_uuid.to_string()),
         ("AFI", binary.afi.clone().unwrap_or_default()),
         ("AI engines", aie.unwrap_or_default()),
+        (
+            "generation",
+            binary
+                .aie
+                .filter(|_| binary.family == Family::Npu)
+                .map(|aie| aie.grounds())
+                .unwrap_or_default(),
+        ),
         ("code for", text::join(code, ", ")),
         ("content", format!("{}, {}", binary.content, size(binary.size))),
         ("signed", if binary.signed { "yes" } else { "no" }.into()),
@@ -117,7 +126,11 @@ fn describe_kernel(kernel: &Kernel, screen: &mut Screen) {
         Some(address) => format!("{name} at {address:#x}"),
         None => name.clone(),
     };
-    let kind = if kernel.placeholder { "a placeholder, not to be run" } else { &kernel.kind };
+    let kind = match kernel.missing_pdi {
+        _ if kernel.placeholder => "a placeholder, not to be run",
+        Some(_) => "in no PDI, so it cannot be run",
+        None => &kernel.kind,
+    };
     let control = text::join([kind].into_iter().chain(kernel.protocol.as_deref()), ", ");
     facts(
         [("kind", control), ("units", text::join(kernel.compute_units.iter().map(unit), ", "))],

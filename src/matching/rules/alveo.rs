@@ -1,5 +1,7 @@
 //! The xocl driver's checks of a shell's identifiers, and the stricter ones beside them.
 
+use nix::errno::Errno;
+
 use super::Pair;
 use crate::device::state::State;
 use crate::ids::board::Board;
@@ -57,7 +59,8 @@ fn interface_uuid(pair: &Pair, findings: &mut Findings) {
             )
         });
     } else if pair.binary.has_bitstream {
-        findings.refuse(Rule::InterfaceUuid, || (pair.sides(), pair.rebuild()));
+        findings
+            .refuse_as_xrt(Rule::InterfaceUuid, Errno::EINVAL, || (pair.sides(), pair.rebuild()));
     } else {
         findings.doubt(Rule::InterfaceUuid, || {
             (
@@ -70,7 +73,7 @@ fn interface_uuid(pair: &Pair, findings: &mut Findings) {
 }
 
 fn irregular_tree(pair: &Pair, findings: &mut Findings) {
-    if pair.binary.irregular_interfaces {
+    if pair.binary.flaws.irregular_interfaces {
         findings.doubt(Rule::InterfaceUuid, || {
             (
                 "its partition metadata is empty or not written as v++ writes it, so the driver may refuse it".into(),
@@ -105,8 +108,11 @@ fn rom_timestamp(pair: &Pair, findings: &mut Findings) {
                 pair.rebuild(),
             )
         }),
+        (_, Some(_)) => findings.refuse_as_xrt(Rule::RomTimestamp, Errno::EOPNOTSUPP, || {
+            (pair.sides(), pair.rebuild())
+        }),
         // The driver lets a timestamped binary onto a shell with UUIDs, and that has crashed hosts.
-        _ => findings.refuse(Rule::RomTimestamp, || (pair.sides(), pair.rebuild())),
+        (_, None) => findings.refuse(Rule::RomTimestamp, || (pair.sides(), pair.rebuild())),
     }
 }
 
@@ -139,7 +145,7 @@ fn names_alone(pair: &Pair, findings: &mut Findings, fix: &str) {
 pub(super) fn aws_interfaces(pair: &Pair, findings: &mut Findings) {
     let lacks = |uuid| !pair.device.interface_uuids.contains(uuid);
     if pair.binary.interface_uuids.iter().any(lacks) {
-        findings.refuse(Rule::InterfaceUuid, || {
+        findings.refuse_as_xrt(Rule::InterfaceUuid, Errno::EINVAL, || {
             (
                 pair.sides(),
                 "use the .awsxclbin from `create_vitis_afi.sh`, which has no partition metadata"
@@ -162,7 +168,7 @@ pub(super) fn part(pair: &Pair, findings: &mut Findings) {
 
 pub(super) fn signature(pair: &Pair, findings: &mut Findings) {
     if pair.device.signature_required && !pair.binary.signed {
-        findings.refuse(Rule::Signature, || {
+        findings.refuse_as_xrt(Rule::Signature, Errno::EKEYREJECTED, || {
             (
                 "it is not signed, and the card's security level demands a signature".into(),
                 "sign it with `xclbinutil --private-key KEY --certificate CERT`, using a key that the host trusts".into(),

@@ -1,8 +1,11 @@
 //! Rules about the binary alone.
 
+use nix::errno::Errno;
+
 use crate::ids::Family;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
+use crate::xclbin::flaws::{LONGEST_NAME, MemoryFlaw};
 use crate::xclbin::{Binary, Format, Target};
 
 pub(super) fn format(binary: &Binary, findings: &mut Findings) {
@@ -25,8 +28,14 @@ pub(super) fn loadable(binary: &Binary, family: Family, findings: &mut Findings)
     if binary.target == Target::Hw {
         null_uuid(binary, findings);
         xrt_version(binary, findings);
-        if family == Family::Aws {
-            afi(binary, findings);
+        match family {
+            Family::Alveo => metadata(binary, findings),
+            Family::Aws => {
+                afi(binary, findings);
+                metadata(binary, findings);
+            }
+            Family::Npu => pdi(binary, findings),
+            Family::Edge | Family::Unknown => {}
         }
     }
     length(binary, findings);
@@ -34,10 +43,13 @@ pub(super) fn loadable(binary: &Binary, family: Family, findings: &mut Findings)
 
 /// XRT and the driver copy only as many bytes as the header declares, and then read past them.
 fn length(binary: &Binary, findings: &mut Findings) {
-    if binary.overrun > 0 {
+    if binary.flaws.overrun > 0 {
         findings.refuse(Rule::Format, || {
             (
-                format!("its sections run {} bytes past the length in its header", binary.overrun),
+                format!(
+                    "its sections run {} bytes past the length in its header",
+                    binary.flaws.overrun
+                ),
                 "link or package it again".into(),
             )
         });
@@ -46,11 +58,8 @@ fn length(binary: &Binary, findings: &mut Findings) {
 
 fn null_uuid(binary: &Binary, findings: &mut Findings) {
     if binary.uuid.is_nil() {
-        findings.refuse(Rule::NullUuid, || {
-            (
-                "its UUID is all zeros, which the driver refuses".into(),
-                "link it again with a current Vitis".into(),
-            )
+        findings.refuse_as_xrt(Rule::NullUuid, Errno::EINVAL, || {
+            ("its UUID is all zeros".into(), "link it again with a current Vitis".into())
         });
     }
 }
@@ -58,7 +67,7 @@ fn null_uuid(binary: &Binary, findings: &mut Findings) {
 fn xrt_version(binary: &Binary, findings: &mut Findings) {
     let [major, minor, patch] = binary.xrt_version;
     if major != 2 && major != 0 {
-        findings.refuse(Rule::XrtVersion, || {
+        findings.refuse_as_xrt(Rule::XrtVersion, Errno::EINVAL, || {
             (
                 format!("packaged by XRT {major}.{minor}.{patch}, and the driver takes only major version 2"),
                 "link it with a Vitis release that goes with XRT 2.x".into(),
@@ -73,6 +82,47 @@ fn afi(binary: &Binary, findings: &mut Findings) {
             (
                 "it holds a raw v++ build, and an AWS card takes only the id of an AFI".into(),
                 "make an AFI with `create_vitis_afi.sh`, and use the .awsxclbin that it writes"
+                    .into(),
+            )
+        });
+    }
+}
+
+/// What XRT and the xocl driver read before they program a card.
+fn metadata(binary: &Binary, findings: &mut Findings) {
+    let mut refuse = |errno, message: &dyn Fn() -> String, fix: &str| {
+        findings.refuse_as_xrt(Rule::Metadata, errno, || (message(), fix.into()));
+    };
+    let whole = "use the file as v++ wrote it, with all its sections";
+    if binary.flaws.has_no_xml {
+        refuse(Errno::EINVAL, &|| "it has no EMBEDDED_METADATA".into(), whole);
+    }
+    if let Some(name) = &binary.flaws.long_name {
+        let message =
+            || format!("the name {name} is longer than the driver's {LONGEST_NAME} bytes");
+        refuse(Errno::EINVAL, &message, "shorten the name, and build it again");
+    }
+    match binary.flaws.memory {
+        Some(MemoryFlaw::Missing) => {
+            refuse(Errno::ENODEV, &|| "it has no MEM_TOPOLOGY".into(), whole)
+        }
+        Some(MemoryFlaw::Size { have, want }) => {
+            let message =
+                || format!("its MEM_TOPOLOGY has {have} bytes, and its banks take {want}");
+            refuse(Errno::EINVAL, &message, whole);
+        }
+        None => {}
+    }
+}
+
+/// XRT passes over a kernel without a PDI, and fails when that leaves none.
+fn pdi(binary: &Binary, findings: &mut Findings) {
+    let lacking = binary.kernels.iter().find_map(|kernel| Some((kernel, kernel.missing_pdi?)));
+    if let Some((kernel, id)) = lacking.filter(|_| binary.real_kernels().next().is_none()) {
+        findings.refuse_as_xrt(Rule::NpuPdi, Errno::EINVAL, || {
+            (
+                format!("no PDI has the id {id:#x} of kernel {}", kernel.name),
+                "give the kernel and its partition the same `dpu_kernel_id`, and package it again"
                     .into(),
             )
         });

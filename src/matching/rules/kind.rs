@@ -45,6 +45,8 @@ pub(super) fn family(pair: &Pair, findings: &mut Findings) {
     };
     if pair.device.emulation.is_some() {
         // The platform name decides for emulated devices.
+    } else if other == Family::Alveo && pair.has_matching_interfaces() {
+        // Identifiers outrank what a name or a part suggests.
     } else if own == Family::Unknown || other == Family::Unknown {
         findings.doubt(Rule::Family, || {
             (format!("{}; nothing shows that they are of one family", sides()), pair.rebuild())

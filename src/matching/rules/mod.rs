@@ -1,7 +1,9 @@
 //! The rules, one small function each, and the order in which they apply.
 
 mod alveo;
+mod edge;
 mod file;
+mod image;
 mod kind;
 mod names;
 mod npu;
@@ -25,9 +27,18 @@ type Check = fn(&Pair, &mut Findings);
 pub(super) fn apply(pair: &Pair, findings: &mut Findings) {
     let by_family: &[Check] = match pair.device.family {
         _ if pair.device.emulation.is_some() => &[names::emulated, kind::elf_machine],
-        Family::Alveo => &[alveo::shell, alveo::part, alveo::signature, kind::elf_machine],
-        Family::Aws => &[names::aws, alveo::aws_interfaces, alveo::part, alveo::signature],
-        Family::Edge => &[names::edge, alveo::part, kind::elf_machine],
+        Family::Alveo => &[
+            alveo::shell,
+            alveo::part,
+            image::programmed,
+            image::kernels,
+            alveo::signature,
+            kind::elf_machine,
+        ],
+        Family::Aws => {
+            &[names::aws, alveo::aws_interfaces, alveo::part, image::kernels, alveo::signature]
+        }
+        Family::Edge => &[edge::board, kind::elf_machine],
         Family::Npu => &[npu::columns, npu::generation],
         Family::Unknown => &[],
     };
@@ -52,6 +63,9 @@ pub(super) fn apply_alone(binary: &Binary, findings: &mut Findings) {
     file::format(binary, findings);
     if !findings.is_refused() {
         file::loadable(binary, binary.family, findings);
+        if binary.family == Family::Alveo && binary.target == Target::Hw {
+            image::whole(binary, None, findings);
+        }
     }
 }
 
@@ -60,20 +74,39 @@ impl Pair<'_> {
         super::built_for(self.binary, self.catalog)
     }
 
-    /// The fix for a binary that was built for something else.
+    fn has_matching_interfaces(&self) -> bool {
+        let needed = &self.binary.interface_uuids;
+        !needed.is_empty() && needed.iter().all(|uuid| self.device.interface_uuids.contains(uuid))
+    }
+
+    /// The fix for a binary that was built for something else. It never names the platform that
+    /// the binary was linked for, or the shell that the card has: one name may stand for several
+    /// builds.
     fn rebuild(&self) -> String {
-        let device = self.device;
-        let listed = self.catalog.named(&device.name).and_then(|shell| shell.platform.as_ref());
-        let link = match listed {
+        let (binary, device) = (self.binary, self.device);
+        let shell = device.shell(self.catalog);
+        let platform = shell.and_then(|shell| shell.platform.as_ref());
+        let named = self.catalog.named(&device.name);
+        let is_namesake =
+            [platform, named.and_then(|shell| shell.platform.as_ref()), Some(&device.name)]
+                .contains(&Some(&binary.platform));
+        let link = match platform {
+            _ if device.name.is_empty() => "link it for this device's platform".into(),
+            _ if is_namesake => "the names agree and the builds differ: install the development \
+                package of the same release as the card's shell, and link against that"
+                .into(),
             Some(platform) => format!("link it with `v++ --platform {platform}`"),
-            None if device.name.is_empty() => "link it for this device's platform".into(),
+            None if device.family == Family::Npu => "compile it for the NPU".into(),
             None => format!("link it for the platform of {}", device.name),
         };
-        let can_flash = device.family == Family::Alveo && self.binary.target == Target::Hw;
-        if can_flash && closeness::same_board(self.binary, device) {
-            format!("{link}, or flash the card with {}", self.built_for())
-        } else {
-            link
+        let can_flash = device.family == Family::Alveo
+            && binary.target == Target::Hw
+            && closeness::same_board(binary, device)
+            && !is_namesake
+            && device.name != self.built_for().into();
+        if !can_flash {
+            return link;
         }
+        format!("{link}, or flash the card with {}", self.built_for())
     }
 }

@@ -5,7 +5,7 @@ use crate::matching::findings::Findings;
 use crate::matching::{Rule, Verdict};
 
 impl Pair<'_> {
-    fn names(&self) -> String {
+    pub(super) fn names(&self) -> String {
         format!(
             "built for {}, and the device is {}",
             self.binary.platform,
@@ -14,45 +14,29 @@ impl Pair<'_> {
     }
 
     /// `None` when either side has no name.
-    fn same_name(&self) -> Option<bool> {
+    pub(super) fn same_name(&self) -> Option<bool> {
         let (own, other) = (&self.binary.platform, &self.device.name);
         (!own.is_empty() && !other.is_empty()).then(|| own == other)
     }
 }
 
-/// The driver's name for a shell stays the same across releases, so only two parts of it count.
+/// An AFI brings its own shell, so the board alone decides.
 pub(super) fn aws(pair: &Pair, findings: &mut Findings) {
-    let (own, card) = (&pair.binary.platform, &pair.device.name);
-    let agree = |a: Option<&str>, b: Option<&str>| Some(a?.eq_ignore_ascii_case(b?));
-    match (agree(own.board(), card.board()), agree(own.aws_shell_version(), card.aws_shell_version())) {
-        (Some(true), Some(true)) => findings.prove(Rule::PlatformName, || {
-            format!("{}: the same board and shell version", pair.names())
+    let aws_board = |board: &&str| board.to_ascii_lowercase().starts_with("aws-");
+    let own = pair.binary.platform.board().filter(aws_board);
+    match own.zip(pair.device.board.as_deref().filter(aws_board)) {
+        Some((own, card)) if own.eq_ignore_ascii_case(card) => {
+            findings.prove(Rule::PlatformName, || format!("{}: the same board", pair.names()));
+        }
+        Some(_) => findings.refuse(Rule::PlatformName, || {
+            (format!("{}: the board differs", pair.names()), pair.rebuild())
         }),
-        (Some(false), _) | (_, Some(false)) => findings.refuse(Rule::PlatformName, || {
-            (format!("{}: the board or the shell version differs", pair.names()), pair.rebuild())
-        }),
-        _ => findings.doubt(Rule::PlatformName, || {
+        None => findings.doubt(Rule::PlatformName, || {
             (
-                format!("{}; one of them does not give its shell version", pair.names()),
-                "compare the ShellVersion of `fpga-describe-local-image` with the AFI's, then load with --force".into(),
+                format!("{}; one of them does not name its board", pair.names()),
+                "see with `aws ec2 describe-fpga-images` which instances the AFI is for, then load with --force".into(),
             )
         }),
-    }
-}
-
-pub(super) fn edge(pair: &Pair, findings: &mut Findings) {
-    if pair.same_name() == Some(true) {
-        findings.prove(Rule::PlatformName, || {
-            format!("built for {}, the board's platform", pair.binary.platform)
-        });
-    } else {
-        findings.doubt(Rule::PlatformName, || {
-            (
-                format!("{}; a flat design may bring its own platform", pair.names()),
-                "boot the image that goes with it, or load its firmware, as with `xmutil loadapp`"
-                    .into(),
-            )
-        });
     }
 }
 

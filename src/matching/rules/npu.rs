@@ -1,12 +1,21 @@
 //! Rules for Ryzen AI NPUs.
 
 use super::Pair;
+use crate::ids::Architecture;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
+use crate::xclbin::aie::Evidence;
 
 pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
     let width = pair.binary.aie.map(|aie| aie.columns).filter(|&width| width > 0);
     match (width, pair.device.npu.map(|npu| npu.columns)) {
+        (Some(5), Some(5)) => findings.doubt(Rule::NpuColumns, || {
+            (
+                "it needs all 5 columns of npu1, and some drivers offer only 4".into(),
+                "compile it for 4 columns, or try it with --force while nothing else uses the NPU"
+                    .into(),
+            )
+        }),
         (Some(width), Some(columns)) if width <= columns => {
             findings.prove(Rule::NpuColumns, || {
                 format!("it takes {width} of the NPU's {columns} columns")
@@ -37,30 +46,23 @@ pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
 }
 
 pub(super) fn generation(pair: &Pair, findings: &mut Findings) {
-    let Some(npu) = pair.device.npu else { return };
-    let (number, hw_gen) = (npu.generation, pair.binary.aie.and_then(|aie| aie.hw_gen));
-    let expected = match number {
-        1 => Some(3),
-        4..=6 => Some(4),
-        _ => None,
-    };
-    match hw_gen {
-        Some(own) if hw_gen == expected => {
-            findings
-                .prove(Rule::NpuGeneration, || format!("its hw_gen {own} is that of npu{number}"));
+    let (Some(npu), Some(aie)) = (pair.device.npu, pair.binary.aie) else { return };
+    let number = npu.generation;
+    let sides = || format!("{}, and the device is npu{number}", aie.grounds());
+    let compile = || (sides(), format!("compile it for npu{number}"));
+    // A later instruction set may read as AIE2P.
+    let may_be_later = aie.hw_gen.is_some_and(|hw_gen| hw_gen > 4);
+    match (aie.generation, npu.architecture()) {
+        (Some(own), Some(other)) if own != other => findings.refuse(Rule::NpuGeneration, compile),
+        (None, Some(Architecture::Aie2)) if aie.evidence == Evidence::Geometry => {
+            findings.refuse(Rule::NpuGeneration, compile);
         }
-        // Published npu4 binaries lack the field or give npu1's value, so it cannot refuse.
+        (Some(_), Some(_)) if may_be_later => findings.doubt(Rule::NpuGeneration, || {
+            (format!("{}; but its hw_gen is that of a later array", sides()), compile().1)
+        }),
+        (Some(_), Some(_)) => findings.prove(Rule::NpuGeneration, || aie.grounds()),
         _ => findings.doubt(Rule::NpuGeneration, || {
-            let show =
-                |value: Option<u32>| value.map_or("not given".into(), |value| value.to_string());
-            (
-                format!(
-                    "its hw_gen is {}, and that of npu{number} is {}",
-                    show(hw_gen),
-                    show(expected)
-                ),
-                format!("make sure that it was compiled for npu{number}"),
-            )
+            (sides(), format!("if its source says that it is for npu{number}, use --force"))
         }),
     }
 }

@@ -1,23 +1,31 @@
 //! Rules about a device's condition. They give `blocked`.
 
+use nix::errno::Errno;
+
 use super::Pair;
 use crate::device::state::State;
-use crate::matching::findings::Findings;
+use crate::matching::findings::{Findings, as_xrt};
 use crate::matching::{Rule, Verdict};
 
 pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
-    let rule = match pair.device.state {
+    let (rule, errno) = match pair.device.state {
         State::Ready => return,
         // The driver does not download a binary that is already there.
         State::InUse if pair.device.holds(pair.binary.uuid) => return,
-        State::InUse => Rule::InUse,
-        State::NotReady | State::NoDriver | State::Unreadable => Rule::NotReady,
-        State::GoldenImage => Rule::GoldenImage,
-        State::BaseShellOnly => Rule::BaseShellOnly,
-        State::NoPermission | State::NoNode => Rule::NoAccess,
+        // The board's own rule has said which app to load.
+        State::NoFirmware if findings.fit().obstructed => return,
+        State::NoFirmware => (Rule::Firmware, None),
+        State::InUse | State::Downloading => (Rule::InUse, Some(Errno::EBUSY)),
+        State::Offline => (Rule::NotReady, Some(Errno::ENXIO)),
+        State::BadState => (Rule::BadState, Some(Errno::EDEADLK)),
+        State::NotReady | State::NoDriver | State::Unreadable => (Rule::NotReady, None),
+        State::GoldenImage => (Rule::GoldenImage, None),
+        State::BaseShellOnly => (Rule::BaseShellOnly, None),
+        State::NoPermission | State::NoNode => (Rule::NoAccess, None),
     };
     findings.object(rule, Verdict::Blocked, || {
-        pair.device.trouble(pair.built_for()).unwrap_or_default()
+        let words = pair.device.trouble(pair.built_for()).unwrap_or_default();
+        errno.into_iter().fold(words, |words, errno| as_xrt(errno, words))
     });
 }
 

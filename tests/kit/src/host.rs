@@ -93,7 +93,9 @@ impl Host {
     }
 
     pub fn edge_board(&self, platform: &str, loaded: &str) {
-        write(self.root.join("etc/xocl.txt"), format!("{platform} extra words\n"));
+        if !platform.is_empty() {
+            write(self.root.join("etc/xocl.txt"), format!("{platform} extra words\n"));
+        }
         write(self.root.join("dev/dri/renderD128"), "");
         write(self.root.join("sys/class/drm/renderD128/device/xclbinid"), format!("0 {loaded}\n"));
         fs::create_dir_all(self.root.join("dev/dri/by-path")).unwrap();

@@ -10,6 +10,8 @@ pub struct Kernel {
     pub units: usize,
     /// The bank of the first unit's buffers. Each further unit takes the next.
     pub bank: usize,
+    /// Makes it an NPU's kernel, which runs from the PDI of this id.
+    pub dpu_id: Option<u64>,
 }
 
 fn escaped(text: &str) -> String {
@@ -19,7 +21,7 @@ fn escaped(text: &str) -> String {
 impl Kernel {
     /// One unit, and the arguments of the usual vector addition.
     pub fn new(name: &str) -> Self {
-        let kernel = Self { name: name.into(), args: Vec::new(), units: 1, bank: 0 };
+        let kernel = Self { name: name.into(), args: Vec::new(), units: 1, bank: 0, dpu_id: None };
         kernel.args(&["int* in1", "int* in2", "int* out", "unsigned int size"])
     }
 
@@ -53,6 +55,11 @@ impl Kernel {
           <port name="S_AXI_CONTROL" mode="slave" range="0x1000" dataWidth="32" portType="addressable" base="0x0"/>
 "#
         );
+        if let Some(id) = self.dpu_id {
+            xml = xml.replace(r#"hwControlProtocol="ap_ctrl_hs""#, r#"type="dpu""#);
+            xml +=
+                &format!(r#"<extended-data subtype="1" functional="0" dpu_kernel_id="{id:#x}"/>"#);
+        }
         for (id, kind, name, qualifier, port, size, offset) in self.placed() {
             let (kind, name) = (escaped(kind), escaped(name));
             xml += &format!(

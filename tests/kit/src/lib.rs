@@ -3,6 +3,7 @@
 pub mod fixtures;
 mod host;
 mod kernel;
+mod npu;
 pub mod shells;
 mod tree;
 mod virtual_host;
@@ -13,10 +14,11 @@ use std::path::{Path, PathBuf};
 
 pub use host::{CardFiles, Host};
 pub use kernel::Kernel;
+pub use npu::{NpuDesign, npu_code};
 pub use shells::Shell;
 pub use tree::device_tree;
 pub use virtual_host::{Download, VirtualHost, XRT_FLAGS, compile};
-pub use xclbin::{Xclbin, elf, kind};
+pub use xclbin::{Xclbin, bit_file, elf, kind};
 pub use xrt::Xrt;
 
 /// The top of the checkout.

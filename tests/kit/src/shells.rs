@@ -53,19 +53,19 @@ pub const U55C_OLD: Shell = Shell {
     ..U55C
 };
 
-/// Its first interface, which is the base's, is made up.
+/// Its first interface is the base's.
 pub const U250_SHELL: Shell = Shell {
     name: "xilinx_u250_gen3x16_xdma_shell_4_1",
     platform: "xilinx_u250_gen3x16_xdma_4_1_202210_1",
     part: "xcu250",
-    interfaces: &["4444444444444444444444444444abcd", "807a580e5f507d48484d26c2217aa787"],
+    interfaces: &["807a580e5f507d48484d26c2217aa787", "a8880c2311a2a42b5fb76899d385acee"],
     logic: "12c8fafb0632499db1c0c6676271b8a6",
     timestamp: 0,
 };
 
 pub const U250_BASE: Shell = Shell {
     name: "xilinx_u250_gen3x16_base_4",
-    interfaces: &["4444444444444444444444444444abcd"],
+    interfaces: &["807a580e5f507d48484d26c2217aa787"],
     logic: "f8dac62e49d9b0aae9fc6f260d9d0dfb",
     ..U250_SHELL
 };

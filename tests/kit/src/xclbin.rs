@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::{Kernel, Shell, device_tree};
+use crate::npu::KERNEL_ID;
+use crate::{Kernel, NpuDesign, Shell, device_tree};
 
 /// Section kinds.
 pub mod kind {
@@ -55,7 +56,7 @@ fn put(out: &mut [u8], at: usize, bytes: &[u8]) {
     out[at..at + bytes.len()].copy_from_slice(bytes);
 }
 
-fn record(size: usize, fields: &[(usize, &[u8])]) -> Vec<u8> {
+pub(crate) fn record(size: usize, fields: &[(usize, &[u8])]) -> Vec<u8> {
     let mut out = vec![0; size];
     fields.iter().for_each(|(at, bytes)| put(&mut out, *at, &bytes[..bytes.len().min(size - at)]));
     out
@@ -71,6 +72,18 @@ pub fn elf(machine: u16) -> Vec<u8> {
         128,
         &[(0, b"\x7fELF\x02\x01\x01"), (16, &[3]), (18, &machine.to_le_bytes()), (20, &[1])],
     )
+}
+
+/// A `.bit` file for a die such as `xcu50`.
+pub fn bit_file(die: &str, data: &[u8]) -> Vec<u8> {
+    let mut file = b"\x00\x09\x0f\xf0\x0f\xf0\x0f\xf0\x0f\xf0\x00\x00\x01".to_vec();
+    let part = format!("{die}-fsvh2104-2-e");
+    for (key, text) in (b'a'..).zip(["top;PARTIAL=TRUE", &part, "2023/11/14", "22:13:20"]) {
+        file.push(key);
+        file.extend((text.len() as u16 + 1).to_be_bytes());
+        file.extend(text.bytes().chain([0]));
+    }
+    [&file[..], b"e", &(data.len() as u32).to_be_bytes(), data].concat()
 }
 
 impl Xclbin {
@@ -114,14 +127,20 @@ impl Xclbin {
         self.with(kind::SOFT_KERNEL, [head, elf(machine)].concat())
     }
 
+    /// For the NPUs of `hw_gen`, by its code and its metadata.
     pub fn npu(columns: u16, hw_gen: u32) -> Self {
+        Self::for_npu(&NpuDesign::new(columns, hw_gen), Some(hw_gen))
+    }
+
+    pub fn for_npu(design: &NpuDesign, hw_gen: Option<u32>) -> Self {
+        let shell = Shell::timestamped("xilinx_v1_ipu_0_0", "xc7vx485t", 0);
+        let kernel = Kernel { dpu_id: Some(KERNEL_ID), ..Kernel::new("DPU") };
+        let binary = Self { mode: 4, ..Self::holding(&shell, [kernel]) }
+            .without(kind::BITSTREAM)
+            .with(kind::AIE_PARTITION, design.section());
+        let Some(hw_gen) = hw_gen else { return binary };
         let metadata = json!({"aie_metadata": {"driver_config": {"hw_gen": hw_gen.to_string()}}});
-        Self {
-            mode: 4,
-            ..Self::new(&Shell::timestamped("xilinx_v1_ipu_0_0", "xc7vx485t", 0), &["DPU"])
-        }
-        .with(kind::AIE_PARTITION, record(192, &[(32, &columns.to_le_bytes())]))
-        .with(kind::AIE_METADATA, metadata.to_string())
+        binary.with(kind::AIE_METADATA, metadata.to_string())
     }
 
     /// The platform's vendor, board, name, major and minor version.
@@ -176,9 +195,15 @@ impl Xclbin {
                     used[bank] = 1;
                 }
                 let name = format!("{}:{unit}", kernel.name);
+                // A processor kernel's properties hold its subtype and its id.
+                let kind = kernel.dpu_id.map_or(1, |id| 7 | 1 << 32 | id << 48);
                 ips.push(record(
                     80,
-                    &[(0, &[1]), (8, &unit_base(ips.len()).to_le_bytes()), (16, name.as_bytes())],
+                    &[
+                        (0, &kind.to_le_bytes()),
+                        (8, &unit_base(ips.len()).to_le_bytes()),
+                        (16, name.as_bytes()),
+                    ],
                 ));
             }
         }
@@ -210,8 +235,10 @@ impl Xclbin {
         let mut sections = vec![
             (
                 kind::BITSTREAM,
-                b"Not a bitstream: made by xclmatch's test kit. Never load on a real card."
-                    .to_vec(),
+                bit_file(
+                    &self.part,
+                    b"Not a bitstream: made by xclmatch's test kit. Never load on a real card.",
+                ),
             ),
             (kind::MEMORY, memory),
             (kind::IP_LAYOUT, ips),

@@ -63,7 +63,11 @@ fn info_agrees_with_xclbinutil_on_the_corpus() {
         let interfaces = binary["interface_uuids"].as_array().unwrap();
         // Where there is an interface UUID, it shows that in place of the header's static one.
         let static_uuid = interfaces.first().unwrap_or(&binary["static_uuid"]).as_str().unwrap();
-        assert_eq!(static_uuid.replace('-', ""), theirs("Static UUID")[0].replace('-', ""), "{path}");
+        assert_eq!(
+            static_uuid.replace('-', ""),
+            theirs("Static UUID")[0].replace('-', ""),
+            "{path}"
+        );
         assert_eq!(*interfaces, theirs("UUID (IINTF)"), "{path}");
         // The header's name may be empty or cut, where xclmatch takes the XML's.
         let header = theirs("Platform VBNV").remove(0);

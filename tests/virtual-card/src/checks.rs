@@ -4,8 +4,12 @@
 use std::fs;
 use std::path::Path;
 
+pub const ENXIO: i32 = 6;
 pub const EBUSY: i32 = 16;
+pub const ENODEV: i32 = 19;
 pub const EINVAL: i32 = 22;
+pub const EDEADLK: i32 = 35;
+pub const ENODATA: i32 = 61;
 pub const EOPNOTSUPP: i32 = 95;
 pub const EKEYREJECTED: i32 = 129;
 
@@ -13,6 +17,9 @@ pub const EKEYREJECTED: i32 = 129;
 #[derive(Debug)]
 pub struct Shell {
     is_aws: bool,
+    is_versal: bool,
+    is_offline: bool,
+    is_stuck: bool,
     rom_uuid: String,
     rom_timestamp: u64,
     interfaces: Vec<String>,
@@ -34,6 +41,9 @@ impl Shell {
         let contexts = kdsstat.lines().find_map(|line| line.strip_prefix("contexts:"));
         Self {
             is_aws: user("vendor") == "0x1d0f",
+            is_versal: user("rom.u.0/VBNV").starts_with("xilinx_v"),
+            is_offline: user("dev_offline") == "1",
+            is_stuck: user("device_bad_state") == "1",
             rom_uuid: user("rom.u.0/uuid"),
             rom_timestamp: user("rom.u.0/timestamp").parse().unwrap_or(0),
             interfaces: user("interface_uuids").lines().map(str::to_owned).collect(),
@@ -71,8 +81,14 @@ pub fn section(image: &[u8], kind: u64) -> Option<&[u8]> {
 
 /// `Ok(true)` to download, `Ok(false)` when the binary is there already, or the driver's errno.
 pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
+    if shell.is_offline {
+        return Err(ENXIO);
+    }
     if !image.starts_with(b"xclbin2\0") || image[416..432] == [0; 16] {
         return Err(EINVAL);
+    }
+    if shell.is_stuck {
+        return Err(EDEADLK);
     }
     if uuid(image) == shell.loaded {
         return Ok(false);
@@ -96,7 +112,33 @@ pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
     if shell.is_secure && number(image, 8, 4) == 0xffff_ffff {
         return Err(EKEYREJECTED);
     }
+    let banks = section(image, 6).filter(|banks| banks.len() >= 4).ok_or(ENODEV)?;
+    if banks.len() as u64 != 8 + 40 * number(banks, 0, 4) {
+        return Err(EINVAL);
+    }
+    if !shell.is_aws && !shell.is_versal {
+        let bitstream = section(image, 0).ok_or(ENODATA)?;
+        bit_length(bitstream).filter(|&length| length <= bitstream.len()).ok_or(EINVAL)?;
+    }
     Ok(true)
+}
+
+/// The length of a `.bit` file, as its header gives it.
+fn bit_length(bit: &[u8]) -> Option<usize> {
+    let big = |at: usize, width: usize| {
+        Some(bit.get(at..at + width)?.iter().fold(0, |value, &byte| value << 8 | usize::from(byte)))
+    };
+    if big(0, 2)? != 9
+        || (0..4).any(|pair| big(2 + 2 * pair, 2) != Some(0x0ff0))
+        || big(11, 2)? != 1
+    {
+        return None;
+    }
+    let mut at = 13;
+    for key in *b"abcd" {
+        at += 3 + big(at + 1, 2).filter(|_| bit[at] == key)?;
+    }
+    Some(at + 5 + big(at + 1, 4).filter(|_| bit[at] == b'e')?)
 }
 
 /// The `interface_uuid` strings under `/interfaces`.

@@ -1,0 +1,103 @@
+//! Whether a card would be programmed with what a binary holds.
+
+use nix::errno::Errno;
+
+use super::Pair;
+use crate::ids::board::Board;
+use crate::ids::edge::Soc;
+use crate::matching::Rule;
+use crate::matching::findings::Findings;
+use crate::xclbin::Binary;
+use crate::xclbin::flaws::BitstreamFlaw;
+
+const LINK_AGAIN: &str = "use the file as `v++ --link --target hw` wrote it";
+
+/// The flaws of an Alveo binary's image, on `board` or else on the board that it names.
+pub(super) fn whole(binary: &Binary, board: Option<&str>, findings: &mut Findings) {
+    let takes_bit_files = match board.or(binary.platform.board()).and_then(Board::named) {
+        Some(board) => board.takes_bit_files(),
+        None => binary.part.as_deref().and_then(Soc::of_die).is_none(),
+    };
+    if takes_bit_files {
+        binary.flaws.bitstream.into_iter().for_each(|flaw| bit_file(flaw, findings));
+    } else if binary.flaws.bitstream.is_some()
+        && !binary.has_image
+        && binary.ps_processors.is_empty()
+    {
+        findings.doubt(Rule::Bitstream, || {
+            (
+                "it holds no device image, so the card's logic would stay as it is".into(),
+                LINK_AGAIN.into(),
+            )
+        });
+    }
+}
+
+fn bit_file(flaw: BitstreamFlaw, findings: &mut Findings) {
+    let errno = if flaw == BitstreamFlaw::Missing { Errno::ENODATA } else { Errno::EINVAL };
+    findings.refuse_as_xrt(Rule::Bitstream, errno, || match flaw {
+        BitstreamFlaw::Missing => (
+            "it holds no bitstream (before 2.16, XRT reports success and programs nothing)".into(),
+            LINK_AGAIN.into(),
+        ),
+        BitstreamFlaw::Checkpoint => (
+            "it holds a design checkpoint in place of a bitstream".into(),
+            "link it without `compiler.acceleratorBinaryContent=dcp`".into(),
+        ),
+        BitstreamFlaw::NoHeader => ("its bitstream has no `.bit` header".into(), LINK_AGAIN.into()),
+        BitstreamFlaw::Cut { have, want } => (
+            format!("its bitstream is cut short, at {have} of {want} bytes"),
+            "package it again from the whole `.bit` file".into(),
+        ),
+    });
+}
+
+pub(super) fn programmed(pair: &Pair, findings: &mut Findings) {
+    let (binary, device) = (pair.binary, pair.device);
+    whole(binary, device.board.as_deref(), findings);
+    chip(pair, findings);
+    let is_flat_shell = || device.name.normalised().contains("flat");
+    if binary.flaws.is_flat && binary.flaws.bitstream.is_none() && !is_flat_shell() {
+        findings.doubt(Rule::Bitstream, || {
+            (
+                "its mode is `flat`, and the driver programs no bitstream of that mode".into(),
+                LINK_AGAIN.into(),
+            )
+        });
+    }
+}
+
+/// Nothing in XRT reads the part in a `.bit` header. A card that names none has its board's.
+fn chip(pair: &Pair, findings: &mut Findings) {
+    let (binary, device) = (pair.binary, pair.device);
+    let Some(own) = binary.bitstream_part.as_deref().filter(|_| !findings.is_refused()) else {
+        return;
+    };
+    let of_board = || Board::named(device.board.as_deref()?)?.die;
+    let expected = device.part.as_deref().or_else(of_board).or(binary.part.as_deref());
+    if let Some(expected) = expected.filter(|&expected| expected != own) {
+        findings.refuse(Rule::Part, || {
+            (
+                format!("its bitstream is for an {own}, and the card has an {expected}"),
+                LINK_AGAIN.into(),
+            )
+        });
+    }
+}
+
+/// XRT refuses a binary without kernels from 2.15.
+pub(super) fn kernels(pair: &Pair, findings: &mut Findings) {
+    if !pair.binary.flaws.has_no_kernel {
+        return;
+    }
+    let fix = || "link it with at least one kernel".into();
+    match pair.device.xrt_minor() {
+        Some(..15) => {}
+        Some(minor) => findings.refuse_as_xrt(Rule::Metadata, Errno::EINVAL, || {
+            (format!("it has no kernel, which XRT 2.{minor} demands"), fix())
+        }),
+        None => findings.doubt(Rule::Metadata, || {
+            ("it has no kernel, which XRT demands from 2.15, and the host's release is not known".into(), fix())
+        }),
+    }
+}

@@ -1,0 +1,80 @@
+//! The first bytes of what would be loaded: a `.bit` header, an AFI id or an ELF header.
+
+use zerocopy::FromBytes;
+use zerocopy::big_endian::{U16, U32};
+
+use super::container::{Container, Kind};
+use super::damage::Damage;
+use super::flaws::BitstreamFlaw;
+use super::{Binary, Target, elf, layout};
+use crate::ids::board;
+
+/// The driver reads no more of a `.bit` header.
+pub(super) const HEAD: u64 = 1024;
+const LONGEST_AFI: u64 = 64;
+const BIT_MAGIC: &[u8] = b"\x00\x09\x0f\xf0\x0f\xf0\x0f\xf0\x0f\xf0\x00\x00\x01";
+
+pub(super) fn read(container: &Container, binary: &mut Binary) -> Result<(), Damage> {
+    binary.has_bitstream =
+        container.has(Kind::BITSTREAM) || container.has(Kind::BITSTREAM_PARTIAL_PDI);
+    binary.has_image = [Kind::BITSTREAM, Kind::BITSTREAM_PARTIAL_PDI, Kind::PDI]
+        .into_iter()
+        .any(|kind| container.first(kind).is_some_and(|section| section.size > 0));
+    binary.ps_processors = elf::ps_processors(container)?;
+    let Some(section) = container.first(Kind::BITSTREAM).filter(|section| section.size > 0) else {
+        binary.flaws.bitstream = Some(BitstreamFlaw::Missing);
+        return Ok(());
+    };
+    if binary.target == Target::SwEmu {
+        binary.emulation_processor = elf::processor(container, section, 0)?;
+        return Ok(());
+    }
+    let head = container.peek(section, 0, HEAD)?;
+    binary.afi = afi(&head).filter(|_| section.size <= LONGEST_AFI);
+    binary.flaws.bitstream = match bit_header(&head) {
+        Some((part, want)) => {
+            binary.bitstream_part = board::die(&layout::string(part));
+            (section.size < want).then_some(BitstreamFlaw::Cut { have: section.size, want })
+        }
+        // A checkpoint is a zip archive.
+        None if head.starts_with(b"PK") => Some(BitstreamFlaw::Checkpoint),
+        None => Some(BitstreamFlaw::NoHeader),
+    };
+    Ok(())
+}
+
+fn afi(head: &[u8]) -> Option<String> {
+    let text = layout::string(head);
+    let id = text.trim();
+    let digits = id.strip_prefix("agfi-").or_else(|| id.strip_prefix("afi-"))?;
+    let is_plain = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    is_plain.then(|| id.to_owned())
+}
+
+/// The part that a `.bit` header names, and the length that it gives the whole file.
+fn bit_header(head: &[u8]) -> Option<(&[u8], u64)> {
+    let mut rest = head.strip_prefix(BIT_MAGIC)?;
+    let mut field = |key: u8| {
+        let (length, after) = U16::read_from_prefix(rest.strip_prefix(&[key])?).ok()?;
+        let (value, after) = after.split_at_checked(length.get().into())?;
+        rest = after;
+        value.strip_suffix(b"\0")
+    };
+    let (_design, part, _date, _time) = (field(b'a')?, field(b'b')?, field(b'c')?, field(b'd')?);
+    let (length, data) = U32::read_from_prefix(rest.strip_prefix(b"e")?).ok()?;
+    Some((part, (head.len() - data.len()) as u64 + u64::from(length.get())))
+}
+
+/// What the binary would load, in words.
+pub(super) fn content(container: &Container, binary: &Binary) -> &'static str {
+    match binary.flaws.bitstream {
+        _ if binary.afi.is_some() => "AFI id",
+        _ if binary.target == Target::SwEmu => "software emulation code",
+        _ if binary.target == Target::HwEmu => "hardware emulation model",
+        Some(BitstreamFlaw::Checkpoint) => "design checkpoint",
+        None | Some(BitstreamFlaw::NoHeader | BitstreamFlaw::Cut { .. }) => "bitstream",
+        _ if container.has(Kind::BITSTREAM_PARTIAL_PDI) => "partial device image",
+        _ if binary.aie.is_some() => "AI engine design",
+        _ => "metadata only",
+    }
+}
