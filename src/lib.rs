@@ -27,12 +27,14 @@
 //! ```
 //!
 //! The library never prints, exits or changes the environment. Build it with
-//! `default-features = false` to leave out the command and its terminal crates.
+//! `default-features = false` to leave out the command and its terminal crates, and add the
+//! feature `archives` to read binaries inside archives.
 
 #![deny(missing_docs)]
 // Some helpers serve only the command. The default build still reports what nothing uses.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod archive;
 mod backend;
 mod catalog;
 #[cfg(feature = "cli")]
@@ -55,6 +57,7 @@ mod limits;
 mod load;
 mod matching;
 mod os;
+mod package;
 mod plan;
 mod scan;
 mod text;
@@ -86,6 +89,7 @@ pub use ids::{Architecture, Family, Processor, ShellUuid};
 pub use load::card::{Card, Cards, Failure, Loaded, Selection, Unit};
 pub use load::request::Request;
 pub use matching::{Match, Reason, Rule, Verdict, judge};
+pub use scan::search::Search;
 pub use scan::{Scan, scan};
 pub use xclbin::aie::{AiePartition, Evidence};
 pub use xclbin::build::{Build, SystemClock};

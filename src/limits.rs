@@ -33,6 +33,18 @@ pub(crate) const NPU_KERNEL_IDS: Limit = limit(65_536, "kernel ids in an NPU bin
 pub(crate) const NPU_COMMANDS: Limit = limit(262_144, "commands searched for an NPU's code");
 pub(crate) const NPU_PROGRAMS: Limit = limit(256, "core programs read");
 pub(crate) const EMBEDDED: Limit = limit(1_024, "embedded binaries");
+pub(crate) const MEMBERS: Limit = limit(200_000, "members in an archive");
+pub(crate) const NESTING: Limit = limit(3, "archives inside each other");
+pub(crate) const EXPANSION: Limit =
+    limit(2_048 * MIB, "bytes unpacked from an archive of its size");
+pub(crate) const DICTIONARY: Limit = limit(64 * MIB, "bytes in a decompressor's dictionary");
+pub(crate) const TAR_HEADER: Limit = limit(MIB, "bytes in the headers of a tar's member");
+pub(crate) const ZIP_DIRECTORY: Limit = limit(16 * MIB, "bytes in a zip's directory");
+pub(crate) const INNER_ZIP: Limit = limit(128 * MIB, "bytes in a zip inside a compressed archive");
+pub(crate) const EXCERPT: Limit =
+    limit(48 * MIB, "bytes of metadata and NPU code in a compressed member");
+pub(crate) const ARCHIVE_PARTS: Limit =
+    limit(500_000, "sections, banks, kernels and arguments in an archive");
 pub(crate) const IMAGE: Limit = limit(4_096 * MIB, "bytes in a binary to load");
 pub(crate) const INVENTORY: Limit = limit(16 * MIB, "bytes in an inventory");
 pub(crate) const DEVICES: Limit = limit(20_000, "devices in an inventory");
@@ -44,8 +56,16 @@ impl Limit {
     pub(crate) fn check(self, count: impl TryInto<u64>) -> Result<(), Exceeded> {
         match count.try_into() {
             Ok(count) if count <= self.max => Ok(()),
-            _ => Err(Exceeded(self)),
+            _ => Err(self.exceeded()),
         }
+    }
+
+    pub(crate) fn exceeded(self) -> Exceeded {
+        Exceeded(self)
+    }
+
+    pub(crate) fn raised_by(self, more: u64) -> Self {
+        Self { max: self.max.saturating_add(more), ..self }
     }
 }
 
@@ -60,6 +80,12 @@ impl fmt::Display for Exceeded {
 }
 
 impl std::error::Error for Exceeded {}
+
+impl From<Exceeded> for std::io::Error {
+    fn from(exceeded: Exceeded) -> Self {
+        Self::other(exceeded)
+    }
+}
 
 impl From<Exceeded> for String {
     fn from(exceeded: Exceeded) -> Self {

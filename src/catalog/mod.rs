@@ -1,9 +1,14 @@
 //! Published shells, so that identifiers have names and absent cards can be described.
 
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
 use serde::{Deserialize, Serialize};
 
 use crate::ids::platform::PlatformName;
 use crate::ids::{Family, ShellUuid};
+use crate::package::{Package, installed};
+use crate::text::{self, spelled_enum};
 
 /// One shell, from the data file or from a user's config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,13 +35,34 @@ pub(crate) struct Shell {
     pub rom_timestamp: Option<u64>,
     /// The base partition that it is programmed onto.
     pub needs_base: Option<PlatformName>,
-    /// Where these facts were published.
+    /// Where these facts were published, or the installed package that has them.
     pub source: Option<String>,
+    /// Where the entry came from.
+    #[serde(skip_deserializing)]
+    pub origin: Provenance,
+}
+
+spelled_enum! {
+    /// Where a catalog entry came from. An earlier origin overrides a later one.
+    #[derive(Default)]
+    pub(crate) enum Provenance {
+        /// A config file.
+        Config = "config",
+        /// A shell package that is installed on the host.
+        Installed = "installed",
+        /// xclmatch itself.
+        #[default]
+        BuiltIn = "built-in",
+    }
 }
 
 impl Shell {
     fn has_name(&self, name: &PlatformName) -> bool {
         self.name == *name || self.platform.as_ref() == Some(name)
+    }
+
+    fn goes_on(&self, base: &Self) -> bool {
+        self.needs_base.as_ref().is_some_and(|name| base.has_name(name))
     }
 
     /// Fills in what the name and the identifiers imply.
@@ -58,46 +84,152 @@ impl Shell {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct Catalog {
-    #[serde(rename = "shell")]
-    pub shells: Vec<Shell>,
+    /// The config's shells, and then the built-in ones.
+    listed: Vec<Shell>,
+    /// The root under which packages are installed.
+    root: Option<PathBuf>,
+    installed: Arc<OnceLock<Vec<Shell>>>,
 }
 
 impl Default for Catalog {
     fn default() -> Self {
-        let Self { shells } = toml::from_str(include_str!("shells.toml"))
+        #[derive(Deserialize)]
+        struct File {
+            shell: Vec<Shell>,
+        }
+        let File { shell } = toml::from_str(include_str!("shells.toml"))
             .expect("the compiled-in catalog is valid, as every test run shows");
-        Self { shells: shells.into_iter().map(Shell::completed).collect() }
+        Self {
+            listed: shell.into_iter().map(Shell::completed).collect(),
+            root: None,
+            installed: Arc::default(),
+        }
     }
 }
 
 impl Catalog {
+    /// With the shells installed under `root`, which are read when first needed.
+    pub(crate) fn of_host(root: &Path) -> Self {
+        Self { root: Some(root.to_owned()), ..Self::default() }
+    }
+
     /// Adds a user's shell, in place of any of the same name.
     pub(crate) fn add(&mut self, shell: Shell) {
-        self.shells.retain(|known| known.name != shell.name);
-        self.shells.insert(0, shell);
+        self.listed.retain(|known| known.name != shell.name);
+        self.listed.insert(0, Shell { origin: Provenance::Config, ..shell });
+        self.installed = Arc::default();
+    }
+
+    fn installed(&self) -> &[Shell] {
+        self.installed.get_or_init(|| {
+            let packages = self.root.as_deref().map(installed::list).unwrap_or_default();
+            packages.iter().map(|(path, package)| self.entry(path, package, &packages)).collect()
+        })
+    }
+
+    /// An installed shell. A listed one with its identifier adds the names that a package lacks.
+    fn entry(&self, path: &Path, package: &Package, all: &[(PathBuf, Package)]) -> Shell {
+        let base_with = |uuid: &ShellUuid| {
+            let listed = self.listed.iter().find(|shell| {
+                shell.interface_uuid.as_ref() == Some(uuid) && self.is_listed_base(shell)
+            });
+            let mut installed =
+                all.iter().map(|(_, other)| other).filter(|other| *other != package);
+            let base = installed.find(|other| other.interface_uuids == [uuid.clone()]);
+            listed.map(|shell| shell.name.clone()).or(base.map(|base| base.name.clone()))
+        };
+        let uuids = &package.interface_uuids;
+        let needed = uuids
+            .iter()
+            .filter(|_| uuids.len() > 1)
+            .find_map(|uuid| Some((uuid, base_with(uuid)?)));
+        let own =
+            uuids.iter().rfind(|&uuid| needed.as_ref().is_none_or(|(needed, _)| *needed != uuid));
+        let is_twin = |shell: &&Shell| {
+            (shell.interface_uuid.as_ref(), shell.rom_timestamp) == (own, package.rom_timestamp)
+        };
+        let twin = self
+            .listed
+            .iter()
+            .find(is_twin)
+            .filter(|_| own.is_some() || package.rom_timestamp.is_some());
+        Shell {
+            name: package.name.clone(),
+            platform: twin.and_then(|twin| twin.platform.clone()),
+            family: Family::Alveo,
+            board: None,
+            part: None,
+            interface_uuid: own.cloned(),
+            logic_uuids: package.logic_uuid.iter().cloned().collect(),
+            rom_timestamp: package.rom_timestamp,
+            needs_base: needed.map(|(_, base)| base).or_else(|| twin?.needs_base.clone()),
+            source: Some(text::path(path).into()),
+            origin: Provenance::Installed,
+        }
+        .completed()
+    }
+
+    /// The first shell that passes, in the order of their origins.
+    fn find<'a>(&'a self, passes: impl Fn(&&'a Shell) -> bool) -> Option<&'a Shell> {
+        let listed = self.listed.iter().find(&passes);
+        let configured = listed.filter(|shell| shell.origin == Provenance::Config);
+        configured.or_else(|| self.installed().iter().find(&passes)).or(listed)
+    }
+
+    /// Like `find`, for an identifier. That means the same everywhere, so a listed shell that has
+    /// it spares reading the installed ones.
+    fn find_identified<'a>(&'a self, passes: impl Fn(&&'a Shell) -> bool) -> Option<&'a Shell> {
+        self.listed.iter().find(&passes).or_else(|| self.installed().iter().find(&passes))
+    }
+
+    /// Every shell that no other overrides.
+    pub(crate) fn all(&self) -> Vec<&Shell> {
+        let mut all: Vec<&Shell> = self.listed.iter().chain(self.installed()).collect();
+        all.retain(|shell| {
+            self.named(&shell.name).is_none_or(|first| first.origin == shell.origin)
+        });
+        all
+    }
+
+    pub(crate) fn listed(&self) -> &[Shell] {
+        &self.listed
     }
 
     /// The shell of this name, in either of its spellings.
     pub(crate) fn named(&self, name: &PlatformName) -> Option<&Shell> {
-        self.shells.iter().find(|shell| shell.has_name(name))
+        self.find(|shell| shell.has_name(name))
     }
 
     pub(crate) fn with_logic_uuid(&self, uuid: &ShellUuid) -> Option<&Shell> {
-        self.shells.iter().find(|shell| shell.logic_uuids.contains(uuid))
+        self.find(|shell| shell.logic_uuids.contains(uuid))
     }
 
     pub(crate) fn with_timestamp(&self, timestamp: u64) -> Option<&Shell> {
-        self.shells.iter().find(|shell| shell.rom_timestamp == Some(timestamp))
+        (timestamp != 0)
+            .then(|| self.find_identified(|shell| shell.rom_timestamp == Some(timestamp)))?
     }
 
     /// The shell that offers all of `uuids`, at least one of them itself and not through its base.
     pub(crate) fn with_interfaces(&self, uuids: &[ShellUuid]) -> Option<&Shell> {
-        self.shells.iter().find(|shell| {
+        uuids.first()?;
+        self.find_identified(|shell| {
             shell.interface_uuid.as_ref().is_some_and(|own| uuids.contains(own))
                 && uuids.iter().all(|uuid| self.interfaces(shell).any(|offered| offered == uuid))
         })
+    }
+
+    /// The installed package that has a shell's identifier.
+    pub(crate) fn package_of(&self, shell: &Shell) -> Option<&str> {
+        let key = |of: &Shell| (of.interface_uuid.clone(), of.rom_timestamp);
+        let is_same = |other: &&Shell| key(other) == key(shell) && key(shell) != (None, None);
+        self.installed().iter().find(is_same)?.source.as_deref()
+    }
+
+    pub(crate) fn base_of(&self, shell: &Shell) -> Option<&Shell> {
+        let name = shell.needs_base.as_ref()?;
+        self.find_identified(|base| base.has_name(name))
     }
 
     /// The interfaces on a card that runs `shell`: its base's, then its own.
@@ -105,34 +237,46 @@ impl Catalog {
         &'a self,
         shell: &'a Shell,
     ) -> impl Iterator<Item = &'a ShellUuid> {
-        let base = shell.needs_base.as_ref().and_then(|name| self.named(name));
-        base.into_iter().chain([shell]).filter_map(|shell| shell.interface_uuid.as_ref())
+        self.base_of(shell)
+            .into_iter()
+            .chain([shell])
+            .filter_map(|shell| shell.interface_uuid.as_ref())
+    }
+
+    fn is_listed_base(&self, base: &Shell) -> bool {
+        self.listed.iter().any(|shell| shell.goes_on(base))
     }
 
     /// Whether other shells are programmed onto this one, which takes no binary itself.
     pub(crate) fn is_base(&self, base: &Shell) -> bool {
-        self.shells
-            .iter()
-            .filter_map(|shell| shell.needs_base.as_ref())
-            .any(|name| base.has_name(name))
+        self.is_listed_base(base)
+            || (base.origin == Provenance::Installed
+                && self.installed().iter().any(|shell| shell.goes_on(base)))
+    }
+
+    pub(crate) fn shells_on(&self, base: &Shell) -> Vec<&Shell> {
+        self.all().into_iter().filter(|shell| shell.goes_on(base)).collect()
     }
 
     /// The AWS shell with this platform's board and shell version, or else with its name.
     pub(crate) fn aws(&self, platform: &PlatformName) -> Option<&Shell> {
-        let Some(version) = platform.aws_shell_version() else {
-            return self.named(platform).filter(|shell| shell.family == Family::Aws);
-        };
-        self.shells.iter().find(|shell| {
-            shell.name.aws_shell_version() == Some(version)
-                && shell.name.board() == platform.board()
+        let version = platform.aws_shell_version();
+        self.listed.iter().filter(|shell| shell.family == Family::Aws).find(|shell| match version {
+            Some(_) => {
+                shell.name.aws_shell_version() == version && shell.name.board() == platform.board()
+            }
+            None => shell.has_name(platform),
         })
     }
 
     /// The logic UUID that starts with these 64 bits, which is all that old tools print of it.
     pub(crate) fn logic_uuid_from(&self, start: u64) -> Option<&ShellUuid> {
         let start = format!("{start:016x}");
-        let mut uuids = self.shells.iter().flat_map(|shell| &shell.logic_uuids);
-        uuids.find(|uuid| uuid.as_str().starts_with(&start))
+        let has_start = |uuid: &&ShellUuid| uuid.as_str().starts_with(&start);
+        self.find(|shell| shell.logic_uuids.iter().any(|uuid| has_start(&uuid)))?
+            .logic_uuids
+            .iter()
+            .find(has_start)
     }
 }
 
@@ -143,7 +287,7 @@ mod tests {
     #[test]
     fn every_shell_has_a_source_and_identifiers_of_its_own() {
         let catalog = Catalog::default();
-        for shell in &catalog.shells {
+        for shell in &catalog.listed {
             assert!(shell.source.is_some(), "{}", shell.name);
             let found = match (&shell.interface_uuid, shell.rom_timestamp) {
                 (Some(uuid), None) => catalog.with_interfaces(std::slice::from_ref(uuid)),

@@ -4,18 +4,20 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::render::binaries::Copies;
 use super::render::screen::{self, Screen};
 use super::{Status, progress};
 use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::selector;
 use crate::error::Error;
+use crate::load::gather;
 use crate::load::pipeline::{Pipeline, Purpose};
-use crate::load::request::Request;
+use crate::load::request::{Request, TIMEOUT};
 use crate::plan::demand::Demand;
 use crate::plan::miss;
 use crate::scan::Scan;
-use crate::xclbin::describe::Depth;
+use crate::scan::search::Search;
 
 pub(super) struct Context<'a> {
     pub config: &'a Config,
@@ -26,12 +28,41 @@ pub(super) struct Context<'a> {
 /// Which binaries.
 #[derive(clap::Args)]
 pub(super) struct Binaries {
-    /// Files and folders [default: $XCLMATCH_PATH, the config's paths, or the current folder]
+    /// Files, folders, archives, or members as dist.tar.gz!/lib/a.xclbin [default: $XCLMATCH_PATH, the config's paths, or the current folder]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Only binaries that hold kernel K: a name, or a signature such as 'vadd(int*, int)'. Repeatable
     #[arg(long = "kernel", short, value_name = "K")]
     pub kernels: Vec<String>,
+    #[command(flatten)]
+    pub walking: Walking,
+}
+
+/// What to do in folders.
+#[derive(clap::Args, Default)]
+pub(super) struct Walking {
+    /// Leave out the files and folders that match, such as '_x*'. Repeatable
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Also open the archives met in folders
+    #[arg(long)]
+    archives: bool,
+}
+
+impl Walking {
+    pub(super) fn search(&self, paths: &[PathBuf]) -> Search {
+        Search { paths: paths.into(), exclude: self.exclude.clone(), archives: self.archives }
+    }
+}
+
+/// Which binaries, for a command that lists them.
+#[derive(clap::Args)]
+pub(super) struct Listed {
+    #[command(flatten)]
+    pub binaries: Binaries,
+    /// Only binaries for this target
+    #[arg(long, value_parser = ["hw", "hw_emu", "sw_emu"])]
+    target: Option<String>,
 }
 
 /// Which of this host's devices.
@@ -47,13 +78,16 @@ pub(super) struct Selectors {
 pub(super) struct Devices {
     #[command(flatten)]
     pub selectors: Selectors,
-    /// Use a saved inventory, xrt-smi/xbutil examine report or emconfig.json, or a folder of them,
-    /// in place of this host. Repeatable
+    /// Use a saved inventory, a report of xrt-smi, xbutil or xbmgmt, an emconfig.json, a shell
+    /// package, or a folder of them, in place of this host. Repeatable
     #[arg(long, value_name = "FILE")]
     pub cards: Vec<PathBuf>,
-    /// Use a catalog shell in place of this host. Repeatable
+    /// Use a catalog shell, an NPU (npu4) or an edge board (kv260) in place of this host. Repeatable
     #[arg(long = "shell", value_name = "NAME")]
     pub shells: Vec<String>,
+    /// Use a card with the shell that BINARY was built for, in place of this host. Repeatable
+    #[arg(long, value_name = "BINARY")]
+    like: Vec<PathBuf>,
 }
 
 /// Which binary, where several would do.
@@ -70,7 +104,7 @@ pub(super) struct Choosing {
 #[derive(clap::Args)]
 pub(super) struct Downloads {
     /// Give up on a card whose download takes longer
-    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = TIMEOUT.as_secs().to_string(), value_parser = seconds)]
     pub timeout: Duration,
 }
 
@@ -79,9 +113,18 @@ pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.ok_or("give a number of seconds")
 }
 
+pub(super) struct Listing {
+    pub scan: ManuallyDrop<Scan>,
+    pub demand: Demand,
+    /// The words for a kernel that no binary holds.
+    pub missing: Option<String>,
+    /// The copies that were taken out of the scan. JSON keeps them in.
+    pub copies: Copies,
+}
+
 impl Devices {
     pub(super) fn is_this_host(&self) -> bool {
-        self.cards.is_empty() && self.shells.is_empty()
+        self.cards.is_empty() && self.shells.is_empty() && self.like.is_empty()
     }
 
     /// The devices that stand in for this host's, if any do.
@@ -89,9 +132,9 @@ impl Devices {
         if self.is_this_host() {
             return Ok(None);
         }
-        let mut inventory = Inventory::from_files(&self.cards, config)?;
-        inventory.devices.extend(Inventory::from_shells(&self.shells, config)?.devices);
-        Ok(Some(inventory.finished(config)))
+        let saved = Inventory::from_files(&self.cards, config)?;
+        let named = saved.joined(Inventory::from_shells(&self.shells, config)?, config);
+        Ok(Some(named.joined(Inventory::like(&self.like, config)?, config)))
     }
 
     /// The selected devices, after showing their warnings.
@@ -127,7 +170,7 @@ impl Context<'_> {
     ) -> Request {
         Request {
             kernels: binaries.kernels.clone(),
-            paths: binaries.paths.clone(),
+            search: binaries.walking.search(&binaries.paths),
             selectors: selectors.devices.clone(),
             force: choosing.force,
             newest: choosing.newest,
@@ -149,34 +192,44 @@ impl Context<'_> {
     }
 
     /// Scans, with progress on a terminal.
-    pub(super) fn scan(&self, paths: &[PathBuf], depth: Depth) -> ManuallyDrop<Scan> {
-        let (paths, depth) =
-            (self.config.paths_or_usual(paths), if self.json { Depth::Full } else { depth });
-        ManuallyDrop::new(progress::while_scanning(|progress| Scan::run(&paths, depth, progress)))
+    pub(super) fn scan(
+        &self,
+        search: Search,
+        demand: &mut Demand,
+        in_full: bool,
+    ) -> Result<ManuallyDrop<Scan>, Error> {
+        let search = search.with_config(self.config);
+        progress::while_scanning(|progress| gather::scan(&search, demand, in_full, progress))
+            .map(ManuallyDrop::new)
     }
 
     /// Scans for a command that acts on the result, and so stops at a named path that is unreadable.
     pub(super) fn scan_or_stop(
         &self,
-        paths: &[PathBuf],
-        depth: Depth,
+        search: Search,
+        demand: &mut Demand,
+        in_full: bool,
     ) -> Result<ManuallyDrop<Scan>, Error> {
-        let scan = ManuallyDrop::into_inner(self.scan(paths, depth)).accepted()?;
+        let scan = ManuallyDrop::into_inner(self.scan(search, demand, in_full)?).accepted()?;
         self.show_problems(&scan);
         Ok(ManuallyDrop::new(scan))
     }
 
-    /// Scans for a command that lists, keeping the binaries that hold any of the kernels. With it
-    /// come the words for a kernel that none holds.
-    pub(super) fn scan_matching(
-        &self,
-        binaries: &Binaries,
-    ) -> Result<(ManuallyDrop<Scan>, Option<String>), Error> {
-        let demand = Demand::for_kernels(&binaries.kernels)?;
-        let mut scan = self.scan(&binaries.paths, demand.depth());
+    /// Scans for a command that lists, keeping the binaries that hold any of the kernels.
+    pub(super) fn list(&self, listed: &Listed) -> Result<Listing, Error> {
+        let Binaries { paths, kernels, walking } = &listed.binaries;
+        let mut demand = Demand::for_kernels(kernels)?;
+        let mut scan = self.scan(walking.search(paths), &mut demand, self.json)?;
+        if let Some(target) = &listed.target {
+            scan.binaries.retain(|binary| binary.target.as_str() == target);
+        }
         let missing = miss::missing_kernel(&scan.binaries, &demand).into_iter().flatten().next();
         scan.binaries.retain(|binary| demand.considers(binary));
-        Ok((scan, missing))
+        let mut copies = Copies::new();
+        for copy in scan.binaries.extract_if(.., |binary| !self.json && binary.copy_of.is_some()) {
+            copies.entry(copy.copy_of.unwrap_or_default()).or_default().push(copy.path);
+        }
+        Ok(Listing { scan, demand, missing, copies })
     }
 
     /// Prints a scan's problems and warnings on stderr, and gives the status that they call for.

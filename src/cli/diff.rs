@@ -1,6 +1,6 @@
 //! `xclmatch diff`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Status;
 use super::context::Context;
@@ -9,9 +9,10 @@ use super::render::table::Table;
 use super::report::Report;
 use crate::diff::{self, Breaks};
 use crate::error::{Error, Problem};
+use crate::plan::demand::Demand;
+use crate::scan::search::Search;
 use crate::text;
 use crate::xclbin::Binary;
-use crate::xclbin::describe::Depth;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -23,8 +24,11 @@ pub(super) struct Args {
     new: PathBuf,
 }
 
-fn only_binary(path: &PathBuf, context: &Context) -> Result<Binary, Error> {
-    let binaries = &mut context.scan_or_stop(std::slice::from_ref(path), Depth::Full)?.binaries;
+fn only_binary(path: &Path, context: &Context) -> Result<Binary, Error> {
+    let binaries = &mut context
+        .scan_or_stop(Search::default().path(path), &mut Demand::default(), true)?
+        .binaries;
+    binaries.retain(|binary| binary.copy_of.is_none());
     match binaries.len() {
         1 => Ok(binaries.remove(0)),
         count => Err(Problem::new(path, format!("it holds {}", text::count(count, "binary")))

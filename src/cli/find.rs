@@ -30,11 +30,12 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let reservation = pipeline.reserver().reserve()?;
     let choice = &reservation.plan.choices[0];
     let (binary, device) = (pipeline.binary(choice), reservation.device(choice));
+    let drift = pipeline.drift(&reservation.plan);
     if context.json {
         let (catalog, binaries) = (&context.config.catalog, [image::describe_fully(binary)?]);
         let inventory = Inventory {
             devices: vec![device.clone()],
-            warnings: pipeline.device_warnings.clone(),
+            warnings: [pipeline.device_warnings.as_slice(), &drift].concat(),
             files_left_out: 0,
         };
         let report = Report::of_binaries(&binaries, catalog).with_troubles(&pipeline.scan);
@@ -43,6 +44,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         context.screen.path(&binary.path);
     }
     context.screen.flush();
+    drift.iter().for_each(screen::warning);
     choice.remark().iter().for_each(|remark| screen::note(&format!("for {}, {remark}", device.id)));
     Ok(Status::YES)
 }

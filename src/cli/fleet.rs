@@ -144,8 +144,9 @@ fn constraint(
                 .into(),
         ));
     }
-    let demand = Demand { count: Some(1), ..Demand::for_kernels(&binaries.kernels)? };
-    let scan = context.scan_or_stop(&binaries.paths, demand.depth())?;
+    let mut demand = Demand { count: Some(1), ..Demand::for_kernels(&binaries.kernels)? };
+    let scan =
+        context.scan_or_stop(binaries.walking.search(&binaries.paths), &mut demand, false)?;
     let fleet = (!devices.is_this_host()).then(|| devices.inventory(context.config)).transpose()?;
     let fleet = fleet.as_ref().map(|fleet| fleet.devices.as_slice());
     let found = Constraint::new(&scan.binaries, &demand, fleet, &context.config.catalog);

@@ -3,22 +3,24 @@
 use std::path::PathBuf;
 
 use super::Status;
-use super::context::Context;
+use super::context::{Context, Walking};
 use super::render::describe;
 use super::render::screen::Tone;
 use super::report::Report;
 use crate::error::Error;
-use crate::xclbin::describe::Depth;
+use crate::plan::demand::Demand;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Binaries, folders of them, or executables and libraries that embed them
+    /// Binaries, folders or archives of them, or executables and libraries that embed them
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    walking: Walking,
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
-    let scan = context.scan(&args.files, Depth::Full);
+    let scan = context.scan(args.walking.search(&args.files), &mut Demand::default(), true)?;
     let catalog = &context.config.catalog;
     if context.json {
         context.screen.json(&Report::of_scan(&scan, catalog));

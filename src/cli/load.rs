@@ -1,5 +1,7 @@
 //! `xclmatch load`
 
+use std::collections::HashSet;
+
 use super::context::{Binaries, Choosing, Context, Devices, Downloads};
 use super::render::screen::{self, Screen, Tone};
 use super::render::table::{Cell, Table};
@@ -32,7 +34,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if !args.dry_run && !args.devices.is_this_host() {
         return Err(Error::Usage(
-            "--cards and --shell describe devices that are not here; add --dry-run".into(),
+            "--cards, --shell and --like describe devices that are not here; add --dry-run".into(),
         ));
     }
     let request = Request {
@@ -43,6 +45,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let request = request.lease(!args.dry_run).timeout(args.downloads.timeout);
     let (pipeline, backend) = (context.enter(&request, Purpose::Load)?, InHelper::default());
     let reservation = pipeline.reserver().attempt()?;
+    let drift = pipeline.drift(&reservation.plan);
+    drift.iter().for_each(screen::warning);
     let endings = match args.dry_run {
         true => pipeline.foresee(&reservation),
         false => {
@@ -56,11 +60,10 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if context.json {
         let (catalog, scan) = (&context.config.catalog, &pipeline.scan);
         // The devices are shown as they are now, with what was loaded.
-        let now = pipeline.look().unwrap_or_else(|_| Inventory {
-            files_left_out: 0,
-            devices: reservation.devices.clone(),
-            warnings: Vec::new(),
-        });
+        let earlier =
+            |_| Inventory { devices: reservation.devices.clone(), ..Inventory::default() };
+        let mut now = pipeline.look().unwrap_or_else(earlier);
+        now.warnings.extend(drift);
         let report = Report::of_scan(scan, catalog).against(&scan.binaries, &now, catalog);
         context.screen.json(&Report { loads: Some(&loads), error: error.clone(), ..report });
     } else if !loads.is_empty() {
@@ -92,25 +95,43 @@ fn entry(pipeline: &Pipeline, device: &Device, ending: &Ending, error: Option<&s
     Load { device: device.id.clone(), binary, outcome, message }
 }
 
-/// A failure that is also the command's `error`, and so every card's, is left to standard error.
+/// Devices of which the same is to be said stand together, and it is said once. A failure that is
+/// also the command's `error`, and so every card's, is left to standard error.
 fn print(loads: &[Load], error: Option<&str>, screen: &mut Screen) {
-    let mut table = Table::new(&["DEVICE", "OUTCOME", "BINARY"]);
+    let mut groups: Vec<(Option<String>, Vec<&Load>)> = Vec::new();
     for load in loads {
-        let tone = match load.outcome {
-            LoadOutcome::Failed => Tone::Bad,
-            LoadOutcome::Skipped => Tone::Doubt,
-            _ => Tone::Good,
-        };
-        table.row([
-            load.device.as_str().into(),
-            Cell::new(tone, load.outcome.as_str()),
-            load.binary.as_deref().unwrap_or("-").into(),
-        ]);
-        let message = load
-            .message
-            .as_deref()
-            .filter(|&message| load.outcome != LoadOutcome::Failed || Some(message) != error);
-        message.into_iter().flat_map(str::lines).for_each(|line| table.note(Tone::Plain, line));
+        let is_own =
+            |&message: &&str| load.outcome != LoadOutcome::Failed || Some(message) != error;
+        let message = load.message.as_deref().filter(is_own);
+        let message =
+            message.map(|words| words.replacen(&format!(" on {} (", load.device), " (", 1));
+        match groups.iter_mut().find(|(shared, _)| message.is_some() && *shared == message) {
+            Some((_, members)) => members.push(load),
+            None => groups.push((message, vec![load])),
+        }
+    }
+    let (mut table, mut fixes) = (Table::new(&["DEVICE", "OUTCOME", "BINARY"]), HashSet::new());
+    for (message, members) in &groups {
+        for load in members {
+            let tone = match load.outcome {
+                LoadOutcome::Failed => Tone::Bad,
+                LoadOutcome::Skipped => Tone::Doubt,
+                _ => Tone::Good,
+            };
+            let binary = load.binary.as_deref().unwrap_or("-");
+            table.row([
+                load.device.as_str().into(),
+                Cell::new(tone, load.outcome.as_str()),
+                binary.into(),
+            ]);
+        }
+        for (index, line) in message.iter().flat_map(|words| words.lines()).enumerate() {
+            if index == 0 && members.len() > 1 {
+                table.note(Tone::Plain, format!("these {}: {line}", members.len()));
+            } else if !line.starts_with("fix: ") || fixes.insert(line) {
+                table.note(Tone::Plain, line);
+            }
+        }
     }
     table.print(screen);
 }

@@ -194,7 +194,11 @@ impl<'a> Report<'a> {
 
     /// Adds a scan's problems and warnings.
     pub(super) fn with_troubles(self, scan: &'a Scan) -> Self {
-        Self { problems: Some(&scan.problems), warnings: Some(scan.warnings.clone()), ..self }
+        Self {
+            problems: Some(&scan.problems),
+            warnings: Some(scan.warnings.iter().cloned().chain(scan.unopened()).collect()),
+            ..self
+        }
     }
 
     /// Adds the devices, and their pairs with `binaries`.

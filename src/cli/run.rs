@@ -93,6 +93,7 @@ fn show(event: Event, backend: &InHelper) {
             screen::xrt_log(&backend.log());
             screen::caution(&format!("{} failed, so another card is sought: {cause}", device.id));
         }
+        Event::Drift(warning) => screen::warning(&warning),
         Event::MayStray => screen::note(
             "the command sees several cards, and is not told which is its own; add --confine, or \
              pass it {index} or {bdf}",

@@ -1,8 +1,8 @@
 //! `xclmatch scan`
 
 use super::Status;
-use super::context::{Binaries, Context, Devices};
-use super::render::binaries::{self, Detail};
+use super::context::{Context, Devices, Listed, Listing};
+use super::render::binaries::{self, Copies, Detail};
 use super::render::screen::{self, Tone};
 use super::render::{cards, paths};
 use super::report::Report;
@@ -13,7 +13,7 @@ use crate::text;
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    binaries: Binaries,
+    listed: Listed,
     #[command(flatten)]
     devices: Devices,
     /// Give the reasons for every distinct device, not only for a near miss
@@ -23,7 +23,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let inventory = args.devices.inventory(context.config)?;
-    let (scan, missing) = context.scan_matching(&args.binaries)?;
+    let Listing { scan, missing, copies, .. } = context.list(&args.listed)?;
     let catalog = &context.config.catalog;
     if context.json {
         context.screen.json(&Report::of_scan(&scan, catalog).against(
@@ -33,14 +33,21 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         ));
     } else if !(scan.binaries.is_empty() && scan.refused.is_some()) {
         let survey = Survey::new(&scan.binaries, &inventory.devices, catalog);
-        print(&survey, if args.why { Detail::All } else { Detail::NearMiss }, context);
+        let is_one_file = matches!((scan.binaries.as_slice(), args.listed.binaries.paths.as_slice()), ([binary], [named]) if binary.path == *named);
+        print(
+            &survey,
+            &copies,
+            if args.why || is_one_file { Detail::All } else { Detail::NearMiss },
+            context,
+        );
     }
     context.screen.flush();
     missing.iter().for_each(|line| screen::warning(&Problem::new("", line)));
+    scan.unopened().iter().for_each(|note| screen::note(&note.message));
     Ok(context.show_problems(&scan))
 }
 
-fn print(survey: &Survey, detail: Detail, context: &mut Context) {
+fn print(survey: &Survey, copies: &Copies, detail: Detail, context: &mut Context) {
     let screen = &mut *context.screen;
     if !survey.devices.is_empty() {
         if cards::is_fleet(survey.devices) {
@@ -54,7 +61,7 @@ fn print(survey: &Survey, detail: Detail, context: &mut Context) {
     if total == 0 {
         return screen.line(Tone::Plain, "No binary was found.");
     }
-    binaries::print(survey, 0..total, detail, &context.config.catalog, screen);
+    binaries::print(survey, copies, 0..total, detail, &context.config.catalog, screen);
     screen.end_line();
     let folder = text::path(paths::common_folder(survey.binaries));
     let found = format!(

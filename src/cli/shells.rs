@@ -5,16 +5,16 @@ use super::context::Context;
 use super::render::screen::Tone;
 use super::render::table::Table;
 use super::report::Report;
-use crate::catalog::Shell;
+use crate::catalog::{Provenance, Shell};
 
 pub(super) fn run(context: &mut Context) -> Status {
-    let mut shells: Vec<&Shell> = context.config.catalog.shells.iter().collect();
+    let mut shells: Vec<&Shell> = context.config.catalog.all();
     shells.sort_by_key(|shell| shell.name.normalised());
     if context.json {
         context.screen.json(&Report { shells: Some(&shells), ..Report::default() });
         return Status::YES;
     }
-    let mut table = Table::new(&["SHELL", "IDENTIFIER"]);
+    let mut table = Table::new(&["SHELL", "IDENTIFIER", "FROM"]);
     for shell in shells {
         let identifier = match (&shell.interface_uuid, shell.rom_timestamp) {
             (Some(uuid), _) => format!("interface {uuid}"),
@@ -22,7 +22,9 @@ pub(super) fn run(context: &mut Context) -> Status {
             _ if shell.is_identified() => format!("logic {}", shell.logic_uuids[0]),
             _ => "its name".into(),
         };
-        table.row([shell.name.to_string(), identifier]);
+        table.row([shell.name.to_string(), identifier, shell.origin.to_string()]);
+        let file = shell.source.iter().filter(|_| shell.origin == Provenance::Installed);
+        file.for_each(|file| table.note(Tone::Plain, format!("in {file}")));
         shell
             .platform
             .iter()

@@ -11,6 +11,7 @@ use super::policy::Entry;
 use crate::catalog::Shell;
 use crate::error::Problem;
 use crate::ids::Family;
+use crate::scan::exclude;
 use crate::{limits, os, text};
 
 #[derive(Default, Deserialize)]
@@ -18,6 +19,7 @@ use crate::{limits, os, text};
 struct File {
     version: Option<Spanned<u32>>,
     paths: Vec<PathBuf>,
+    exclude: Vec<Spanned<String>>,
     newest: Option<bool>,
     confine: Option<bool>,
     shell: Vec<Spanned<Shell>>,
@@ -53,6 +55,12 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
         _ => folder.join(path),
     };
     config.paths.splice(0..0, file.paths.into_iter().map(resolve));
+    for pattern in file.exclude {
+        let checked = exclude::glob(pattern.get_ref());
+        checked
+            .map_err(|cause| mistake(pattern.span().start, &cause).fix("correct that pattern"))?;
+        config.exclude.push(pattern.into_inner());
+    }
     config.newest = file.newest.unwrap_or(config.newest);
     config.confine = file.confine.unwrap_or(config.confine);
 

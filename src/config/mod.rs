@@ -19,6 +19,7 @@ pub struct Config {
     pub(crate) catalog: Catalog,
     pub(crate) policy: Policy,
     paths: Vec<PathBuf>,
+    pub(crate) exclude: Vec<String>,
     pub(crate) newest: bool,
     pub(crate) confine: bool,
 }
@@ -36,7 +37,10 @@ impl Config {
             let problem = Problem::new(root, "the sysroot is not a folder");
             return Err(problem.fix("name the folder that holds sys/ and dev/").into());
         }
-        let mut config = Self { sysroot, ..Self::default() };
+        let catalog = Catalog::of_host(sysroot.as_deref().unwrap_or(Path::new("/")));
+        let (policy, paths, exclude) = Default::default();
+        let mut config =
+            Self { sysroot, catalog, policy, paths, exclude, newest: false, confine: false };
         let files = file.map_or_else(|| config.usual_files(), |file| vec![file.to_owned()]);
         for path in files {
             file::apply(&path, &mut config)?;
@@ -60,10 +64,6 @@ impl Config {
 
     pub(crate) fn root(&self) -> &Path {
         self.sysroot.as_deref().unwrap_or(Path::new("/"))
-    }
-
-    pub(crate) fn paths_or_usual(&self, given: &[PathBuf]) -> Vec<PathBuf> {
-        if given.is_empty() { self.search_paths() } else { given.to_vec() }
     }
 
     /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or

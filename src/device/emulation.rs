@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Device, json};
+use super::Device;
 use crate::error::Problem;
 use crate::ids::Processor;
 use crate::text::{self, spelled_enum};
@@ -53,7 +53,7 @@ pub(super) fn list(mode: Emulation, program_folder: Option<&Path>) -> Result<Vec
     );
     let bytes = text::read(&path, limits::INVENTORY).map_err(|problem| problem.fix(&fix))?;
     let devices = text::decode(&bytes)
-        .and_then(|text| json::object(&text))
+        .and_then(|text| text::json::object(&text))
         .and_then(|json| parse(&json, mode));
     devices.map_err(|cause| Problem::new(path, cause).fix(fix))
 }

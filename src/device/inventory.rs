@@ -7,12 +7,10 @@ use super::merge::{Merged, files_at};
 use super::selector::Selector;
 use super::state::State;
 use super::sysfs::{Folder, Pci};
-use super::{Device, amdxdna, unbound, xocl, zocl};
+use super::{Device, amdxdna, saved, unbound, xocl, zocl};
 use crate::config::Config;
 use crate::error::{Error, Problem};
-use crate::ids::Family;
-use crate::ids::edge::{EDGE_BOARDS, EdgeBoard};
-use crate::{limits, os, text};
+use crate::{os, text};
 
 /// Devices to match against, sorted by id, with the config's bans applied.
 #[derive(Debug, Clone, Default)]
@@ -22,7 +20,7 @@ pub struct Inventory {
     pub devices: Vec<Device>,
     /// Why the list may not be what was expected.
     pub warnings: Vec<Problem>,
-    /// How many files of a folder could not be read. Each has a warning.
+    /// How many files of a folder could not be read. Theirs are the last warnings.
     pub(crate) files_left_out: usize,
 }
 
@@ -61,9 +59,9 @@ impl Inventory {
         name.filter(|name| !name.is_empty()).or_else(os::hostname)
     }
 
-    /// The devices in saved inventories, `xrt-smi`/`xbutil examine` reports and `emconfig.json`
-    /// files. A folder stands for every file in it; one of those that cannot be read becomes a
-    /// warning.
+    /// The devices in saved inventories, `xrt-smi`/`xbutil examine` reports, `emconfig.json`
+    /// files, shell packages and archives of packages. A folder stands for every file in it; one
+    /// of those that cannot be read becomes a warning.
     ///
     /// # Errors
     /// [`Error::Input`] for a named file that cannot be read, or when none can.
@@ -78,8 +76,8 @@ impl Inventory {
         }
         let (mut merged, mut left_out) = (Merged::default(), Vec::new());
         for (is_named, path) in &files {
-            let bytes = text::read(path, limits::INVENTORY);
-            match bytes.and_then(|bytes| merged.add(path, &bytes, files.len() > 1, config)) {
+            let saved = saved::read(path, &config.catalog);
+            match saved.and_then(|saved| merged.add(path, saved, files.len() > 1)) {
                 Err(problem) if *is_named || merged.is_full() => return Err(problem.into()),
                 result => left_out.extend(result.err()),
             }
@@ -103,50 +101,32 @@ impl Inventory {
         config: &Config,
     ) -> Result<Self, Error> {
         let mut merged = Merged::default();
-        merged.add(name.as_ref(), bytes, false, config)?;
+        let name = name.as_ref();
+        merged.add(name, saved::from_bytes(name, bytes, &config.catalog)?, false)?;
         Ok(merged.finished(config))
     }
 
-    /// One ready device for each catalog shell, named in either of its spellings, or for each
-    /// NPU model (`npu1`, `npu4` to `npu6`) or edge board (`kv260`).
-    ///
-    /// # Errors
-    /// [`Error::Usage`] for a name that the catalog lacks, with similar ones.
-    pub fn from_shells(
-        names: impl IntoIterator<Item = impl AsRef<str>>,
-        config: &Config,
-    ) -> Result<Self, Error> {
-        let catalog = &config.catalog;
-        let mut devices = Vec::new();
-        for name in names {
-            let name = name.as_ref().trim();
-            let device = match catalog.named(&name.into()).or_else(|| catalog.aws(&name.into())) {
-                Some(shell) => Device::running(shell, catalog).consult(catalog),
-                None => match EdgeBoard::named(name) {
-                    Some(board) => zocl::described(board.name.into(), "", Some(board)),
-                    None => amdxdna::named(name, name),
-                },
-            };
-            if device.family == Family::Npu && device.npu.is_none() {
-                let spellings = catalog
-                    .shells
-                    .iter()
-                    .flat_map(|shell| shell.platform.iter().chain([&shell.name]));
-                let boards = EDGE_BOARDS.iter().map(|board| board.name);
-                let similar =
-                    text::similar(name, spellings.map(|name| name.as_str()).chain(boards));
-                let hint =
-                    (!similar.is_empty()).then(|| format!("similar: {}", similar.join(", ")));
-                let fix = "fix: pick one from `xclmatch shells`, or add yours to the config as a [[shell]]";
-                let lines =
-                    [Some(format!("the catalog has no shell `{name}`")), hint, Some(fix.into())];
-                return Err(Error::Usage(text::lines(lines.into_iter().flatten())));
-            }
-            if !devices.contains(&device) {
-                devices.push(device);
+    /// The devices of both. One whose id is taken gets a number after it.
+    #[must_use]
+    pub fn joined(mut self, other: Self, config: &Config) -> Self {
+        for mut device in other.devices {
+            let own = device.id.clone();
+            let is_taken = |id: &String| self.devices.iter().any(|known| known.id == *id);
+            let mut ids =
+                [own.clone()].into_iter().chain((2..).map(|number| format!("{own}#{number}")));
+            if !self.devices.contains(&device) {
+                device.id = ids.find(|id| !is_taken(id)).unwrap_or_default();
+                self.devices.push(device);
             }
         }
-        Ok(Self { devices, ..Self::default() }.finished(config))
+        self.warnings.extend(other.warnings);
+        self.files_left_out += other.files_left_out;
+        self.finished(config)
+    }
+
+    /// What is wrong with each file of a folder that was left out.
+    pub(crate) fn unread_files(&self) -> &[Problem] {
+        &self.warnings[self.warnings.len().saturating_sub(self.files_left_out)..]
     }
 
     pub(crate) fn finished(mut self, config: &Config) -> Self {

@@ -7,19 +7,24 @@ use super::inventory::Inventory;
 use super::{Device, Saved, saved};
 use crate::config::Config;
 use crate::error::Problem;
-use crate::{limits, os, text};
-
-const SAVE_AGAIN: &str =
-    "save it again with `xclmatch devices --json > FILE` on the host that has the cards";
+use crate::{limits, os, package, text};
 
 /// The file itself, or the visible files in a folder.
 pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, Problem> {
+    package::platform::refuse(path)?;
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
     path.read_dir().map_err(|error| Problem::io(path, &error))?;
     let mut files = os::children(path);
     files.retain(|file| file.is_file() && !os::file_name(file).starts_with('.'));
+    // An installed shell's folder has its licence and its test files too.
+    let is_own = |file: &&PathBuf| {
+        ["partition.xsabin", package::METADATA_FILE].contains(&os::file_name(file))
+    };
+    if let Some(package) = files.iter().find(is_own) {
+        return Ok(vec![package.clone()]);
+    }
     if files.is_empty() {
         return Err(Problem::new(path, "the folder holds no inventory")
             .fix("put `xclmatch devices --json` files in it"));
@@ -39,12 +44,10 @@ impl Merged {
     pub(super) fn add(
         &mut self,
         path: &Path,
-        bytes: &[u8],
+        Saved { host, devices }: Saved,
         is_one_of_many: bool,
-        config: &Config,
     ) -> Result<(), Problem> {
-        let refuse = |cause: String| Problem::new(path, cause).fix(SAVE_AGAIN);
-        let Saved { host, devices } = saved::parse(bytes, &config.catalog).map_err(refuse)?;
+        let refuse = |cause: String| Problem::new(path, cause).fix(saved::SAVE_AGAIN);
         self.total += devices.len();
         limits::DEVICES.check(self.total).map_err(|exceeded| Problem::new(path, exceeded))?;
         let stem = path.file_stem().map(|stem| text::path(stem.as_ref()).into_owned());

@@ -4,13 +4,13 @@ pub(crate) mod amdxdna;
 pub(crate) mod emulation;
 pub(crate) mod holder;
 pub(crate) mod inventory;
-mod json;
 pub(crate) mod merge;
 #[cfg(feature = "cli")]
 pub(crate) mod nodes;
 mod report;
 pub(crate) mod saved;
 pub(crate) mod selector;
+mod stand_in;
 pub(crate) mod state;
 pub(crate) mod sysfs;
 pub(crate) mod unbound;
@@ -98,6 +98,9 @@ pub struct Device {
     /// Whether the driver that is not bound to it is in the kernel all the same.
     #[serde(skip)]
     pub(crate) is_driver_loaded: bool,
+    /// Whether an edge board is to be judged whatever firmware it has loaded.
+    #[serde(skip)]
+    pub(crate) ignores_firmware: bool,
     /// Whether this very process is among its clients.
     #[serde(skip)]
     pub(crate) is_held_here: bool,
@@ -125,19 +128,6 @@ impl Device {
         self
     }
 
-    /// A card as it would be if it ran `shell`.
-    fn running(shell: &Shell, catalog: &Catalog) -> Self {
-        Self {
-            family: shell.family,
-            board: shell.board.clone(),
-            part: shell.part.as_deref().and_then(board::die),
-            interface_uuids: catalog.interfaces(shell).cloned().collect(),
-            logic_uuids: shell.logic_uuids.clone(),
-            rom_timestamp: shell.rom_timestamp,
-            ..Self::named(&shell.name, shell.name.clone())
-        }
-    }
-
     /// The catalog's entry for the shell that an Alveo card's identifiers point to.
     fn identify<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
         let by_interface = self
@@ -145,9 +135,15 @@ impl Device {
             .iter()
             .filter_map(|uuid| catalog.with_interfaces(std::slice::from_ref(uuid)));
         let by_logic = self.logic_uuids.iter().filter_map(|uuid| catalog.with_logic_uuid(uuid));
-        let by_timestamp = self.rom_timestamp.and_then(|time| catalog.with_timestamp(time));
+        let by_timestamp =
+            self.rom_timestamp.iter().filter_map(|&time| catalog.with_timestamp(time));
         // A card with a shell partition shows its base's identifiers too.
-        by_interface.chain(by_logic).chain(by_timestamp).min_by_key(|shell| catalog.is_base(shell))
+        let mut base = None;
+        let mut known = by_interface
+            .chain(by_logic)
+            .chain(by_timestamp)
+            .inspect(|&shell| base = base.or(Some(shell)));
+        known.find(|shell| !catalog.is_base(shell)).or(base)
     }
 
     /// The catalog's entry for its shell. Only a device without identifiers goes by its name.
@@ -158,7 +154,8 @@ impl Device {
 
     /// Whether it stands for a kind of edge board, as `--shell kv260` does, and not for a real one.
     pub(crate) fn is_bare_board(&self) -> bool {
-        self.family == Family::Edge && self.board.as_ref() == Some(&self.id)
+        self.family == Family::Edge
+            && (self.ignores_firmware || self.board.as_ref() == Some(&self.id))
     }
 
     /// The 13 of XRT 2.13.

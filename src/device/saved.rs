@@ -1,30 +1,57 @@
 //! Tells the kinds of saved device list apart, and reads xclmatch's own.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::emulation::{self, Emulation};
-use super::{Device, Saved, json, report};
+use super::{Device, Saved, report};
 use crate::catalog::Catalog;
+use crate::error::Problem;
+use crate::package::{self, Package};
 use crate::{limits, text};
 
 /// The version of the JSON output, and so of inventories.
 pub(crate) const SCHEMA: u64 = 1;
 
-pub(super) fn parse(bytes: &[u8], catalog: &Catalog) -> Result<Saved, String> {
+pub(super) const SAVE_AGAIN: &str =
+    "save it again with `xclmatch devices --json > FILE` on the host that has the cards";
+
+pub(super) fn read(path: &Path, catalog: &Catalog) -> Result<Saved, Problem> {
+    match package::read(path)? {
+        Some(packages) => Ok(of_packages(&packages, catalog)),
+        None => from_bytes(path, &text::read(path, limits::INVENTORY)?, catalog),
+    }
+}
+
+pub(super) fn from_bytes(name: &Path, bytes: &[u8], catalog: &Catalog) -> Result<Saved, Problem> {
+    parse(bytes, catalog).map_err(|cause| Problem::new(name, cause).fix(SAVE_AGAIN))
+}
+
+fn of_packages(packages: &[Package], catalog: &Catalog) -> Saved {
+    Saved {
+        host: None,
+        devices: packages.iter().map(|package| Device::with_package(package, catalog)).collect(),
+    }
+}
+
+fn parse(bytes: &[u8], catalog: &Catalog) -> Result<Saved, String> {
     limits::INVENTORY.check(bytes.len())?;
     let text = text::decode(bytes)?;
-    if json::start(&text).is_none() {
+    if text::json::start(&text).is_none() {
         return report::text::parse(&text, catalog)?.ok_or_else(|| {
             let what = if text.trim().is_empty() { "it is empty, not" } else { "it is not" };
             format!("{what} an inventory, an `xrt-smi examine` report or an emconfig.json")
         });
     }
-    let json = json::object(&text)?;
+    let json = text::json::object(&text)?;
     if json.get("Platform").is_some() {
         let mode = Emulation::selected().ok().flatten().unwrap_or(Emulation::Either);
         Ok(Saved { host: None, devices: emulation::parse(&json, mode)? })
     } else if json.get("system").is_some() || json.get("schema_version").is_some() {
         report::json::parse(&json, catalog)
+    } else if let Some(partition) = json.get("partition_metadata") {
+        Ok(of_packages(&[Package::of_json(partition)?], catalog))
     } else if json.get("schema").is_some() {
         inventory(&json)
     } else {

@@ -23,7 +23,8 @@ impl<'a> Selector<'a> {
     pub(super) fn new(text: &'a str, catalog: &Catalog) -> Self {
         let text = text.trim();
         let name = PlatformName::from(text);
-        let on_card = catalog.named(&name).map(|shell| shell.name.clone());
+        let on_card =
+            name.board().and_then(|_| catalog.named(&name)).map(|shell| shell.name.clone());
         Self {
             text,
             address: text.parse().ok(),

@@ -145,7 +145,7 @@ fn demands(device: &Device, catalog: &Catalog) -> Vec<Binary> {
         // An AFI brings its own shell, so a card takes those of every shell of its board.
         Family::Aws => {
             let board = device.board.as_deref();
-            let shells = catalog.shells.iter().filter(|shell| shell.board.as_deref() == board);
+            let shells = catalog.listed().iter().filter(|shell| shell.board.as_deref() == board);
             let versionless = board.map(|board| format!("xilinx_{board}").into());
             let names = shells
                 .map(|shell| shell.name.clone())

@@ -50,6 +50,8 @@ pub(super) fn keep(mut job: Job, channel: &UnixStream, mask: SigSet) {
     if let Some(Err(problem)) = job.confinement.as_ref().map(Confinement::enter) {
         return drop(send(channel, &News::Unconfined(problem.to_string())));
     }
+    // This process outlives the whole job, and shares its namespaces.
+    job.image.iter().for_each(|image| job.values.point_to(image));
     let (command, child_signals) = match start(&job, mask) {
         Ok(started) => started,
         Err(error) => {
@@ -88,8 +90,9 @@ fn start(job: &Job, mask: SigSet) -> io::Result<(Pid, SignalFd)> {
         let lock = unsafe { BorrowedFd::borrow_raw(lease.descriptor()) };
         fcntl(lock, FcntlArg::F_SETFD(FdFlag::empty()))?;
     }
-    let mut command = Command::new(&job.words[0]);
-    command.args(&job.words[1..]).envs(job.values.variables());
+    let words = job.values.fill(&job.command).map_err(io::Error::other)?;
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).envs(job.values.variables());
     command.envs(job.inherited.variables_below(&job.ids));
     let keeper = unistd::getpid();
     let prepare = move || {

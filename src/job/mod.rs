@@ -11,18 +11,22 @@ mod witness;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use self::confine::Confinement;
 use self::placeholders::Values;
 use crate::lease::Lease;
 use crate::lease::inherited::Inherited;
 use crate::os;
+use crate::os::sealed::Sealed;
 
 /// A command whose cards are leased and loaded.
 pub(crate) struct Job {
-    /// The program and its arguments, with the placeholders filled in.
-    words: Vec<OsString>,
+    /// The program and its arguments, with their placeholders.
+    command: Vec<OsString>,
     values: Values,
+    /// The checked bytes of a binary that has no file of its own.
+    image: Option<Arc<Sealed>>,
     /// The ids of its devices, with commas between.
     ids: String,
     leases: Vec<Lease>,

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use crate::error::Error;
+use crate::os::sealed::Sealed;
 use crate::{os, text};
 
 const NAMES: [&str; 4] = ["xclbin", "bdf", "index", "uuid"];
@@ -11,6 +12,13 @@ const SHELLS: [&str; 9] = ["sh", "ash", "bash", "dash", "ksh", "zsh", "csh", "tc
 
 /// A value for each of `NAMES`.
 pub(super) struct Values(pub [OsString; 4]);
+
+impl Values {
+    /// Makes the binary's path one that reads as `image`, for as long as this process lives.
+    pub(super) fn point_to(&mut self, image: &Sealed) {
+        self.0[0] = format!("/proc/{}/fd/{}", std::process::id(), image.descriptor()).into();
+    }
+}
 
 enum Piece {
     Byte(u8),

@@ -9,12 +9,13 @@ use super::placeholders::{self, Values};
 use crate::backend::helper::InHelper;
 use crate::backend::{Fault, order};
 use crate::device::Device;
-use crate::error::Error;
+use crate::error::{Error, Problem};
 use crate::lease::inherited::Inherited;
 use crate::load::cause::Cause;
-use crate::load::image;
+use crate::load::image::{self, Image};
 use crate::load::pipeline::Pipeline;
 use crate::load::reserve::Reservation;
+use crate::os::sealed::Sealed;
 use crate::plan::choose::Choice;
 use crate::text;
 use crate::xclbin::Binary;
@@ -23,6 +24,8 @@ use crate::xclbin::Binary;
 pub(crate) enum Event<'a> {
     /// There was a choice of binaries, or a guess.
     Chosen { binary: &'a Binary, device: &'a Device, remark: String },
+    /// The binaries for different cards differ in the kernel's arguments.
+    Drift(Problem),
     /// The job goes on to look for another card.
     CardFailed { device: &'a Device, cause: &'a Cause },
     /// The command is told nothing of its card, and sees others.
@@ -56,11 +59,25 @@ impl Preparation<'_> {
                 }
                 reserved => reserved?,
             };
-            let values = self.values(&reservation)?;
-            let words = values.fill(self.command)?;
+            let binary = self.pipeline.binary(&reservation.plan.choices[0]);
+            let image = binary
+                .member
+                .as_ref()
+                .map(|_| Image::read(binary))
+                .transpose()?
+                .map(|image| image.bytes);
+            let mut values = self.values(&reservation)?;
+            image.iter().for_each(|image| values.point_to(image));
+            // A value that a shell would act on is refused before any download.
+            values.fill(self.command)?;
             let failed = self.load(&reservation)?;
             if failed.is_empty() {
-                return Ok(self.job(reservation, reserver.bidder.inherited, values, words));
+                self.pipeline
+                    .drift(&reservation.plan)
+                    .into_iter()
+                    .map(Event::Drift)
+                    .for_each(self.tell);
+                return Ok(self.job(reservation, reserver.bidder.inherited, values, image));
             }
             for (device, cause) in failed {
                 if !cause.lies_with_the_card() {
@@ -128,7 +145,7 @@ impl Preparation<'_> {
         reservation: Reservation,
         inherited: Inherited,
         values: Values,
-        words: Vec<OsString>,
+        image: Option<Arc<Sealed>>,
     ) -> Job {
         let devices = in_xrt_order(&reservation);
         let sees_others = || order::cards(self.pipeline.config.root(), None).len() > devices.len();
@@ -142,7 +159,7 @@ impl Preparation<'_> {
         let ids = text::join(devices.iter().map(|device| &device.id), ",");
         let confinement = self.confine.then(|| Confinement::to(&devices));
         let leases = reservation.leases.into_values().filter_map(Arc::into_inner).collect();
-        Job { words, values, ids, leases, inherited, confinement }
+        Job { command: self.command.into(), values, image, ids, leases, inherited, confinement }
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) enum End {
 impl Job {
     /// Runs the command to its end. This process must have one thread.
     pub(crate) fn run(self) -> Result<End, Error> {
-        let program = self.words[0].clone();
+        let program = self.command[0].clone();
         match supervise(self) {
             Ok(News::Unconfined(message)) => Err(Error::Setup(message)),
             Ok(News::Ended { status, has_left_processes }) => {

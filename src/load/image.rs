@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use crate::error::Problem;
 use crate::os::sealed::Sealed;
-use crate::xclbin::Binary;
 use crate::xclbin::damage::Damage;
 use crate::xclbin::describe::{self, Depth};
 use crate::xclbin::source::{FileSource, Source};
-use crate::{limits, os};
+use crate::xclbin::{Binary, InArchive};
+use crate::{archive, limits, os};
 
 /// A sealed copy of a binary, and the description of those very bytes.
 pub(crate) struct Image {
@@ -21,6 +21,10 @@ pub(crate) struct Image {
 
 impl Image {
     pub(crate) fn read(scanned: &Binary) -> Result<Self, Problem> {
+        if let Some(member) = &scanned.member {
+            let bytes = unpack(scanned, member)?;
+            return Ok(Self { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) });
+        }
         let stamp = |file: &Metadata| (file.len(), file.mtime(), file.mtime_nsec());
         let copy = || -> Result<(Sealed, bool), Damage> {
             limits::IMAGE.check(scanned.size)?;
@@ -39,6 +43,23 @@ impl Image {
     }
 }
 
+fn unpack(scanned: &Binary, place: &InArchive) -> Result<Sealed, Problem> {
+    limits::IMAGE
+        .check(scanned.size)
+        .map_err(|exceeded| Damage::from(exceeded).at(&scanned.path))?;
+    let file = os::open(&place.archive).map_err(|error| Problem::io(&place.archive, &error))?;
+    let mut bytes = None;
+    // It reads on to the end, where a compressed archive has its checksum.
+    archive::visit(&place.archive, &file, &mut |member| {
+        if member.number == place.number && member.path == scanned.path {
+            bytes = Some(Sealed::copy(member.stream.take(scanned.size))?);
+            io::copy(member.stream, &mut io::sink())?;
+        }
+        Ok(())
+    })?;
+    bytes.ok_or_else(|| changed(scanned))
+}
+
 fn open(binary: &Binary) -> io::Result<(File, u64)> {
     let (path, start) = binary.location();
     Ok((os::open(path)?, start))
@@ -46,6 +67,9 @@ fn open(binary: &Binary) -> io::Result<(File, u64)> {
 
 /// The full description of a binary that was scanned briefly.
 pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
+    if scanned.member.is_some() {
+        return Ok(scanned.clone());
+    }
     let unreadable = |error| Problem::io(&scanned.path, &error);
     let (file, start) = open(scanned).map_err(unreadable)?;
     let size = file.metadata().map_err(unreadable)?.len().saturating_sub(start);
@@ -55,7 +79,8 @@ pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
 fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Problem> {
     match describe::describe(&scanned.path, source, Depth::Full) {
         Ok(binary) if binary.is_same_build(scanned) => {
-            Ok(Binary { embedded: scanned.embedded.clone(), app: scanned.app.clone(), ..binary })
+            let Binary { embedded, member, app, copy_of, .. } = scanned.clone();
+            Ok(Binary { embedded, member, app, copy_of, ..binary })
         }
         // A longer rebuild looks cut short in a copy of the scanned length.
         Err(Damage::Truncated { want, .. })

@@ -6,6 +6,7 @@ pub(crate) mod card;
 pub(crate) mod cause;
 #[cfg(feature = "cli")]
 pub(crate) mod every_card;
+pub(crate) mod gather;
 pub(crate) mod image;
 pub(crate) mod pipeline;
 mod program;

@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
+use super::gather;
 use super::request::Request;
 use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::selector;
 use crate::error::{Error, Problem};
-use crate::plan::choose::{Choice, Planner};
+use crate::plan::choose::{Choice, Plan, Planner};
 use crate::plan::demand::Demand;
 use crate::scan::{Progress, Scan};
 use crate::xclbin::Binary;
-use crate::xclbin::describe::Depth;
 
 /// Who has entered the pipeline, and so how far it goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,9 +72,10 @@ impl<'a> Pipeline<'a> {
         // A selector that names no device is refused before a long scan.
         pipeline.device_warnings = pipeline.look()?.warnings;
 
-        let paths = pipeline.config.paths_or_usual(&request.paths);
-        let depth = if request.describes_all { Depth::Full } else { pipeline.demand.depth() };
-        pipeline.scan = Scan::run(&paths, depth, progress).accepted()?;
+        let search = request.search.clone().with_config(&pipeline.config);
+        pipeline.scan =
+            gather::scan(&search, &mut pipeline.demand, request.describes_all, progress)?
+                .accepted()?;
         if matches!(purpose, Purpose::Find | Purpose::Select | Purpose::Run) {
             pipeline.scan.leave_out_embedded();
         }
@@ -101,6 +102,14 @@ impl<'a> Pipeline<'a> {
             demand: &self.demand,
             catalog: &self.config.catalog,
         }
+    }
+
+    /// Warns where the binaries that devices would get differ in a kernel's arguments.
+    pub(crate) fn drift(&self, plan: &Plan) -> Vec<Problem> {
+        let binaries = plan.favourites.iter().map(|&binary| &self.scan.binaries[binary]);
+        let chosen =
+            binaries.flat_map(|binary| binary.kernel_names().map(move |name| (name, binary)));
+        gather::drift(chosen, &self.demand)
     }
 
     pub(crate) fn binary(&self, choice: &Choice) -> &Binary {

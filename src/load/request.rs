@@ -19,6 +19,7 @@ use crate::device::inventory::Inventory;
 use crate::error::{Error, Problem};
 use crate::plan::choose::Choice;
 use crate::scan::Progress;
+use crate::scan::search::Search;
 use crate::text;
 use crate::xclbin::Binary;
 
@@ -30,7 +31,7 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
 #[must_use]
 pub struct Request {
     pub(crate) kernels: Vec<String>,
-    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) search: Search,
     pub(crate) selectors: Vec<String>,
     pub(crate) count: Option<usize>,
     pub(crate) force: bool,
@@ -60,7 +61,7 @@ impl Request {
     pub fn any_kernel() -> Self {
         Self {
             kernels: Vec::new(),
-            paths: Vec::new(),
+            search: Search::default(),
             selectors: Vec::new(),
             count: None,
             force: false,
@@ -83,9 +84,22 @@ impl Request {
         self
     }
 
-    /// Adds a file or folder to search. Without any, [`Config::search_paths`] are searched.
+    /// Adds a file, a folder, an archive or a member of one. Without any,
+    /// [`Config::search_paths`] are searched.
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
-        self.paths.push(path.as_ref().to_owned());
+        self.search = self.search.path(path);
+        self
+    }
+
+    /// As [`Search::exclude`].
+    pub fn exclude(mut self, pattern: impl Into<String>) -> Self {
+        self.search = self.search.exclude(pattern);
+        self
+    }
+
+    /// As [`Search::archives`].
+    pub fn archives(mut self, archives: bool) -> Self {
+        self.search = self.search.archives(archives);
         self
     }
 
@@ -226,7 +240,12 @@ impl Request {
         }
         let results = pipeline.program(backend, &reservation, &choices)?;
 
-        let warnings = [pipeline.scan.problems.as_slice(), &pipeline.scan.warnings].concat();
+        let warnings = [
+            pipeline.scan.problems.as_slice(),
+            &pipeline.scan.warnings,
+            &pipeline.drift(&reservation.plan),
+        ]
+        .concat();
         let mut loaded = Loaded { devices: Vec::new(), failures: Vec::new(), warnings };
         for (choice, result) in choices.into_iter().zip(results) {
             match result {

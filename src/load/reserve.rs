@@ -72,7 +72,10 @@ impl Pipeline<'_> {
         let problems = self.device_warnings.iter().chain(&self.scan.problems);
         let hints = problems.take(if self.purpose.is_library() { 3 } else { 0 });
         let lines = [self.shortfall(reservation).of_demand()].into_iter();
-        Error::NoFit(text::join(lines.chain(hints.map(|problem| format!("note: {problem}"))), "\n"))
+        let words = text::join(lines.chain(hints.map(|problem| format!("note: {problem}"))), "\n");
+        // To the commands, a kernel that is needed and not named is a missing argument.
+        let lacks_a_kernel = !reservation.plan.undecided.is_empty() && !self.purpose.is_library();
+        if lacks_a_kernel { Error::Usage(words) } else { Error::NoFit(words) }
     }
 }
 

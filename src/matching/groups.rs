@@ -68,6 +68,7 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         index: _,
         is_held_here: _,
         is_driver_loaded: _,
+        ignores_firmware: _,
     } = device;
     let held = (*state == State::InUse || *family == Family::Edge).then_some(loaded_uuids);
     let shell = (name, family, board, part, interface_uuids, logic_uuids, rom_timestamp);

@@ -64,6 +64,23 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// For each group of devices and each kernel, the newest binary that is compatible.
+    pub(crate) fn newest_for_each_kernel(&self) -> impl Iterator<Item = (&'a str, &'a Binary)> {
+        let mut newest = HashMap::<(usize, &str), &Binary>::new();
+        for (index, binary) in
+            self.binaries.iter().enumerate().filter(|(_, binary)| binary.copy_of.is_none())
+        {
+            let fits = self.row(index).iter().enumerate();
+            for (group, _) in fits.filter(|(_, fit)| fit.verdict == Verdict::Compatible) {
+                for name in binary.kernel_names() {
+                    let best = newest.entry((group, name)).or_insert(binary);
+                    *best = if binary.built > best.built { binary } else { best };
+                }
+            }
+        }
+        newest.into_iter().map(|((_, name), binary)| (name, binary))
+    }
+
     /// The devices that no binary is compatible with, in their order.
     pub(crate) fn unserved(&self) -> Vec<&'a Device> {
         let is_served = |group: usize| {

@@ -39,6 +39,11 @@ impl Sealed {
         &self.map
     }
 
+    /// The file and its size, without the mapping.
+    pub(crate) fn into_file(self) -> (File, u64) {
+        (self.file, self.map.len() as u64)
+    }
+
     pub(crate) fn descriptor(&self) -> RawFd {
         self.file.as_raw_fd()
     }

@@ -1,37 +1,146 @@
 //! Gives each device one of its options so that as many wanted kernels as possible are served.
 //!
-//! A binary may hold several kernels, which makes this a covering problem and not a matching.
-//! It is solved exactly, by keeping the cheapest way to reach each set of served kernels.
+//! A binary may hold several kernels, which makes this a covering problem. Still, most kernels can
+//! be matched to a device of their own. Those that cannot share fewer devices than they are, and
+//! no other device holds them, so an exact search over those few devices settles the rest.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::demand::Served;
 
-/// How a set was reached: the sum of the ranks taken, the set before, and the option taken.
-type Step = (usize, Served, usize);
+const KERNELS: usize = crate::limits::WANTED_KERNELS.max as usize;
 
 /// `options[device]` lists what each of its binaries would serve, the preferred one first.
 /// None is empty. Returns the option for each device.
 pub(super) fn assign(options: &[Vec<Served>]) -> Vec<usize> {
-    let mut steps: Vec<BTreeMap<Served, Step>> = Vec::new();
-    let start = BTreeMap::from([(0, (0, 0, 0))]);
-    for offered in options {
-        let mut next = BTreeMap::new();
-        for (&before, &(cost, ..)) in steps.last().unwrap_or(&start) {
-            for (rank, served) in offered.iter().enumerate() {
-                let step = (cost + rank, before, rank);
-                let best = next.entry(before | served).or_insert(step);
-                *best = step.min(*best);
+    let mut taken = vec![0; options.len()];
+    let possible = options.iter().flatten().fold(0, |all, served| all | served);
+    if served_by(options, &taken) == possible {
+        return taken;
+    }
+    let mut matching = Matching::new(options);
+    let unmatched: Vec<usize> =
+        kernels_in(possible).filter(|&kernel| !matching.place(kernel, &mut Vec::new())).collect();
+    // What a failed attempt visits is the crowded devices.
+    let mut crowded = Vec::new();
+    for &kernel in &unmatched {
+        matching.place(kernel, &mut crowded);
+    }
+    let mut contested = unmatched.iter().fold(0, |all, kernel| all | 1 << kernel);
+    for (device, &kernel) in matching.kernel_of.iter().enumerate() {
+        match kernel {
+            Some(kernel) if crowded.contains(&device) => contested |= 1 << kernel,
+            Some(kernel) => taken[device] = rank_of(&options[device], kernel).unwrap_or(0),
+            None => {}
+        }
+    }
+    search(options, &crowded, contested, &mut taken);
+    prefer_first_options(options, &mut taken);
+    taken
+}
+
+fn kernels_in(served: Served) -> impl Iterator<Item = usize> {
+    (0..KERNELS).filter(move |kernel| served >> kernel & 1 == 1)
+}
+
+fn rank_of(options: &[Served], kernel: usize) -> Option<usize> {
+    options.iter().position(|served| served >> kernel & 1 == 1)
+}
+
+fn served_by(options: &[Vec<Served>], taken: &[usize]) -> Served {
+    options.iter().zip(taken).fold(0, |all, (offered, &rank)| all | offered[rank])
+}
+
+struct Matching {
+    /// For each kernel the devices that can serve it, first those that prefer to.
+    holders: Vec<Vec<usize>>,
+    kernel_of: Vec<Option<usize>>,
+}
+
+impl Matching {
+    fn new(options: &[Vec<Served>]) -> Self {
+        let holders = |kernel| {
+            let ranked = (0..options.len())
+                .filter_map(|device| Some((rank_of(&options[device], kernel)?, device)));
+            ranked.collect::<BTreeSet<_>>().into_iter().map(|(_, device)| device).collect()
+        };
+        Self { holders: (0..KERNELS).map(holders).collect(), kernel_of: vec![None; options.len()] }
+    }
+
+    /// Finds a kernel a device of its own, if need be by moving others.
+    fn place(&mut self, kernel: usize, visited: &mut Vec<usize>) -> bool {
+        let holders = self.holders[kernel].clone();
+        let free = holders.iter().copied().find(|&device| self.kernel_of[device].is_none());
+        let can_be_freed = |&device: &usize| {
+            !visited.contains(&device) && {
+                visited.push(device);
+                self.kernel_of[device].is_some_and(|other| self.place(other, visited))
+            }
+        };
+        let found = free.or_else(|| holders.iter().copied().find(can_be_freed));
+        found.inspect(|&device| self.kernel_of[device] = Some(kernel)).is_some()
+    }
+}
+
+/// Chooses for `devices` what serves the most of `kernels`, by noting one way to each set.
+fn search(options: &[Vec<Served>], devices: &[usize], kernels: Served, taken: &mut [usize]) {
+    // A set that can be served, the index of the set before it, and the option between them.
+    let mut steps: Vec<(Served, u32, u32)> = vec![(0, 0, 0)];
+    let mut latest = 0..1;
+    for &device in devices {
+        let mut is_reached = vec![false; 1 << KERNELS];
+        for before in latest.clone() {
+            for (rank, served) in options[device].iter().enumerate() {
+                let set = steps[before].0 | served & kernels;
+                if !std::mem::replace(&mut is_reached[set as usize], true) {
+                    steps.push((set, before as u32, rank as u32));
+                }
             }
         }
-        steps.push(next);
+        latest = latest.end..steps.len();
     }
-    let ends = steps.last().unwrap_or(&start).iter();
-    let best = ends.min_by_key(|(served, (cost, ..))| (served.count_zeros(), *cost));
-    let mut served = best.map_or(0, |(&served, _)| served);
-    let mut taken = vec![0; options.len()];
-    for (slot, step) in taken.iter_mut().zip(&steps).rev() {
-        (_, served, *slot) = step[&served];
+    let mut step = latest.min_by_key(|&step| steps[step].0.count_zeros()).unwrap_or(0);
+    for &device in devices.iter().rev() {
+        (step, taken[device]) = (steps[step].1 as usize, steps[step].2 as usize);
     }
-    taken
+}
+
+/// Moves each device back to the best option with which nothing is lost.
+fn prefer_first_options(options: &[Vec<Served>], taken: &mut [usize]) {
+    let most = served_by(options, taken).count_ones();
+    for device in 0..options.len() {
+        for rank in 0..taken[device] {
+            let former = std::mem::replace(&mut taken[device], rank);
+            if served_by(options, taken).count_ones() == most {
+                break;
+            }
+            taken[device] = former;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn most_by_brute_force(options: &[Vec<Served>], served: Served) -> u32 {
+        let Some((first, rest)) = options.split_first() else { return served.count_ones() };
+        first.iter().map(|more| most_by_brute_force(rest, served | more)).max().unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn as_many_kernels_are_served_as_by_brute_force(
+            options in vec(vec(vec(0..9u32, 1..4).prop_map(|bits| bits.iter().fold(0, |set, bit| set | 1 << bit)), 1..4), 1..7),
+        ) {
+            let served = served_by(&options, &assign(&options));
+            prop_assert_eq!(served.count_ones(), most_by_brute_force(&options, 0));
+        }
+    }
 }

@@ -50,6 +50,8 @@ pub(crate) struct Plan {
     pub undecided: Vec<(usize, String)>,
     /// The wanted kernels that no chosen binary holds.
     pub unserved: Vec<KernelSpec>,
+    /// The binaries that the devices would get, whether or not they were chosen.
+    pub favourites: BTreeSet<usize>,
 }
 
 impl Plan {
@@ -95,7 +97,13 @@ impl Planner<'_> {
         let unserved = self.demand.kernels.iter().filter(|kernel| {
             !choices.iter().any(|choice| kernel.is_in(&self.binaries[choice.binary]))
         });
-        Plan { unserved: unserved.cloned().collect(), choices, undecided }
+        let passed_over = offers.iter().filter(|offer| {
+            self.demand.count.is_some() && choices.iter().all(|choice| choice.device != offer.index)
+        });
+        let chosen = choices.iter().map(|choice| choice.binary);
+        let favourites =
+            passed_over.map(|offer| self.options(offer)[0].binary).chain(chosen).collect();
+        Plan { unserved: unserved.cloned().collect(), choices, undecided, favourites }
     }
 
     /// Each device that could serve, by its index, with the binary that it would get by itself.
@@ -117,7 +125,7 @@ impl Planner<'_> {
     fn candidates(&self, groups: &Groups) -> Vec<Vec<Candidate>> {
         let mut lists = vec![Vec::new(); groups.members.len()];
         for (index, binary) in self.binaries.iter().enumerate() {
-            if !self.demand.considers(binary) {
+            if binary.copy_of.is_some() || !self.demand.considers(binary) {
                 continue;
             }
             let served = self.demand.served_by(binary);
@@ -151,7 +159,12 @@ impl Planner<'_> {
         groups: &Groups,
         candidates: &'a [Vec<Candidate>],
     ) -> (Vec<Offer<'a>>, Vec<(usize, String)>) {
-        let ambiguities: Vec<_> = candidates.iter().map(|list| self.ambiguity(list)).collect();
+        // Where a device is to be picked too, the binaries of all must agree.
+        let overall = self.demand.count.and_then(|_| self.ambiguity(candidates.iter().flatten()));
+        let ambiguities: Vec<_> = candidates
+            .iter()
+            .map(|list| overall.clone().or_else(|| self.ambiguity(list.iter())))
+            .collect();
         let (mut offers, mut undecided) = (Vec::new(), Vec::new());
         for (index, (device, standing)) in devices.iter().zip(standings).enumerate() {
             let group = groups.of_device[index];
@@ -167,11 +180,11 @@ impl Planner<'_> {
     }
 
     /// Lists the candidates, if no kernel is named and they do not all hold the same ones.
-    fn ambiguity(&self, list: &[Candidate]) -> Option<String> {
+    fn ambiguity<'c>(&self, list: impl Iterator<Item = &'c Candidate> + Clone) -> Option<String> {
         let kernels =
             |c: &Candidate| self.binaries[c.binary].kernel_names().collect::<BTreeSet<_>>();
-        let first = kernels(list.first().filter(|_| self.demand.kernels.is_empty())?);
-        list.iter().any(|candidate| kernels(candidate) != first).then(|| {
+        let first = kernels(list.clone().next().filter(|_| self.demand.kernels.is_empty())?);
+        list.clone().any(|candidate| kernels(candidate) != first).then(|| {
             let entry = |c: &Candidate| {
                 format!(
                     "{} ({})",
@@ -179,7 +192,7 @@ impl Planner<'_> {
                     text::some(kernels(c), 4)
                 )
             };
-            let listing = text::some(list.iter().map(entry), 8);
+            let listing = text::some(list.map(entry).collect::<BTreeSet<_>>(), 8);
             format!("binaries with different kernels fit: {listing}; name the kernel that you want")
         })
     }

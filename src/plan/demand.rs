@@ -32,7 +32,11 @@ impl Demand {
 
     /// How much of each binary a scan must read to serve it.
     pub(crate) fn depth(&self) -> Depth {
-        if self.kernels.iter().any(KernelSpec::has_signature) { Depth::Full } else { Depth::Brief }
+        if self.kernels.iter().any(KernelSpec::has_signature) {
+            Depth::Fingerprints
+        } else {
+            Depth::Brief
+        }
     }
 
     pub(super) fn served_by(&self, binary: &Binary) -> Served {

@@ -5,6 +5,7 @@ mod assign;
 pub(crate) mod choose;
 pub(crate) mod demand;
 #[cfg(feature = "cli")]
+pub(crate) mod drift;
 pub(crate) mod gate;
 pub(crate) mod miss;
 pub(crate) mod shortfall;

@@ -1,5 +1,6 @@
 //! A wanted kernel: a name, and optionally the arguments that the host program expects.
 
+use std::collections::HashMap;
 use std::str::FromStr;
 
 use crate::error::Error;
@@ -11,6 +12,8 @@ use crate::xclbin::Binary;
 pub(crate) struct KernelSpec {
     pub name: String,
     args: Option<Vec<Expected>>,
+    /// How the kernels of each fingerprint depart from the arguments.
+    differences: HashMap<u64, Option<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -93,6 +96,9 @@ fn normalised(tokens: &[&str]) -> String {
 /// Whether a host that passes one type is served by a kernel that declares the other.
 /// Vitis records every HLS pointer as `void*`, so that stands for any pointer.
 pub(crate) fn same_type(a: &str, b: &str) -> bool {
+    if a == b {
+        return true;
+    }
     let (a, b) = (normalised(&tokens(a)), normalised(&tokens(b)));
     a == b || (a.ends_with('*') && b.ends_with('*') && (a == "void*" || b == "void*"))
 }
@@ -136,7 +142,11 @@ impl FromStr for KernelSpec {
             }
         };
         let name = name.trim().to_owned();
-        if name.is_empty() { Err(invalid()) } else { Ok(Self { name, args }) }
+        if name.is_empty() {
+            Err(invalid())
+        } else {
+            Ok(Self { name, args, differences: HashMap::new() })
+        }
     }
 }
 
@@ -150,20 +160,35 @@ impl KernelSpec {
         binary.kernel(&self.name).is_some() && self.difference(binary).is_none()
     }
 
+    /// The binaries whose arguments must be read for `learn`: one for each fingerprint.
+    pub(crate) fn samples<'a>(&self, binaries: &'a [Binary]) -> HashMap<u64, &'a Binary> {
+        let fingerprinted =
+            |binary: &'a Binary| Some((binary.kernel(&self.name)?.fingerprint?, binary));
+        binaries.iter().filter(|_| self.has_signature()).filter_map(fingerprinted).collect()
+    }
+
+    /// Lets a fully described binary answer for all whose kernel has this fingerprint.
+    pub(crate) fn learn(&mut self, fingerprint: u64, described: &Binary) {
+        self.differences.insert(fingerprint, self.difference(described));
+    }
+
     /// The first argument in which the binary's kernel of this name departs from the signature.
     pub(crate) fn difference(&self, binary: &Binary) -> Option<String> {
-        let (expected, actual) = (self.args.as_ref()?, &binary.kernel(&self.name)?.args);
-        let kernel = &self.name;
+        let (expected, kernel) = (self.args.as_ref()?, binary.kernel(&self.name)?);
+        if let Some(known) = kernel.fingerprint.and_then(|print| self.differences.get(&print)) {
+            return known.clone();
+        }
+        let (actual, kernel) = (&kernel.args, &self.name);
         (0..expected.len().max(actual.len())).find_map(|index| {
             let (want, have) = (expected.get(index), actual.get(index));
             let agree = want.zip(have).is_some_and(|(want, have)| {
                 same_type(&want.type_name, &have.type_name)
                     && want.name.as_ref().is_none_or(|name| *name == have.name)
             });
-            let want = want.map_or("none".into(), |arg| format!("`{}`", arg.written));
-            let have =
-                have.map_or("missing".into(), |arg| format!("`{} {}`", arg.type_name, arg.name));
             (!agree).then(|| {
+                let want = want.map_or("none".into(), |arg| format!("`{}`", arg.written));
+                let have = have
+                    .map_or("missing".into(), |arg| format!("`{} {}`", arg.type_name, arg.name));
                 format!("argument {index} of {kernel} is {have}, and the host expects {want}")
             })
         })

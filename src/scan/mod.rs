@@ -1,22 +1,25 @@
 //! Paths to descriptions and problems.
 
+pub(crate) mod exclude;
 pub(crate) mod file;
 mod firmware;
+mod impostor;
+pub(crate) mod members;
+mod pool;
+pub(crate) mod search;
 pub(crate) mod twins;
 pub(crate) mod walk;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
-use std::thread;
 
-use self::file::Found;
-use self::walk::{Origin, Walk};
+use self::file::{Found, Item};
+use self::search::Search;
+use self::walk::Origin;
 use crate::error::{Error, Problem};
+use crate::text;
 use crate::xclbin::Binary;
-use crate::xclbin::describe::Depth;
 
 /// What a scan found. Every list is sorted by path.
 #[derive(Debug, Clone, Default)]
@@ -28,11 +31,14 @@ pub struct Scan {
     pub problems: Vec<Problem>,
     /// Doubts about binaries that were read, such as two files with one UUID.
     pub warnings: Vec<Problem>,
+    /// The archives that were met in folders, and not opened.
+    pub unopened_archives: Vec<PathBuf>,
     /// The first problem with a path that the caller named.
     pub(crate) refused: Option<Problem>,
 }
 
-/// Finds binaries by content in files and folders, and reads their metadata.
+/// Finds binaries by content in files, folders and archives, and reads their metadata.
+/// [`Search`] does the same, with options.
 ///
 /// An executable or library that is named, and not just met in a folder, is searched for
 /// embedded binaries.
@@ -41,8 +47,7 @@ pub struct Scan {
 /// [`Error::Input`] when one of `paths` itself cannot be read. Trouble inside a folder goes to
 /// [`Scan::problems`].
 pub fn scan(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Scan, Error> {
-    let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
-    Scan::run(&paths, Depth::Full, &Progress::default()).accepted()
+    paths.into_iter().fold(Search::default(), Search::path).run()
 }
 
 /// How far a running scan has come.
@@ -52,46 +57,7 @@ pub(crate) struct Progress {
     pub binaries: AtomicUsize,
 }
 
-/// Files that a thread takes from the walk at a time.
-const BATCH: usize = 16;
-const MOST_THREADS: usize = 8;
-
 impl Scan {
-    pub(crate) fn run(paths: &[PathBuf], depth: Depth, progress: &Progress) -> Self {
-        let walk = Mutex::new(Walk::new(paths));
-        let next =
-            || walk.lock().unwrap_or_else(PoisonError::into_inner).by_ref().take(BATCH).collect();
-        let read = |batch: Vec<_>, found: &mut Vec<Found>| {
-            let before = found.len();
-            progress.files.fetch_add(batch.len(), Relaxed);
-            batch.into_iter().for_each(|entry| file::read(entry, depth, found));
-            progress.binaries.fetch_add(found.len() - before, Relaxed);
-        };
-        let drain = |mut batch: Vec<_>| {
-            let mut found = Vec::new();
-            while !batch.is_empty() {
-                read(batch, &mut found);
-                batch = next();
-            }
-            found
-        };
-        // Scoped threads leave no pool behind in a host application, which may later fork.
-        let found = thread::scope(|scope| {
-            let first: Vec<_> = next();
-            let cores = || thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-            let helpers: Vec<_> = (1..if first.len() < BATCH { 1 } else { cores() })
-                .filter_map(|_| thread::Builder::new().spawn_scoped(scope, || drain(next())).ok())
-                .collect();
-            let mut found = drain(first);
-            for helper in helpers {
-                found
-                    .extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-            found
-        });
-        Self::collect(found)
-    }
-
     fn collect(mut found: Vec<Found>) -> Self {
         // Of several paths to one file, the one that the user named wins, then one without links.
         let mut best = HashMap::with_capacity(found.len());
@@ -107,14 +73,16 @@ impl Scan {
 
         let mut scan = Self { binaries: Vec::with_capacity(found.len()), ..Self::default() };
         for item in found {
-            match item.result {
-                Ok(binary) => {
+            match item.item {
+                Item::UnopenedArchive(path) => scan.unopened_archives.push(path),
+                Item::Binary(binary) => {
                     scan.warnings
                         .extend(binary.notes.iter().map(|note| Problem::new(&binary.path, note)));
                     scan.warnings.extend(trailing_bytes(&binary));
                     scan.binaries.push(*binary);
                 }
-                Err(problem) => {
+                Item::Problem(problem) => {
+                    let problem = *problem;
                     if item.origin == Origin::Named {
                         scan.refused.get_or_insert_with(|| problem.clone());
                     }
@@ -123,7 +91,7 @@ impl Scan {
             }
         }
         scan.problems.dedup();
-        scan.warnings.extend(twins::warnings(&scan.binaries));
+        scan.warnings.extend(twins::sort_out(&mut scan.binaries));
         scan.warnings.sort();
         scan
     }
@@ -135,6 +103,14 @@ impl Scan {
             Problem::new(binary.path, "left out, since it has no file of its own to hand over")
                 .fix("use `xclmatch load`, or name the .xclbin that was embedded")
         }));
+    }
+
+    /// Says how many archives were passed over, if any were.
+    pub(crate) fn unopened(&self) -> Option<Problem> {
+        let names = text::some(self.unopened_archives.iter().map(|path| text::path(path)), 3);
+        let archives = text::count(self.unopened_archives.len(), "archive");
+        let message = format!("{archives} not opened ({names}); --archives opens them");
+        (!self.unopened_archives.is_empty()).then(|| Problem::new("", message))
     }
 
     /// The scan, unless a path that the caller named could not be read.

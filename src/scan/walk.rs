@@ -4,14 +4,17 @@
 //! loops end, and a file is reported under its real path when it has one.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, Metadata, ReadDir};
+use std::fs::{self, Metadata};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
+use super::exclude::Exclusions;
 use crate::error::Problem;
-use crate::os;
-use std::os::unix::ffi::OsStrExt;
+use crate::{archive, os, text};
 
 /// Whether the name promises a binary, so that anything else there deserves a message.
 pub(super) fn has_binary_name(path: &Path) -> bool {
@@ -33,93 +36,118 @@ pub(super) enum Origin {
 pub(super) struct Entry {
     pub origin: Origin,
     pub file: Result<PathBuf, Problem>,
+    /// What was named inside the file, which is then an archive.
+    pub member: Option<PathBuf>,
 }
 
-pub(super) struct Walk {
-    /// Paths still to look at, in an order that does not depend on the file system's.
+pub(super) struct Walk<'a> {
+    /// Named paths and links still to look at, in an order that does not depend on the file system's.
     pending: BTreeSet<(Origin, PathBuf)>,
-    /// The folder being listed, and the origin of what is in it.
-    current: Option<(ReadDir, PathBuf, Origin)>,
+    /// The tree being listed, and how its top was reached.
+    current: Option<(walkdir::IntoIter, Origin)>,
     entered: HashSet<(u64, u64)>,
     device: Option<u64>,
+    exclusions: &'a Exclusions,
 }
 
-impl Walk {
-    pub(super) fn new(paths: &[PathBuf]) -> Self {
+impl<'a> Walk<'a> {
+    pub(super) fn new(paths: &[PathBuf], exclusions: &'a Exclusions) -> Self {
         let pending = paths.iter().map(|path| (Origin::Named, path.clone())).collect();
-        Self { pending, current: None, entered: HashSet::new(), device: None }
+        Self { pending, current: None, entered: HashSet::new(), device: None, exclusions }
     }
 
-    /// The next file in the current folder; `None` when the folder is done.
+    /// The next file in the current tree; `None` when the tree is done.
     fn list(&mut self) -> Option<Entry> {
-        let (listing, folder, origin) = self.current.as_mut()?;
-        let origin = *origin;
-        for item in listing {
-            let item = match item {
+        loop {
+            let (tree, top) = self.current.as_mut()?;
+            let (top, origin) = (*top, Origin::Folder.max(*top));
+            let item = match tree.next()? {
                 Ok(item) => item,
                 Err(error) => {
-                    let problem = Problem::io(folder, &error);
-                    self.current = None;
-                    return Some(Entry { origin, file: Err(problem) });
+                    let origin = if error.depth() == 0 { top } else { origin };
+                    let cause =
+                        error.io_error().filter(|cause| cause.kind() != io::ErrorKind::NotFound);
+                    let Some(cause) = cause else { continue };
+                    let problem = Problem::io(error.path().unwrap_or(Path::new("")), cause);
+                    return Some(Entry { origin, file: Err(problem), member: None });
                 }
             };
-            let path = item.path();
-            match item.file_type() {
-                Ok(kind) if kind.is_file() => return Some(Entry { origin, file: Ok(path) }),
-                Ok(kind) if kind.is_symlink() => self.pending.insert((Origin::Link, path)),
-                _ => self.pending.insert((origin, path)),
-            };
-        }
-        self.current = None;
-        None
-    }
-
-    /// Gives a file, or makes a folder the current one.
-    fn visit(&mut self, origin: Origin, path: PathBuf) -> Option<Result<PathBuf, Problem>> {
-        let matters = origin == Origin::Named || has_binary_name(&path);
-        match fs::metadata(&path) {
-            Ok(metadata) if metadata.is_file() => Some(Ok(path)),
-            Ok(metadata) if metadata.is_dir() => match self.enter(origin, &path, &metadata) {
-                Err(error)
-                    if origin == Origin::Named || error.kind() != io::ErrorKind::NotFound =>
+            let (kind, is_excluded) = (item.file_type(), self.exclusions.cover(item.path()));
+            if kind.is_dir() {
+                if is_excluded
+                    || fs::metadata(item.path())
+                        .is_ok_and(|folder| !self.may_enter(item.path(), &folder))
                 {
-                    Some(Err(Problem::io(&path, &error)))
+                    self.current.iter_mut().for_each(|(tree, _)| tree.skip_current_dir());
                 }
-                _ => None,
-            },
-            Ok(_) => matters.then(|| {
-                let problem = Problem::new(path, "a pipe, socket or device, not a file");
-                Err(problem.fix("save the binary as a regular file"))
-            }),
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                Some(Err(Problem::io(&path, &error)))
+            } else if is_excluded {
+            } else if kind.is_file() {
+                return Some(Entry { origin, file: Ok(item.into_path()), member: None });
+            } else {
+                self.pending.insert((
+                    if kind.is_symlink() { Origin::Link } else { origin },
+                    item.into_path(),
+                ));
             }
-            Err(error) => match fs::read_link(&path) {
-                Ok(target) => matters.then(|| {
-                    let target = crate::text::path(&target);
-                    let problem = Problem::new(&path, format!("a dangling link to {target}"));
-                    Err(problem.fix("restore its target, or remove the link"))
-                }),
-                Err(_) => (origin == Origin::Named || error.kind() != io::ErrorKind::NotFound)
-                    .then(|| Err(Problem::io(&path, &error))),
-            },
         }
     }
 
-    fn enter(&mut self, origin: Origin, path: &Path, metadata: &Metadata) -> io::Result<()> {
+    /// Gives a file, or makes a folder the current tree.
+    fn visit(&mut self, origin: Origin, path: PathBuf) -> Option<Entry> {
+        let is_named = origin == Origin::Named;
+        let matters = is_named || has_binary_name(&path);
+        let file = match fs::metadata(&path) {
+            Ok(metadata) if metadata.is_file() => Ok(path),
+            Ok(metadata) if metadata.is_dir() => {
+                if self.may_enter(&path, &metadata) {
+                    self.current = Some((WalkDir::new(path).min_depth(1).into_iter(), origin));
+                }
+                return None;
+            }
+            Ok(_) if matters => Err(Problem::new(path, "a pipe, socket or device, not a file")
+                .fix("save the binary as a regular file")),
+            Ok(_) => return None,
+            Err(error) => {
+                match (archive::holding(&path).filter(|_| is_named), fs::read_link(&path)) {
+                    (Some(file), _) => {
+                        return Some(Entry {
+                            origin,
+                            file: Ok(file.to_owned()),
+                            member: Some(path),
+                        });
+                    }
+                    _ if error.kind() == io::ErrorKind::PermissionDenied => {
+                        Err(Problem::io(&path, &error))
+                    }
+                    (_, Ok(target)) if matters => {
+                        let problem = Problem::new(
+                            &path,
+                            format!("a dangling link to {}", text::path(&target)),
+                        );
+                        Err(problem.fix("restore its target, or remove the link"))
+                    }
+                    (_, Err(_)) if is_named || error.kind() != io::ErrorKind::NotFound => {
+                        Err(Problem::io(&path, &error))
+                    }
+                    _ => return None,
+                }
+            }
+        };
+        Some(Entry { origin, file, member: None })
+    }
+
+    /// Says yes once for each folder.
+    fn may_enter(&mut self, path: &Path, metadata: &Metadata) -> bool {
         // Reading a file of /proc or /sys can block, or act on a device.
         if self.device != Some(metadata.dev()) && os::is_kernel_folder(path) {
-            return Ok(());
+            return false;
         }
         self.device = Some(metadata.dev());
-        if self.entered.insert((metadata.dev(), metadata.ino())) {
-            self.current = Some((fs::read_dir(path)?, path.to_owned(), origin.max(Origin::Folder)));
-        }
-        Ok(())
+        self.entered.insert((metadata.dev(), metadata.ino()))
     }
 }
 
-impl Iterator for Walk {
+impl Iterator for Walk<'_> {
     type Item = Entry;
 
     fn next(&mut self) -> Option<Entry> {
@@ -128,8 +156,8 @@ impl Iterator for Walk {
                 return Some(entry);
             }
             let (origin, path) = self.pending.pop_first()?;
-            if let Some(file) = self.visit(origin, path) {
-                return Some(Entry { origin, file });
+            if let Some(entry) = self.visit(origin, path) {
+                return Some(entry);
             }
         }
     }

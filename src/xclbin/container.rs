@@ -106,8 +106,11 @@ impl<'a> Container<'a> {
         }
         binary.flaws.overrun = binary.size - declared;
         binary.flaws.trailing = length - binary.size;
-        if let Some(largest) = sections.iter().max_by_key(|section| section.size) {
-            binary.payload = largest.offset..largest.offset + largest.size;
+        let images = [Kind::AIE_PARTITION, Kind::BITSTREAM, Kind::BITSTREAM_PARTIAL_PDI, Kind::PDI];
+        let is_image = |section: &Section| section.size > 0 && images.contains(&Kind(section.id));
+        if let Some(image) = sections.iter().max_by_key(|section| (is_image(section), section.size))
+        {
+            binary.image = image.offset..image.offset + image.size;
         }
         Ok((Self { source, sections, runs: Vec::new() }, binary))
     }

@@ -15,12 +15,14 @@ use crate::limits;
 pub(crate) enum Depth {
     /// What matching needs: identifiers and kernel names.
     Brief,
+    /// With a fingerprint of each kernel's arguments.
+    Fingerprints,
     /// Arguments, wiring, memory, clocks and build details too.
     Full,
 }
 
 /// The sections that are read at every depth.
-const ESSENTIAL: [Kind; 8] = [
+pub(super) const ESSENTIAL: [Kind; 8] = [
     Kind::EMBEDDED_METADATA,
     Kind::PARTITION_METADATA,
     Kind::MEM_TOPOLOGY,
@@ -32,7 +34,8 @@ const ESSENTIAL: [Kind; 8] = [
 ];
 
 /// The other sections whose sizes count against the metadata limit.
-const DESCRIPTIVE: [Kind; 3] = [Kind::BUILD_METADATA, Kind::KEYVALUE_METADATA, Kind::AIE_METADATA];
+pub(super) const DESCRIPTIVE: [Kind; 3] =
+    [Kind::BUILD_METADATA, Kind::KEYVALUE_METADATA, Kind::AIE_METADATA];
 
 /// Flash images and firmware, which only a shell's package holds.
 const SHELL_ONLY: [Kind; 5] =
@@ -72,6 +75,7 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
     };
     binary.interface_uuids = partition.interface_uuids;
     binary.flaws.irregular_interfaces = partition.irregular;
+    binary.logic_uuid = partition.logic_uuid.as_ref().and_then(|uuid| uuid.parse().ok());
     if SHELL_ONLY.iter().any(|&kind| container.first(kind).is_some_and(|s| s.size > 0))
         || (partition.logic_uuid.is_some() && binary.kernels.is_empty())
         || path.extension().is_some_and(|ending| ending == "xsabin" || ending == "dsabin")
@@ -91,6 +95,7 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
         build::extras(&container, &mut binary)?;
         binary.content = payload::content(&container, &binary);
         binary.sections = container.sections;
+        binary.is_described_fully = true;
     }
     Ok(binary)
 }

@@ -28,6 +28,9 @@ pub struct Kernel {
     /// The id of an NPU kernel, where no PDI of the binary has it. XRT cannot open such a kernel.
     #[serde(skip)]
     pub(crate) missing_pdi: Option<u64>,
+    /// Stands for the arguments where they were not read. Kernels that share it have the same.
+    #[serde(skip)]
+    pub(crate) fingerprint: Option<u64>,
 }
 
 impl Kernel {

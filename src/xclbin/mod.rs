@@ -7,6 +7,7 @@ pub(crate) mod damage;
 pub(crate) mod describe;
 pub(crate) mod device_tree;
 pub(crate) mod elf;
+pub(crate) mod excerpt;
 pub(crate) mod family;
 pub(crate) mod flaws;
 pub(crate) mod kernel;
@@ -70,12 +71,16 @@ spelled_enum! {
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Binary {
-    /// Where it was found. A binary inside an executable has `@0x<offset>` appended.
+    /// Where it was found. A binary inside an executable has `@0x<offset>` appended, and one
+    /// inside an archive is `dist.tar.gz!/lib/a.xclbin`.
     #[serde(serialize_with = "text::serialize_path")]
     pub path: PathBuf,
     /// The executable or library that holds it, if it is not a file of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub embedded: Option<Embedding>,
+    /// The file that stands for this one, where the scan found several copies of its build.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<String>,
     /// The kind of file.
     pub format: Format,
     /// This build's UUID, which a card reports once it holds the binary.
@@ -131,6 +136,13 @@ pub struct Binary {
     /// Descriptive metadata that could not be read. None of it bears on loading.
     pub notes: Vec<String>,
     #[serde(skip)]
+    pub(crate) member: Option<Box<InArchive>>,
+    /// A shell package's own UUID.
+    #[serde(skip)]
+    pub(crate) logic_uuid: Option<ShellUuid>,
+    #[serde(skip)]
+    pub(crate) is_described_fully: bool,
+    #[serde(skip)]
     pub(crate) flaws: Flaws,
     /// Whether it brings its own logic, as a bitstream or a device image.
     #[serde(skip)]
@@ -141,9 +153,18 @@ pub struct Binary {
     /// The folder that an edge binary was found in.
     #[serde(skip)]
     pub(crate) app: Option<Box<App>>,
-    /// The largest section, relative to the start of the binary.
+    /// The section with its logic or code, or else its largest, relative to the start of the binary.
     #[serde(skip)]
-    pub(crate) payload: Range<u64>,
+    pub(crate) image: Range<u64>,
+}
+
+/// Where a binary lies in an archive.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct InArchive {
+    /// The outermost archive's file.
+    pub archive: PathBuf,
+    /// The member's number.
+    pub number: u64,
 }
 
 /// A folder that holds an edge binary, and perhaps the firmware that it describes.
@@ -189,6 +210,15 @@ impl Binary {
         self.real_kernels().map(|kernel| kernel.name.as_str())
     }
 
+    /// How many things its description lists, as a measure of the memory that it takes.
+    pub(crate) fn parts(&self) -> usize {
+        let of_kernel = |kernel: &Kernel| {
+            let wires: usize = kernel.layout.iter().map(|unit| unit.connections.len()).sum();
+            1 + kernel.args.len() + kernel.ports.len() + kernel.compute_units.len() + wires
+        };
+        self.sections.len() + self.memory.len() + self.kernels.iter().map(of_kernel).sum::<usize>()
+    }
+
     /// The file that holds its bytes, and where they start.
     pub(crate) fn location(&self) -> (&Path, u64) {
         self.embedded.as_ref().map_or((&self.path, 0), |place| (&place.file, place.offset))
@@ -196,7 +226,7 @@ impl Binary {
 
     /// Whether two descriptions, of any depth, are of one build.
     pub(crate) fn is_same_build(&self, other: &Self) -> bool {
-        let key = |b: &Self| (b.uuid, b.size, b.built, b.rom_timestamp, b.payload.clone());
+        let key = |b: &Self| (b.uuid, b.size, b.built, b.rom_timestamp, b.image.clone());
         key(self) == key(other)
             && self.platform == other.platform
             && self.interface_uuids == other.interface_uuids

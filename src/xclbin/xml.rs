@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
@@ -150,6 +153,11 @@ impl Xml {
             }
             (5, "arg", Some(kernel)) if depth == Depth::Full => {
                 kernel.args.extend(argument(element))
+            }
+            (5, "arg", Some(kernel)) if depth == Depth::Fingerprints => {
+                let so_far = kernel.fingerprint.unwrap_or(0);
+                kernel.fingerprint =
+                    Some(FixedState::default().hash_one((so_far, element.attributes_raw())));
             }
             (5, "port", Some(kernel)) if depth == Depth::Full => kernel.ports.push(port(element)),
             _ => {}

@@ -27,7 +27,7 @@ fn an_edge_board_is_found_and_selected_for_but_not_programmed() {
     assert_eq!(loaded.unwrap().devices[0].0, (None, 0));
     desk.write("sys/firmware/devicetree/base/compatible", "xlnx,zynq-7000\0");
     let binary = Xclbin { part: "xc7z020".into(), ..binary };
-assert_eq!(desk.judge(&binary.ps_kernel(183)), ["incompatible elf-machine"]);
+    assert_eq!(desk.judge(&binary.ps_kernel(183)), ["incompatible elf-machine"]);
 }
 
 #[test]

@@ -188,7 +188,7 @@ fn what_cannot_be_proven_is_refused_and_a_banned_card_gives_no_label() {
 fn a_part_that_can_only_be_guessed_is_warned_of_and_can_be_configured() {
     let shell = Shell {
         name: "acme_x1_base",
- platform: "acme_x1_base_1_0",
+        platform: "acme_x1_base_1_0",
         part: "xcku15p",
         interfaces: &["abababababababababababababababab"],
         ..U50

@@ -1,7 +1,10 @@
 //! Tests through the public API and the real command, in one program so that it links once.
 
+mod archives;
 mod assignment;
+mod build_trees;
 mod choosing;
+mod ci_formats;
 mod config;
 mod corpus;
 mod damage;
@@ -22,6 +25,7 @@ mod public_reports;
 mod refusals;
 mod rules;
 mod saved_cards;
+mod shell_sources;
 mod slurm;
 mod support;
 mod xrt_reader;

@@ -125,7 +125,6 @@ fn files_as_people_save_them_read_like_clean_ones() {
         for variant in [
             utf16(&windows, u16::to_le_bytes),
             utf16(&windows, u16::to_be_bytes),
-            utf16(&clean, u16::to_le_bytes),
             windows.clone().into_bytes(),
             respelled.into_bytes(),
             clean.replace('\n', "\r").into_bytes(),

@@ -106,6 +106,9 @@ public:
   request &path(const std::string &place) {
     return then(xclmatch_request_add_path(request_.get(), place.c_str()));
   }
+  request &exclude(const std::string &pattern) {
+    return then(xclmatch_request_add_exclude(request_.get(), pattern.c_str()));
+  }
   request &device(const std::string &selector) {
     return then(xclmatch_request_add_device(request_.get(), selector.c_str()));
   }

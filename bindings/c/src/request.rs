@@ -17,6 +17,8 @@ pub const XCLMATCH_FORCE: u32 = 2;
 pub const XCLMATCH_NO_LEASE: u32 = 4;
 /// Take the newest build, also where an older one is loaded already.
 pub const XCLMATCH_NEWEST: u32 = 8;
+/// Also open the archives met in folders.
+pub const XCLMATCH_ARCHIVES: u32 = 16;
 
 /// The kernels that are wanted, and where to look for them.
 pub struct Request(pub(crate) xclmatch::Request);
@@ -100,7 +102,12 @@ pub unsafe extern "C" fn xclmatch_request_add_device(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags: u32) -> Status {
     let edit = |old: xclmatch::Request| {
-        if flags & !(XCLMATCH_ONE_DEVICE | XCLMATCH_FORCE | XCLMATCH_NO_LEASE | XCLMATCH_NEWEST)
+        if flags
+            & !(XCLMATCH_ONE_DEVICE
+                | XCLMATCH_FORCE
+                | XCLMATCH_NO_LEASE
+                | XCLMATCH_NEWEST
+                | XCLMATCH_ARCHIVES)
             != 0
         {
             return Err(Error::Usage(format!(
@@ -111,11 +118,22 @@ pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags
         Ok(old
             .one_device(has(XCLMATCH_ONE_DEVICE))
             .force(has(XCLMATCH_FORCE))
+            .archives(has(XCLMATCH_ARCHIVES))
             .newest(has(XCLMATCH_NEWEST))
             .lease(!has(XCLMATCH_NO_LEASE)))
     };
     // SAFETY: the caller's pointer is valid or NULL.
     unsafe { change(request, edit) }
+}
+
+/// Leaves out the files and folders that match a pattern such as "_x*".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_add_exclude(
+    request: *mut Request,
+    pattern: *const c_char,
+) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe { change(request, |old| Ok(old.exclude(os_str(pattern, "pattern")?.to_string_lossy()))) }
 }
 
 /// Sets how long to wait for busy devices. The default is not to wait.

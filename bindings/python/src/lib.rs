@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use xclmatch::{Config, Error, Failure, Inventory, Request};
+use xclmatch::{Config, Error, Failure, Inventory, Request, Search};
 
 mod errors {
     pyo3::import_exception!(xclmatch._errors, InputError);
@@ -41,6 +41,7 @@ struct Setting {
     sysroot: Option<PathBuf>,
     cards: Vec<PathBuf>,
     shells: Vec<String>,
+    like: Vec<PathBuf>,
 }
 
 impl Setting {
@@ -50,12 +51,12 @@ impl Setting {
 
     /// `None` for this host's devices.
     fn saved(&self, config: &Config) -> Result<Option<Inventory>, Error> {
-        if self.cards.is_empty() && self.shells.is_empty() {
+        if self.cards.is_empty() && self.shells.is_empty() && self.like.is_empty() {
             return Ok(None);
         }
-        let mut inventory = Inventory::from_files(&self.cards, config)?;
-        inventory.devices.extend(Inventory::from_shells(&self.shells, config)?.devices);
-        Ok(Some(inventory))
+        let saved = Inventory::from_files(&self.cards, config)?;
+        let named = saved.joined(Inventory::from_shells(&self.shells, config)?, config);
+        Ok(Some(named.joined(Inventory::like(&self.like, config)?, config)))
     }
 }
 
@@ -65,6 +66,8 @@ struct Query {
     kernels: Option<Vec<String>>,
     paths: Vec<PathBuf>,
     selectors: Vec<String>,
+    exclude: Vec<String>,
+    archives: bool,
     count: Option<i64>,
     force: bool,
     newest: bool,
@@ -92,6 +95,7 @@ impl Query {
             self.kernels.into_iter().flatten().fold(Request::any_kernel(), Request::kernel);
         request = self.paths.into_iter().fold(request, Request::path);
         request = self.selectors.into_iter().fold(request, Request::device);
+        request = self.exclude.into_iter().fold(request, Request::exclude).archives(self.archives);
         if let Some(count) = self.count {
             let count = usize::try_from(count).and_then(TryInto::try_into);
             request = request
@@ -108,9 +112,16 @@ impl Query {
 }
 
 #[pyfunction]
-fn scan(py: Python, paths: Vec<PathBuf>, setting: Setting) -> PyResult<data::Scan> {
-    let work =
-        || xclmatch::scan(if paths.is_empty() { setting.config()?.search_paths() } else { paths });
+fn scan(
+    py: Python,
+    paths: Vec<PathBuf>,
+    exclude: Vec<String>,
+    archives: bool,
+    setting: Setting,
+) -> PyResult<data::Scan> {
+    let search = paths.into_iter().fold(Search::default(), Search::path);
+    let search = exclude.into_iter().fold(search, Search::exclude).archives(archives);
+    let work = || search.with_config(&setting.config()?).run();
     detached(py, work).map(data::Scan::from)
 }
 

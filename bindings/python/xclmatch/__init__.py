@@ -55,20 +55,23 @@ class Cards(CardList[Card]):
     """The programmed cards. Leaving a `with` block closes them all."""
 
 
-def scan(paths: Paths = (), *, config: StrPath | None = None) -> Scan:
+def scan(paths: Paths = (), *, exclude: Names = (), archives: bool = False, config: StrPath | None = None) -> Scan:
     """Finds binaries by content. Without paths, the usual search paths apply."""
-    return _native.scan(several(paths), setting(config))
+    return _native.scan(several(paths), several(exclude), archives, setting(config))
 
 
 def devices(
     *,
     cards: Paths = (),
     shells: Names = (),
+    like: Paths = (),
     config: StrPath | None = None,
     sysroot: StrPath | None = None,
 ) -> list[Device]:
-    """Lists this host's devices, or else those of saved `cards` files and catalog `shells`."""
-    return _native.devices(setting(config, sysroot, cards, shells))
+    """Lists this host's devices, or else those of saved `cards` files, of catalog `shells`, and
+    of the shells that the binaries in `like` were built for.
+    """
+    return _native.devices(setting(config, sysroot, cards, shells, like))
 
 
 def match(binary: Binary, device: Device, *, config: StrPath | None = None) -> Match:
@@ -81,12 +84,15 @@ def find(
     paths: Paths = (),
     *,
     device: Names = (),
+    exclude: Names = (),
+    archives: bool = False,
     force: bool = False,
     newest: bool = False,
     lease: bool = False,
     wait: float = 0,
     cards: Paths = (),
     shells: Names = (),
+    like: Paths = (),
     config: StrPath | None = None,
     sysroot: StrPath | None = None,
 ) -> Selection:
@@ -95,8 +101,8 @@ def find(
     With `lease`, the device is a free one, waited for up to `wait` seconds, and stays leased
     until the result is closed.
     """
-    wanted = query(kernel, paths, device, count=1, force=force, newest=newest, lease=lease, wait=wait, timeout=None)
-    return _native.select(wanted, setting(config, sysroot, cards, shells))[0]
+    wanted = query(kernel, paths, device, exclude, archives=archives, count=1, force=force, newest=newest, lease=lease, wait=wait, timeout=None)
+    return _native.select(wanted, setting(config, sysroot, cards, shells, like))[0]
 
 
 def load(
@@ -104,6 +110,8 @@ def load(
     paths: Paths = (),
     *,
     device: Names = (),
+    exclude: Names = (),
+    archives: bool = False,
     one: bool = False,
     count: int | None = None,
     force: bool = False,
@@ -121,7 +129,7 @@ def load(
     no kernel, the binaries that fit a card must all hold the same ones. A download fails after
     `timeout` seconds, by default 600.
     """
-    wanted = query(kernel, paths, device, count=1 if one else count, force=force, newest=newest, lease=lease, wait=wait, timeout=timeout)
+    wanted = query(kernel, paths, device, exclude, archives=archives, count=1 if one else count, force=force, newest=newest, lease=lease, wait=wait, timeout=timeout)
     loaded, failures = _native.load(wanted, setting(config, sysroot))
     cards = Cards(loaded)
     cards.failures = dict(failures)

@@ -16,17 +16,17 @@ def several(value: Paths) -> list[StrPath]:
 
 
 def setting(
-    config: StrPath | None, sysroot: StrPath | None = None, cards: Paths = (), shells: Names = ()
+    config: StrPath | None, sysroot: StrPath | None = None, cards: Paths = (), shells: Names = (), like: Paths = ()
 ) -> SimpleNamespace:
     return SimpleNamespace(
-        config=config, sysroot=sysroot, cards=several(cards), shells=several(shells)
+        config=config, sysroot=sysroot, cards=several(cards), shells=several(shells), like=several(like)
     )
 
 
 def query(
-    kernel: Names | None, paths: Paths, device: Names, **options: float | None
+    kernel: Names | None, paths: Paths, device: Names, exclude: Names, **options: float | None
 ) -> SimpleNamespace:
     kernels = None if kernel is None else several(kernel)
     return SimpleNamespace(
-        kernels=kernels, paths=several(paths), selectors=several(device), **options
+        kernels=kernels, paths=several(paths), selectors=several(device), exclude=several(exclude), **options
     )

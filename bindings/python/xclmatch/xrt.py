@@ -135,6 +135,8 @@ def load(
     paths: Paths = (),
     *,
     device: Names = (),
+    exclude: Names = (),
+    archives: bool = False,
     one: bool = False,
     count: int | None = None,
     force: bool = False,
@@ -151,10 +153,7 @@ def load(
     except ImportError as error:
         fix = "install python3-xrt, or add XRT's python folder to PYTHONPATH"
         raise SetupError(f"pyxrt cannot be imported: {error}\nfix: {fix}") from error
-    wanted = query(
-        kernel,
-        paths,
-        device,
+    wanted = query(kernel, paths, device, exclude, archives=archives,
         count=1 if one else count,
         force=force,
         newest=newest,

@@ -1,6 +1,7 @@
 //! The table of `scan` and `check`: under each shell, its binaries with their kernels and cards.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 
 use super::cards;
 use super::paths::{common_folder, relative};
@@ -25,9 +26,13 @@ pub(crate) enum Detail {
     All,
 }
 
+/// The copies of a build, by the path of the binary that stands for them.
+pub(crate) type Copies = HashMap<String, Vec<PathBuf>>;
+
 /// Prints the binaries of these indexes.
 pub(crate) fn print(
     survey: &Survey,
+    copies: &Copies,
     shown: impl Iterator<Item = usize>,
     detail: Detail,
     catalog: &Catalog,
@@ -64,6 +69,12 @@ pub(crate) fn print(
                 });
                 let cells = [relative(binary, folder).into(), kernels.unwrap_or("-".into()).into()];
                 table.row(cells.into_iter().chain(fits));
+                if let Some(paths) = copies.get(&*text::path(&binary.path)) {
+                    let paths = paths
+                        .iter()
+                        .map(|path| text::path(path.strip_prefix(folder).unwrap_or(path)));
+                    table.note(Tone::Plain, format!("the same build as {}", text::some(paths, 4)));
+                }
             }
             let scope = if indexes.len() > 1 {
                 format!("these {} are ", indexes.len())
@@ -106,16 +117,26 @@ fn notes(survey: &Survey, index: usize, detail: Detail, catalog: &Catalog) -> Ve
         }
         _ => 0..0,
     };
-    let explain = |members: &Vec<&Device>| {
+    // Each distinct reason, with the devices that share it.
+    let mut reasons: Vec<(Reason, Vec<&Device>)> = Vec::new();
+    for members in &survey.groups.members[groups] {
         let found = matching::explain(binary, members[0], catalog);
-        let place =
-            format!(" on {}", text::some(members.iter().map(|device| cards::short_id(device)), 2));
-        let is_telling = move |reason: &Reason| {
+        let is_telling = |reason: &Reason| {
             reason.verdict != Verdict::Compatible || found.verdict == Verdict::Compatible
         };
-        found.reasons.into_iter().filter(is_telling).map(move |reason| note(&place, reason))
+        for reason in found.reasons.into_iter().filter(is_telling) {
+            match reasons.iter_mut().find(|(known, _)| *known == reason) {
+                Some((_, devices)) => devices.extend(members),
+                None => reasons.push((reason, members.clone())),
+            }
+        }
+    }
+    let mut fixes = HashSet::new();
+    let placed = |(mut reason, devices): (Reason, Vec<&Device>)| {
+        reason.fix = reason.fix.filter(|fix| fixes.insert(fix.clone()));
+        note(&format!(" on {}", text::some(devices.into_iter().map(cards::short_id), 2)), reason)
     };
-    survey.groups.members[groups].iter().flat_map(explain).collect()
+    reasons.into_iter().map(placed).collect()
 }
 
 fn fits(survey: &Survey, row: &[Fit], is_fleet: bool) -> (Tone, String) {

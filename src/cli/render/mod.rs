@@ -2,6 +2,7 @@
 
 pub(super) mod binaries;
 pub(super) mod cards;
+pub(super) mod ci;
 pub(super) mod describe;
 pub(super) mod paths;
 pub(super) mod screen;

@@ -1,5 +1,6 @@
 //! Standard output and standard error.
 
+use std::borrow::Cow;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -103,7 +104,8 @@ impl Screen {
     /// Text wrapped between words, with later lines set further in.
     pub(crate) fn paragraph(&mut self, indent: usize, tone: Tone, words: &str) {
         let words = text::printable(words);
-        for (index, line) in wrap(&words, self.width.saturating_sub(indent + 2)).enumerate() {
+        for (index, line) in wrap(&words, self.width.saturating_sub(indent + 2)).iter().enumerate()
+        {
             self.pad(indent + if index == 0 { 0 } else { 2 });
             self.line(tone, line);
         }
@@ -142,18 +144,12 @@ impl Screen {
     }
 }
 
-/// The lines of `words`, each within `width` unless one word is longer.
-pub(super) fn wrap(words: &str, width: usize) -> impl Iterator<Item = &str> {
-    let mut rest = words;
-    std::iter::from_fn(move || {
-        let beyond = (rest.len() > width).then(|| rest.char_indices().nth(width)).flatten();
-        let end = beyond.and_then(|(at, c)| {
-            rest[..at + c.len_utf8()].rfind(' ').filter(|&at| at > 0).or_else(|| rest.find(' '))
-        });
-        let (line, after) = rest.split_at(end.filter(|&end| end > 0).unwrap_or(rest.len()));
-        rest = after.trim_start_matches(' ');
-        (!line.is_empty()).then_some(line)
-    })
+/// The lines of `words`, each within `width` columns unless one word is wider.
+pub(super) fn wrap(words: &str, width: usize) -> Vec<Cow<'_, str>> {
+    let options = textwrap::Options::new(width)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    if words.is_empty() { Vec::new() } else { textwrap::wrap(words, options) }
 }
 
 /// Escapes the control characters that JSON allows in strings. serde writes whole characters.

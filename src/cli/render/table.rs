@@ -3,6 +3,8 @@
 
 use std::borrow::Cow;
 
+use unicode_width::UnicodeWidthStr;
+
 use super::screen::{Screen, Tone, wrap};
 use crate::text;
 
@@ -40,10 +42,6 @@ pub(crate) struct Table<'a> {
     indent: usize,
 }
 
-fn length(words: &str) -> usize {
-    words.chars().count()
-}
-
 impl<'a> Table<'a> {
     pub(crate) fn new(titles: &[&'a str]) -> Self {
         let mut table = Self::default();
@@ -79,11 +77,11 @@ impl<'a> Table<'a> {
         let mut tallies: Vec<Vec<(usize, usize)>> = Vec::new();
         for (column, Cell(_, words)) in self.cells().flat_map(|cells| cells.iter().enumerate()) {
             tallies.resize_with(tallies.len().max(column + 1), || vec![(0, 0); room + 1]);
-            tallies[column][length(words).min(room)].0 += 1;
+            tallies[column][words.width().min(room)].0 += 1;
             // The first column holds labels and paths, which read badly when wrapped.
             let longest = words
                 .split(|c| c == ' ' && column > 0)
-                .map(length)
+                .map(str::width)
                 .filter(|&word| word < room)
                 .max();
             tallies[column][longest.unwrap_or(0)].1 += 1;
@@ -123,7 +121,7 @@ impl<'a> Table<'a> {
         let mut columns: Vec<_> = cells
             .iter()
             .zip(widths)
-            .map(|(cell, &width)| (cell.0, width, wrap(&cell.1, width)))
+            .map(|(cell, &width)| (cell.0, width, wrap(&cell.1, width).into_iter()))
             .collect();
         loop {
             let (mut cursor, mut start) = (0, self.indent);
@@ -131,15 +129,15 @@ impl<'a> Table<'a> {
                 if let Some(line) = lines.next() {
                     let at = screen
                         .width
-                        .checked_sub(length(line))
+                        .checked_sub(line.width())
                         .map_or(start, |last| start.min(last));
                     if cursor > 0 && cursor + GAP > at {
                         screen.end_line();
                         cursor = 0;
                     }
                     screen.pad(at - cursor);
-                    screen.put(*tone, line);
-                    cursor = at + length(line);
+                    screen.put(*tone, &line);
+                    cursor = at + line.width();
                 }
                 start += *width + GAP;
             }

@@ -3,6 +3,7 @@
 use nix::errno::Errno;
 
 use super::Pair;
+use crate::catalog::Shell;
 use crate::device::state::State;
 use crate::ids::board::Board;
 use crate::matching::findings::Findings;
@@ -85,9 +86,10 @@ fn irregular_tree(pair: &Pair, findings: &mut Findings) {
 
 /// Whether the card has only the base that this binary's shell partition goes on.
 fn awaits_this_partition(pair: &Pair) -> bool {
-    let needed = || pair.catalog.named(shell_of(pair.binary, pair.catalog)?.needs_base.as_ref()?);
-    pair.device.state == State::BaseShellOnly
-        && needed().is_some_and(|base| pair.device.bare_base(pair.catalog) == Some(base))
+    let needed = || pair.catalog.base_of(shell_of(pair.binary, pair.catalog)?);
+    let is_here =
+        |base: &Shell| pair.device.bare_base(pair.catalog).is_some_and(|own| own.name == base.name);
+    pair.device.state == State::BaseShellOnly && needed().is_some_and(is_here)
 }
 
 fn rom_timestamp(pair: &Pair, findings: &mut Findings) {

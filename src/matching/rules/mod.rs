@@ -74,6 +74,11 @@ impl Pair<'_> {
         super::built_for(self.binary, self.catalog)
     }
 
+    /// The installed package of the shell that the binary was built for.
+    fn package(&self) -> Option<&str> {
+        self.catalog.package_of(super::shell_of(self.binary, self.catalog)?)
+    }
+
     fn has_matching_interfaces(&self) -> bool {
         let needed = &self.binary.interface_uuids;
         !needed.is_empty() && needed.iter().all(|uuid| self.device.interface_uuids.contains(uuid))
@@ -107,6 +112,7 @@ impl Pair<'_> {
         if !can_flash {
             return link;
         }
-        format!("{link}, or flash the card with {}", self.built_for())
+        let file = self.package().map(|file| format!(", which is installed as {file}"));
+        format!("{link}, or flash the card with {}{}", self.built_for(), file.unwrap_or_default())
     }
 }

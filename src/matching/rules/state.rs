@@ -24,7 +24,12 @@ pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
         State::NoPermission | State::NoNode => (Rule::NoAccess, None),
     };
     findings.object(rule, Verdict::Blocked, || {
-        let words = pair.device.trouble(pair.built_for()).unwrap_or_default();
+        let needs_a_shell = matches!(rule, Rule::GoldenImage | Rule::BaseShellOnly);
+        let file = needs_a_shell.then(|| pair.package()).flatten();
+        let shell = file.map_or(pair.built_for().into(), |file| {
+            format!("{}, installed as {file}", pair.built_for())
+        });
+        let words = pair.device.trouble(&shell).unwrap_or_default();
         errno.into_iter().fold(words, |words, errno| as_xrt(errno, words))
     });
 }

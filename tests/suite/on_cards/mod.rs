@@ -7,6 +7,7 @@ mod helper;
 mod jobs;
 mod leases;
 mod loading;
+mod members;
 mod platforms;
 mod queue;
 mod vendor_tools;

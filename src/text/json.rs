@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{limits, text};
 
 /// Where the first line that opens a JSON object starts. A prompt or a warning may come before.
-pub(super) fn start(text: &str) -> Option<usize> {
+pub(crate) fn start(text: &str) -> Option<usize> {
     let mut offset = 0;
     text.split_inclusive('\n').find_map(|line| {
         let start = offset;
@@ -19,7 +19,7 @@ pub(super) fn start(text: &str) -> Option<usize> {
 }
 
 /// The JSON object in a text, whatever stands above and below it.
-pub(super) fn object(text: &str) -> Result<Value, String> {
+pub(crate) fn object(text: &str) -> Result<Value, String> {
     let first = start(text).ok_or("it holds no JSON object")?;
     limits::check_json(&text.as_bytes()[first..])?;
     let mut documents = serde_json::Deserializer::from_str(&text[first..]).into_iter::<Value>();
@@ -36,4 +36,13 @@ pub(super) fn object(text: &str) -> Result<Value, String> {
         return Err("it holds several JSON documents; keep each in a file of its own".into());
     }
     Ok(json)
+}
+
+/// A string or a number as text. The vendor's JSON quotes numbers at will.
+pub(crate) fn scalar(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.trim().to_owned(),
+        Value::Number(number) => number.to_string(),
+        _ => String::new(),
+    }
 }

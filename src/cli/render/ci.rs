@@ -1,0 +1,155 @@
+//! The result of `check` for CI systems: GitHub's workflow commands, and JUnit XML as Ant writes it.
+
+use std::path::Path;
+
+use super::screen::Screen;
+use crate::archive;
+use crate::catalog::Catalog;
+use crate::error::Problem;
+use crate::matching::survey::Survey;
+use crate::matching::{self, Verdict};
+use crate::plan::gate::{Gate, GateFailure};
+use crate::text;
+
+/// One thing that was checked.
+pub(crate) struct Case<'a> {
+    /// The file, or else what the case is about.
+    subject: &'a Path,
+    is_file: bool,
+    /// A title, and lines that explain it.
+    failure: Option<(String, Vec<String>)>,
+}
+
+fn lines(problem: &Problem) -> Vec<String> {
+    [problem.message.clone()]
+        .into_iter()
+        .chain(problem.fix.iter().map(|fix| format!("fix: {fix}")))
+        .collect()
+}
+
+/// `problems` are the files that could not be read.
+pub(crate) fn cases<'a>(
+    survey: &Survey<'a>,
+    gate: &Gate<'a>,
+    problems: &'a [Problem],
+    catalog: &Catalog,
+) -> Vec<Case<'a>> {
+    let mut cases = Vec::new();
+    for (index, binary) in survey.binaries.iter().enumerate() {
+        let miss = |(_, group): (_, usize)| {
+            let device = survey.groups.members[group][0];
+            let found = matching::explain(binary, device, catalog);
+            let mut lines =
+                vec![format!("it is compatible with no device; the nearest is {}", device.id)];
+            for reason in
+                found.reasons.iter().filter(|reason| reason.verdict != Verdict::Compatible)
+            {
+                lines.push(format!("{}: {}", reason.rule, reason.message));
+                lines.extend(reason.fix.iter().map(|fix| format!("fix: {fix}")));
+            }
+            (found.verdict.to_string(), lines)
+        };
+        let unchecked =
+            || ("unchecked".into(), vec!["there is no device to check it against".into()]);
+        let failure = (!survey.fits_somewhere(index))
+            .then(|| survey.nearest(index).map_or_else(unchecked, miss));
+        cases.push(Case { subject: &binary.path, is_file: true, failure });
+    }
+    for problem in problems {
+        cases.push(Case {
+            subject: &problem.path,
+            is_file: true,
+            failure: Some(("unreadable".into(), lines(problem))),
+        });
+    }
+    let general = |subject: &'a str, title: &str, line| Case {
+        subject: subject.as_ref(),
+        is_file: false,
+        failure: Some((title.into(), vec![line])),
+    };
+    for device in &gate.unserved {
+        let line = format!("no binary is compatible with {}, {}", device.id, device.shell_label());
+        cases.push(general(&device.id, "unserved", line));
+    }
+    for failure in &gate.failures {
+        if matches!(
+            failure,
+            GateFailure::MissingKernel(_) | GateFailure::NoBinary | GateFailure::NoDevice
+        ) {
+            cases.push(general("check", "failed", failure.to_string()));
+        }
+    }
+    cases
+}
+
+/// What stopped the check before it began.
+pub(crate) fn stopped(error: &str) -> Case<'static> {
+    Case {
+        subject: "check".as_ref(),
+        is_file: false,
+        failure: Some(("error".into(), error.lines().map(str::to_owned).collect())),
+    }
+}
+
+pub(crate) fn github(cases: &[Case], warnings: &[Problem], screen: &mut Screen) {
+    for case in cases {
+        if let Some((title, lines)) = &case.failure {
+            annotate("error", Some(case.subject).filter(|_| case.is_file), title, lines, screen);
+        }
+    }
+    for warning in warnings {
+        let file = Some(warning.path.as_path()).filter(|path| !path.as_os_str().is_empty());
+        annotate("warning", file, "warning", &lines(warning), screen);
+    }
+}
+
+fn annotate(level: &str, file: Option<&Path>, title: &str, lines: &[String], screen: &mut Screen) {
+    let data = |words: &str| words.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let property =
+        |words: &str| data(&text::printable(words)).replace(':', "%3A").replace(',', "%2C");
+    // The log shows only the message, so that names the file too.
+    let named =
+        file.map(|file| format!("{}: ", text::printable(&text::path(file)))).unwrap_or_default();
+    let in_checkout = file.map(|file| archive::holding(file).unwrap_or(file));
+    let place = in_checkout.map(|file| {
+        format!("file={},", property(&text::path(file.strip_prefix("./").unwrap_or(file))))
+    });
+    let (place, message) = (place.unwrap_or_default(), data(&(named + &text::lines(lines))));
+    screen.raw(
+        format!("::{level} {place}title=xclmatch%3A {}::{message}\n", property(title)).as_bytes(),
+    );
+}
+
+pub(crate) fn junit(cases: &[Case], warnings: &[Problem], screen: &mut Screen) {
+    let xml = |words: &str| {
+        // XML has no way to write these two, or the control characters.
+        let plain = text::lines(words.lines()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+        quick_xml::escape::escape(plain).into_owned()
+    };
+    let (tests, failures) =
+        (cases.len(), cases.iter().filter(|case| case.failure.is_some()).count());
+    let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S");
+    let mut put = |line: &str| screen.raw(format!("{line}\n").as_bytes());
+    put(r#"<?xml version="1.0" encoding="UTF-8"?>"#);
+    put("<testsuites>");
+    put(&format!(
+        r#"  <testsuite name="xclmatch check" package="xclmatch" id="0" hostname="localhost" timestamp="{now}" tests="{tests}" failures="{failures}" errors="0" time="0">"#
+    ));
+    put("    <properties/>");
+    for case in cases {
+        let name = xml(&text::printable(&text::path(case.subject)));
+        put(&format!(r#"    <testcase classname="xclmatch" name="{name}" time="0">"#));
+        if let Some((title, lines)) = &case.failure {
+            let (first, all) = (xml(&text::lines(lines.first())), xml(&text::lines(lines)));
+            put(&format!(
+                r#"      <failure type="{}" message="{first}">{all}</failure>"#,
+                xml(title)
+            ));
+        }
+        put("    </testcase>");
+    }
+    put("    <system-out/>");
+    put(&format!("    <system-err>{}</system-err>", xml(&text::join(warnings, "\n"))));
+    put("  </testsuite>");
+    put("</testsuites>");
+}

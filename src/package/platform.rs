@@ -1,0 +1,24 @@
+//! Vitis platforms. Where they keep their shell's identifier is not known, and it is never guessed.
+
+use std::path::Path;
+
+use crate::error::Problem;
+use crate::os;
+
+pub(super) fn is_file_of_one(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "xpfm" || ending == "xsa")
+}
+
+/// Fails for a platform's folder, its `.xpfm` or its `.xsa`.
+pub(crate) fn refuse(path: &Path) -> Result<(), Problem> {
+    let is_platform = match path.is_dir() {
+        true => os::children(path).iter().any(|file| is_file_of_one(file)),
+        false => is_file_of_one(path) && path.exists(),
+    };
+    if is_platform { Err(refusal(path)) } else { Ok(()) }
+}
+
+pub(super) fn refusal(path: &Path) -> Problem {
+    Problem::new(path, "a Vitis platform, from which xclmatch cannot read the shell's identifier")
+        .fix("build any kernel for it, for sw_emu if that is quicker, and give that binary to --like")
+}

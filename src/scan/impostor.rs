@@ -1,0 +1,56 @@
+//! Says what a file is that was expected to be a binary.
+
+use std::path::Path;
+
+use crate::archive;
+use crate::error::Problem;
+use crate::xclbin::damage::Damage;
+use crate::xclbin::elf;
+
+pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
+    let is_stub = path.extension().is_some_and(|ending| ending == "link");
+    let text = String::from_utf8_lossy(head)
+        .trim_start_matches(['\u{feff}', '\n', '\r', ' '])
+        .to_lowercase();
+    let (what, fix) = match head {
+        [0xfd, b'7', b'z', b'X', b'Z', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            ("compressed, and not a tar archive", "unpack it")
+        }
+        [b'B', b'Z', b'h', ..] | [b'7', b'z', 0xbc, ..] | [0xed, 0xab, 0xee, 0xdb, ..] => (
+            "a bzip2, 7z or RPM archive, which is not read",
+            "unpack it, or pack it as a .tar.gz or a .zip",
+        ),
+        [] => ("an empty file, not a binary", "check that its build or copy finished"),
+        _ if text.starts_with("version https://git-lfs") => {
+            ("a Git LFS pointer, not the binary itself", "run `git lfs pull`")
+        }
+        _ if is_stub || (text.starts_with('{') && text.contains("\"url\"")) => (
+            "a PYNQ .link stub, not the binary itself",
+            "download the binary from the URL inside it",
+        ),
+        [0x1f, 0x8b, ..] => ("gzip-compressed, not a binary", "unpack it with `gunzip`"),
+        [b'P', b'K', 3, 4, ..] => (
+            "a zip archive, such as an .xo object, with no binary in it",
+            "link an object with `v++ --link`",
+        ),
+        _ if archive::has_archive_name(path) => (
+            "not the archive that its name promises, or cut short",
+            "copy it again from its source",
+        ),
+        _ if elf::is_elf(head) => (
+            "an executable or library with no binary found in it",
+            "name the .xclbin that it loads",
+        ),
+        _ if text.contains("xclbin information") => {
+            ("an xclbinutil report, not a binary", "name the .xclbin that it describes")
+        }
+        _ if text.starts_with("<!doctype html") || text.starts_with("<html") => {
+            ("a web page, not a binary", "download the raw file")
+        }
+        _ if b"xclbin2\0".starts_with(head) => {
+            return Damage::Truncated { have: head.len() as u64, want: 456 }.at(path);
+        }
+        _ => return Damage::Magic.at(path),
+    };
+    Problem::new(path, what).fix(fix)
+}

@@ -1,0 +1,64 @@
+//! Lists, counts, dates and suggestions, as parts of a sentence.
+
+use std::fmt::{Display, Write};
+
+pub(crate) fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    let mut joined = String::new();
+    for (index, item) in items.into_iter().enumerate() {
+        let _ = write!(joined, "{}{item}", if index == 0 { "" } else { separator });
+    }
+    joined
+}
+
+/// The first `most` items, and how many more there are.
+pub(crate) fn some(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown = join(items.by_ref().take(most), ", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// Unix seconds as a date and a time.
+pub(crate) fn time(seconds: u64) -> Option<String> {
+    let time = jiff::Timestamp::from_second(seconds.try_into().ok()?).ok()?;
+    Some(time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
+}
+
+/// `1 card`, `2 cards`, `3 binaries`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    match (number, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}ies"),
+        (_, None) => format!("{number} {noun}s"),
+    }
+}
+
+/// The candidates that look like a misspelling of `word`, nearest first.
+pub(crate) fn similar<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let word = word.to_lowercase();
+    let distinct: std::collections::BTreeSet<&str> = candidates.collect();
+    let mut scored: Vec<(f64, &str)> = distinct
+        .into_iter()
+        .filter_map(|candidate| {
+            let lower = candidate.to_lowercase();
+            let score = strsim::normalized_damerau_levenshtein(&word, &lower);
+            (score >= 0.5 || lower.contains(&word) || word.contains(&lower))
+                .then_some((score, candidate))
+        })
+        .collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().take(3).map(|(_, candidate)| candidate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn similar_names_come_nearest_first() {
+        let names = ["fft", "krnl_vadd", "vadd", "vmul"];
+        assert_eq!(similar("Vad", names.into_iter()), ["vadd", "krnl_vadd"]);
+    }
+}

@@ -1,0 +1,201 @@
+//! Binaries inside archives, as the usual tools pack them.
+
+use std::fs;
+
+use kit::shells::{U50, U55C};
+use kit::{Xclbin, bit_file, kind};
+use serde_json::Value;
+
+use crate::support::{Desk, Ran, XCLMATCH, column, run};
+
+/// Each kind of archive, with the command that packs the folder `pack` as it.
+const KINDS: [(&str, &str); 10] = [
+    ("d.tar", "tar -cf d.tar -C pack ."),
+    ("d.tar.gz", "tar -czf d.tar.gz -C pack ."),
+    ("d.tar.xz", "tar --format=pax -cJf d.tar.xz -C pack ."),
+    ("d.tar.zst", "tar --zstd -cf d.tar.zst -C pack ."),
+    ("p.tar.zst", "tar -c -C pack . | pzstd -q >p.tar.zst"),
+    ("d.zip", "cd pack && zip -qr ../d.zip ."),
+    ("stored.whl", "cd pack && zip -qr0 ../stored.whl ."),
+    ("d.deb", "deb xz d.deb"),
+    ("z.deb", "deb zstd z.deb"),
+    ("plain.deb", "deb none plain.deb"),
+];
+
+const DEB: &str = r#"deb() {
+  rm -rf deb && cp -r pack deb && mkdir -m755 deb/DEBIAN
+  printf 'Package: p\nVersion: 1\nArchitecture: all\nMaintainer: m\nDescription: d\n' >deb/DEBIAN/control
+  dpkg-deb -Z"$1" -b deb "$2" && rm -r deb
+}"#;
+
+#[track_caller]
+pub fn shell(desk: &Desk, script: &str) {
+    run(desk.program("bash").args(["-ec", &format!("{DEB}\n{script}")])).exits(0);
+}
+
+fn packed() -> Desk {
+    let desk = Desk::with_card(&U50);
+    Xclbin::new(&U50, &["vadd"]).ps_kernel(183).write(desk.path("pack/lib/a.xclbin"));
+    Xclbin::npu(4, 4).write(desk.path(format!("pack/{}/npu.bin", "long".repeat(40))));
+    desk.write("pack/README", "text");
+    KINDS.iter().for_each(|(_, script)| shell(&desk, script));
+    desk
+}
+
+/// Under a cap of 256 MB on memory.
+fn capped(desk: &Desk, words: &str) -> Ran {
+    run(desk.program("prlimit").args(["--as=256000000", XCLMATCH]).args(words.split(' ')))
+}
+
+#[test]
+fn a_member_reads_like_the_file_that_was_packed() {
+    let desk = packed();
+    let read = |path: &str| -> Vec<Value> {
+        let mut binaries =
+            desk.json(&format!("info {path}"))["binaries"].as_array().unwrap().clone();
+        binaries.iter_mut().for_each(|binary| drop(binary["path"].take()));
+        binaries
+    };
+    let files = read("pack");
+    for (name, _) in KINDS {
+        assert_eq!(read(name), files, "{name}");
+        assert_eq!(read(&format!("{name}!/lib/a.xclbin")), files[..1], "{name}");
+        assert_eq!(read(&format!("{name}!/lib")), files[..1], "{name}");
+        assert_eq!(
+            desk.run(&format!("find -k vadd {name}")).exits(0).out,
+            format!("{name}!/lib/a.xclbin\n")
+        );
+        desk.run(&format!("diff pack/lib/a.xclbin {name}!/lib/a.xclbin")).exits(0);
+        desk.run(&format!("check {name} --exclude longlong*")).exits(0);
+        desk.run(&format!("info {name}!/lib/b.xclbin")).exits(2).complains(&["no such binary"]);
+    }
+    desk.run("info d.tar!/README").exits(2).complains(&["d.tar!/README: not an xclbin"]);
+    desk.run("info pack/README!/a").exits(2).complains(&["is no archive"]);
+}
+
+#[test]
+fn archives_in_a_folder_are_counted_and_opened_on_request() {
+    let desk = packed();
+    desk.write("object.xo", fs::read(desk.path("d.zip")).unwrap());
+    desk.run("check . --exclude npu.bin")
+        .exits(0)
+        .prints(&["10 archives not opened", "--archives"]);
+    let all = desk.json("scan . --archives");
+    assert_eq!(
+        (column(&all["binaries"], "path").len(), column(&all["warnings"], "path").len()),
+        (22, 0)
+    );
+    // The file of its own stands for its copies.
+    desk.run("find -k vadd . --archives").exits(0).prints(&["./pack/lib/a.xclbin"]);
+}
+
+#[test]
+fn a_cut_or_spoiled_archive_is_never_a_pass() {
+    let desk = packed();
+    for (name, _) in KINDS {
+        let whole = fs::read(desk.path(name)).unwrap();
+        // A plain tar ends in padding, which a reader need not see.
+        let is_plain = ["d.tar", "plain.deb"].contains(&name);
+        let used = if is_plain {
+            whole.iter().rposition(|&byte| byte != 0).unwrap().next_multiple_of(512) + 511
+        } else {
+            whole.len() - 2
+        };
+        for length in (0..used).step_by(if is_plain { 512 } else { 173 }).chain([used]) {
+            desk.write(format!("cut/{name}"), &whole[..length]);
+            desk.run("check cut --archives --shell npu4 --shell xilinx_u50_gen3x16_xdma_base_5")
+                .exits(1)
+                .prints(&["1 file damaged"]);
+        }
+        fs::remove_dir_all(desk.path("cut")).unwrap();
+    }
+    for name in ["d.tar.gz", "d.tar.xz", "d.tar.zst"] {
+        let mut bytes = fs::read(desk.path(name)).unwrap();
+        *bytes.iter_mut().nth_back(if name == "d.tar.gz" { 5 } else { 2 }).unwrap() ^= 1;
+        desk.write("spoiled", bytes);
+        desk.run("check spoiled").exits(2).complains(&["spoiled: the archive is"]);
+    }
+}
+
+#[test]
+fn a_damaged_member_is_named_and_hides_no_other() {
+    let desk = Desk::with_card(&U50);
+    let whole = Xclbin::new(&U50, &["vadd"]).write(desk.path("pack/good.xclbin"));
+    desk.write("pack/cut.xclbin", &fs::read(whole).unwrap()[..2000]);
+    desk.write("pack/lfs.xclbin", "version https://git-lfs.github.com/spec/v1\n");
+    desk.write("pack/._good.xclbin", "\0\x05\x16\x07");
+    shell(&desk, KINDS[1].1);
+    desk.run("check d.tar.gz")
+        .exits(1)
+        .prints(&["good.xclbin", "2 files damaged"])
+        .complains(&["d.tar.gz!/cut.xclbin: truncated", "LFS"]);
+}
+
+#[test]
+fn the_later_of_two_members_with_one_path_counts() {
+    let desk = Desk::with_card(&U50);
+    for shell_of_binary in [U50, U55C] {
+        Xclbin::new(&shell_of_binary, &["vadd"]).write(desk.path("a.xclbin"));
+        shell(&desk, "tar -rf d.tar a.xclbin");
+    }
+    desk.run("check d.tar").exits(1).prints(&["1 of 1 binary"]);
+}
+
+#[test]
+fn archives_inside_archives_are_opened_up_to_a_limit() {
+    let desk = packed();
+    shell(&desk, "tar -czf 2.tgz d.zip; zip -q 3.zip 2.tgz; tar -cf 4.tar 3.zip");
+    let path = "3.zip!/2.tgz!/d.zip!/lib/a.xclbin";
+    assert_eq!(desk.run("find -k vadd 3.zip").exits(0).out.trim(), path);
+    desk.run(&format!("check {path}")).exits(0);
+    desk.run("check 4.tar").exits(2).complains(&["limit of 3 archives inside each other"]);
+}
+
+#[test]
+fn a_large_member_is_read_in_bounded_memory_whatever_the_order_of_its_sections() {
+    let desk = Desk::with_card(&U50);
+    let bitstream = bit_file("xcu50", &vec![0; 260_000_000]);
+    let mut image = Xclbin { uuid: Some(1), ..Xclbin::new(&U50, &["vadd"]) }
+        .with(kind::BITSTREAM, bitstream)
+        .bytes();
+    image[456..456 + 8 * 40].as_chunks_mut::<40>().0.reverse();
+    desk.write("a.xclbin", image);
+    shell(&desk, "tar --zstd -cf d.tar.zst a.xclbin; tar -cf d.tar a.xclbin");
+    capped(&desk, "check d.tar.zst d.tar").exits(0);
+}
+
+#[test]
+fn archives_past_a_limit_are_refused_under_a_cap_on_memory() {
+    let desk = Desk::with_card(&U50);
+    let header = |kind, size| {
+        let mut header = tar::Header::new_gnu();
+        header.set_path("a").unwrap();
+        header.set_entry_type(kind);
+        header.set_size(size);
+        header.set_cksum();
+        header.as_bytes().to_vec()
+    };
+    let padding = vec![0; 2 << 20];
+    for (content, packer, phrase) in [
+        (
+            [header(tar::EntryType::Regular, 1 << 40), padding.clone()].concat(),
+            "gzip",
+            "bytes unpacked",
+        ),
+        (
+            [header(tar::EntryType::GNULongName, 1 << 32), padding.clone()].concat(),
+            "gzip",
+            "headers of a tar",
+        ),
+        (header(tar::EntryType::Directory, 0).repeat(200_001), "zstd", "200000 members"),
+        (
+            [header(tar::EntryType::Regular, 0), padding].concat(),
+            "xz --lzma2=dict=512MiB,mf=hc3",
+            "memory",
+        ),
+    ] {
+        desk.write("plain", content);
+        shell(&desk, &format!("{packer} <plain >packed"));
+        capped(&desk, "check packed").exits(2).complains(&["packed: ", phrase]);
+    }
+}

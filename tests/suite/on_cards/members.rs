@@ -1,0 +1,43 @@
+//! Binaries that are loaded straight from an archive.
+
+use std::process::Command;
+
+use kit::VirtualHost;
+use kit::fixtures::{binaries, mixed_host, mixed_host_loaded};
+
+use crate::support::{on_cards, on_virtual_cards, run};
+
+fn packed() -> VirtualHost {
+    let host = mixed_host();
+    let script = "tar -czf d.tar.gz -C bins . && mv bins unpacked";
+    run(Command::new("sh").args(["-c", script]).current_dir(host.path(""))).exits(0);
+    host
+}
+
+#[test]
+fn the_command_loads_members() {
+    let host = packed();
+    run(&mut on_cards(&host, "load -k vadd d.tar.gz")).exits(0).prints(&["d.tar.gz!/final.xclbin"]);
+    assert_eq!(host.loaded(), mixed_host_loaded());
+}
+
+#[test]
+fn the_library_loads_members() {
+    on_virtual_cards(packed, |host| {
+        let cards = xclmatch::Request::new("vadd").path(host.path("d.tar.gz")).load().unwrap();
+        assert_eq!((cards.len(), host.loaded()), (4, mixed_host_loaded()));
+    });
+}
+
+#[test]
+fn run_hands_on_a_path_that_reads_as_the_member_and_cannot_be_written() {
+    let host = packed();
+    // It must also work for a child that has closed its descriptors.
+    let script = r#"cmp {xclbin} unpacked/final.xclbin && ! echo >>"$XCLMATCH_XCLBIN" &&
+        bash -c 'for fd in $(seq 3 30); do eval "exec $fd>&-"; done; cmp "$XCLMATCH_XCLBIN" unpacked/final.xclbin'"#;
+    for flag in ["", "--confine"] {
+        let words = format!("run {flag} d.tar.gz!/final.xclbin -- sh -c");
+        run(on_cards(&host, &words).arg(script)).exits(0);
+    }
+    assert_eq!(host.loaded()[0].1, binaries()[0].1.uuid_text());
+}
