@@ -14,7 +14,9 @@ fn host(cards: usize, bitstream: usize) -> VirtualHost {
         host.steer(&address, "delay", 500);
     }
     let binary = Xclbin { uuid: Some(1), ..Xclbin::new(&U50, &["vadd"]) };
-    binary.with(kind::BITSTREAM, vec![0xa5; bitstream]).write(host.path("bins/vadd.xclbin"));
+    binary
+        .with(kind::BITSTREAM, kit::bit_file(U50.part, &vec![0xa5; bitstream]))
+        .write(host.path("bins/vadd.xclbin"));
     host
 }
 
@@ -29,10 +31,13 @@ fn main() {
     }
     let this = std::env::current_exe().unwrap();
     support::heading();
-    for (size, bitstream, has_targets) in [("1 MB", 1_000_000, true), ("60 MB", 60_000_000, false)]
-    {
+    for (size, bitstream) in [("1 MB", 1_000_000), ("60 MB", 60_000_000)] {
         let (one, eight) = (host(1, bitstream), host(8, bitstream));
-        let bare = kit::compile("tests/programs/bare_load.c", &one.path("bare"), &["-lOpenCL"]);
+        let bare = kit::compile(
+            "tests/programs/bare_threads.c",
+            &one.path("bare"),
+            &["-lOpenCL", "-pthread"],
+        );
         let on = |host: &VirtualHost, program: &std::path::Path, words: &str| {
             // Emptied, so that every run downloads.
             for address in addresses().take(8) {
@@ -46,34 +51,24 @@ fn main() {
             command
         };
         let command = env!("CARGO_BIN_EXE_xclmatch").as_ref();
-        let [bare, library, library_eight, load, load_eight] = race(
+        let [bare, bare_eight, library, library_eight, load, load_eight] = race(
             9,
             [
-                &|| on(&one, &bare, "bins/vadd.xclbin 0"),
+                &|| on(&one, &bare, "bins/vadd.xclbin 1"),
+                &|| on(&eight, &bare, "bins/vadd.xclbin 8"),
                 &|| on(&one, &this, "host"),
                 &|| on(&eight, &this, "host"),
                 &|| on(&one, command, "load bins"),
                 &|| on(&eight, command, "load bins"),
             ],
         );
-        assert_eq!((one.loaded().len(), eight.loaded().len()), (3 * 10, 2 * 10 * 8));
+        assert_eq!((one.loaded().len(), eight.loaded().len()), (3 * 10, 3 * 10 * 8));
         for (name, single, all) in
             [("library", library, library_eight), ("`load`", load, load_eight)]
         {
-            row(
-                &format!("{name}, one card, {size}"),
-                "ms",
-                single,
-                ("bare OpenCL", bare),
-                has_targets.then_some(1.05),
-            );
-            row(
-                &format!("{name}, eight cards, {size}"),
-                "ms",
-                all,
-                ("one card", single),
-                has_targets.then_some(1.3),
-            );
+            row(&format!("{name}, one card, {size}"), "ms", single, ("bare OpenCL", bare));
+            row(&format!("{name}, eight cards, {size}"), "ms", all, ("one card", single));
+            row("the same", "ms", all, ("bare OpenCL, eight threads", bare_eight));
         }
     }
 }

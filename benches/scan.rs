@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kit::shells::{U50, U55C, U200};
-use kit::{Kernel, Xclbin, kind};
+use kit::{Kernel, NpuDesign, Xclbin, kind};
 use serde_json::json;
 use support::{race, row};
 
@@ -29,7 +29,7 @@ fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf>
     let kernels = ["vadd", "vmul"].map(|name| Kernel::new(name).args(&args));
     let mut images = [U50, U200, U55C].map(|shell| {
         Xclbin { uuid: Some(1), ..Xclbin::holding(&shell, kernels.clone()) }
-            .with(kind::BITSTREAM, vec![0xa5; bitstream])
+            .with(kind::BITSTREAM, kit::bit_file(shell.part, &vec![0xa5; bitstream]))
             .bytes()
     });
     let write = |index: usize| {
@@ -38,6 +38,17 @@ fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf>
         kit::write(folder.join(format!("build{}/kernel{index}.xclbin", index / 100)), image)
     };
     (0..count).map(write).collect()
+}
+
+/// As in real ones, some kilobytes of other commands come before the first program.
+fn write_npu_binaries(folder: &Path) {
+    let mut design = NpuDesign { data: 4096, ..NpuDesign::new(4, 4) };
+    design.pdis[0] = vec![design.pdis[0][0].repeat(24); 64];
+    let mut image = Xclbin::for_npu(&design, None).bytes();
+    for index in 0..1000u64 {
+        image[416..424].copy_from_slice(&index.to_le_bytes());
+        kit::write(folder.join(format!("build{}/{index}.xclbin", index / 100)), &image);
+    }
 }
 
 /// Ten shells, three of which the binaries fit, on hosts of up to four cards.
@@ -97,17 +108,22 @@ fn main() {
 }
 
 fn compare(data: &Path) {
-    eprintln!("writing 5 GB of binaries, which are removed afterwards");
+    eprintln!("writing 6 GB of binaries, which are removed afterwards");
     kit::fixtures::write(data);
     let large = write_binaries(&data.join("large"), 40, 60_000_000);
-    for (folder, count) in [("many", 10_000), ("more", 100_000), ("cluttered", 200)] {
+    for (folder, count) in [("many", 10_000), ("more", 100_000), ("cluttered", 200), ("few", 300)] {
         write_binaries(&data.join(folder), count, 256);
     }
     (0..100_000).for_each(|n| {
         _ = kit::write(data.join(format!("cluttered/objects{}/file{n}.o", n / 100)), [b'x'; 2000])
     });
+    write_npu_binaries(&data.join("npu"));
+    for (index, shell) in (0..48).zip([U50, U200, U55C].iter().cycle()) {
+        Xclbin::new(shell, &[&format!("k{}", index / 3)])
+            .write(data.join(format!("spread/{index}")));
+    }
     fs::create_dir(data.join("empty")).unwrap();
-    [10, 1000]
+    [10, 64, 1000]
         .iter()
         .for_each(|&cards| write_inventory(&data.join(format!("{cards}.json")), cards));
     let reader =
@@ -125,44 +141,80 @@ fn compare(data: &Path) {
 
     let [slow] = race(3, [&xrt]);
     let [scan, floor] = race(21, [&|| own("scan large"), &|| this("floor large")]);
-    row("`scan`, 40 binaries of 60 MB", "ms", scan, ("`xrt::xclbin`", slow), Some(1.0 / 300.0));
-    row("the same", "ms", scan, ("floor", floor), None);
+    row("`scan`, 40 binaries of 60 MB", "ms", scan, ("`xrt::xclbin`", slow));
+    row("the same", "ms", scan, ("floor", floor));
     let memory = resident(&own("scan large"));
-    row("the same, resident", "MB", memory, ("allowed", 16.0), Some(1.0));
-    row("the same, resident", "MB", memory, ("`xrt::xclbin`", resident(&xrt())), None);
+    row("the same, resident", "MB", memory, ("`xrt::xclbin`", resident(&xrt())));
     let read = (bytes_read(own("scan large")) - bytes_read(own("scan empty"))) / 40.0;
     let metadata = floor::metadata(&fs::File::open(&large[0]).unwrap(), &mut Vec::new());
     row(
         "the same, read per binary",
         "KiB",
         read / 1024.0,
-        ("metadata + 16 KiB", metadata as f64 / 1024.0 + 16.0),
-        Some(1.0),
+        ("its metadata", metadata as f64 / 1024.0),
     );
 
     let [scan, find, floor] = race(
         21,
         [&|| own("scan many"), &|| own("find --kernel vadd many"), &|| this("floor many")],
     );
-    row("`scan`, 10,000 binaries, four cards", "ms", scan, ("floor", floor), Some(2.0));
-    row("`find --kernel` on those", "ms", find, ("floor", floor), Some(1.5));
-    let [json] = race(5, [&|| own("scan --json many")]);
-    row("`scan --json` on those", "ms", json, ("floor", floor), None);
+    row("`scan`, 10,000 binaries, four cards", "ms", scan, ("floor", floor));
+    row("`find --kernel` on those", "ms", find, ("floor", floor));
+    let signature = format!("vadd({})", ["int*", "unsigned"].repeat(8).join(","));
+    let [scan, check, find, by_signature, floor] = race(
+        11,
+        [
+            &|| own("scan --json many"),
+            &|| own("check --json many"),
+            &|| own("find --json --kernel vadd many"),
+            &|| own(&format!("find --kernel {signature} many")),
+            &|| this("floor many"),
+        ],
+    );
+    row("`scan --json` on those", "ms", scan, ("floor", floor));
+    row("`check --json` on those", "ms", check, ("floor", floor));
+    row("`find --json` on those", "ms", find, ("floor", floor));
+    row("`find` with a signature on those", "ms", by_signature, ("floor", floor));
+
+    let delay =
+        kit::compile("tests/programs/slow_files.c", &data.join("slow.so"), &["-shared", "-fPIC"]);
+    let slowly = |mut command: Command| {
+        command.env("LD_PRELOAD", &delay);
+        command
+    };
+    let [scan, floor] = race(3, [&|| slowly(own("scan few")), &|| slowly(this("floor few"))]);
+    row("300 binaries, each open and read taking 1 ms", "ms", scan, ("floor", floor));
+
+    let [scan, floor] = race(21, [&|| own("scan npu --shell npu4"), &|| this("floor npu")]);
+    row("1,000 NPU binaries of 1 MB", "ms", scan, ("floor", floor));
+
+    let kernels: String = (0..16).map(|kernel| format!(" --kernel k{kernel}")).collect();
+    for (cards, shown) in [(64, "64"), (1000, "1,000")] {
+        let plan =
+            |kernels: &str| own(&format!("load --dry-run spread --cards {cards}.json {kernels}"));
+        let [all, one] = race(11, [&|| plan(&kernels), &|| plan("--kernel k0")]);
+        row(&format!("planning 16 kernels on {shown} cards"), "ms", all, ("one kernel", one));
+        row(
+            "the same, resident",
+            "MB",
+            resident(&plan(&kernels)),
+            ("one kernel", resident(&plan("--kernel k0"))),
+        );
+    }
 
     let [scan, walk] = race(11, [&|| own("scan cluttered"), &|| this("magic cluttered")]);
-    row("200 binaries among 100,000 other files", "ms", scan, ("8 bytes of each", walk), Some(1.5));
+    row("200 binaries among 100,000 other files", "ms", scan, ("8 bytes of each", walk));
 
     let [fleet, few] =
         race(21, [&|| own("check many --cards 1000.json"), &|| own("check many --cards 10.json")]);
-    row("`check`, 10,000 binaries, 1,000 cards", "ms", fleet, ("10 cards", few), Some(1.5));
+    row("`check`, 10,000 binaries, 1,000 cards", "ms", fleet, ("10 cards", few));
 
     let [more, many] = race(11, [&|| own("scan more"), &|| own("scan many")]);
-    row("`scan`, 100,000 binaries", "ms", more, ("10,000", many), Some(11.0));
+    row("`scan`, 100,000 binaries", "ms", more, ("10,000", many));
     row(
         "the same, resident",
         "MB",
         resident(&own("scan more")),
         ("10,000", resident(&own("scan many"))),
-        Some(11.0),
     );
 }

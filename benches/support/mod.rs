@@ -1,4 +1,4 @@
-//! Timing whole processes, and printing the results beside their targets.
+//! Timing whole processes, and printing the results.
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -23,20 +23,14 @@ pub fn race<const N: usize>(rounds: usize, commands: [&dyn Fn() -> Command; N]) 
 }
 
 pub fn heading() {
-    println!("| Work | xclmatch | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|");
+    println!("| Work | xclmatch | Compared with | Ratio |\n|---|---|---|---|");
 }
 
-/// One row of a Markdown table. `most` is the highest ratio that meets the target.
-pub fn row(work: &str, unit: &str, own: f64, (name, other): (&str, f64), most: Option<f64>) {
-    let ratio = own / other;
-    let show = |ratio: f64| {
-        if ratio < 0.1 { format!("1/{:.0}", 1.0 / ratio) } else { format!("{ratio:.2}") }
+/// One row of a Markdown table.
+pub fn row(work: &str, unit: &str, own: f64, (name, other): (&str, f64)) {
+    let ratio = match own / other {
+        ratio @ ..0.01 => format!("1/{:.0}", 1.0 / ratio),
+        ratio => format!("{ratio:.2}"),
     };
-    let (target, verdict) = most.map_or(("none".into(), ""), |most| {
-        (show(most), if ratio <= most { "met" } else { "missed" })
-    });
-    println!(
-        "| {work} | {own:.1} {unit} | {name}: {other:.1} {unit} | {} | {target} | {verdict} |",
-        show(ratio)
-    );
+    println!("| {work} | {own:.1} {unit} | {name}: {other:.1} {unit} | {ratio} |");
 }

@@ -14,12 +14,12 @@ pub(super) fn run(context: &mut Context) -> Status {
         context.screen.json(&Report { shells: Some(&shells), ..Report::default() });
         return Status::YES;
     }
-    let mut table = Table::new(&["SHELL", "IDENTIFIER", "FROM"]);
+    let mut table = Table::new(&["SHELL", "INTERFACE OR OTHER IDENTIFIER", "FROM"]);
     for shell in shells {
         let identifier = match (&shell.interface_uuid, shell.rom_timestamp) {
-            (Some(uuid), _) => format!("interface {uuid}"),
+            (Some(uuid), _) => uuid.to_string(),
             (_, Some(timestamp)) => format!("ROM timestamp {timestamp}"),
-            _ if shell.is_identified() => format!("logic {}", shell.logic_uuids[0]),
+            _ if shell.is_identified() => format!("logic {:.16}…", shell.logic_uuids[0]),
             _ => "its name".into(),
         };
         table.row([shell.name.to_string(), identifier, shell.origin.to_string()]);

@@ -94,6 +94,7 @@ pub(crate) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, St
         name: binary.platform.clone(),
         family: binary.family,
         board: binary.platform.board().map(str::to_owned),
+        part: binary.part.clone().filter(|_| is_alveo),
         interface_uuids: if is_alveo { binary.interface_uuids.clone() } else { Vec::new() },
         rom_timestamp: Some(binary.rom_timestamp).filter(|&time| time != 0),
         npu: binary.aie.map(npu),

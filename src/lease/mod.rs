@@ -120,7 +120,7 @@ impl<'a> Bidder<'a> {
             self.honour_node_lock(&os::under(self.root, node), in_a_hurry)?;
         }
         let role = Role::Holds { uid: nix::unistd::geteuid().as_raw(), since: notice::now() };
-        let ticket = self.place.ticket(self.notices.get_or_init(notice::read));
+        let ticket = self.place.ticket(self.notices.get_or_init(notice::read), &[&key]);
         let notice = Notice { card: key, depth, ticket, role }.post().ok();
         Ok(Some(Lease { notice, lock }))
     }
@@ -142,14 +142,17 @@ impl<'a> Bidder<'a> {
     /// Joins or stays in the queue for these cards. With each goes the binary that the job would
     /// load, if the job may go before others where that is loaded already.
     pub(crate) fn queue_for(&mut self, wanted: &[(&Device, Option<Uuid>)]) {
+        let lock =
+            |&(device, binary): &(&Device, Option<Uuid>)| Some((self.lock(device)?.ok()?, binary));
+        let locks: Vec<_> = wanted.iter().filter_map(lock).collect();
+        let cards: Vec<&str> = locks.iter().map(|((lock, _), _)| lock.key.as_str()).collect();
         let (ticket, seen) =
-            (self.place.ticket(self.notices.get_or_init(notice::read)), notice::now());
-        let notice = |&(device, binary): &(&Device, Option<Uuid>)| {
-            let (lock, depth) = self.lock(device)?.ok()?;
+            (self.place.ticket(self.notices.get_or_init(notice::read), &cards), notice::now());
+        let notice = |((lock, depth), binary): ((Lock, u8), Option<Uuid>)| {
             let role = Role::Waits { binary: binary.map_or(0, queue::digest), seen };
-            Some(Notice { card: lock.key, depth, ticket, role })
+            Notice { card: lock.key, depth, ticket, role }
         };
-        let notices = wanted.iter().filter_map(notice).collect();
+        let notices = locks.into_iter().map(notice).collect();
         self.place.show(notices);
     }
 

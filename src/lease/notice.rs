@@ -60,6 +60,15 @@ impl Notice {
         Ok(Posted { notice: self, _socket: socket })
     }
 
+    /// Whether it says the same of a waiting job as `earlier`, but for the time.
+    pub(super) fn renews(&self, earlier: &Self) -> bool {
+        let binary = |notice: &Self| match notice.role {
+            Role::Waits { binary, .. } => Some(binary),
+            Role::Holds { .. } => None,
+        };
+        self.card == earlier.card && binary(self) == binary(earlier)
+    }
+
     fn parse(name: &str) -> Option<Self> {
         let mut fields = name.strip_prefix(PREFIX)?.split('/');
         let (card, role) = (fields.next()?.to_owned(), fields.next()?);

@@ -48,13 +48,19 @@ pub(super) fn digest(binary: Uuid) -> u64 {
 pub(super) struct Place {
     ticket: Option<Ticket>,
     posted: Vec<Posted>,
+    renewed: Vec<Posted>,
 }
 
 impl Place {
-    pub(super) fn ticket(&mut self, notices: &[Notice]) -> Ticket {
+    /// A new ticket comes after all that are out for any of `cards`. Jobs for other cards must not
+    /// count, or they would use up the places within which a job may be overtaken.
+    pub(super) fn ticket(&mut self, notices: &[Notice], cards: &[&str]) -> Ticket {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
         *self.ticket.get_or_insert_with(|| Ticket {
-            number: notices.last().map_or(0, |last| last.ticket.number.saturating_add(1)),
+            number: notices
+                .iter()
+                .rfind(|notice| cards.contains(&notice.card.as_str()))
+                .map_or(0, |last| last.ticket.number.saturating_add(1)),
             pid: std::process::id(),
             serial: SERIAL.fetch_add(1, Relaxed),
         })
@@ -68,8 +74,14 @@ impl Place {
         is_first || next(waiters, loaded).is_none_or(|next| Some(next) == self.ticket)
     }
 
-    /// Posts these notices in place of the last ones, with no moment in which there is neither.
+    /// Posts these notices in place of the last ones.
+    ///
+    /// The kernel's list is not read in one instant, so a reader could miss both a notice and the
+    /// one that replaces it. A notice that is only renewed therefore stays up for one more round.
     pub(super) fn show(&mut self, notices: Vec<Notice>) {
+        if self.posted.iter().map(|posted| &posted.notice).eq(&notices) {
+            return;
+        }
         let mut old = mem::take(&mut self.posted);
         for notice in notices {
             match old.iter().position(|posted| posted.notice == notice) {
@@ -77,6 +89,8 @@ impl Place {
                 None => self.posted.extend(notice.post()),
             }
         }
+        old.retain(|old| self.posted.iter().any(|new| new.notice.renews(&old.notice)));
+        self.renewed = old;
     }
 }
 

@@ -73,12 +73,7 @@ impl Pipeline<'_> {
 
     /// The plan was made from a scan. What counts is the bytes that will be sent, and the card that
     /// XRT will send them to.
-    pub(crate) fn clear(
-        &self,
-        choice: &Choice,
-        device: &Device,
-        image: &Image,
-    ) -> Result<(), Cause> {
+    fn clear(&self, choice: &Choice, device: &Device, image: &Image) -> Result<(), Cause> {
         self.is_this_hosts(device)?;
         self.admits(&image.binary, device)?;
         let mut wanted =

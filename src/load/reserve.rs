@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::pipeline::{Pipeline, Purpose};
 use crate::device::Device;
 use crate::device::holder::Holder;
+use crate::device::inventory::Inventory;
 use crate::device::state::State;
 use crate::error::Error;
 use crate::lease::{Bidder, Lease};
@@ -125,7 +126,13 @@ impl Reserver<'_> {
         let mut refused = HashMap::<String, Exclusion>::new();
         self.bidder.look_again();
         loop {
-            let devices = self.pipeline.look()?.devices;
+            let Inventory { devices, mut warnings, .. } = self.pipeline.look()?;
+            // The first look went well, so this process has run out of something since.
+            if let Some(problem) =
+                warnings.pop().filter(|new| !self.pipeline.device_warnings.contains(new))
+            {
+                return Err(Error::Setup(problem.to_string()));
+            }
             let standing = |(place, device): (usize, &Device)| {
                 let exclusion = refused.get(&device.id).cloned();
                 let exclusion =

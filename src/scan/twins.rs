@@ -68,15 +68,24 @@ fn linked_stem(binary: &Binary) -> Option<&str> {
     str::from_utf8(name.rsplit(|&byte| byte == b'/').next()?).ok()
 }
 
-/// Packaging adds sections, and leaves these as they were.
+/// Packaging adds sections, and leaves as they were all the facts that a verdict rests on.
 fn look_alike(a: &Binary, b: &Binary) -> bool {
-    let key = |of: &Binary| {
-        (of.format, of.target, of.rom_timestamp, of.signed, of.image.end - of.image.start)
+    let facts = |of: &Binary| {
+        let kind =
+            (of.format, of.family, of.target, of.xrt_version[0], of.signed, of.has_bitstream);
+        (kind, of.rom_timestamp, of.aie, of.emulation_processor, of.image.end - of.image.start)
     };
-    key(a) == key(b)
+    let have_same_arguments = || {
+        let mut kernels = a.kernels.iter().zip(&b.kernels);
+        kernels.all(|(a, b)| a.args == b.args && a.fingerprint == b.fingerprint)
+    };
+    facts(a) == facts(b)
         && (&a.platform, &a.interface_uuids, &a.part) == (&b.platform, &b.interface_uuids, &b.part)
+        && (&a.bitstream_part, &a.afi, &a.ps_processors)
+            == (&b.bitstream_part, &b.afi, &b.ps_processors)
         && a.flaws == Flaws { trailing: a.flaws.trailing, ..b.flaws.clone() }
         && a.kernel_names().eq(b.kernel_names())
+        && (a.is_described_fully != b.is_described_fully || have_same_arguments())
 }
 
 /// Pairs of a linked file and the packaged one that was made from it with a new UUID. Their

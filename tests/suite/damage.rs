@@ -159,10 +159,10 @@ fn every_command_survives_damage_and_both_depths_agree() {
     let (desk, mut runner, strategy) =
         (Desk::with_card(&U50), TestRunner::new(seeded(1)), damaged_binaries());
     (0..600).for_each(|index| {
-        _ = desk.write(
-            format!("bins/{index}.xclbin"),
-            strategy.new_tree(&mut runner).unwrap().current(),
-        )
+        let mut bytes = strategy.new_tree(&mut runner).unwrap().current();
+        // With a UUID of its own, none is taken for a copy of another.
+        bytes.iter_mut().skip(416).zip(u16::to_le_bytes(index)).for_each(|(byte, own)| *byte = own);
+        desk.write(format!("bins/{index}.xclbin"), bytes);
     });
     let full = desk.json("scan bins");
     let (read, refused) = (column(&full["binaries"], "path"), column(&full["problems"], "path"));

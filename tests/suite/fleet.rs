@@ -142,7 +142,9 @@ fn two_cards_that_each_offer_one_interface_do_not_serve_a_binary_that_needs_both
 fn feature_names_stay_the_same() {
     let desk = Desk::mixed();
     let several = Xclbin {
-        interfaces: kit::shells::U250_SHELL.interfaces.iter().map(|&uuid| uuid.into()).collect(),
+        interfaces: ["4444444444444444444444444444abcd", "807a580e5f507d48484d26c2217aa787"]
+            .map(String::from)
+            .into(),
         ..Xclbin::new(&kit::shells::U250_SHELL, &["k"])
     };
     let aws = Xclbin::new(&kit::shells::F1, &["k"]).with(kit::kind::BITSTREAM, "agfi-0");

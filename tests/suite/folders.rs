@@ -126,6 +126,7 @@ fn a_stand_in_for_a_binary_is_called_what_it_is() {
     let messages = column(&desk.json("scan bins")["problems"], "message");
     assert_eq!(messages.len(), files.len());
     messages.iter().zip(files).for_each(|(message, (.., what))| assert_says(message, &[what]));
+    crate::archives::shell(&desk, "rm bins/h.xo; zip -q bins/h.xo bins/notes");
     desk.run("info bins/h.xo").exits(2).complains(&["v++ --link"]);
 }
 

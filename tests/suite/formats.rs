@@ -47,6 +47,7 @@ fn a_version_1_config_opens_with_every_key() {
         "name": "acme_x1_shell_1", "platform": "acme_x1_dma_202410_1", "family": "alveo", "board": "x1", "part": "xcvu13p",
         "interface_uuid": "fedcba9876543210fedcba9876543210", "logic_uuids": ["00112233445566778899aabbccddeeff"],
         "rom_timestamp": null, "needs_base": "acme_x1_base_1", "source": "made up",
+        "origin": "config",
     });
     assert_eq!(shells["shells"][2], expected);
 }

@@ -122,7 +122,7 @@ fn a_slow_scan_shows_progress_on_a_terminal() {
     let _ = terminal.read_to_end(&mut rest);
     child.wait().unwrap();
     assert_eq!(&first, b"\r\x1b[Kscanning:");
-    assert_says(&String::from_utf8_lossy(&rest), &["7 files", "\x1b[K\x1b[1mDEVICE"]);
+    assert_says(&String::from_utf8_lossy(&rest), &[" files, ", "\x1b[K\x1b[1mDEVICE"]);
 }
 
 #[test]

@@ -176,9 +176,10 @@ fn real_files_stand_for_their_shells_and_their_platforms_are_shell_names() {
                 .find_map(|line| Some(line.trim().strip_prefix("Platform VBNV:")?.trim().into())),
         );
     }
-    // These are the platforms of shells that the catalog lacks.
+    // These name no shell of the catalog.
     platforms.retain(|platform| {
-        !platform.is_empty() && !["ku3", "xpr"].iter().any(|old| platform.contains(old))
+        !platform.is_empty()
+            && !["ku3", "xpr", "<not defined>"].iter().any(|old| platform.contains(old))
     });
     for platform in platforms
         .iter()

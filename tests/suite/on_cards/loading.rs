@@ -154,7 +154,9 @@ fn a_file_that_changes_before_the_load_is_never_sent() {
 #[test]
 fn a_file_truncated_during_the_download_arrives_as_it_was_checked() {
     let host = VirtualHost::with(&[(CARD, U50)]);
-    let image = Xclbin::new(&U50, &["vadd"]).with(kind::BITSTREAM, vec![7; 1 << 20]).bytes();
+    let image = Xclbin::new(&U50, &["vadd"])
+        .with(kind::BITSTREAM, kit::bit_file(U50.part, &vec![7; 1 << 20]))
+        .bytes();
     let path = kit::write(host.path("bins/a"), &image);
     host.steer(CARD, "on-download", ": > bins/a");
     host.steer(CARD, "hash", "");

@@ -52,7 +52,9 @@ fn info_agrees_with_xclbinutil_on_the_corpus() {
         let path = binary["path"].as_str().unwrap();
         let ran = run(host.command("xclbinutil").args(["--info", "--input", path]));
         if ran.code != Some(0) {
-            assert!(!binary["defect"].is_null(), "{path}: {ran:?}");
+            // Unlike the runtime, the tool follows the stale CONNECTIVITY of this one.
+            let is_stale = path.ends_with("k26-dfx-slot0.xclbin");
+            assert!(is_stale || !binary["defect"].is_null(), "{path}: {ran:?}");
             continue;
         }
         let theirs =
