@@ -42,7 +42,7 @@ fn main() {
     }
     let kernels = ["vadd", "vmul"];
     for kernel in kernels {
-        Xclbin::new(&U50, &[kernel]).write(host.path(format!("bins/{kernel}")));
+        Xclbin::new(&U50, &[kernel]).write(host.path("bins").join(kernel));
     }
     let start = |job: usize| {
         let words =

@@ -154,7 +154,8 @@ impl<'a, 'b> Reader<'a, 'b> {
                 let plain = stored.filter(|_| !kind.is_gnu_sparse());
                 let part =
                     plain.map(|file| file.part(entry.raw_file_position(), size)).transpose()?;
-                self.member(place, &entry.path_bytes().into_owned(), size, &mut entry, part)?;
+                let name = entry.path_bytes().into_owned();
+                self.member(place, &name, size, &mut entry, part)?;
             }
             if kind.is_gnu_sparse() {
                 drain(Metered(entry, &self.expansion))?;

@@ -78,9 +78,11 @@ fn name(binary: &Binary) -> String {
 /// The feature that a node must have for `binary`, or why no node can be proven to take it.
 pub(crate) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
     // A card whose interface a binary needs takes it, whatever its name and part suggest.
-    let is_for_card = catalog
-        .with_interfaces(&binary.interface_uuids)
-        .is_some_and(|shell| shell.family == Family::Alveo);
+    let has_custom_name = binary.platform.family() == Family::Unknown && binary.afi.is_none();
+    let is_for_card = (has_custom_name && !binary.interface_uuids.is_empty())
+        || catalog
+            .with_interfaces(&binary.interface_uuids)
+            .is_some_and(|shell| shell.family == Family::Alveo);
     let binary = &Binary {
         family: if is_for_card { Family::Alveo } else { binary.family },
         ..binary.clone()

@@ -30,6 +30,8 @@ pub(crate) struct Done<Handles> {
     pub binary: Binary,
 }
 
+type Programmed<B> = Result<Done<<B as Backend>::Handles>, Cause>;
+
 impl Pipeline<'_> {
     /// One result for each of `choices`. A device that fails leaves the others alone.
     pub(crate) fn program<B: Backend>(
@@ -37,7 +39,7 @@ impl Pipeline<'_> {
         backend: &B,
         reservation: &Reservation,
         choices: &[&Choice],
-    ) -> Result<Vec<Result<Done<B::Handles>, Cause>>, Error> {
+    ) -> Result<Vec<Programmed<B>>, Error> {
         // Devices that share a binary share one copy of it.
         let mut images = HashMap::new();
         for choice in choices {

@@ -155,7 +155,8 @@ fn every_other_block_is_run_too() {
 #[test]
 fn links_lead_somewhere_and_every_rule_is_explained() {
     for page in pages() {
-        for link in read(&page)
+        let prose: String = read(&page).split("```").step_by(2).collect();
+        for link in prose
             .split("](")
             .skip(1)
             .map(|rest| rest.split([')', '#']).next().unwrap())

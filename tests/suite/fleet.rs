@@ -86,7 +86,7 @@ fn a_node_satisfies_the_constraint_exactly_when_a_card_of_it_fits() {
         let admitted: BTreeSet<&String> =
             features.iter().filter(|(_, own)| satisfies(own)).map(|(host, _)| host).collect();
         assert!(admitted.is_subset(&fitting), "a wrong node is admitted for {release:?}");
-        // The one case that features cannot express: a card that names no part, and a binary that
+        // One case that features cannot express: a card that names no part, and a binary that
         // names another part than the usual one of that card's board.
         let has_odd_part = |binary: &xclmatch::Binary, device: &xclmatch::Device| {
             let chip = device
@@ -102,13 +102,20 @@ fn a_node_satisfies_the_constraint_exactly_when_a_card_of_it_fits() {
                 && binary.family != xclmatch::Family::Edge
                 && binary.part.as_ref().is_some_and(|part| *part != format!("xc{chip}"))
         };
+        // And a binary for an unlisted shell of a card, that is named for another family's board.
+        let has_odd_name = |binary: &xclmatch::Binary, device: &xclmatch::Device| {
+            binary.family != device.family
+                && binary.interface_uuids.iter().any(|uuid| uuid.as_str().starts_with("abab"))
+        };
         for device in devices
             .iter()
             .filter(fits)
             .filter(|device| !admitted.contains(device.host.as_ref().unwrap()))
         {
             assert!(
-                binaries.iter().any(|binary| has_odd_part(binary, device)),
+                binaries
+                    .iter()
+                    .any(|binary| has_odd_part(binary, device) || has_odd_name(binary, device)),
                 "{device:?} is left out for {release:?}"
             );
         }

@@ -160,7 +160,7 @@ fn what_cannot_be_read_is_refused_with_the_cause() {
             &table[..table.find("user(inst=130)").unwrap()],
             "line 13: 0000:d8:00.1: a row is cut short",
         ),
-        (&format!("{table}[0000:af:00.1] : xilinx_u250_xdma_201830_2"), "appears twice"),
+        (&format!("{table}[0000:af:00.1] : xilinx_u250_xdma_201830_2 0x1 Yes"), "appears twice"),
         (&format!("{table}{}", table.replace("0000:", "0001:")), "several reports"),
     ] {
         desk.write("saved", content);

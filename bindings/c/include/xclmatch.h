@@ -30,6 +30,9 @@ typedef struct _cl_kernel *cl_kernel;
 // Take the newest build, also where an older one is loaded already.
 #define XCLMATCH_NEWEST 8
 
+// Also open the archives met in folders.
+#define XCLMATCH_ARCHIVES 16
+
 // The result of a call. xclmatch_last_error has the words for anything but OK.
 typedef enum xclmatch_status {
   // Success.
@@ -178,6 +181,10 @@ enum xclmatch_status xclmatch_request_add_device(struct xclmatch_request *reques
 
 // Sets any of the XCLMATCH_ flags above, and clears the others.
 enum xclmatch_status xclmatch_request_set_flags(struct xclmatch_request *request, uint32_t flags);
+
+// Leaves out the files and folders that match a pattern such as "_x*".
+enum xclmatch_status xclmatch_request_add_exclude(struct xclmatch_request *request,
+                                                  const char *pattern);
 
 // Sets how long to wait for busy devices. The default is not to wait.
 enum xclmatch_status xclmatch_request_set_wait(struct xclmatch_request *request, double seconds);

@@ -114,8 +114,12 @@ public:
   }
   request &flags(uint32_t bits) { return then(xclmatch_request_set_flags(request_.get(), bits)); }
   request &wait(double seconds) { return then(xclmatch_request_set_wait(request_.get(), seconds)); }
-  request &timeout(double seconds) { return then(xclmatch_request_set_timeout(request_.get(), seconds)); }
-  request &count(size_t devices) { return then(xclmatch_request_set_count(request_.get(), devices)); }
+  request &timeout(double seconds) {
+    return then(xclmatch_request_set_timeout(request_.get(), seconds));
+  }
+  request &count(size_t devices) {
+    return then(xclmatch_request_set_count(request_.get(), devices));
+  }
 
   cards load() const { return make(xclmatch_load); }
   cards select() const { return make(xclmatch_select); }

@@ -33,10 +33,12 @@ void a_signature_is_checked_before_any_card_is_opened() {
 
 void a_card_is_leased_while_it_lives() {
   for (int round = 0; round < 2; round++) {
-    const auto card = xclmatch::load_xrt(xclmatch::request("vmul").kernel("vadd").path("bins").device("u55c"))[0];
+    const auto card =
+        xclmatch::load_xrt(xclmatch::request("vmul").kernel("vadd").path("bins").device("u55c"))[0];
     assert(card.address() == "0000:d8:00.1" && card.kernel("vadd").group_id(0) >= 0);
     assert(card.device().get_xclbin_uuid().to_string() == card.uuid());
-    expect_error(xclmatch::request("vmul").path("bins"), XCLMATCH_STATUS_NO_FIT, "this process itself");
+    expect_error(xclmatch::request("vmul").path("bins"), XCLMATCH_STATUS_NO_FIT,
+                 "this process itself");
   }
   assert(journal_has("0000:d8:00.1 download") && !journal_has("0000:3b:00.1 open"));
 }
@@ -49,7 +51,8 @@ void a_failure_is_explained_and_stops_no_other_card() {
 }
 
 void an_npu_loads_beside_the_cards(const char *kernel, const char *binary) {
-  const auto cards = xclmatch::load_xrt(xclmatch::request(kernel).kernel("vmul").path(binary).path("bins"));
+  const auto cards =
+      xclmatch::load_xrt(xclmatch::request(kernel).kernel("vmul").path(binary).path("bins"));
   assert(cards.size() == 2 && cards[0].address() == "0000:c5:00.1");
 #if XCLMATCH_HAS_HW_CONTEXT
   assert(cards[0].context().get_xclbin_uuid().to_string() == cards[0].uuid());

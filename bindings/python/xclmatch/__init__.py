@@ -55,7 +55,9 @@ class Cards(CardList[Card]):
     """The programmed cards. Leaving a `with` block closes them all."""
 
 
-def scan(paths: Paths = (), *, exclude: Names = (), archives: bool = False, config: StrPath | None = None) -> Scan:
+def scan(
+    paths: Paths = (), *, exclude: Names = (), archives: bool = False, config: StrPath | None = None
+) -> Scan:
     """Finds binaries by content. Without paths, the usual search paths apply."""
     return _native.scan(several(paths), several(exclude), archives, setting(config))
 
@@ -101,7 +103,19 @@ def find(
     With `lease`, the device is a free one, waited for up to `wait` seconds, and stays leased
     until the result is closed.
     """
-    wanted = query(kernel, paths, device, exclude, archives=archives, count=1, force=force, newest=newest, lease=lease, wait=wait, timeout=None)
+    wanted = query(
+        kernel,
+        paths,
+        device,
+        exclude,
+        archives=archives,
+        count=1,
+        force=force,
+        newest=newest,
+        lease=lease,
+        wait=wait,
+        timeout=None,
+    )
     return _native.select(wanted, setting(config, sysroot, cards, shells, like))[0]
 
 
@@ -129,7 +143,19 @@ def load(
     no kernel, the binaries that fit a card must all hold the same ones. A download fails after
     `timeout` seconds, by default 600.
     """
-    wanted = query(kernel, paths, device, exclude, archives=archives, count=1 if one else count, force=force, newest=newest, lease=lease, wait=wait, timeout=timeout)
+    wanted = query(
+        kernel,
+        paths,
+        device,
+        exclude,
+        archives=archives,
+        count=1 if one else count,
+        force=force,
+        newest=newest,
+        lease=lease,
+        wait=wait,
+        timeout=timeout,
+    )
     loaded, failures = _native.load(wanted, setting(config, sysroot))
     cards = Cards(loaded)
     cards.failures = dict(failures)

@@ -16,10 +16,18 @@ def several(value: Paths) -> list[StrPath]:
 
 
 def setting(
-    config: StrPath | None, sysroot: StrPath | None = None, cards: Paths = (), shells: Names = (), like: Paths = ()
+    config: StrPath | None,
+    sysroot: StrPath | None = None,
+    cards: Paths = (),
+    shells: Names = (),
+    like: Paths = (),
 ) -> SimpleNamespace:
     return SimpleNamespace(
-        config=config, sysroot=sysroot, cards=several(cards), shells=several(shells), like=several(like)
+        config=config,
+        sysroot=sysroot,
+        cards=several(cards),
+        shells=several(shells),
+        like=several(like),
     )
 
 
@@ -28,5 +36,9 @@ def query(
 ) -> SimpleNamespace:
     kernels = None if kernel is None else several(kernel)
     return SimpleNamespace(
-        kernels=kernels, paths=several(paths), selectors=several(device), exclude=several(exclude), **options
+        kernels=kernels,
+        paths=several(paths),
+        selectors=several(device),
+        exclude=several(exclude),
+        **options,
     )

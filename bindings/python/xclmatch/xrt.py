@@ -153,7 +153,12 @@ def load(
     except ImportError as error:
         fix = "install python3-xrt, or add XRT's python folder to PYTHONPATH"
         raise SetupError(f"pyxrt cannot be imported: {error}\nfix: {fix}") from error
-    wanted = query(kernel, paths, device, exclude, archives=archives,
+    wanted = query(
+        kernel,
+        paths,
+        device,
+        exclude,
+        archives=archives,
         count=1 if one else count,
         force=force,
         newest=newest,

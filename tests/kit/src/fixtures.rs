@@ -40,7 +40,7 @@ pub fn write(folder: &Path) {
     troubled.card("0000:17:00.1", &U250_BASE);
     troubled
         .card("0000:3b:00.1", &U50)
-        .set("xclbinuuid", &binaries()[0].1.uuid_text())
+        .set("xclbinuuid", "1c07625a-559f-773c-a91d-c15b0f47ad00")
         .in_use_by(4711);
     troubled.management("0000:65:00", "0xd000").set("mfg", "1");
 }

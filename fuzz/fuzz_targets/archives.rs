@@ -1,0 +1,14 @@
+//! Any bytes as an archive that was named.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let path = std::env::temp_dir().join(format!("xclmatch-fuzz-{}", std::process::id()));
+    std::fs::write(&path, bytes).unwrap();
+    let result = xclmatch::scan([&path]);
+    std::fs::remove_file(&path).unwrap();
+    // It is read, or refused: never passed over.
+    assert!(
+        result.is_err() || result.is_ok_and(|scan| scan.binaries.len() + scan.problems.len() > 0)
+    );
+});
