@@ -4,8 +4,8 @@
 mod assign;
 pub(crate) mod choose;
 pub(crate) mod demand;
-#[cfg(feature = "cli")]
 pub(crate) mod drift;
+#[cfg(feature = "cli")]
 pub(crate) mod gate;
 pub(crate) mod miss;
 pub(crate) mod shortfall;
