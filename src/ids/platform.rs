@@ -45,6 +45,10 @@ impl PlatformName {
     /// The board: `u50`, `aws-vu9p-f1`, `kv260`.
     pub(crate) fn board(&self) -> Option<&str> {
         let mut words = self.0.split(SEPARATORS).skip(1);
+        let second = words.clone().next();
+        if second.and_then(Board::named).is_some() {
+            return second;
+        }
         // Recent edge platforms put a vendor and a library in front: `xilinx.com_xd_xilinx_vck190`.
         let board = words.clone().find(|word| is_edge_board(word)).or_else(|| words.next())?;
         match board.match_indices('-').nth(2) {

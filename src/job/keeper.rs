@@ -111,7 +111,9 @@ fn start(job: &Job, mask: SigSet) -> io::Result<(Pid, SignalFd)> {
         // SAFETY: this touches no memory.
         unsafe { libc::kill(pid, number) };
     }
-    let _ = unistd::setpgid(Pid::from_raw(0), Pid::from_raw(0));
+    // From another group of the same session, the command's end could leave its group newly
+    // orphaned, and the kernel would then hang up on that group if any process in it is stopped.
+    let _ = unistd::setsid();
     // A reader of the job's output must not have to wait for this process.
     if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
         let _ = (unistd::dup2_stdin(&null), unistd::dup2_stdout(&null), unistd::dup2_stderr(&null));

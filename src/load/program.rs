@@ -53,13 +53,18 @@ impl Pipeline<'_> {
             downloads.extend(image.iter().map(|image| self.download(reservation, device, image)));
             cleared.push(image);
         }
+        // XRT may keep a card open after a failed download, so only an earlier look tells.
+        let is_open =
+            |choice: &&Choice| reservation.device(choice).node.as_deref().is_some_and(os::is_open);
+        let was_open: Vec<bool> =
+            choices.iter().map(|choice| self.purpose.is_library() && is_open(choice)).collect();
         let mut results = Vec::new().into_iter();
         if !downloads.is_empty() {
             results = backend.program(downloads, self.request.timeout)?.into_iter();
         }
 
         let afterwards = Inventory::present(&self.config, None).devices;
-        let finish = |(choice, image): (&&Choice, Result<&Image, Cause>)| {
+        let finish = |((choice, image), was_open): ((&&Choice, Result<&Image, Cause>), bool)| {
             let (binary, device) = (&image?.binary, reservation.device(choice));
             let result = results.next().unwrap_or(Err(Fault::Unlisted));
             let now = afterwards.iter().find(|now| now.id == device.id).ok_or(Cause::Vanished)?;
@@ -67,10 +72,10 @@ impl Pipeline<'_> {
                 Err(died @ Fault::Died(_)) if now.holds(binary.uuid) => B::salvaged().ok_or(died),
                 result => result,
             };
-            let handles = self.confirm(result, binary, now)?;
+            let handles = self.confirm(result, binary, now, was_open)?;
             Ok(Done { handles, device: now.clone(), binary: binary.clone() })
         };
-        Ok(choices.iter().zip(cleared).map(finish).collect())
+        Ok(choices.iter().zip(cleared).zip(was_open).map(finish).collect())
     }
 
     /// The plan was made from a scan. What counts is the bytes that will be sent, and the card that
@@ -125,6 +130,7 @@ impl Pipeline<'_> {
         result: Result<H, Fault>,
         binary: &Binary,
         now: &Device,
+        was_open: bool,
     ) -> Result<H, Cause> {
         let shows_its_binary = now.is_xocl() && matches!(now.state, State::Ready | State::InUse);
         match result {
@@ -134,7 +140,7 @@ impl Pipeline<'_> {
             Ok(handles) => self.admits(binary, now).map(|()| handles),
             Err(Fault::Refused(refusal)) => {
                 self.admits(binary, now)?;
-                Err(self.behind(refusal, now))
+                Err(self.behind(refusal, now, was_open))
             }
             Err(fault @ Fault::Died(_)) => {
                 Err(Cause::Xrt(now.family, Shortage::now().map_or(fault, Fault::Short)))
@@ -143,13 +149,13 @@ impl Pipeline<'_> {
         }
     }
 
-    /// What lies behind a refusal that no rule explains.
-    fn behind(&self, refusal: Refusal, device: &Device) -> Cause {
+    /// What lies behind a refusal that no rule explains. `was_open` is whether this process had the
+    /// card open beforehand.
+    fn behind(&self, refusal: Refusal, device: &Device, was_open: bool) -> Cause {
         let is_explained = driver_error::meaning(device.family, refusal.errno).is_some();
         let may_be_held =
             refusal.step == Step::Download && (!is_explained || refusal.errno == libc::EBUSY);
-        // What the failed attempt itself had opened is closed by now.
-        if may_be_held && device.is_xocl() && device.node.as_deref().is_some_and(os::is_open) {
+        if may_be_held && was_open && device.is_xocl() && !device.loaded_uuids.is_empty() {
             return Cause::OwnHandles;
         }
         let shortage = match refusal.errno {

@@ -33,7 +33,8 @@ impl Exclusions {
     pub(super) fn cover(&self, path: &Path) -> bool {
         let by_absolute =
             || std::path::absolute(path).is_ok_and(|whole| self.patterns.is_match(whole));
-        self.patterns.is_match(path) || (self.has_absolute && by_absolute())
+        !self.patterns.is_empty()
+            && (self.patterns.is_match(path) || (self.has_absolute && by_absolute()))
     }
 
     /// An archive's folders are not walked, so those above a member are tried here.

@@ -184,5 +184,5 @@ pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
 }
 
 pub(super) fn string(field: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(until_nul(field))
+    encoding_rs::UTF_8.decode_without_bom_handling(until_nul(field)).0
 }

@@ -167,6 +167,14 @@ impl Xml {
 }
 
 fn long_name(element: &BytesStart) -> Option<Box<str>> {
+    // v++ writes the name first, so a short one shows at a glance.
+    let first = element.attributes_raw().trim_ascii_start().strip_prefix("name=\"");
+    if first
+        .and_then(|rest| rest.bytes().position(|byte| byte == b'"'))
+        .is_some_and(|end| end <= LONGEST_NAME)
+    {
+        return None;
+    }
     let mut attributes = element.attributes();
     let mut readable = attributes.with_checks(false).map_while(Result::ok);
     let name = readable.find(|attribute| attribute.key.0 == "name")?.value;

@@ -106,3 +106,21 @@ fn a_users_shell_has_a_name_and_completes_a_vendor_report() {
     desk.run("check a --cards report").exits(0).prints(&["built for acme_x1_base"]);
     desk.run("check a --shell acme_x1_base").exits(0);
 }
+
+#[test]
+fn a_byte_that_is_no_text_is_harmless_in_a_comment_and_an_error_in_a_value() {
+    let desk = Desk::new();
+    kit::Xclbin::new(&kit::shells::U50, &["vadd"]).write(desk.path("café/a"));
+    desk.write("c.toml", [&b"# caf\xe9\n"[..], "paths = ['café']".as_bytes()].concat());
+    desk.run("scan --config c.toml").exits(0).prints(&["1 binary in café"]);
+    desk.write("c.toml", b"# caf\xe9\npaths = ['caf\xe9']");
+    desk.run("scan --config c.toml").exits(2).complains(&["c.toml: line 2:", "not UTF-8"]);
+    desk.write("c.toml", b"p\0a\0t\0h\0s\0");
+    desk.run("scan --config c.toml").exits(2).complains(&["UTF-16 without a byte order mark"]);
+
+    let row = b"[0000:3b:00.1] : xilinx_u200_xdma_201830_2 0x5d1211e8 user(inst=128) Yes\n";
+    desk.write("report", [&b"Bienvenue \xe0 bord\n"[..], row].concat());
+    desk.run("devices --cards report").exits(0).prints(&["xilinx_u200_xdma_201830_2 ready"]);
+    desk.write("report", [b"\n", &row[..30], b"\xe9", &row[30..]].concat());
+    desk.run("devices --cards report").exits(2).complains(&["line 2:", "not UTF-8"]);
+}

@@ -142,3 +142,14 @@ fn looking_needs_neither_opencl_nor_xrt() {
         );
     }
 }
+
+#[test]
+fn wide_characters_keep_the_columns_straight() {
+    let desk = Desk::new();
+    for name in ["abcdef", "加算器"] {
+        kit::Xclbin::new(&kit::shells::U50, &[&format!("k{}", name.len())])
+            .write(desk.path("bins").join(name));
+    }
+    let shown = desk.run("scan bins").exits(0).out;
+    assert!(shown.contains("  abcdef  k6\n  加算器  k9\n"), "{shown}");
+}

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -126,3 +127,11 @@ def test_the_example_hands_the_choice_to_pynq(monkeypatch):
     monkeypatch.setitem(sys.modules, "pynq", pynq)
     runpy.run_path(EXAMPLES / "with_pynq.py")
     pynq.Overlay.assert_called_once_with("bins/final.xclbin", device=pynq.Device.devices[1])
+
+
+def test_archives_exclusions_and_like(tmp_path):
+    shutil.make_archive(tmp_path / "dist", "gztar", "bins")
+    assert not xclmatch.scan(tmp_path).binaries
+    assert len(xclmatch.scan(tmp_path, archives=True, exclude="old").binaries) == 5
+    choice = xclmatch.find(paths=tmp_path / "dist.tar.gz", like="bins/test.xclbin")
+    assert choice.path.name == "final.xclbin"

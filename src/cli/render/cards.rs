@@ -1,6 +1,6 @@
 //! Devices: one row each, or one row a shell.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::paths;
 use super::screen::{Screen, Tone};
@@ -42,7 +42,7 @@ pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, sc
     let has_indexes = devices.iter().any(|device| device.index.is_some());
     let titles = ["DEVICE", "SHELL", "STATE", "LOADED", "INDEX"];
     let mut table = Table::new(&titles[..titles.len() - usize::from(!has_indexes)]);
-    let prefix = paths::common_folder(binaries);
+    let (prefix, mut fixes) = (paths::common_folder(binaries), HashSet::new());
     for device in devices {
         let loaded = device.loaded_uuids.iter().map(|uuid| {
             match binaries.iter().find(|binary| binary.uuid == *uuid) {
@@ -69,7 +69,8 @@ pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, sc
             device.banned.iter().for_each(|banned| table.note(Tone::Doubt, banned));
             if let Some((cause, fix)) = device.trouble("the shell that you build for") {
                 table.note(Tone::Doubt, cause);
-                table.note(Tone::Plain, format!("fix: {fix}"));
+                let is_new = fixes.insert(fix.clone());
+                table.note(Tone::Plain, format!("fix: {}", if is_new { &fix } else { "as above" }));
             }
         }
     }

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 
+use super::json::Layout;
 use crate::error::Problem;
 use crate::matching::Verdict;
 use crate::text;
@@ -123,9 +124,9 @@ impl Screen {
 
     pub(crate) fn json(&mut self, document: &impl serde::Serialize) {
         if self.failure.is_none() {
-            self.failure = serde_json::to_writer_pretty(JsonEscaper(&mut self.out), document)
-                .map_err(io::Error::from)
-                .err();
+            let mut writer =
+                serde_json::Serializer::with_formatter(&mut self.out, Layout::default());
+            self.failure = document.serialize(&mut writer).map_err(io::Error::from).err();
         }
         self.end_line();
     }
@@ -146,33 +147,12 @@ impl Screen {
 
 /// The lines of `words`, each within `width` columns unless one word is wider.
 pub(super) fn wrap(words: &str, width: usize) -> Vec<Cow<'_, str>> {
+    // The library takes its quick way only where a column is to spare.
+    let width = if words.len() == width { width + 1 } else { width };
     let options = textwrap::Options::new(width)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     if words.is_empty() { Vec::new() } else { textwrap::wrap(words, options) }
-}
-
-/// Escapes the control characters that JSON allows in strings. serde writes whole characters.
-struct JsonEscaper<W>(W);
-
-impl<W: Write> Write for JsonEscaper<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.iter().all(|&byte| byte < 0x7f) {
-            return self.0.write(bytes);
-        }
-        for c in String::from_utf8_lossy(bytes).chars() {
-            if c >= '\x7f' && text::is_control(c) {
-                write!(self.0, "\\u{:04x}", u32::from(c))?;
-            } else {
-                write!(self.0, "{c}")?;
-            }
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
 }
 
 fn complain(tone: Tone, label: &str, message: &str) {

@@ -14,7 +14,7 @@ const LINK_AGAIN: &str = "use the file as `v++ --link --target hw` wrote it";
 
 /// The flaws of an Alveo binary's image, on `board` or else on the board that it names.
 pub(super) fn whole(binary: &Binary, board: Option<&str>, findings: &mut Findings) {
-    let takes_bit_files = match board.or(binary.platform.board()).and_then(Board::named) {
+    let takes_bit_files = match board.or_else(|| binary.platform.board()).and_then(Board::named) {
         Some(board) => board.takes_bit_files(),
         None => binary.part.as_deref().and_then(Soc::of_die).is_none(),
     };

@@ -129,3 +129,15 @@ fn a_bad_card_fails_no_job_while_another_is_left() {
         .exits(1)
         .complains(&["its download failed"]);
 }
+
+/// Under cron or a batch system a job's process group is orphaned from the start.
+#[test]
+fn a_stopped_process_beside_a_job_is_not_hung_up_on() {
+    let (host, _) = equal_cards(1);
+    let script = format!(
+        "sleep 60 & kill -STOP $!; {} run bins -- sleep 0.1; kill -CONT $! && kill $!; wait $!; echo $?",
+        crate::support::XCLMATCH
+    );
+    // 143 is the status after SIGTERM.
+    run(host.command("setsid").args(["--wait", "bash", "-c", &script])).exits(0).prints(&["143"]);
+}
