@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::errno::Errno;
+use nix::libc;
+
 use super::start::{self, StartFault};
 use super::{Backend, Download, Fault, Refusal, Step, parallel};
 
@@ -20,7 +23,19 @@ impl<T: Send + 'static> Backend for Native<T> {
     ) -> Result<Vec<Result<T, Fault>>, StartFault> {
         let open = Arc::clone(&self.0);
         let results = parallel::each(downloads, limit, move |download| {
-            open(download).map_err(Fault::Refused)
+            Errno::clear();
+            open(download).map_err(|mut refusal| {
+                // With hardware contexts, XRT throws EINVAL for every refusal by a card's driver.
+                // The thread's last error is the driver's, or else one that means nothing here.
+                let is_masked = refusal.step == Step::Download && refusal.errno == libc::EINVAL;
+                if is_masked
+                    && download.device.is_xocl()
+                    && refusal.words.contains("hardware context")
+                {
+                    refusal.errno = Errno::last_raw();
+                }
+                Fault::Refused(refusal)
+            })
         });
         let is_unopened = |result: &Result<T, Fault>| {
             matches!(result, Err(Fault::Refused(Refusal { step: Step::Open, .. })))

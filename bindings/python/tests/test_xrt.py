@@ -68,7 +68,10 @@ def test_failures_are_explained_by_their_driver():
     Path("virtual/0000:5e:00.1/fail").write_text("129")
     with xclmatch.xrt.load("vadd", "bins") as cards:
         assert len(cards) == 3
-        assert "its key is not trusted" in cards.failures["0000:5e:00.1"]
+        assert "EINVAL" not in cards.failures["0000:5e:00.1"]
+    # XRT's first log line in a process overwrites the driver's error. The next failure has it.
+    with pytest.raises(xclmatch.DeviceError, match="its key is not trusted"):
+        xclmatch.xrt.load("vadd", "bins", device="5e:00.1")
     Path(f"virtual/{NPU}/fail").write_text("16")
     with pytest.raises(xclmatch.DeviceError, match="no free columns"):
         xclmatch.xrt.load("DPU", "npu")
