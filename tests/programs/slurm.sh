@@ -44,6 +44,7 @@ for node in node1 node2 node3; do
   daemons+=($!)
 done
 until [ "$(sinfo --noheader --states=idle --responding --format=%D 2>/dev/null)" = 3 ]; do
+  for pid in "${daemons[@]}"; do kill -0 "$pid"; done
   sleep 0.2
 done
 

@@ -85,7 +85,13 @@ fn add_software(root: &Path, system: &Path, host: &Path) {
 
 fn add_devices(root: &Path, host: &Path) {
     bind(&host.join("sys"), &root.join("sys"));
-    bind("/sys/devices/system".as_ref(), &root.join("sys/devices/system"));
+    // Programs count the processors in the first, and Slurm's daemon needs the second.
+    for folder in ["sys/devices/system", "sys/fs/cgroup"] {
+        let real = Path::new("/").join(folder);
+        if real.exists() {
+            bind(&real, &root.join(folder));
+        }
+    }
     let dev = root.join("dev");
     for name in ["dri", "accel"] {
         bind(&host.join("dev").join(name), &dev.join(name));
