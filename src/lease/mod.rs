@@ -160,19 +160,39 @@ impl<'a> Bidder<'a> {
         self.place.show(Vec::new());
     }
 
-    /// Sleeps for `longest`, or until a lease on one of the cards differs from what `was_leased`
-    /// says. Gives whether one does.
-    pub(crate) fn sleep(&self, cards: &[(&Device, bool)], longest: Duration) -> bool {
+    /// How many jobs will go before this one, on the card where they are fewest.
+    pub(crate) fn jobs_ahead(&self, cards: &[&Device]) -> usize {
+        let on_card =
+            |device: &&Device| {
+                let (lock, depth) = self.lock(device)?.ok()?;
+                Some(self.place.jobs_ahead(
+                    queue::waiters(self.notices(), &lock.key, depth),
+                    &device.loaded_uuids,
+                ))
+            };
+        cards.iter().map(|device| on_card(device).unwrap_or(0)).min().unwrap_or(0)
+    }
+
+    /// Sleeps for `longest`, or until so many leases on the cards have ended, and gives whether they
+    /// have. With each card goes whether it is leased to begin with.
+    pub(crate) fn sleep(
+        &self,
+        cards: &[(&Device, bool)],
+        mut ends: usize,
+        longest: Duration,
+    ) -> bool {
         let watch =
             |&(device, was_leased): &(&Device, bool)| Some((self.lock(device)?.ok()?, was_leased));
-        let locks: Vec<_> = cards.iter().filter_map(watch).collect();
+        let mut locks: Vec<_> = cards.iter().filter_map(watch).collect();
         let started = Instant::now();
         while let Some(left) = longest.checked_sub(started.elapsed()) {
             thread::sleep(left.min(GLANCE));
-            if locks
-                .iter()
-                .any(|((lock, depth), was)| lock.is_held(*depth).is_ok_and(|is| is != *was))
-            {
+            for ((lock, depth), was_leased) in &mut locks {
+                let is_leased = lock.is_held(*depth).unwrap_or(*was_leased);
+                let has_ended = std::mem::replace(was_leased, is_leased) && !is_leased;
+                ends = ends.saturating_sub(has_ended.into());
+            }
+            if ends == 0 {
                 return true;
             }
         }

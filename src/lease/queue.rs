@@ -10,6 +10,8 @@ use super::notice::{self, Notice, Posted, Role, Ticket};
 
 /// How many of the jobs that came after the first waiter may go before it.
 const OVERTAKING: u64 = 8;
+/// A job counts those ahead of it only up to here.
+const FARTHEST: usize = 64;
 /// A waiter that has not been awake for this many seconds, as after Ctrl-Z, is passed over.
 const ASLEEP: u64 = 3;
 
@@ -64,6 +66,16 @@ impl Place {
             pid: std::process::id(),
             serial: SERIAL.fetch_add(1, Relaxed),
         })
+    }
+
+    /// How many of these waiters a card would go to first, if it kept its binary.
+    pub(super) fn jobs_ahead(&self, mut waiters: Vec<(Ticket, u64)>, loaded: &[Uuid]) -> usize {
+        let total = waiters.len();
+        while total - waiters.len() < FARTHEST && !self.is_next(&waiters, loaded) {
+            let served = next(&waiters, loaded);
+            waiters.retain(|&(ticket, _)| Some(ticket) != served);
+        }
+        total - waiters.len()
     }
 
     /// Whether the job may take a free card that these wait for.

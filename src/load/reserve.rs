@@ -196,7 +196,7 @@ impl Reserver<'_> {
             if wanted.is_empty() {
                 return Err(self.pipeline.no_fit(&reservation));
             }
-            let has_changed = self.sleep_in_queue(&reservation, &wanted, pause.min(left));
+            let has_changed = self.sleep_in_queue(&reservation, &wanted, pause, left);
             pause = if has_changed { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
             if self.pipeline.request.interrupt.is_some_and(|is_interrupted| is_interrupted()) {
                 return Err(Error::Interrupted);
@@ -221,12 +221,13 @@ impl Reserver<'_> {
         preferences.into_iter().map(|(device, binary)| (device, binary.uuid)).collect()
     }
 
-    /// Gives whether a lease has changed hands meanwhile.
+    /// Gives whether its turn may have come meanwhile.
     fn sleep_in_queue(
         &mut self,
         reservation: &Reservation,
         wanted: &[(usize, Uuid)],
         pause: Duration,
+        left: Duration,
     ) -> bool {
         // Jobs that need several cards never go before others: two could each win half of theirs.
         let may_overtake = self.pipeline.demand.count == Some(1);
@@ -236,6 +237,11 @@ impl Reserver<'_> {
         if self.takes_leases() {
             self.bidder.queue_for(&wanted.iter().map(entry).collect::<Vec<_>>());
         }
+        // If every waiter woke for every handover, the one whose turn it is would wait for a core.
+        // The second in line wakes too, since the first may have been served since the last look.
+        let cards: Vec<_> = wanted.iter().map(|pair| entry(pair).0).collect();
+        let ends = self.bidder.jobs_ahead(&cards).max(1);
+        let pause = if ends > 1 { LONGEST_PAUSE } else { pause };
         let watch = |&(index, _): &(usize, Uuid)| {
             let device = &reservation.devices[index];
             // A lease that has ended since the plan was made counts as a change.
@@ -244,6 +250,6 @@ impl Reserver<'_> {
                 matches!(standing, Err(Exclusion::Leased(Holder { since: Some(_), .. })));
             (device, was_seen || self.bidder.is_leased(device))
         };
-        self.bidder.sleep(&wanted.iter().map(watch).collect::<Vec<_>>(), pause)
+        self.bidder.sleep(&wanted.iter().map(watch).collect::<Vec<_>>(), ends, pause.min(left))
     }
 }
