@@ -36,7 +36,10 @@ pub(super) fn look_beside(binary: &mut Binary) {
         files.iter().take(MOST_FILES).partition(|file| has_ending(file, &["dtbo"]));
     let mut names: Vec<String> = images.iter().map(|file| os::file_name(file).into()).collect();
     names.extend(overlays.iter().flat_map(|overlay| named_in(overlay)));
-    binary.app = Some(Box::new(App { name: os::file_name(folder).into(), firmware: names }));
+    // An app for a reconfigurable slot has a folder for each, as `DPU/DPU_slot0`.
+    let name = os::file_name(folder).trim_end_matches(|c: char| c.is_ascii_digit());
+    let name = name.strip_suffix("_slot").unwrap_or(os::file_name(folder));
+    binary.app = Some(Box::new(App { name: name.into(), firmware: names }));
 }
 
 /// The firmware files that an overlay names.

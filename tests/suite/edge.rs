@@ -35,6 +35,9 @@ fn a_kria_without_firmware_is_listed_and_told_which_app_to_load() {
     assert_eq!(facts, ["zocl:0", "kv260", "xck26", "no-firmware"]);
     assert_eq!(verdicts(&desk.json("scan apps")), ["blocked firmware"; 2]);
     desk.run("scan apps").prints(&["xmutil loadapp kv260-reid", "xmutil loadapp kv260-smartcam"]);
+    app("k").write(desk.path("DPU/DPU_slot1/dpu.xclbin"));
+    desk.write("DPU/DPU_slot1/dpu.bin", "firmware");
+    desk.run("scan DPU").prints(&["xmutil loadapp DPU`"]);
     let doctor = desk.run("doctor").exits(1).prints(&["xmutil loadapp"]);
     assert!(!doctor.out.contains("lspci"), "{}", doctor.out);
     assert_eq!(desk.judge(&Xclbin::new(&ZCU102, &["k"])), ["incompatible part"]);
