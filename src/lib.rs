@@ -50,6 +50,7 @@ mod error;
 mod fleet;
 mod host;
 mod ids;
+mod input;
 #[cfg(feature = "cli")]
 mod job;
 mod lease;

@@ -107,11 +107,11 @@ pub(crate) fn is_within(member: &Path, wanted: &Path) -> bool {
 /// compressed file that holds no archive.
 #[cfg(feature = "archives")]
 pub(crate) fn visit(path: &Path, file: &File, visitor: &mut Visitor) -> Result<bool, Problem> {
-    use std::sync::{Mutex, PoisonError};
+    use std::sync::Mutex;
 
     // A decompressor takes tens of megabytes, so they do not run side by side.
     static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = crate::os::locked(&TURN);
     let size = file.metadata().map_err(|error| Problem::io(path, &error))?.len();
     formats::Reader::new(size, visitor).open(path, Span::new(file, 0, size)).map_err(|error| {
         let is_limit = error.get_ref().is_some_and(|cause| cause.is::<crate::limits::Exceeded>());

@@ -8,14 +8,13 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::Signal;
 use nix::{libc, unistd};
 use serde::{Deserialize, Serialize};
 
@@ -25,10 +24,10 @@ use super::start::{START_LIMIT, StartFault};
 use super::{Backend, Download, Fault, Refusal, Step, driver_error, platforms};
 use crate::ids::Family;
 use crate::ids::pci::PciAddress;
-use crate::os;
 use crate::os::helper::{Fate, Helper, send};
 use crate::os::sealed::Sealed;
 use crate::os::shortage::Shortage;
+use crate::os::{self, locked};
 
 /// The only argument of a helper.
 pub(crate) const ARGUMENT: &str = "--serve-as-helper";
@@ -57,10 +56,7 @@ type Finished = (usize, Result<(), Fault>);
 pub(super) fn command(descriptors: Vec<RawFd>) -> Command {
     let parent = unistd::getpid();
     let prepare = move || {
-        prctl::set_pdeathsig(Signal::SIGKILL)?;
-        if unistd::getppid() != parent {
-            return Err(io::ErrorKind::Interrupted.into());
-        }
+        os::end_with(parent)?;
         for &descriptor in &descriptors {
             // SAFETY: the parent keeps each of them open until the helper has started.
             let file = unsafe { BorrowedFd::borrow_raw(descriptor) };
@@ -107,10 +103,6 @@ pub(crate) struct Downloading {
     pub cards: usize,
     pub ended: usize,
     pub since: Instant,
-}
-
-fn locked<T>(value: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    value.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl InHelper {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{limits, os, text};
+use crate::{input, limits, os, text};
 
 /// One registered vendor library.
 #[derive(Debug, Clone)]
@@ -18,7 +18,7 @@ impl Icd {
     }
 
     fn read(file: PathBuf) -> Option<Self> {
-        let content = String::from_utf8(text::read(&file, limits::CONFIG).ok()?).ok()?;
+        let content = String::from_utf8(input::read(&file, limits::CONFIG).ok()?).ok()?;
         Some(Self { library: content.lines().next()?.to_owned(), origin: file })
     }
 }

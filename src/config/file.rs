@@ -12,7 +12,7 @@ use crate::catalog::Shell;
 use crate::error::Problem;
 use crate::ids::Family;
 use crate::scan::exclude;
-use crate::{limits, os, text};
+use crate::{input, limits, os, text};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,7 +29,7 @@ struct File {
 
 /// Lays the file at `path` over `config`.
 pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
-    let text = text::decode(&text::read(path, limits::CONFIG)?)
+    let text = text::decode(&input::read(path, limits::CONFIG)?)
         .map_err(|cause| Problem::new(path, cause))?;
     let line = |offset: usize| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
     let mistake =

@@ -1,6 +1,6 @@
 //! Settings: search paths, extra shells, allow and ban lists, and the root to read cards under.
 
-pub(crate) mod file;
+mod file;
 pub(crate) mod policy;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use self::policy::Policy;
 use crate::catalog::Catalog;
 use crate::error::{Error, Problem};
 use crate::os;
+use crate::scan::search::Search;
 
 /// The settings that discovery and matching go by.
 ///
@@ -19,7 +20,7 @@ pub struct Config {
     pub(crate) catalog: Catalog,
     pub(crate) policy: Policy,
     paths: Vec<PathBuf>,
-    pub(crate) exclude: Vec<String>,
+    exclude: Vec<String>,
     pub(crate) newest: bool,
     pub(crate) confine: bool,
 }
@@ -38,9 +39,9 @@ impl Config {
             return Err(problem.fix("name the folder that holds sys/ and dev/").into());
         }
         let catalog = Catalog::of_host(sysroot.as_deref().unwrap_or(Path::new("/")));
-        let (policy, paths, exclude) = Default::default();
-        let mut config =
-            Self { sysroot, catalog, policy, paths, exclude, newest: false, confine: false };
+        // `Self::default` would parse the built-in catalog a second time.
+        let (policy, paths, exclude, newest, confine) = Default::default();
+        let mut config = Self { sysroot, catalog, policy, paths, exclude, newest, confine };
         let files = file.map_or_else(|| config.usual_files(), |file| vec![file.to_owned()]);
         for path in files {
             file::apply(&path, &mut config)?;
@@ -81,5 +82,16 @@ impl Config {
             paths.retain(|path| path.exists());
         }
         paths
+    }
+}
+
+impl Search {
+    /// Adds the config's exclusions, and its search paths if there is no path yet.
+    pub fn with_config(mut self, config: &Config) -> Self {
+        self.exclude.extend(config.exclude.iter().cloned());
+        if self.paths.is_empty() {
+            self.paths = config.search_paths();
+        }
+        self
     }
 }

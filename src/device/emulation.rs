@@ -8,7 +8,7 @@ use super::Device;
 use crate::error::Problem;
 use crate::ids::Processor;
 use crate::text::{self, spelled_enum};
-use crate::{limits, os};
+use crate::{input, limits, os};
 
 pub(crate) const MODE_VARIABLE: &str = "XCL_EMULATION_MODE";
 
@@ -51,7 +51,7 @@ pub(super) fn list(mode: Emulation, program_folder: Option<&Path>) -> Result<Vec
     let fix = format!(
         "set EMCONFIG_PATH to the folder where `emconfigutil --platform NAME` wrote it, or unset {MODE_VARIABLE}"
     );
-    let bytes = text::read(&path, limits::INVENTORY).map_err(|problem| problem.fix(&fix))?;
+    let bytes = input::read(&path, limits::INVENTORY).map_err(|problem| problem.fix(&fix))?;
     let devices = text::decode(&bytes)
         .and_then(|text| text::json::object(&text))
         .and_then(|json| parse(&json, mode));

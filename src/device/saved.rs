@@ -9,7 +9,7 @@ use super::{Device, Saved, report};
 use crate::catalog::Catalog;
 use crate::error::Problem;
 use crate::package::{self, Package};
-use crate::{limits, text};
+use crate::{input, limits, text};
 
 /// The version of the JSON output, and so of inventories.
 pub(crate) const SCHEMA: u64 = 1;
@@ -20,7 +20,7 @@ pub(super) const SAVE_AGAIN: &str =
 pub(super) fn read(path: &Path, catalog: &Catalog) -> Result<Saved, Problem> {
     match package::read(path)? {
         Some(packages) => Ok(of_packages(&packages, catalog)),
-        None => from_bytes(path, &text::read(path, limits::INVENTORY)?, catalog),
+        None => from_bytes(path, &input::read(path, limits::INVENTORY)?, catalog),
     }
 }
 

@@ -96,10 +96,7 @@ fn start(job: &Job, mask: SigSet) -> io::Result<(Pid, SignalFd)> {
     command.envs(job.inherited.variables_below(&job.ids));
     let keeper = unistd::getpid();
     let prepare = move || {
-        prctl::set_pdeathsig(Signal::SIGKILL)?;
-        if unistd::getppid() != keeper {
-            return Err(io::ErrorKind::Interrupted.into());
-        }
+        os::end_with(keeper)?;
         Ok(mask.thread_set_mask()?)
     };
     // What the group was sent before the command existed, `run` will not pass on.

@@ -9,12 +9,14 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
-use nix::sys::statfs;
-use nix::unistd::{self, AccessFlags};
+use nix::sys::signal::Signal;
+use nix::sys::{prctl, statfs};
+use nix::unistd::{self, AccessFlags, Pid};
 
 /// Opens for reading without waiting, even if the path has just become a pipe or a terminal.
 pub(crate) fn open(path: &Path) -> io::Result<File> {
@@ -45,6 +47,11 @@ pub(crate) fn unlock(file: &File) {
 fn flock(file: &File, operation: i32) -> io::Result<()> {
     // SAFETY: the descriptor is open, and `flock` touches no memory.
     Ok(Errno::result(unsafe { libc::flock(file.as_raw_fd(), operation) }).map(drop)?)
+}
+
+/// A panic in another thread is that thread's to report.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What tells a file from all others: its device and inode.
@@ -105,6 +112,12 @@ pub(crate) fn file_name(path: &Path) -> &str {
 /// Where a node such as `/dev/dri/renderD128` is under `root`.
 pub(crate) fn under(root: &Path, node: &Path) -> PathBuf {
     root.join(node.strip_prefix("/").unwrap_or(node))
+}
+
+/// Makes a forked child die with `parent`, and fails if that has died already.
+pub(crate) fn end_with(parent: Pid) -> io::Result<()> {
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    if unistd::getppid() == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
 }
 
 /// Ends a forked child, without the exit handlers and the buffers that are its parent's.

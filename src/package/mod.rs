@@ -15,10 +15,9 @@ use crate::archive::{self, Member};
 use crate::error::Problem;
 use crate::ids::ShellUuid;
 use crate::ids::platform::PlatformName;
-use crate::scan::members::describe_member;
 use crate::xclbin::describe::{self, Depth};
 use crate::xclbin::source::FileSource;
-use crate::xclbin::{Binary, Format, container};
+use crate::xclbin::{Binary, Format, container, member};
 use crate::{limits, os, text};
 
 pub(crate) const METADATA_FILE: &str = "partition_metadata.json";
@@ -166,7 +165,7 @@ fn in_member(member: &mut Member, archive: &Path) -> io::Result<Option<Result<Pa
     if !container::is_magic(member.head) {
         return Ok(None);
     }
-    Ok(match describe_member(member, archive)? {
+    Ok(match member::describe(member, archive)? {
         Ok(binary) => Package::of_binary(&binary).ok().map(Ok),
         Err(damage) => Some(Err(damage.at(member.path))),
     })

@@ -1,53 +1,32 @@
 //! Decides from its first bytes what a file is, and reads it if it is a binary.
 
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::exclude::Exclusions;
+use super::found::{Found, Item, Placed};
 use super::walk::{Entry, Origin, has_binary_name};
-use super::{firmware, impostor, members};
+use super::{embedded, firmware, impostor, members};
 use crate::error::Problem;
-use crate::xclbin::damage::Damage;
 use crate::xclbin::describe::{self, Depth};
-use crate::xclbin::source::{FileSource, Source};
-use crate::xclbin::{Binary, Embedding, container, elf};
+use crate::xclbin::source::FileSource;
+use crate::xclbin::{container, elf};
 use crate::{archive, os, text};
 
 /// Enough for the header, the section table and the `.bit` header of most binaries.
 const HEAD: usize = 2048;
 
-pub(super) struct Found {
-    pub origin: Origin,
-    /// Device, inode, and the offset in an executable or the number in an archive.
-    pub identity: Option<(u64, u64, u64)>,
-    pub item: Item,
-}
-
-pub(super) enum Item {
-    Binary(Box<Binary>),
-    Problem(Box<Problem>),
-    UnopenedArchive(PathBuf),
-}
-
-impl From<Result<Binary, Problem>> for Item {
-    fn from(result: Result<Binary, Problem>) -> Self {
-        result.map_or_else(
-            |problem| Self::Problem(problem.into()),
-            |binary| Self::Binary(binary.into()),
-        )
-    }
-}
-
-impl Found {
-    pub(super) fn path(&self) -> &Path {
-        match &self.item {
-            Item::Binary(binary) => &binary.path,
-            Item::Problem(problem) => &problem.path,
-            Item::UnopenedArchive(path) => path,
-        }
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Binary,
+    Archive,
+    UnopenedArchive,
+    Executable,
+    /// A member of it was named.
+    NoArchive,
+    /// It was named, or its name promises more than it is.
+    Impostor,
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +55,7 @@ impl Reader<'_> {
         found.push(Found { origin, identity: None, item: Err(problem).into() });
     }
 
+    /// `member` is what was named inside the file.
     fn examine(
         &self,
         path: &Path,
@@ -87,110 +67,94 @@ impl Reader<'_> {
         let mut head = [0; HEAD];
         let length = file.read_at(&mut head, 0)?;
         let head = &head[..length];
-        let (is_binary, is_named) = (container::is_magic(head), origin == Origin::Named);
-        let is_met_archive = !is_binary && !is_named && archive::has_archive_name(path);
-        if !(is_binary || is_named || is_met_archive || has_binary_name(path)) {
+        let Some(content) = self.content(path, head, origin, member.is_some()) else {
             return Ok(());
-        }
+        };
         let metadata = file.metadata()?;
         let source = FileSource { file: &file, start: 0, size: metadata.len(), head };
-        let mut add = |origin, place, item: Item| {
-            found.push(Found {
-                origin,
-                identity: Some((metadata.dev(), metadata.ino(), place)),
-                item,
-            });
+        let wanted = member.unwrap_or(path);
+        let mut add = |place, item: Item| {
+            // A named archive is like a named folder: what is in it was not named.
+            let is_inner = content == Content::Archive && ![wanted, path].contains(&item.path());
+            let origin = if is_inner { origin.max(Origin::Folder) } else { origin };
+            let identity = Some((metadata.dev(), metadata.ino(), place));
+            found.push(Found { origin, identity, item });
         };
-        let impostor = || Item::from(Err(impostor::name(path, head)));
-        if is_met_archive && !self.archives {
-            add(origin, 0, Item::UnopenedArchive(path.to_owned()));
-        } else if (is_named || is_met_archive) && archive::is_magic(head) && !is_binary {
-            let wanted = member.unwrap_or(path);
-            match members::read(path, &file, wanted, self.exclusions) {
-                Err(problem) => add(origin, 0, Err(problem).into()),
-                Ok(None) => add(origin, 0, impostor()),
-                Ok(Some(binaries)) if binaries.is_empty() && is_named => {
-                    add(origin, 0, Err(empty_archive(path, member, head)).into());
-                }
-                Ok(Some(binaries)) => {
-                    for (number, result) in binaries {
-                        // A named archive is like a named folder: what is in it was not named.
-                        let own = result
-                            .as_ref()
-                            .map_or_else(|problem| &problem.path, |binary| &binary.path);
-                        add(
-                            if own == wanted { origin } else { origin.max(Origin::Folder) },
-                            number,
-                            result.into(),
-                        );
-                    }
-                }
+        let inside = match content {
+            Content::Binary => {
+                let mut result = describe::describe(path, &source, self.depth);
+                result.iter_mut().for_each(firmware::look_beside);
+                add(0, result.map_err(|damage| damage.at(path)).into());
+                return Ok(());
             }
-        } else if let Some(member) = member {
-            let problem = Problem::new(member, format!("{} is no archive", text::path(path)));
-            add(origin, 0, Err(problem.fix("check the path")).into());
-        } else if is_binary {
-            let mut result = describe::describe(path, &source, self.depth);
-            result.iter_mut().for_each(firmware::look_beside);
-            add(origin, 0, result.map_err(|damage| damage.at(path)).into());
-        } else if elf::is_elf(head) && is_named {
-            match embedded(path, &file, &source, self.depth) {
-                Ok(binaries) if binaries.is_empty() => add(origin, 0, impostor()),
-                Ok(binaries) => binaries
-                    .into_iter()
-                    .for_each(|(offset, result)| add(origin, offset, result.into())),
-                Err(damage) => add(origin, 0, Err(damage.at(path)).into()),
+            Content::UnopenedArchive => {
+                add(0, Item::UnopenedArchive(path.into()));
+                return Ok(());
             }
-        } else if is_named || !is_resolved_stub(path) {
-            add(origin, 0, impostor());
+            Content::Archive => self.in_archive(path, &source, member, origin),
+            Content::Executable => self.in_executable(path, &source),
+            Content::NoArchive => {
+                let cause = format!("{} is no archive", text::path(path));
+                Err(Problem::new(wanted, cause).fix("check the path"))
+            }
+            Content::Impostor => Err(impostor::name(path, head)),
+        };
+        match inside {
+            Ok(all) => all.into_iter().for_each(|(place, result)| add(place, result.into())),
+            Err(problem) => add(0, Err(problem).into()),
         }
         Ok(())
     }
-}
 
-fn empty_archive(path: &Path, member: Option<&Path>, head: &[u8]) -> Problem {
-    let list = format!(
-        "`xclmatch scan {}` lists its binaries; links in it are not followed",
-        text::shell_word(&text::path(path))
-    );
-    match member {
-        Some(member) => Problem::new(member, "the archive has no such binary").fix(list),
-        None if !archive::has_archive_name(path) && head.starts_with(b"PK") => {
-            impostor::name(path, head)
+    /// `None` for a file that is passed over in silence.
+    fn content(
+        &self,
+        path: &Path,
+        head: &[u8],
+        origin: Origin,
+        has_member: bool,
+    ) -> Option<Content> {
+        let is_named = origin == Origin::Named;
+        if container::is_magic(head) {
+            return Some(if has_member { Content::NoArchive } else { Content::Binary });
         }
-        None => Problem::new(path, "the archive holds no binary")
-            .fix("name the one that the release's binaries are in"),
+        if !is_named && !archive::has_archive_name(path) {
+            return (has_binary_name(path) && !is_resolved_stub(path)).then_some(Content::Impostor);
+        }
+        Some(if !is_named && !self.archives {
+            Content::UnopenedArchive
+        } else if archive::is_magic(head) {
+            Content::Archive
+        } else if has_member {
+            Content::NoArchive
+        } else if is_named && elf::is_elf(head) {
+            Content::Executable
+        } else {
+            Content::Impostor
+        })
     }
-}
 
-type Embedded = (u64, Result<Binary, Problem>);
-
-fn embedded(
-    path: &Path,
-    file: &File,
-    whole: &FileSource,
-    depth: Depth,
-) -> Result<Vec<Embedded>, Damage> {
-    let mut binaries = Vec::new();
-    for offset in elf::embedded(whole)? {
-        let source = FileSource { file, start: offset, size: whole.size - offset, head: &[] };
-        let mut label = path.as_os_str().to_owned();
-        label.push(format!("@{offset:#x}"));
-        let label = Path::new(&label);
-        match describe::describe(label, &source, depth) {
-            Ok(mut binary) if binary.image.end > 0 => {
-                binary.embedded = Some(Embedding { file: path.to_owned(), offset });
-                binaries.push((offset, Ok(binary)));
+    fn in_archive(
+        &self,
+        path: &Path,
+        source: &FileSource,
+        member: Option<&Path>,
+        origin: Origin,
+    ) -> Result<Vec<Placed>, Problem> {
+        match members::read(path, source.file, member.unwrap_or(path), self.exclusions)? {
+            None => Err(impostor::name(path, source.head)),
+            Some(binaries) if binaries.is_empty() && origin == Origin::Named => {
+                Err(members::none_in(path, member, source.head))
             }
-            // Programs that handle binaries hold the magic as a mere string. In a real header
-            // it is followed by the mark for "unsigned".
-            Err(damage) if source.read(8, 4).is_ok_and(|mark| *mark == [0xff; 4]) => {
-                binaries.push((offset, Err(damage.at(label))));
-            }
-            _ => {}
+            Some(binaries) => Ok(binaries),
         }
     }
-    Ok(binaries)
+
+    fn in_executable(&self, path: &Path, source: &FileSource) -> Result<Vec<Placed>, Problem> {
+        let binaries =
+            embedded::read(path, source, self.depth).map_err(|damage| damage.at(path))?;
+        if binaries.is_empty() { Err(impostor::name(path, source.head)) } else { Ok(binaries) }
+    }
 }
 
 /// PYNQ leaves its stub in place after downloading the binary beside it.

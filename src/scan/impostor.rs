@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::archive;
 use crate::error::Problem;
 use crate::xclbin::damage::Damage;
-use crate::xclbin::elf;
+use crate::xclbin::{container, elf};
 
 pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
     let is_stub = path.extension().is_some_and(|ending| ending == "link");
@@ -48,7 +48,7 @@ pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
             ("a web page, not a binary", "download the raw file")
         }
         _ if b"xclbin2\0".starts_with(head) => {
-            return Damage::Truncated { have: head.len() as u64, want: 456 }.at(path);
+            return Damage::Truncated { have: head.len() as u64, want: container::HEADER }.at(path);
         }
         _ => return Damage::Magic.at(path),
     };

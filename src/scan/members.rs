@@ -2,32 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io;
 use std::path::Path;
 
 use super::exclude::Exclusions;
+use super::found::Placed;
 use super::impostor;
 use super::walk::has_binary_name;
-use crate::archive::{self, Member};
 use crate::error::Problem;
-use crate::limits;
-use crate::xclbin::damage::Damage;
-use crate::xclbin::describe::{self, Depth};
-use crate::xclbin::excerpt::Excerpt;
-use crate::xclbin::source::FileSource;
-use crate::xclbin::{Binary, InArchive, container};
+use crate::xclbin::{Binary, container, member};
+use crate::{archive, limits, os, text};
 
-/// Each binary, or what is wrong with it, by its member's number.
-pub(super) type Binaries = Vec<(u64, Result<Binary, Problem>)>;
-
-/// The binaries at or below `wanted`, or `None` if the file is no archive. A damaged archive gives
-/// none of them, since its checksum covers them all.
+/// The binaries at or below `wanted` by their members' numbers, or `None` if the file is no archive.
+/// A damaged archive gives none of them, since its checksum covers them all.
 pub(super) fn read(
     path: &Path,
     file: &File,
     wanted: &Path,
     exclusions: &Exclusions,
-) -> Result<Option<Binaries>, Problem> {
+) -> Result<Option<Vec<Placed>>, Problem> {
     // Of two members with one path the later counts, as it would when they are unpacked.
     let mut found = BTreeMap::new();
     let mut kept = 0;
@@ -39,7 +31,7 @@ pub(super) fn read(
             return Ok(());
         }
         let result = if container::is_magic(member.head) {
-            describe_member(&mut member, path)?.map_err(|damage| damage.at(member.path))
+            member::describe(&mut member, path)?.map_err(|damage| damage.at(member.path))
         } else if is_named || (has_binary_name(member.path) && !is_finder_note(member.path)) {
             Err(impostor::name(member.path, member.head))
         } else {
@@ -55,28 +47,21 @@ pub(super) fn read(
 
 /// macOS packs a file's attributes as `._name`.
 fn is_finder_note(path: &Path) -> bool {
-    crate::os::file_name(path).starts_with("._")
+    os::file_name(path).starts_with("._")
 }
 
-/// It is described in full at once, since reading it again would mean decompressing it again. The
-/// outer error is the archive's.
-pub(crate) fn describe_member(
-    member: &mut Member,
-    archive: &Path,
-) -> io::Result<Result<Binary, Damage>> {
-    let described = match member.stored {
-        Some(span) => {
-            let source = FileSource {
-                file: span.file,
-                start: span.start,
-                size: span.size,
-                head: member.head,
-            };
-            describe::describe(member.path, &source, Depth::Full)
+/// The words for an archive that was named, and has no binary at or below `member`.
+pub(super) fn none_in(path: &Path, member: Option<&Path>, head: &[u8]) -> Problem {
+    let list = format!(
+        "`xclmatch scan {}` lists its binaries; links in it are not followed",
+        text::shell_word(&text::path(path))
+    );
+    match member {
+        Some(member) => Problem::new(member, "the archive has no such binary").fix(list),
+        None if !archive::has_archive_name(path) && head.starts_with(b"PK") => {
+            impostor::name(path, head)
         }
-        None => Excerpt::take(member.stream, member.size)?
-            .and_then(|excerpt| describe::describe(member.path, &excerpt, Depth::Full)),
-    };
-    let place = InArchive { archive: archive.to_owned(), number: member.number };
-    Ok(described.map(|binary| Binary { member: Some(Box::new(place)), ..binary }))
+        None => Problem::new(path, "the archive holds no binary")
+            .fix("name the one that the release's binaries are in"),
+    }
 }

@@ -1,20 +1,21 @@
 //! Paths to descriptions and problems.
 
+mod embedded;
 pub(crate) mod exclude;
-pub(crate) mod file;
+mod file;
 mod firmware;
+mod found;
 mod impostor;
-pub(crate) mod members;
+mod members;
 mod pool;
 pub(crate) mod search;
-pub(crate) mod twins;
-pub(crate) mod walk;
+mod twins;
+mod walk;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 
-use self::file::{Found, Item};
+use self::found::{Found, Item};
 use self::search::Search;
 use self::walk::Origin;
 use crate::error::{Error, Problem};
@@ -58,19 +59,9 @@ pub(crate) struct Progress {
 }
 
 impl Scan {
+    /// `found` is sorted.
     fn collect(mut found: Vec<Found>) -> Self {
-        // Of several paths to one file, the one that the user named wins, then one without links.
-        let mut best = HashMap::with_capacity(found.len());
-        for item in &found {
-            let origin = best.entry(item.identity).or_insert(item.origin);
-            *origin = item.origin.min(*origin);
-        }
-        found.retain(|item| item.identity.is_none() || best[&item.identity] == item.origin);
-        found.sort_unstable_by(|a, b| {
-            (a.path().as_os_str(), a.origin).cmp(&(b.path().as_os_str(), b.origin))
-        });
-        found.retain(|item| item.identity.is_none() || best.remove(&item.identity).is_some());
-
+        found::keep_each_once(&mut found);
         let mut scan = Self { binaries: Vec::with_capacity(found.len()), ..Self::default() };
         for item in found {
             match item.item {

@@ -2,16 +2,18 @@
 //!
 //! The threads are scoped, so none is left behind in a host application, which may later fork.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
 
 use nix::sys::resource::{UsageWho, getrusage};
 
 use super::Progress;
-use super::file::{Found, Reader};
+use super::file::Reader;
+use super::found::Found;
 use super::walk::Walk;
+use crate::os::locked;
 
 /// Files that a thread takes from the walk at a time. While it waits for each, it takes few.
 const BATCH: usize = 16;
@@ -28,21 +30,21 @@ struct Pool<'a> {
     threads: AtomicUsize,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// How often this thread has gone to sleep.
 fn sleeps() -> usize {
     getrusage(UsageWho::RUSAGE_THREAD)
         .map_or(0, |usage| usage.voluntary_context_switches() as usize)
 }
 
+/// What the files hold, sorted by path.
 pub(super) fn read_all(walk: Walk, reader: Reader, progress: &Progress) -> Vec<Found> {
     let pool =
         Pool { walk: walk.into(), reader, progress, found: Mutex::default(), threads: 1.into() };
     thread::scope(|scope| pool.work(scope));
-    pool.found.into_inner().unwrap_or_else(PoisonError::into_inner)
+    let mut found = std::mem::take(&mut *locked(&pool.found));
+    // Each thread has sorted its own share, and this sort merges such runs.
+    found.sort_by(Found::by_path);
+    found
 }
 
 impl<'a> Pool<'a> {
@@ -50,7 +52,7 @@ impl<'a> Pool<'a> {
         let (mut found, mut wanted) = (Vec::new(), SLOW_BATCH);
         let mut has_asked_for_cores = self.threads.load(Relaxed) > 1;
         loop {
-            let batch: Vec<_> = lock(&self.walk).by_ref().take(wanted).collect();
+            let batch: Vec<_> = locked(&self.walk).by_ref().take(wanted).collect();
             let (files, known) = (batch.len(), found.len());
             if files == BATCH && !std::mem::replace(&mut has_asked_for_cores, true) {
                 let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -61,7 +63,8 @@ impl<'a> Pool<'a> {
             self.progress.files.fetch_add(files, Relaxed);
             self.progress.binaries.fetch_add(found.len() - known, Relaxed);
             if files < wanted {
-                return lock(&self.found).append(&mut found);
+                found.sort_unstable_by(Found::by_path);
+                return locked(&self.found).append(&mut found);
             }
             let is_slow = sleeps() - slept >= files;
             if is_slow {

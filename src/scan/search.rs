@@ -6,7 +6,6 @@ use super::exclude::Exclusions;
 use super::file::Reader;
 use super::walk::Walk;
 use super::{Progress, Scan, pool};
-use crate::config::Config;
 use crate::error::Error;
 use crate::text;
 use crate::xclbin::describe::Depth;
@@ -37,15 +36,6 @@ impl Search {
     /// Whether to open the archives met in folders. One that is named is always opened.
     pub fn archives(mut self, archives: bool) -> Self {
         self.archives = archives;
-        self
-    }
-
-    /// Adds the config's exclusions, and its search paths if there is no path yet.
-    pub fn with_config(mut self, config: &Config) -> Self {
-        self.exclude.extend(config.exclude.iter().cloned());
-        if self.paths.is_empty() {
-            self.paths = config.search_paths();
-        }
         self
     }
 

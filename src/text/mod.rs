@@ -1,13 +1,13 @@
 //! Text on its way in from users' files, and on its way out to people.
 
+mod decoding;
 mod escape;
-mod file;
 pub(crate) mod json;
 mod phrase;
 mod spelling;
 
+pub(crate) use decoding::{check_decoded, decode};
 pub(crate) use escape::{is_control, lines, path, printable, serialize_path, shell_word};
-pub(crate) use file::{check_decoded, decode, read};
 pub(crate) use json::scalar;
 pub(crate) use phrase::{count, join, similar, some, time};
 pub(crate) use spelling::{serde_as_text, spelled_enum};

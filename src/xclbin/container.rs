@@ -13,6 +13,9 @@ use super::source::{Source, range};
 use super::{Binary, Format, Target};
 use crate::limits;
 
+/// The length of the header, before the section table.
+pub(crate) const HEADER: u64 = size_of::<Header>() as u64;
+
 /// The number that tells what a section holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Kind(u32);
@@ -83,7 +86,7 @@ pub(super) struct Container<'a> {
 impl<'a> Container<'a> {
     /// Reads the header into a first description, and checks the section table.
     pub(super) fn open(source: &'a dyn Source) -> Result<(Self, Binary), Damage> {
-        let head = source.read(0, source.size().min(size_of::<Header>() as u64) as usize)?;
+        let head = source.read(0, source.size().min(HEADER) as usize)?;
         if !is_magic(&head) {
             return Err(Damage::Magic);
         }

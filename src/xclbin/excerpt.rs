@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Read};
 
-use super::container::{Container, Kind};
+use super::container::{Container, HEADER, Kind};
 use super::damage::Damage;
 use super::describe::{DESCRIPTIVE, ESSENTIAL};
 use super::layout::{self, Header, SectionEntry};
@@ -16,7 +16,7 @@ const SOFT_KERNEL_HEAD: u64 = 16_384;
 /// Runs that lie this close are kept as one, since neighbours are read in one go.
 const GAP: u64 = 64;
 
-pub(crate) struct Excerpt {
+pub(super) struct Excerpt {
     size: u64,
     /// By offset.
     runs: Vec<(u64, Vec<u8>)>,
@@ -36,13 +36,13 @@ impl Source for Excerpt {
 
 impl Excerpt {
     /// Reads a binary of `size` bytes to its end. The outer error is the stream's.
-    pub(crate) fn take(stream: &mut dyn Read, size: u64) -> io::Result<Result<Self, Damage>> {
+    pub(super) fn take(stream: &mut dyn Read, size: u64) -> io::Result<Result<Self, Damage>> {
         let mut excerpt = Self { size, runs: vec![(0, Vec::new())] };
-        excerpt.keep(stream, 0, size.min(size_of::<Header>() as u64))?;
+        excerpt.keep(stream, 0, size.min(HEADER))?;
         let header = layout::first::<Header>(&excerpt.runs[0].1);
         let sections = header.map_or(0, |header| header.sections.get().into());
         let table = limits::SECTIONS.max.min(sections) * size_of::<SectionEntry>() as u64;
-        excerpt.keep(stream, 0, size.min(size_of::<Header>() as u64 + table))?;
+        excerpt.keep(stream, 0, size.min(HEADER + table))?;
         let wanted = match excerpt.wanted() {
             Ok(wanted) => wanted,
             Err(damage) => return Ok(Err(damage)),

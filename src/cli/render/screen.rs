@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
 
 use super::json::Layout;
 use crate::error::Problem;
@@ -145,10 +146,13 @@ impl Screen {
     }
 }
 
+/// How many columns printable text takes.
+pub(super) fn columns(words: &str) -> usize {
+    if words.is_ascii() { words.len() } else { words.width() }
+}
+
 /// The lines of `words`, each within `width` columns unless one word is wider.
 pub(super) fn wrap(words: &str, width: usize) -> Vec<Cow<'_, str>> {
-    // The library takes its quick way only where a column is to spare.
-    let width = if words.len() == width { width + 1 } else { width };
     let options = textwrap::Options::new(width)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);

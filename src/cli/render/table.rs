@@ -2,23 +2,27 @@
 //! since people copy them, so a word too long for its column pushes the rest to the next line.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
-use unicode_width::UnicodeWidthStr;
-
-use super::screen::{Screen, Tone, wrap};
+use super::screen::{Screen, Tone, columns, wrap};
 use crate::text;
 
 const GAP: usize = 2;
 
-pub(crate) struct Cell<'a>(Tone, Cow<'a, str>);
+pub(crate) struct Cell<'a> {
+    tone: Tone,
+    words: Cow<'a, str>,
+    width: usize,
+}
 
 impl<'a> Cell<'a> {
     pub(crate) fn new(tone: Tone, words: impl Into<Cow<'a, str>>) -> Self {
         let words = words.into();
-        match text::printable(&words) {
-            Cow::Owned(escaped) => Self(tone, escaped.into()),
-            Cow::Borrowed(_) => Self(tone, words),
-        }
+        let words = match text::printable(&words) {
+            Cow::Owned(escaped) => escaped.into(),
+            Cow::Borrowed(_) => words,
+        };
+        Self { tone, width: columns(&words), words }
     }
 }
 
@@ -71,39 +75,46 @@ impl<'a> Table<'a> {
             .filter_map(|row| if let Row::Cells(cells) = row { Some(cells) } else { None })
     }
 
-    /// Narrows the columns to `room`, each time where that spoils the fewest cells.
+    /// Each column as wide as its widest cell, unless that takes more than `room`.
     fn widths(&self, room: usize) -> Vec<usize> {
-        // For each column, how many of its cells have each length, and have each longest word.
-        let mut tallies: Vec<Vec<(usize, usize)>> = Vec::new();
-        for (column, Cell(_, words)) in self.cells().flat_map(|cells| cells.iter().enumerate()) {
-            tallies.resize_with(tallies.len().max(column + 1), || vec![(0, 0); room + 1]);
-            tallies[column][words.width().min(room)].0 += 1;
-            // The first column holds labels and paths, which read badly when wrapped.
-            let longest = words
-                .split(|c| c == ' ' && column > 0)
-                .map(str::width)
-                .filter(|&word| word < room)
-                .max();
-            tallies[column][longest.unwrap_or(0)].1 += 1;
+        let mut widths: Vec<usize> = Vec::new();
+        for cells in self.cells() {
+            widths.resize(widths.len().max(cells.len()), 0);
+            for (width, cell) in widths.iter_mut().zip(cells) {
+                *width = cell.width.min(room).max(*width);
+            }
         }
-        let mut widths: Vec<usize> = tallies
-            .iter()
-            .map(|tally| tally.iter().rposition(|&(cells, _)| cells > 0).unwrap_or(0))
-            .collect();
-        while widths.iter().map(|width| width + GAP).sum::<usize>() > room + GAP {
-            // A word that overflows is much worse than a cell that wraps.
-            let harm = |&column: &usize| {
-                let (cells, words) = tallies[column][widths[column]];
-                (usize::from(cells > 0) + 4 * words, std::cmp::Reverse(widths[column]))
-            };
-            let Some(column) =
-                (0..widths.len()).filter(|&column| widths[column] > 1).min_by_key(harm)
-            else {
-                break;
-            };
-            widths[column] -= 1;
+        if !fit(&widths, room) {
+            self.narrow(&mut widths, room);
         }
         widths
+    }
+
+    /// Takes one step at a time, each from the column where that spoils the fewest cells.
+    fn narrow(&self, widths: &mut [usize], room: usize) {
+        let harms: Vec<_> = (0..widths.len()).map(|column| self.harms(column, room)).collect();
+        while !fit(widths, room) {
+            let harm = |&column: &usize| (harms[column][widths[column]], Reverse(widths[column]));
+            match (0..widths.len()).filter(|&column| widths[column] > 1).min_by_key(harm) {
+                Some(column) => widths[column] -= 1,
+                None => return,
+            }
+        }
+    }
+
+    /// For each width, the harm of making a column narrower than that.
+    fn harms(&self, column: usize, room: usize) -> Vec<usize> {
+        // A word that overflows is much worse than a cell that wraps.
+        const OVERFLOW: usize = 4;
+        let (mut wraps, mut overflows) = (vec![false; room + 1], vec![0; room + 1]);
+        for cell in self.cells().filter_map(|cells| cells.get(column)) {
+            wraps[cell.width.min(room)] = true;
+            // The first column holds labels and paths, which read badly when wrapped.
+            let words = cell.words.split(|c| c == ' ' && column > 0);
+            overflows[words.map(columns).filter(|&word| word < room).max().unwrap_or(0)] += 1;
+        }
+        let harm = |(wraps, overflows): (bool, usize)| usize::from(wraps) + OVERFLOW * overflows;
+        wraps.into_iter().zip(overflows).map(harm).collect()
     }
 
     pub(crate) fn print(&self, screen: &mut Screen) {
@@ -118,33 +129,46 @@ impl<'a> Table<'a> {
     }
 
     fn print_cells(&self, cells: &[Cell], widths: &[usize], screen: &mut Screen) {
-        let mut columns: Vec<_> = cells
-            .iter()
-            .zip(widths)
-            .map(|(cell, &width)| (cell.0, width, wrap(&cell.1, width).into_iter()))
-            .collect();
-        loop {
-            let (mut cursor, mut start) = (0, self.indent);
-            for (tone, width, lines) in &mut columns {
-                if let Some(line) = lines.next() {
-                    let at = screen
-                        .width
-                        .checked_sub(line.width())
-                        .map_or(start, |last| start.min(last));
-                    if cursor > 0 && cursor + GAP > at {
-                        screen.end_line();
-                        cursor = 0;
-                    }
-                    screen.pad(at - cursor);
-                    screen.put(*tone, &line);
-                    cursor = at + line.width();
+        let sized = || cells.iter().zip(widths);
+        if sized().all(|(cell, &width)| cell.width <= width) {
+            let parts = cells.iter().map(|cell| (cell.tone, cell.words.trim_end_matches(' ')));
+            return self.print_line(parts, widths, screen);
+        }
+        let wrapped: Vec<_> = sized().map(|(cell, &width)| wrap(&cell.words, width)).collect();
+        for number in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
+            let lines = wrapped.iter().map(|lines| lines.get(number).map_or("", AsRef::as_ref));
+            self.print_line(cells.iter().map(|cell| cell.tone).zip(lines), widths, screen);
+        }
+    }
+
+    /// One part for each column.
+    fn print_line<'w>(
+        &self,
+        parts: impl Iterator<Item = (Tone, &'w str)>,
+        widths: &[usize],
+        screen: &mut Screen,
+    ) {
+        let (mut cursor, mut start) = (0, self.indent);
+        for ((tone, words), width) in parts.zip(widths) {
+            if !words.is_empty() {
+                let length = columns(words);
+                let at = screen.width.checked_sub(length).map_or(start, |last| start.min(last));
+                if cursor > 0 && cursor + GAP > at {
+                    screen.end_line();
+                    cursor = 0;
                 }
-                start += *width + GAP;
+                screen.pad(at - cursor);
+                screen.put(tone, words);
+                cursor = at + length;
             }
-            if cursor == 0 {
-                return;
-            }
+            start += width + GAP;
+        }
+        if cursor > 0 {
             screen.end_line();
         }
     }
+}
+
+fn fit(widths: &[usize], room: usize) -> bool {
+    widths.iter().map(|width| width + GAP).sum::<usize>() <= room + GAP
 }

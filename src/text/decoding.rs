@@ -1,25 +1,5 @@
 //! Text files as people save them: with a BOM, in UTF-16, with CRLF, or pasted from a web page.
 
-use std::io::{self, Read};
-use std::path::Path;
-
-use crate::error::Problem;
-use crate::limits::Limit;
-use crate::os;
-
-/// Reads a file or pipe that the user named, up to `limit` bytes. `-` is standard input.
-pub(crate) fn read(path: &Path, limit: Limit) -> Result<Vec<u8>, Problem> {
-    let mut bytes = Vec::new();
-    let read = if path == Path::new("-") {
-        io::stdin().take(limit.max + 1).read_to_end(&mut bytes)
-    } else {
-        os::open_stream(path).and_then(|file| file.take(limit.max + 1).read_to_end(&mut bytes))
-    };
-    read.map_err(|error| Problem::io(path, &error))?;
-    limit.check(bytes.len()).map_err(|exceeded| Problem::new(path, exceeded))?;
-    Ok(bytes)
-}
-
 /// Fails where a byte of a value was no text. In a comment or a banner such a byte is harmless.
 pub(crate) fn check_decoded(value: &str) -> Result<(), String> {
     if value.contains(char::REPLACEMENT_CHARACTER) {

@@ -1,0 +1,33 @@
+//! The binaries inside an executable or a library.
+
+use std::path::Path;
+
+use super::found::Placed;
+use crate::xclbin::damage::Damage;
+use crate::xclbin::describe::{self, Depth};
+use crate::xclbin::source::{FileSource, Source};
+use crate::xclbin::{Embedding, elf};
+
+/// Each by its offset.
+pub(super) fn read(path: &Path, whole: &FileSource, depth: Depth) -> Result<Vec<Placed>, Damage> {
+    let mut binaries = Vec::new();
+    for offset in elf::embedded(whole)? {
+        let source = FileSource { start: offset, size: whole.size - offset, head: &[], ..*whole };
+        let mut label = path.as_os_str().to_owned();
+        label.push(format!("@{offset:#x}"));
+        let label = Path::new(&label);
+        match describe::describe(label, &source, depth) {
+            Ok(mut binary) if binary.image.end > 0 => {
+                binary.embedded = Some(Embedding { file: path.to_owned(), offset });
+                binaries.push((offset, Ok(binary)));
+            }
+            // Programs that handle binaries hold the magic as a mere string. In a real header
+            // it is followed by the mark for "unsigned".
+            Err(damage) if source.read(8, 4).is_ok_and(|mark| *mark == [0xff; 4]) => {
+                binaries.push((offset, Err(damage.at(label))));
+            }
+            _ => {}
+        }
+    }
+    Ok(binaries)
+}
