@@ -98,12 +98,8 @@ fn device_side(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Chan
     if let Some(defect) = is.filter(|defect| was.is_none_or(|was| was.rule != defect.rule)) {
         changes.add(Breaks::Card, defect.rule, defect.message);
     }
-    let is_identified =
-        |binary: &Binary| binary.rom_timestamp != 0 || !binary.interface_uuids.is_empty();
     let shell = |binary: &Binary| {
-        let timestamp = Some(binary.rom_timestamp)
-            .filter(|&time| time != 0)
-            .map(|time| format!("ROM timestamp {time}"));
+        let timestamp = binary.timestamp().map(|time| format!("ROM timestamp {time}"));
         listed(
             binary.interface_uuids.iter().map(|uuid| format!("interface {uuid}")).chain(timestamp),
         )
@@ -120,7 +116,7 @@ fn device_side(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Chan
     let name_matters = match new.family {
         _ if new.target != Target::Hw => true,
         Family::Aws => before.board() != after.board(),
-        Family::Alveo => !is_identified(new),
+        Family::Alveo => !new.identifies_its_shell(),
         Family::Npu => false,
         Family::Edge | Family::Unknown => true,
     };
@@ -155,7 +151,7 @@ fn kernel_side(old: &Kernel, new: &Kernel, changes: &mut Changes) {
     let subject = format!("kernel {}", old.name);
     for index in 0..old.args.len().max(new.args.len()) {
         let subject = format!("{subject}, argument {index}");
-        let declared = |arg: &Argument| format!("`{} {}`", arg.type_name, arg.name);
+        let declared = |arg: &Argument| format!("`{}`", arg.declaration());
         match (old.args.get(index), new.args.get(index)) {
             (Some(was), Some(is)) => argument(was, is, new, &subject, changes),
             (Some(was), None) => {

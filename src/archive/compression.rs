@@ -5,22 +5,22 @@ use std::io::{self, BufRead, BufReader, Read};
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
-use super::Kind;
+use super::Packing;
 use crate::limits;
 
 const BUFFER: usize = 1 << 16;
 
 /// `kind` is one of the three compressed ones.
-pub(super) fn decoder<'a>(kind: Kind, compressed: impl Read + 'a) -> Box<dyn Read + 'a> {
+pub(super) fn decoder<'a>(kind: Packing, compressed: impl Read + 'a) -> Box<dyn Read + 'a> {
     let compressed = BufReader::with_capacity(BUFFER, compressed);
     let window = limits::DICTIONARY.max;
     match kind {
-        Kind::Xz => {
+        Packing::Xz => {
             // The decoder's own state comes on top of its dictionary.
             let kib = (window >> 10) as u32 + 1024;
             Box::new(lzma_rust2::XzReader::new_mem_limit(compressed, true, kib))
         }
-        Kind::Zstd => {
+        Packing::Zstd => {
             let mut frame = FrameDecoder::new();
             frame.set_max_window_size(window);
             Box::new(Zstd { compressed, frame, is_in_frame: false })

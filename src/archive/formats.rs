@@ -9,14 +9,14 @@ use zerocopy::FromBytes;
 
 use super::meter::{Allowance, Metered};
 use super::span::Span;
-use super::{HEAD, Kind, Member, Visitor, compression, has_archive_name, member_path};
+use super::{HEAD, Member, Packing, Visitor, compression, has_archive_name, member_path};
 use crate::limits::{self, Limit};
 use crate::os::sealed::Sealed;
 
 /// On top of its fixed allowance, an archive may expand to so many times its size.
 const EXPANSION: u64 = 100;
 
-pub(super) struct Reader<'a, 'b> {
+pub(super) struct Walker<'a, 'b> {
     visitor: RefCell<&'a mut Visitor<'b>>,
     expansion: Allowance,
     members: Cell<u64>,
@@ -24,7 +24,7 @@ pub(super) struct Reader<'a, 'b> {
 
 /// An archive's path, and how many archives hold it, itself included.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Nesting<'a> {
     path: &'a Path,
     level: u64,
 }
@@ -48,7 +48,7 @@ fn drain(mut stream: impl Read) -> io::Result<()> {
     io::copy(&mut stream, &mut io::sink()).map(drop)
 }
 
-impl<'a, 'b> Reader<'a, 'b> {
+impl<'a, 'b> Walker<'a, 'b> {
     pub(super) fn new(size: u64, visitor: &'a mut Visitor<'b>) -> Self {
         let limit: Limit = limits::EXPANSION.raised_by(size.saturating_mul(EXPANSION));
         let expansion = Allowance::new(limit);
@@ -56,37 +56,37 @@ impl<'a, 'b> Reader<'a, 'b> {
     }
 
     pub(super) fn open(&self, path: &Path, file: Span) -> io::Result<bool> {
-        self.archive(Place { path, level: 1 }, &mut { file }, Some(file))
+        self.archive(Nesting { path, level: 1 }, &mut { file }, Some(file))
     }
 
     /// Gives whether it was an archive. `stored` is the same bytes as `stream`, where they lie in a file.
     fn archive(
         &self,
-        place: Place,
+        nesting: Nesting,
         stream: &mut dyn Read,
         stored: Option<Span>,
     ) -> io::Result<bool> {
-        limits::NESTING.check(place.level)?;
+        limits::NESTING.check(nesting.level)?;
         let head = head_of(stream)?;
         let stream = &mut head.as_slice().chain(stream);
-        match (Kind::of(&head), stored) {
+        match (Packing::of(&head), stored) {
             (None, _) => return Ok(false),
-            (Some(Kind::Tar), _) => self.tar(place, stream, stored)?,
-            (Some(Kind::Deb), _) => self.deb(place, stream, stored)?,
-            (Some(Kind::Zip), Some(stored)) => self.zip(place, stored)?,
+            (Some(Packing::Tar), _) => self.tar(nesting, stream, stored)?,
+            (Some(Packing::Deb), _) => self.deb(nesting, stream, stored)?,
+            (Some(Packing::Zip), Some(stored)) => self.zip(nesting, stored)?,
             // A zip's directory is at its end, so it cannot be read as a stream.
-            (Some(Kind::Zip), None) => {
+            (Some(Packing::Zip), None) => {
                 let copy = Sealed::copy(Metered(stream, &Allowance::new(limits::INNER_ZIP)))?;
                 let (file, size) = copy.into_file();
-                self.zip(place, Span::new(&file, 0, size))?;
+                self.zip(nesting, Span::new(&file, 0, size))?;
             }
             (Some(compressed), _) => {
                 let mut plain = Metered(compression::decoder(compressed, stream), &self.expansion);
                 let head = head_of(&mut plain)?;
-                if Kind::of(&head) != Some(Kind::Tar) {
+                if Packing::of(&head) != Some(Packing::Tar) {
                     return Ok(false);
                 }
-                self.tar(place, &mut head.as_slice().chain(&mut plain), None)?;
+                self.tar(nesting, &mut head.as_slice().chain(&mut plain), None)?;
                 // The checksum comes last.
                 drain(plain)?;
             }
@@ -101,7 +101,7 @@ impl<'a, 'b> Reader<'a, 'b> {
 
     fn member(
         &self,
-        place: Place,
+        nesting: Nesting,
         name: &[u8],
         size: u64,
         stream: &mut dyn Read,
@@ -111,26 +111,28 @@ impl<'a, 'b> Reader<'a, 'b> {
         if stored.is_none() {
             self.expansion.foresee(size)?;
         }
-        let (path, head) = (&member_path(place.path, name), head_of(stream)?);
+        let (path, head) = (&member_path(nesting.path, name), head_of(stream)?);
         let stream = &mut head.as_slice().chain(stream);
-        if Kind::of(&head).is_some() && has_archive_name(path) {
-            return self.archive(Place { path, level: place.level + 1 }, stream, stored).map(drop);
+        if Packing::of(&head).is_some() && has_archive_name(path) {
+            return self
+                .archive(Nesting { path, level: nesting.level + 1 }, stream, stored)
+                .map(drop);
         }
         let member = Member { path, number: self.members.get(), size, head: &head, stream, stored };
         self.visitor.borrow_mut()(member)
     }
 
-    fn tar(&self, place: Place, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<()> {
+    fn tar(&self, nesting: Nesting, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<()> {
         // The library keeps a long name, or a list of attributes, in memory whatever its size.
         let headers = Allowance::new(limits::TAR_HEADER);
         match stored {
             Some(file) => {
                 let mut archive = tar::Archive::new(Metered(file, &headers));
-                self.tar_entries(place, archive.entries_with_seek()?, &headers, stored)
+                self.tar_entries(nesting, archive.entries_with_seek()?, &headers, stored)
             }
             None => {
                 let mut archive = tar::Archive::new(Metered(stream, &headers));
-                self.tar_entries(place, archive.entries()?, &headers, None)
+                self.tar_entries(nesting, archive.entries()?, &headers, None)
             }
         }
         .map_err(|error| {
@@ -140,7 +142,7 @@ impl<'a, 'b> Reader<'a, 'b> {
 
     fn tar_entries(
         &self,
-        place: Place,
+        nesting: Nesting,
         entries: tar::Entries<impl Read>,
         headers: &Allowance,
         stored: Option<Span>,
@@ -155,7 +157,7 @@ impl<'a, 'b> Reader<'a, 'b> {
                 let part =
                     plain.map(|file| file.part(entry.raw_file_position(), size)).transpose()?;
                 let name = entry.path_bytes().into_owned();
-                self.member(place, &name, size, &mut entry, part)?;
+                self.member(nesting, &name, size, &mut entry, part)?;
             }
             if kind.is_gnu_sparse() {
                 drain(Metered(entry, &self.expansion))?;
@@ -168,7 +170,7 @@ impl<'a, 'b> Reader<'a, 'b> {
         if headers.has_met_the_end() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
     }
 
-    fn zip(&self, place: Place, file: Span) -> io::Result<()> {
+    fn zip(&self, nesting: Nesting, file: Span) -> io::Result<()> {
         let directory = Allowance::new(limits::ZIP_DIRECTORY);
         let mut archive = zip::ZipArchive::new(io::BufReader::new(Metered(file, &directory)))?;
         limits::MEMBERS.check(archive.len())?;
@@ -182,14 +184,14 @@ impl<'a, 'b> Reader<'a, 'b> {
                     .data_start()
                     .filter(|_| entry.compression() == zip::CompressionMethod::Stored);
                 let part = start.map(|start| file.part(start, size)).transpose()?;
-                self.member(place, &name, size, &mut Metered(entry, &self.expansion), part)?;
+                self.member(nesting, &name, size, &mut Metered(entry, &self.expansion), part)?;
             }
         }
         Ok(())
     }
 
     /// A package's files are those of its `data.tar`, which their paths leave out.
-    fn deb(&self, place: Place, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<()> {
+    fn deb(&self, nesting: Nesting, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<()> {
         let mut position = b"!<arch>\n".len() as u64;
         drain(stream.take(position))?;
         loop {
@@ -202,7 +204,7 @@ impl<'a, 'b> Reader<'a, 'b> {
                 String::from_utf8_lossy(&header.size).trim().parse().map_err(io::Error::other)?;
             if header.name.starts_with(b"data.tar") {
                 let part = stored.map(|file| file.part(position, size)).transpose()?;
-                return match self.archive(place, &mut stream.take(size), part)? {
+                return match self.archive(nesting, &mut stream.take(size), part)? {
                     true => Ok(()),
                     false => Err(io::Error::other("its data is not a tar in gzip, xz or zstd")),
                 };

@@ -41,7 +41,7 @@ pub(crate) struct Member<'a> {
 pub(crate) type Visitor<'a> = dyn FnMut(Member) -> io::Result<()> + 'a;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum Packing {
     Tar,
     Zip,
     Deb,
@@ -50,7 +50,7 @@ enum Kind {
     Zstd,
 }
 
-impl Kind {
+impl Packing {
     fn of(head: &[u8]) -> Option<Self> {
         Some(match head {
             _ if head.get(257..262) == Some(b"ustar") => Self::Tar,
@@ -67,7 +67,7 @@ impl Kind {
 
 /// Whether a file starts as an archive does, or as a compressed file that may be one.
 pub(crate) fn is_magic(head: &[u8]) -> bool {
-    Kind::of(head).is_some()
+    Packing::of(head).is_some()
 }
 
 /// Whether a name promises a release's archive. Objects and checkpoints are zip files too.
@@ -113,7 +113,7 @@ pub(crate) fn visit(path: &Path, file: &File, visitor: &mut Visitor) -> Result<b
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = crate::os::locked(&TURN);
     let size = file.metadata().map_err(|error| Problem::io(path, &error))?.len();
-    formats::Reader::new(size, visitor).open(path, Span::new(file, 0, size)).map_err(|error| {
+    formats::Walker::new(size, visitor).open(path, Span::new(file, 0, size)).map_err(|error| {
         let is_limit = error.get_ref().is_some_and(|cause| cause.is::<crate::limits::Exceeded>());
         match error.kind() {
             _ if is_limit => Problem::new(path, error).fix("unpack it, and name the binaries"),

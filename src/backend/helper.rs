@@ -34,7 +34,7 @@ pub(crate) const ARGUMENT: &str = "--serve-as-helper";
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Errand {
-    /// Answered with a `Result<Listing, StartFault>`, then with a `Finished` for each card.
+    /// Answered with a `Result<XrtView, StartFault>`, then with a `Finished` for each card.
     Program(Vec<(Option<PciAddress>, RawFd)>),
     /// Answered with the platforms of one vendor's library.
     ListPlatforms { library: String, is_xrt: bool },
@@ -42,7 +42,7 @@ pub(super) enum Errand {
 
 /// What XRT sees once it has started.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Listing {
+pub(crate) struct XrtView {
     pub release: Option<Release>,
     pub devices: usize,
     /// Missing where XRT's count of devices is not that of sysfs.
@@ -76,7 +76,7 @@ pub(super) fn bypass_loader(command: &mut Command) {
     command.env("OPENCL_DYLIB_PATH", Installation::find().opencl);
 }
 
-fn start_xrt(cards: Vec<(Option<PciAddress>, RawFd)>) -> Result<(Helper, Listing), StartFault> {
+fn start_xrt(cards: Vec<(Option<PciAddress>, RawFd)>) -> Result<(Helper, XrtView), StartFault> {
     let mut command = command(cards.iter().map(|&(_, image)| image).collect());
     bypass_loader(&mut command);
     let mut helper = Helper::spawn(command).map_err(|error| StartFault::of_spawn(&error))?;
@@ -86,7 +86,7 @@ fn start_xrt(cards: Vec<(Option<PciAddress>, RawFd)>) -> Result<(Helper, Listing
 }
 
 /// Starts XRT and opens no device.
-pub(crate) fn try_xrt() -> Result<Listing, StartFault> {
+pub(crate) fn try_xrt() -> Result<XrtView, StartFault> {
     Ok(start_xrt(Vec::new())?.1)
 }
 
@@ -199,11 +199,11 @@ pub(crate) fn serve() -> io::Result<()> {
 fn serve_downloads(channel: &UnixStream, cards: &[(Option<PciAddress>, RawFd)]) -> io::Result<()> {
     let runtime = match Runtime::start(&Installation::find()) {
         Ok(runtime) => runtime,
-        Err(fault) => return send(channel, &Err::<Listing, _>(fault.or_shortage())),
+        Err(fault) => return send(channel, &Err::<XrtView, _>(fault.or_shortage())),
     };
     let Runtime { release, ref devices, cards: ref listed } = runtime;
-    let listing = Listing { release, devices: devices.len(), cards: listed.clone() };
-    send(channel, &Ok::<_, StartFault>(listing))?;
+    let view = XrtView { release, devices: devices.len(), cards: listed.clone() };
+    send(channel, &Ok::<_, StartFault>(view))?;
 
     let mut images = HashMap::new();
     for descriptor in cards.iter().map(|&(_, image)| image).collect::<BTreeSet<_>>() {

@@ -1,88 +1,16 @@
 //! Published shells, so that identifiers have names and absent cards can be described.
 
+mod installed;
+pub(crate) mod shell;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+use self::shell::{Provenance, Shell};
 use crate::ids::platform::PlatformName;
 use crate::ids::{Family, ShellUuid};
-use crate::package::{Package, installed};
-use crate::text::{self, spelled_enum};
-
-/// One shell, from the data file or from a user's config.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Shell {
-    /// What a card that runs it calls itself.
-    pub name: PlatformName,
-    /// What `v++ --platform` calls it, where that differs.
-    pub platform: Option<PlatformName>,
-    /// The kind of device; by default what the name or the identifiers imply.
-    #[serde(default)]
-    pub family: Family,
-    /// The board; by default the one in the name.
-    pub board: Option<String>,
-    /// The FPGA part.
-    pub part: Option<String>,
-    /// The interface that it offers to binaries.
-    pub interface_uuid: Option<ShellUuid>,
-    /// The UUIDs by which vendor reports name it.
-    #[serde(default)]
-    pub logic_uuids: Vec<ShellUuid>,
-    /// The feature ROM timestamp, on shells that have no interface UUID.
-    pub rom_timestamp: Option<u64>,
-    /// The base partition that it is programmed onto.
-    pub needs_base: Option<PlatformName>,
-    /// Where these facts were published, or the installed package that has them.
-    pub source: Option<String>,
-    /// Where the entry came from.
-    #[serde(skip_deserializing)]
-    pub origin: Provenance,
-}
-
-spelled_enum! {
-    /// Where a catalog entry came from. An earlier origin overrides a later one.
-    #[derive(Default)]
-    pub(crate) enum Provenance {
-        /// A config file.
-        Config = "config",
-        /// A shell package that is installed on the host.
-        Installed = "installed",
-        /// xclmatch itself.
-        #[default]
-        BuiltIn = "built-in",
-    }
-}
-
-impl Shell {
-    fn has_name(&self, name: &PlatformName) -> bool {
-        self.name == *name || self.platform.as_ref() == Some(name)
-    }
-
-    fn goes_on(&self, base: &Self) -> bool {
-        self.needs_base.as_ref().is_some_and(|name| base.has_name(name))
-    }
-
-    /// Fills in what the name and the identifiers imply.
-    pub(crate) fn completed(mut self) -> Self {
-        if self.family == Family::Unknown {
-            self.family = match self.name.family() {
-                Family::Unknown if self.is_identified() => Family::Alveo,
-                family => family,
-            };
-        }
-        self.board = self.board.or_else(|| self.name.board().map(str::to_owned));
-        self
-    }
-
-    pub(crate) fn is_identified(&self) -> bool {
-        self.interface_uuid.is_some()
-            || self.rom_timestamp.is_some()
-            || !self.logic_uuids.is_empty()
-    }
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Catalog {
@@ -123,52 +51,8 @@ impl Catalog {
     }
 
     fn installed(&self) -> &[Shell] {
-        self.installed.get_or_init(|| {
-            let packages = self.root.as_deref().map(installed::list).unwrap_or_default();
-            packages.iter().map(|(path, package)| self.entry(path, package, &packages)).collect()
-        })
-    }
-
-    /// An installed shell. A listed one with its identifier adds the names that a package lacks.
-    fn entry(&self, path: &Path, package: &Package, all: &[(PathBuf, Package)]) -> Shell {
-        let base_with = |uuid: &ShellUuid| {
-            let listed = self.listed.iter().find(|shell| {
-                shell.interface_uuid.as_ref() == Some(uuid) && self.is_listed_base(shell)
-            });
-            let mut installed =
-                all.iter().map(|(_, other)| other).filter(|other| *other != package);
-            let base = installed.find(|other| other.interface_uuids == [uuid.clone()]);
-            listed.map(|shell| shell.name.clone()).or(base.map(|base| base.name.clone()))
-        };
-        let uuids = &package.interface_uuids;
-        let needed = uuids
-            .iter()
-            .filter(|_| uuids.len() > 1)
-            .find_map(|uuid| Some((uuid, base_with(uuid)?)));
-        let own =
-            uuids.iter().rfind(|&uuid| needed.as_ref().is_none_or(|(needed, _)| *needed != uuid));
-        let is_twin = |shell: &&Shell| {
-            (shell.interface_uuid.as_ref(), shell.rom_timestamp) == (own, package.rom_timestamp)
-        };
-        let twin = self
-            .listed
-            .iter()
-            .find(is_twin)
-            .filter(|_| own.is_some() || package.rom_timestamp.is_some());
-        Shell {
-            name: package.name.clone(),
-            platform: twin.and_then(|twin| twin.platform.clone()),
-            family: Family::Alveo,
-            board: None,
-            part: None,
-            interface_uuid: own.cloned(),
-            logic_uuids: package.logic_uuid.iter().cloned().collect(),
-            rom_timestamp: package.rom_timestamp,
-            needs_base: needed.map(|(_, base)| base).or_else(|| twin?.needs_base.clone()),
-            source: Some(text::path(path).into()),
-            origin: Provenance::Installed,
-        }
-        .completed()
+        let read = |root| installed::shells(root, &self.listed);
+        self.installed.get_or_init(|| self.root.as_deref().map(read).unwrap_or_default())
     }
 
     /// The first shell that passes, in the order of their origins.
@@ -207,8 +91,7 @@ impl Catalog {
     }
 
     pub(crate) fn with_timestamp(&self, timestamp: u64) -> Option<&Shell> {
-        (timestamp != 0)
-            .then(|| self.find_identified(|shell| shell.rom_timestamp == Some(timestamp)))?
+        self.find_identified(|shell| shell.rom_timestamp == Some(timestamp))
     }
 
     /// The shell that offers all of `uuids`, at least one of them itself and not through its base.
@@ -222,9 +105,8 @@ impl Catalog {
 
     /// The installed package that has a shell's identifier.
     pub(crate) fn package_of(&self, shell: &Shell) -> Option<&str> {
-        let key = |of: &Shell| (of.interface_uuid.clone(), of.rom_timestamp);
-        let is_same = |other: &&Shell| key(other) == key(shell) && key(shell) != (None, None);
-        self.installed().iter().find(is_same)?.source.as_deref()
+        let identifier = Some(shell.identifier()?);
+        self.installed().iter().find(|other| other.identifier() == identifier)?.source.as_deref()
     }
 
     pub(crate) fn base_of(&self, shell: &Shell) -> Option<&Shell> {
@@ -243,15 +125,10 @@ impl Catalog {
             .filter_map(|shell| shell.interface_uuid.as_ref())
     }
 
-    fn is_listed_base(&self, base: &Shell) -> bool {
-        self.listed.iter().any(|shell| shell.goes_on(base))
-    }
-
     /// Whether other shells are programmed onto this one, which takes no binary itself.
     pub(crate) fn is_base(&self, base: &Shell) -> bool {
-        self.is_listed_base(base)
-            || (base.origin == Provenance::Installed
-                && self.installed().iter().any(|shell| shell.goes_on(base)))
+        base.is_base_among(&self.listed)
+            || (base.origin == Provenance::Installed && base.is_base_among(self.installed()))
     }
 
     pub(crate) fn shells_on(&self, base: &Shell) -> Vec<&Shell> {

@@ -68,7 +68,7 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let binaries = ManuallyDrop::new(std::mem::take(&mut scan.binaries));
     let survey = Survey::new(&binaries, &inventory.devices, catalog);
     scan.warnings.extend(gather::drift(survey.newest_for_each_kernel(), &demand));
-    let unread = inventory.unread_files();
+    let unread = inventory.unread_files.as_slice();
     let gate = Gate::new(&survey, scan.problems.len(), unread.len(), missing, args.every_device);
     if context.json {
         let unserved = || gate.unserved.iter().map(|device| device.id.as_str()).collect();

@@ -36,7 +36,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         let inventory = Inventory {
             devices: vec![device.clone()],
             warnings: [pipeline.device_warnings.as_slice(), &drift].concat(),
-            files_left_out: 0,
+            unread_files: Vec::new(),
         };
         let report = Report::of_binaries(&binaries, catalog).with_troubles(&pipeline.scan);
         context.screen.json(&report.against(&binaries, &inventory, catalog));

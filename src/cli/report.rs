@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::backend::platforms::Platform;
-use crate::catalog::{Catalog, Shell};
+use crate::catalog::Catalog;
+use crate::catalog::shell::Shell;
 use crate::device::Device;
 use crate::device::inventory::Inventory;
 use crate::device::saved::SCHEMA;

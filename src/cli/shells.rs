@@ -5,7 +5,7 @@ use super::context::Context;
 use super::render::screen::Tone;
 use super::render::table::Table;
 use super::report::Report;
-use crate::catalog::{Provenance, Shell};
+use crate::catalog::shell::{Provenance, Shell};
 
 pub(super) fn run(context: &mut Context) -> Status {
     let mut shells: Vec<&Shell> = context.config.catalog.all();

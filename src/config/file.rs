@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::Config;
 use super::policy::Entry;
-use crate::catalog::Shell;
+use crate::catalog::shell::Shell;
 use crate::error::Problem;
 use crate::ids::Family;
 use crate::scan::exclude;

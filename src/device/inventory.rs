@@ -20,8 +20,8 @@ pub struct Inventory {
     pub devices: Vec<Device>,
     /// Why the list may not be what was expected.
     pub warnings: Vec<Problem>,
-    /// How many files of a folder could not be read. Theirs are the last warnings.
-    pub(crate) files_left_out: usize,
+    /// The warnings about files of a folder that could not be read.
+    pub(crate) unread_files: Vec<Problem>,
 }
 
 impl Inventory {
@@ -37,7 +37,7 @@ impl Inventory {
         };
         let host = Self::host_name(config);
         devices.iter_mut().for_each(|device| device.host.clone_from(&host));
-        Self { devices, warnings, files_left_out: 0 }.finished(config)
+        Self { devices, warnings, unread_files: Vec::new() }.finished(config)
     }
 
     /// The real devices, whatever the emulation mode.
@@ -86,8 +86,8 @@ impl Inventory {
             return Err(left_out.swap_remove(0).into());
         }
         let mut inventory = merged.finished(config);
-        inventory.files_left_out = left_out.len();
-        inventory.warnings.extend(left_out);
+        inventory.warnings.extend(left_out.iter().cloned());
+        inventory.unread_files = left_out;
         Ok(inventory)
     }
 
@@ -120,13 +120,8 @@ impl Inventory {
             }
         }
         self.warnings.extend(other.warnings);
-        self.files_left_out += other.files_left_out;
+        self.unread_files.extend(other.unread_files);
         self.finished(config)
-    }
-
-    /// What is wrong with each file of a folder that was left out.
-    pub(crate) fn unread_files(&self) -> &[Problem] {
-        &self.warnings[self.warnings.len().saturating_sub(self.files_left_out)..]
     }
 
     pub(crate) fn finished(mut self, config: &Config) -> Self {

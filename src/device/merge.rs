@@ -101,6 +101,7 @@ impl Merged {
                 ..device
             }));
         }
-        Inventory { devices: all, warnings: self.warnings, files_left_out: 0 }.finished(config)
+        Inventory { devices: all, warnings: self.warnings, unread_files: Vec::new() }
+            .finished(config)
     }
 }

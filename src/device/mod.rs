@@ -1,4 +1,4 @@
-//! Devices, from this host's drivers or from saved reports. Nothing here knows of binaries.
+//! Devices: from this host's drivers, from saved reports, or made up to stand for a shell.
 
 pub(crate) mod amdxdna;
 pub(crate) mod emulation;
@@ -26,7 +26,8 @@ use self::amdxdna::Npu;
 use self::emulation::Emulation;
 use self::holder::Holder;
 use self::state::State;
-use crate::catalog::{Catalog, Shell};
+use crate::catalog::Catalog;
+use crate::catalog::shell::Shell;
 use crate::config::policy::{Policy, Subject};
 use crate::ids::edge::Soc;
 use crate::ids::pci::PciAddress;

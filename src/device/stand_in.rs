@@ -5,7 +5,8 @@ use std::path::Path;
 use super::inventory::Inventory;
 use super::state::State;
 use super::{Device, amdxdna, zocl};
-use crate::catalog::{Catalog, Shell};
+use crate::catalog::Catalog;
+use crate::catalog::shell::Shell;
 use crate::config::Config;
 use crate::error::{Error, Problem};
 use crate::ids::edge::{EDGE_BOARDS, EdgeBoard};
@@ -105,9 +106,8 @@ fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem> {
         name: platform.clone(),
         interface_uuids: binary.interface_uuids.clone(),
         logic_uuid: None,
-        rom_timestamp: Some(binary.rom_timestamp).filter(|&time| time != 0),
+        rom_timestamp: binary.timestamp(),
     };
-    let is_identified = !package.interface_uuids.is_empty() || package.rom_timestamp.is_some();
     Ok(match (binary.family, EdgeBoard::within(platform.as_str())) {
         (Family::Aws, _) => Device::named(platform, platform.clone()),
         (Family::Npu, _) => match binary.aie.and_then(|aie| aie.generation) {
@@ -120,7 +120,7 @@ fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem> {
             part: binary.part.clone(),
             ..zocl::described(platform.to_string(), platform.as_str(), None)
         },
-        _ if is_identified => {
+        _ if binary.identifies_its_shell() => {
             let mut card = Device::with_package(&package, catalog);
             // A card goes by its shell's name, and a binary by its platform's.
             if let Some(shell) = card.identify(catalog) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Finding, fault, finding};
-use crate::backend::helper::{self, Listing};
+use crate::backend::helper::{self, XrtView};
 use crate::backend::icd::{self, Icd};
 use crate::backend::installation::{self, Installation, Release};
 use crate::backend::start::{self, StartFault};
@@ -42,8 +42,8 @@ pub(super) fn for_cards(cards: &[Device]) -> Vec<Finding> {
         None => "XILINX_XRT is not set, and this release does not need it".into(),
     };
     match helper::try_xrt() {
-        Ok(listing) => findings
-            .extend([finding("xilinx-xrt", Ok(variable)), finding("xrt", lists(&listing, cards))]),
+        Ok(view) => findings
+            .extend([finding("xilinx-xrt", Ok(variable)), finding("xrt", lists(&view, cards))]),
         Err(fault) => {
             let check =
                 if matches!(fault, StartFault::Variable { .. }) { "xilinx-xrt" } else { "xrt" };
@@ -94,17 +94,17 @@ fn registration() -> Result<String, Problem> {
     })
 }
 
-fn lists(listing: &Listing, devices: &[Device]) -> Result<String, Problem> {
-    let name = named(listing.release);
+fn lists(view: &XrtView, devices: &[Device]) -> Result<String, Problem> {
+    let name = named(view.release);
     let usable = devices
         .iter()
         .filter(|card| card.is_xocl() && matches!(card.state, State::Ready | State::InUse));
     let is_listed =
-        |card: &Device| listing.cards.iter().flatten().any(|&listed| Some(listed) == card.address);
+        |card: &Device| view.cards.iter().flatten().any(|&listed| Some(listed) == card.address);
     let missing: Vec<&String> =
         usable.filter(|card| !is_listed(card)).map(|card| &card.id).collect();
     if missing.is_empty() {
-        return Ok(format!("{name} starts, and lists {}", text::count(listing.devices, "device")));
+        return Ok(format!("{name} starts, and lists {}", text::count(view.devices, "device")));
     }
     fault(
         format!("{name} does not list {}", text::some(missing, 8)),

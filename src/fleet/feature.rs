@@ -42,8 +42,7 @@ fn name(binary: &Binary) -> String {
                     .iter()
                     .map(ToString::to_string),
             );
-            words
-                .extend((binary.rom_timestamp != 0).then(|| format!("ts{}", binary.rom_timestamp)));
+            words.extend(binary.timestamp().map(|time| format!("ts{time}")));
         }
         Family::Aws => {
             let platform = &binary.platform;
@@ -98,7 +97,7 @@ pub(crate) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, St
         board: binary.platform.board().map(str::to_owned),
         part: binary.part.clone().filter(|_| is_alveo),
         interface_uuids: if is_alveo { binary.interface_uuids.clone() } else { Vec::new() },
-        rom_timestamp: Some(binary.rom_timestamp).filter(|&time| time != 0),
+        rom_timestamp: binary.timestamp(),
         npu: binary.aie.map(npu),
         processor: binary.ps_processors.first().copied().filter(|_| !is_alveo),
         ..Device::default()

@@ -18,7 +18,7 @@ pub struct PlatformName(String);
 const SEPARATORS: [char; 3] = [':', '.', '_'];
 
 /// How the names of edge boards start.
-const EDGE_BOARDS: [&str; 13] = [
+const EDGE_PREFIXES: [&str; 13] = [
     "kv260", "kr260", "kd240", "k26", "k24", "zcu", "zc70", "vck190", "vmk180", "vek280",
     "ultra96", "zed", "pynq",
 ];
@@ -80,7 +80,7 @@ fn starts_with(word: &str, prefix: &str) -> bool {
 }
 
 fn is_edge_board(word: &str) -> bool {
-    EDGE_BOARDS.iter().any(|board| starts_with(word, board))
+    EDGE_PREFIXES.iter().any(|board| starts_with(word, board))
 }
 
 impl From<&str> for PlatformName {

@@ -21,6 +21,7 @@ use self::notice::{Notice, Posted, Role};
 use self::queue::Place;
 use crate::device::Device;
 use crate::os;
+use crate::os::shortage::Shortage;
 use crate::plan::standing::Exclusion;
 
 /// How often a waiting job looks at the locks.
@@ -110,10 +111,9 @@ impl<'a> Bidder<'a> {
         in_a_hurry: bool,
     ) -> Result<Option<Lease>, Exclusion> {
         let Some(lock) = self.lock(device) else { return Ok(None) };
-        let (lock, depth) = lock.map_err(Exclusion::unleasable)?;
+        let (lock, depth) = lock.map_err(unleasable)?;
         let key = lock.key.clone();
-        let Some(lock) = lock.take(depth, self.inherited.depth).map_err(Exclusion::unleasable)?
-        else {
+        let Some(lock) = lock.take(depth, self.inherited.depth).map_err(unleasable)? else {
             return Err(Exclusion::Leased(holders::of_card(&notice::read(), &key, depth)));
         };
         if let (0, Some(node)) = (depth, &device.node) {
@@ -133,7 +133,7 @@ impl<'a> Bidder<'a> {
         if !in_a_hurry && let Some(holder) = listed() {
             return Err(Exclusion::Leased(holder));
         }
-        match node_lock::is_held(node).map_err(Exclusion::unleasable)? {
+        match node_lock::is_held(node).map_err(unleasable)? {
             true => Err(Exclusion::Leased(listed().unwrap_or_default())),
             false => Ok(()),
         }
@@ -204,4 +204,11 @@ impl<'a> Bidder<'a> {
         let lock = self.lock(device).and_then(Result::ok);
         lock.is_some_and(|(lock, depth)| lock.is_held(depth).unwrap_or(false))
     }
+}
+
+fn unleasable(error: io::Error) -> Exclusion {
+    let shortage = Shortage::of_open(&error).map(Shortage::words);
+    Exclusion::Unleasable(
+        shortage.map_or(error.to_string(), |(cause, fix)| format!("{cause}; {fix}")),
+    )
 }

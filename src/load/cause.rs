@@ -11,6 +11,7 @@ use crate::error::Problem;
 use crate::ids::Family;
 use crate::ids::platform::PlatformName;
 use crate::matching::Reason;
+use crate::plan::signature;
 use crate::text;
 
 #[derive(Debug, Clone)]
@@ -48,10 +49,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (cause, fix) = match self {
             Self::File(problem) => return problem.fmt(f),
-            Self::Signature(difference) => (
-                difference.clone(),
-                "rebuild the kernel or the host program, so that the two agree",
-            ),
+            Self::Signature(difference) => (difference.clone(), signature::REBUILD),
             Self::Rule(reason) => {
                 (reason.message.clone(), reason.fix.as_deref().unwrap_or_default())
             }

@@ -22,7 +22,7 @@ use crate::plan::choose::Choice;
 use crate::xclbin::Binary;
 
 /// A device that holds its binary.
-pub(crate) struct Done<Handles> {
+pub(crate) struct Confirmed<Handles> {
     pub handles: Handles,
     /// The device as it was read afterwards.
     pub device: Device,
@@ -30,7 +30,7 @@ pub(crate) struct Done<Handles> {
     pub binary: Binary,
 }
 
-type Programmed<B> = Result<Done<<B as Backend>::Handles>, Cause>;
+type Attempt<B> = Result<Confirmed<<B as Backend>::Handles>, Cause>;
 
 impl Pipeline<'_> {
     /// One result for each of `choices`. A device that fails leaves the others alone.
@@ -39,7 +39,7 @@ impl Pipeline<'_> {
         backend: &B,
         reservation: &Reservation,
         choices: &[&Choice],
-    ) -> Result<Vec<Programmed<B>>, Error> {
+    ) -> Result<Vec<Attempt<B>>, Error> {
         // Devices that share a binary share one copy of it.
         let mut images = HashMap::new();
         for choice in choices {
@@ -73,7 +73,7 @@ impl Pipeline<'_> {
                 result => result,
             };
             let handles = self.confirm(result, binary, now, was_open)?;
-            Ok(Done { handles, device: now.clone(), binary: binary.clone() })
+            Ok(Confirmed { handles, device: now.clone(), binary: binary.clone() })
         };
         Ok(choices.iter().zip(cleared).zip(was_open).map(finish).collect())
     }

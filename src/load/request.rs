@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::card::{Card, Cards, Failure, Loaded, Selection};
 use super::image;
 use super::pipeline::{Pipeline, Purpose};
-use super::program::Done;
+use super::program::Confirmed;
 use super::reserve::Reservation;
 use crate::backend::native::Native;
 use crate::backend::opencl::OpenCl;
@@ -249,7 +249,7 @@ impl Request {
         let mut loaded = Loaded { devices: Vec::new(), failures: Vec::new(), warnings };
         for (choice, result) in choices.into_iter().zip(results) {
             match result {
-                Ok(Done { handles, device, binary }) => {
+                Ok(Confirmed { handles, device, binary }) => {
                     let selection = selection(&pipeline, &reservation, choice, device, binary);
                     loaded.devices.push((handles, selection));
                 }

@@ -1,4 +1,4 @@
-//! Whether a binary fits a device. No I/O happens here.
+//! Whether a binary fits a device. The rules read nothing but their arguments.
 
 pub(crate) mod closeness;
 pub(crate) mod findings;
@@ -9,7 +9,8 @@ pub(crate) mod survey;
 use serde::Serialize;
 
 use self::findings::{Findings, Fit};
-use crate::catalog::{Catalog, Shell};
+use crate::catalog::Catalog;
+use crate::catalog::shell::Shell;
 use crate::config::Config;
 use crate::device::Device;
 use crate::ids::Family;
@@ -114,6 +115,18 @@ pub struct Match {
     pub reasons: Vec<Reason>,
 }
 
+impl Match {
+    /// What stands against the pair, and the fixes, as lines for a person.
+    pub(crate) fn objections(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for reason in self.reasons.iter().filter(|reason| reason.verdict != Verdict::Compatible) {
+            lines.push(format!("{}: {}", reason.rule, reason.message));
+            lines.extend(reason.fix.iter().map(|fix| format!("fix: {fix}")));
+        }
+        lines
+    }
+}
+
 /// Applies every rule to one binary and one device.
 pub fn judge(binary: &Binary, device: &Device, config: &Config) -> Match {
     explain(binary, device, &config.catalog)
@@ -143,7 +156,7 @@ pub(crate) fn defect(binary: &Binary) -> Option<Reason> {
 pub(crate) fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a Shell> {
     match binary.family {
         Family::Aws => catalog.aws(&binary.platform),
-        _ if binary.interface_uuids.is_empty() => catalog.with_timestamp(binary.rom_timestamp),
+        _ if binary.interface_uuids.is_empty() => catalog.with_timestamp(binary.timestamp()?),
         _ => catalog.with_interfaces(&binary.interface_uuids),
     }
 }

@@ -1,6 +1,5 @@
 //! Shell packages: what `partition.xsabin`, a `.dsabin` or `partition_metadata.json` says of a shell.
 
-pub(crate) mod installed;
 pub(crate) mod platform;
 
 use std::cmp::Reverse;
@@ -46,7 +45,7 @@ impl Package {
             )));
         }
         let has_uuids = !binary.interface_uuids.is_empty() || binary.logic_uuid.is_some();
-        let rom_timestamp = Some(binary.rom_timestamp).filter(|&time| time != 0 && !has_uuids);
+        let rom_timestamp = binary.timestamp().filter(|_| !has_uuids);
         if !has_uuids && rom_timestamp.is_none() {
             return Err(Problem::new(
                 &binary.path,

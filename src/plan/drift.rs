@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 
 use super::demand::Demand;
-use super::signature::same_type;
+use super::signature::{declared, same_type};
 use crate::error::Problem;
 use crate::text;
 use crate::xclbin::Binary;
-use crate::xclbin::kernel::{Argument, Kernel};
+use crate::xclbin::kernel::Kernel;
 
 /// `chosen` are pairs of a kernel's name and a binary. `describe` reads a binary's arguments.
 pub(crate) fn warnings<'a>(
@@ -43,9 +43,6 @@ pub(crate) fn warnings<'a>(
 }
 
 fn difference(a: &Kernel, b: &Kernel) -> Option<(usize, String, String)> {
-    let declared = |arg: Option<&Argument>| {
-        arg.map_or("missing".into(), |arg| format!("`{} {}`", arg.type_name, arg.name))
-    };
     (0..a.args.len().max(b.args.len())).find_map(|index| {
         let (a, b) = (a.args.get(index), b.args.get(index));
         let agree = a

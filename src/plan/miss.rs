@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use super::demand::Demand;
-use super::signature::KernelSpec;
+use super::signature::{KernelSpec, REBUILD};
 use crate::catalog::Catalog;
 use crate::device::Device;
+use crate::matching;
 use crate::matching::closeness::Closeness;
 use crate::matching::groups::Groups;
-use crate::matching::{self, Verdict};
 use crate::text;
 use crate::xclbin::Binary;
 
@@ -78,10 +78,7 @@ pub(crate) fn nearest_miss(
         "nothing fits; the nearest miss is {path} on {} ({})",
         device.id, found.verdict
     )];
-    for reason in found.reasons.iter().filter(|reason| reason.verdict != Verdict::Compatible) {
-        lines.push(format!("{}: {}", reason.rule, reason.message));
-        lines.extend(reason.fix.iter().map(|fix| format!("fix: {fix}")));
-    }
+    lines.extend(found.objections());
     Some(lines)
 }
 
@@ -91,10 +88,7 @@ fn other_signature<'a>(
 ) -> Option<Vec<String>> {
     let (binary, difference) =
         binaries.find_map(|binary| Some((binary, kernel.difference(binary)?)))?;
-    Some(vec![
-        format!("{}: {difference}", text::path(&binary.path)),
-        "fix: rebuild the kernel or the host program, so that the two agree".into(),
-    ])
+    Some(vec![format!("{}: {difference}", text::path(&binary.path)), format!("fix: {REBUILD}")])
 }
 
 /// Says which wanted kernel no binary holds, if there is one.

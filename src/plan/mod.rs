@@ -1,5 +1,5 @@
 //! Who gets what: the demand, the choice of binaries, the shortfall, and the gate of `check`.
-//! No I/O happens here.
+//! Nothing here reads a file or touches a device.
 
 mod assign;
 pub(crate) mod choose;

@@ -6,6 +6,10 @@ use std::str::FromStr;
 use crate::error::Error;
 use crate::text;
 use crate::xclbin::Binary;
+use crate::xclbin::kernel::Argument;
+
+/// The fix for a kernel that departs from the signature.
+pub(crate) const REBUILD: &str = "rebuild the kernel or the host program, so that the two agree";
 
 /// `vadd`, or `vadd(const int* in, int* out, unsigned n)`. Argument names may be left out.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -103,6 +107,11 @@ pub(crate) fn same_type(a: &str, b: &str) -> bool {
     a == b || (a.ends_with('*') && b.ends_with('*') && (a == "void*" || b == "void*"))
 }
 
+/// An argument, or the lack of one, as part of a sentence.
+pub(super) fn declared(argument: Option<&Argument>) -> String {
+    argument.map_or("missing".into(), |argument| format!("`{}`", argument.declaration()))
+}
+
 impl Expected {
     fn new(written: &str) -> Option<Self> {
         let tokens = tokens(written);
@@ -187,8 +196,7 @@ impl KernelSpec {
             });
             (!agree).then(|| {
                 let want = want.map_or("none".into(), |arg| format!("`{}`", arg.written));
-                let have = have
-                    .map_or("missing".into(), |arg| format!("`{} {}`", arg.type_name, arg.name));
+                let have = declared(have);
                 format!("argument {index} of {kernel} is {have}, and the host expects {want}")
             })
         })

@@ -1,10 +1,9 @@
 //! Whether a device may be chosen, whatever fits it.
 
-use std::{fmt, io};
+use std::fmt;
 
 use crate::device::holder::Holder;
 use crate::ids::Family;
-use crate::os::shortage::Shortage;
 
 pub(crate) type Standing = Result<Rank, Exclusion>;
 
@@ -37,13 +36,6 @@ pub(crate) enum Exclusion {
 }
 
 impl Exclusion {
-    pub(crate) fn unleasable(error: io::Error) -> Self {
-        let shortage = Shortage::of_open(&error).map(Shortage::words);
-        Self::Unleasable(
-            shortage.map_or(error.to_string(), |(cause, fix)| format!("{cause}; {fix}")),
-        )
-    }
-
     /// Whether waiting can end it.
     pub(crate) fn passes(&self) -> bool {
         matches!(self, Self::InUse(_) | Self::Leased(_) | Self::Promised)

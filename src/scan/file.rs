@@ -30,14 +30,14 @@ enum Content {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a> {
+pub(super) struct FileReader<'a> {
     pub depth: Depth,
     /// Whether to open the archives met in folders.
     pub archives: bool,
     pub exclusions: &'a Exclusions,
 }
 
-impl Reader<'_> {
+impl FileReader<'_> {
     pub(super) fn read(&self, entry: Entry, found: &mut Vec<Found>) {
         let origin = entry.origin;
         let is_gone = |error: &io::Error| {
@@ -185,7 +185,7 @@ mod tests {
         fs::remove_file(path("pipe")).unwrap();
         nix::unistd::mkfifo(&path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
         let (reader, mut found) =
-            (Reader { depth: Depth::Brief, archives: false, exclusions }, Vec::new());
+            (FileReader { depth: Depth::Brief, archives: false, exclusions }, Vec::new());
         entries.into_iter().chain(walk).for_each(|entry| reader.read(entry, &mut found));
         assert_eq!(found.len(), 0);
     }

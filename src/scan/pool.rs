@@ -10,7 +10,7 @@ use std::thread::{self, Scope};
 use nix::sys::resource::{UsageWho, getrusage};
 
 use super::Progress;
-use super::file::Reader;
+use super::file::FileReader;
 use super::found::Found;
 use super::walk::Walk;
 use crate::os::locked;
@@ -24,7 +24,7 @@ const STACK: usize = 512 << 10;
 
 struct Pool<'a> {
     walk: Mutex<Walk<'a>>,
-    reader: Reader<'a>,
+    reader: FileReader<'a>,
     progress: &'a Progress,
     found: Mutex<Vec<Found>>,
     threads: AtomicUsize,
@@ -37,7 +37,7 @@ fn sleeps() -> usize {
 }
 
 /// What the files hold, sorted by path.
-pub(super) fn read_all(walk: Walk, reader: Reader, progress: &Progress) -> Vec<Found> {
+pub(super) fn read_all(walk: Walk, reader: FileReader, progress: &Progress) -> Vec<Found> {
     let pool =
         Pool { walk: walk.into(), reader, progress, found: Mutex::default(), threads: 1.into() };
     thread::scope(|scope| pool.work(scope));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::exclude::Exclusions;
-use super::file::Reader;
+use super::file::FileReader;
 use super::walk::Walk;
 use super::{Progress, Scan, pool};
 use crate::error::Error;
@@ -50,7 +50,7 @@ impl Search {
     pub(crate) fn read(&self, depth: Depth, progress: &Progress) -> Result<Scan, Error> {
         let exclusions = Exclusions::new(self.exclude.iter())
             .map_err(|cause| Error::Usage(text::lines([cause])))?;
-        let reader = Reader { depth, archives: self.archives, exclusions: &exclusions };
+        let reader = FileReader { depth, archives: self.archives, exclusions: &exclusions };
         Ok(Scan::collect(pool::read_all(Walk::new(&self.paths, &exclusions), reader, progress)))
     }
 }

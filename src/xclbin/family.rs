@@ -19,7 +19,6 @@ pub(super) fn assign(binary: &mut Binary) {
 
 fn family(binary: &Binary) -> Family {
     let has_processors = binary.part.as_deref().and_then(Soc::of_die).is_some();
-    let has_shell_identifier = binary.rom_timestamp != 0 || !binary.interface_uuids.is_empty();
     let has_npu_design = binary.aie.is_some() || binary.kernels.iter().any(|k| k.kind == "dpu");
     match binary.platform.family() {
         _ if binary.afi.is_some() => Family::Aws,
@@ -27,7 +26,7 @@ fn family(binary: &Binary) -> Family {
         // Versal edge designs have partition metadata and AI engine partitions too.
         Family::Unknown | Family::Npu if has_processors => Family::Edge,
         Family::Unknown if has_npu_design => Family::Npu,
-        Family::Unknown | Family::Npu if has_shell_identifier => Family::Alveo,
+        Family::Unknown | Family::Npu if binary.identifies_its_shell() => Family::Alveo,
         Family::Npu => Family::Unknown,
         family => family,
     }

@@ -36,8 +36,7 @@ pub struct Kernel {
 impl Kernel {
     /// Its declaration, such as `vadd(int* in1, int size)`, in the form that a request takes.
     pub fn signature(&self) -> String {
-        let args = self.args.iter().map(|arg| format!("{} {}", arg.type_name, arg.name));
-        format!("{}({})", self.name, text::join(args, ", "))
+        format!("{}({})", self.name, text::join(self.args.iter().map(Argument::declaration), ", "))
     }
 }
 
@@ -61,6 +60,12 @@ pub struct Argument {
     pub offset: u64,
     /// The port that carries it.
     pub port: String,
+}
+
+impl Argument {
+    pub(crate) fn declaration(&self) -> String {
+        format!("{} {}", self.type_name, self.name)
+    }
 }
 
 /// A kernel's AXI port.

@@ -211,6 +211,16 @@ impl Binary {
         self.real_kernels().map(|kernel| kernel.name.as_str())
     }
 
+    /// Its `rom_timestamp`, where it has one.
+    pub(crate) fn timestamp(&self) -> Option<u64> {
+        Some(self.rom_timestamp).filter(|&time| time != 0)
+    }
+
+    /// Whether it has an identifier of the shell that it was built for.
+    pub(crate) fn identifies_its_shell(&self) -> bool {
+        self.timestamp().is_some() || !self.interface_uuids.is_empty()
+    }
+
     /// How many things its description lists, as a measure of the memory that it takes.
     pub(crate) fn parts(&self) -> usize {
         let of_kernel = |kernel: &Kernel| {

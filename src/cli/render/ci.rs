@@ -6,8 +6,8 @@ use super::screen::Screen;
 use crate::archive;
 use crate::catalog::Catalog;
 use crate::error::Problem;
+use crate::matching;
 use crate::matching::survey::Survey;
-use crate::matching::{self, Verdict};
 use crate::plan::gate::{Gate, GateFailure};
 use crate::text;
 
@@ -41,12 +41,7 @@ pub(crate) fn cases<'a>(
             let found = matching::explain(binary, device, catalog);
             let mut lines =
                 vec![format!("it is compatible with no device; the nearest is {}", device.id)];
-            for reason in
-                found.reasons.iter().filter(|reason| reason.verdict != Verdict::Compatible)
-            {
-                lines.push(format!("{}: {}", reason.rule, reason.message));
-                lines.extend(reason.fix.iter().map(|fix| format!("fix: {fix}")));
-            }
+            lines.extend(found.objections());
             (found.verdict.to_string(), lines)
         };
         let unchecked =

@@ -8,7 +8,7 @@ use crate::ids::ShellUuid;
 use crate::limits;
 
 #[derive(Default)]
-struct Reader {
+struct Parser {
     entries: Vec<Entry>,
     /// The device whose own part is being read.
     part: Option<Entry>,
@@ -30,7 +30,7 @@ pub(crate) fn parse(text: &str, catalog: &Catalog) -> Result<Option<Saved>, Stri
     let is_rule = |line: Option<&str>| {
         line.is_some_and(|line| line.trim_matches([' ', '>']).starts_with("-----"))
     };
-    let (mut reader, mut above) = (Reader::default(), None);
+    let (mut parser, mut above) = (Parser::default(), None);
     let mut lines = text
         .lines()
         .zip(1..)
@@ -38,16 +38,16 @@ pub(crate) fn parse(text: &str, catalog: &Catalog) -> Result<Option<Saved>, Stri
         .peekable();
     while let Some((line, number)) = lines.next() {
         let is_between_rules = is_rule(above) && is_rule(lines.peek().map(|(line, _)| *line));
-        reader.take(line, is_between_rules).map_err(|cause| format!("line {number}: {cause}"))?;
+        parser.take(line, is_between_rules).map_err(|cause| format!("line {number}: {cause}"))?;
         above = Some(line);
     }
-    reader.end_part()?;
-    reader.check_nothing_is_lost()?;
-    let devices = super::devices(&reader.entries, reader.xrt_release.as_deref(), catalog)?;
-    Ok((reader.has_heading || !devices.is_empty()).then_some(Saved { host: None, devices }))
+    parser.end_part()?;
+    parser.check_nothing_is_lost()?;
+    let devices = super::devices(&parser.entries, parser.xrt_release.as_deref(), catalog)?;
+    Ok((parser.has_heading || !devices.is_empty()).then_some(Saved { host: None, devices }))
 }
 
-impl Reader {
+impl Parser {
     fn take(&mut self, text: &str, is_between_rules: bool) -> Result<(), String> {
         let follows_open_row = std::mem::take(&mut self.follows_open_row);
         let line = line::classify(text, is_between_rules)?;

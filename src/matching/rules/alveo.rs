@@ -3,7 +3,7 @@
 use nix::errno::Errno;
 
 use super::Pair;
-use crate::catalog::Shell;
+use crate::catalog::shell::Shell;
 use crate::device::state::State;
 use crate::ids::board::Board;
 use crate::matching::findings::Findings;
