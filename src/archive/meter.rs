@@ -22,7 +22,7 @@ impl Allowance {
         if bytes > self.left.get() { Err(self.limit.exceeded().into()) } else { Ok(()) }
     }
 
-    pub(super) fn spend(&self, bytes: u64) -> io::Result<()> {
+    fn spend(&self, bytes: u64) -> io::Result<()> {
         self.foresee(bytes).map(|()| self.left.set(self.left.get() - bytes))
     }
 

@@ -7,7 +7,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::Config;
-use super::policy::Entry;
+use super::policy::{Entry, List};
+use crate::catalog::Catalog;
 use crate::catalog::shell::Shell;
 use crate::error::Problem;
 use crate::ids::Family;
@@ -27,76 +28,116 @@ struct File {
     ban: Vec<Spanned<Entry>>,
 }
 
+/// A config file's text, for placing its mistakes.
+struct Source<'a> {
+    path: &'a Path,
+    text: String,
+}
+
 /// Lays the file at `path` over `config`.
 pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
-    let text = text::decode(&input::read(path, limits::CONFIG)?)
-        .map_err(|cause| Problem::new(path, cause))?;
-    let line = |offset: usize| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-    let mistake =
-        |offset, message: &str| Problem::new(path, format!("line {}: {message}", line(offset)));
-    let file: File = toml::from_str(&text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        match unknown_key(error.message()) {
-            Some((message, fix)) => mistake(offset, &message).fix(fix),
-            None => mistake(offset, error.message()).fix("correct that line; the file is TOML"),
-        }
-    })?;
-    if let Some((offset, cause)) = undecoded_value(&text) {
-        return Err(mistake(offset, &cause));
-    }
-    if let Some(version) = file.version.filter(|version| *version.get_ref() != 1) {
-        let problem = mistake(version.span().start, "this release reads only config version 1");
-        return Err(problem.fix("upgrade xclmatch"));
-    }
-
-    let folder = path.parent().unwrap_or(Path::new(""));
-    let resolve = |path: PathBuf| match (path.strip_prefix("~"), os::env_path("HOME")) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => folder.join(path),
-    };
-    config.paths.splice(0..0, file.paths.into_iter().map(resolve));
+    let text = text::decode(&input::read(path, limits::CONFIG)?);
+    let source = Source { path, text: text.map_err(|cause| Problem::new(path, cause))? };
+    let file = source.parse()?;
+    config.paths.splice(0..0, file.paths.into_iter().map(|path| source.resolve(path)));
     for pattern in file.exclude {
-        let checked = exclude::glob(pattern.get_ref());
-        checked
-            .map_err(|cause| mistake(pattern.span().start, &cause).fix("correct that pattern"))?;
+        let mistake = |cause: String| source.mistake(pattern.span().start, &cause);
+        exclude::glob(pattern.get_ref())
+            .map_err(|cause| mistake(cause).fix("correct that pattern"))?;
         config.exclude.push(pattern.into_inner());
     }
     config.newest = file.newest.unwrap_or(config.newest);
     config.confine = file.confine.unwrap_or(config.confine);
+    source.add_shells(file.shell, &mut config.catalog)?;
+    config.policy.add(source.placed(file.allow)?, source.placed(file.ban)?);
+    Ok(())
+}
 
-    let mut bases = Vec::new();
-    for shell in file.shell {
-        let (offset, shell) = (shell.span().start, shell.into_inner().completed());
-        let is_pcie = matches!(shell.family, Family::Alveo | Family::Unknown);
-        let has_both = shell.interface_uuid.is_some() && shell.rom_timestamp.is_some();
-        if (is_pcie && !shell.is_identified()) || has_both || shell.rom_timestamp == Some(0) {
-            let message = format!("shell {} needs an identifier, and only one kind", shell.name);
-            return Err(mistake(offset, &message).fix(
-                "give it `interface_uuid` or a non-zero `rom_timestamp`, as `xclmatch devices \
-                 --json` shows them; for an edge platform write `family = \"edge\"`",
-            ));
+impl Source<'_> {
+    fn line_number(&self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    }
+
+    fn mistake(&self, offset: usize, message: &str) -> Problem {
+        Problem::new(self.path, format!("line {}: {message}", self.line_number(offset)))
+    }
+
+    fn parse(&self) -> Result<File, Problem> {
+        let file: File = toml::from_str(&self.text).map_err(|error| self.unparsed(&error))?;
+        if let Some((offset, cause)) = undecoded_value(&self.text) {
+            return Err(self.mistake(offset, &cause));
         }
-        bases.extend(shell.needs_base.clone().map(|base| (offset, base)));
-        config.catalog.add(shell);
-    }
-    if let Some((offset, base)) =
-        bases.iter().find(|(_, base)| config.catalog.named(base).is_none())
-    {
-        let problem =
-            mistake(*offset, &format!("`needs_base` names {base}, which is no known shell"));
-        return Err(problem.fix("add a [[shell]] table for the base too"));
+        match file.version.as_ref().filter(|version| *version.get_ref() != 1) {
+            Some(version) => Err(self
+                .mistake(version.span().start, "this release reads only config version 1")
+                .fix("upgrade xclmatch")),
+            None => Ok(file),
+        }
     }
 
-    let placed = |entries: Vec<Spanned<Entry>>| -> Result<Vec<(String, Entry)>, Problem> {
+    fn unparsed(&self, error: &toml::de::Error) -> Problem {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = self.text.lines().nth(self.line_number(offset) - 1).unwrap_or_default();
+        let at_fault = self.text.get(offset..).unwrap_or_default();
+        if let Some((message, fix)) = unknown_key(error.message()) {
+            self.mistake(offset, &message).fix(fix)
+        } else if line.trim_start().starts_with("```") {
+            self.mistake(offset, "a Markdown code fence")
+                .fix("remove the lines that start with ```")
+        } else if at_fault.starts_with(['“', '”', '„', '‘', '’']) {
+            self.mistake(offset, "typographic quotes").fix("write plain \" in their place")
+        } else {
+            self.mistake(offset, error.message()).fix("correct that line; the file is TOML")
+        }
+    }
+
+    /// A search path is relative to the file, or starts with `~`.
+    fn resolve(&self, path: PathBuf) -> PathBuf {
+        match (path.strip_prefix("~"), os::env_path("HOME")) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.path.parent().unwrap_or(Path::new("")).join(path),
+        }
+    }
+
+    fn add_shells(
+        &self,
+        shells: Vec<Spanned<Shell>>,
+        catalog: &mut Catalog,
+    ) -> Result<(), Problem> {
+        let mut bases = Vec::new();
+        for shell in shells {
+            let (offset, shell) = (shell.span().start, shell.into_inner().completed());
+            let is_pcie = matches!(shell.family, Family::Alveo | Family::Unknown);
+            let has_both = shell.interface_uuid.is_some() && shell.rom_timestamp.is_some();
+            if (is_pcie && !shell.is_identified()) || has_both || shell.rom_timestamp == Some(0) {
+                let message =
+                    format!("shell {} needs an identifier, and only one kind", shell.name);
+                return Err(self.mistake(offset, &message).fix(
+                    "give it `interface_uuid` or a non-zero `rom_timestamp`, as `xclmatch devices \
+                     --json` shows them; for an edge platform write `family = \"edge\"`",
+                ));
+            }
+            bases.extend(shell.needs_base.clone().map(|base| (offset, base)));
+            catalog.add(shell);
+        }
+        let Some((offset, base)) = bases.iter().find(|(_, base)| catalog.named(base).is_none())
+        else {
+            return Ok(());
+        };
+        let message = format!("`needs_base` names {base}, which is no known shell");
+        Err(self.mistake(*offset, &message).fix("add a [[shell]] table for the base too"))
+    }
+
+    /// Checks the entries of an allow or ban list, and gives each its `file:line`.
+    fn placed(&self, entries: Vec<Spanned<Entry>>) -> Result<List, Problem> {
         let place = |entry: Spanned<Entry>| {
             let offset = entry.get_ref().first_key().unwrap_or(entry.span().start);
-            entry.get_ref().check().map_err(|(cause, fix)| mistake(offset, cause).fix(fix))?;
-            Ok((format!("{}:{}", text::path(path), line(offset)), entry.into_inner()))
+            entry.get_ref().check().map_err(|(cause, fix)| self.mistake(offset, cause).fix(fix))?;
+            let place = format!("{}:{}", text::path(self.path), self.line_number(offset));
+            Ok((place, entry.into_inner()))
         };
         entries.into_iter().map(place).collect()
-    };
-    config.policy.add(placed(file.allow)?, placed(file.ban)?);
-    Ok(())
+    }
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest key.

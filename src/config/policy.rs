@@ -99,7 +99,7 @@ impl Entry {
 }
 
 /// Entries, each with the `file:line` that it came from.
-type List = Vec<(String, Entry)>;
+pub(super) type List = Vec<(String, Entry)>;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Policy {

@@ -21,22 +21,16 @@ const SAMPLE: u64 = 2048;
 
 /// Marks the copies, and gives a warning for each file that only shares a UUID.
 pub(super) fn sort_out(binaries: &mut [Binary]) -> Vec<Problem> {
-    let mut order: Vec<usize> =
-        (0..binaries.len()).filter(|&index| !binaries[index].uuid.is_nil()).collect();
-    order.sort_unstable_by_key(|&index| (binaries[index].uuid, index));
     let (mut warnings, mut copies) = (Vec::new(), Vec::new());
-    let same_uuid = order.chunk_by_mut(|&a, &b| binaries[a].uuid == binaries[b].uuid);
-    for twins in same_uuid.filter(|twins| twins.len() > 1) {
-        twins.sort_by_cached_key(|&index| standing(&binaries[index]));
+    for twins in sharing_a_uuid(binaries) {
         let first = &binaries[twins[0]];
         let first_sample = sample(first);
+        let has_other_payload = |binary| {
+            sample(binary).zip(first_sample.as_ref()).is_some_and(|(own, other)| own != *other)
+        };
         for (place, &index) in twins.iter().enumerate().skip(1) {
             let binary = &binaries[index];
-            let samples =
-                (place < SAMPLED_COPIES).then(|| sample(binary).zip(first_sample.as_ref()));
-            if !look_alike(first, binary)
-                || samples.flatten().is_some_and(|(own, other)| own != *other)
-            {
+            if !look_alike(first, binary) || (place < SAMPLED_COPIES && has_other_payload(binary)) {
                 warnings.push(warning(binary, first));
             } else if binary.app == first.app {
                 copies.push((index, twins[0]));
@@ -45,13 +39,23 @@ pub(super) fn sort_out(binaries: &mut [Binary]) -> Vec<Problem> {
     }
     copies.extend(repackaged(binaries));
     for (copy, original) in copies {
-        let path = binaries[original]
-            .copy_of
-            .clone()
-            .unwrap_or_else(|| text::path(&binaries[original].path).into());
-        binaries[copy].copy_of = Some(path);
+        let Binary { copy_of, path, .. } = &binaries[original];
+        binaries[copy].copy_of = copy_of.clone().or_else(|| Some(text::path(path).into()));
     }
     warnings
+}
+
+/// The indexes of each set of binaries with one UUID, first the one to use.
+fn sharing_a_uuid(binaries: &[Binary]) -> Vec<Vec<usize>> {
+    let mut uuids: Vec<_> = binaries.iter().map(|binary| binary.uuid.as_u128()).zip(0..).collect();
+    uuids.retain(|&(uuid, _)| uuid != 0);
+    uuids.sort_unstable();
+    let ordered = |twins: &[(u128, usize)]| {
+        let mut indexes: Vec<usize> = twins.iter().map(|&(_, index)| index).collect();
+        indexes.sort_by_cached_key(|&index| standing(&binaries[index]));
+        indexes
+    };
+    uuids.chunk_by(|a, b| a.0 == b.0).filter(|twins| twins.len() > 1).map(ordered).collect()
 }
 
 /// Orders copies, first the one to use: a file of its own, and packaged.
@@ -92,28 +96,32 @@ fn look_alike(a: &Binary, b: &Binary) -> bool {
 /// bitstreams start with the second at which they were written.
 fn repackaged(binaries: &[Binary]) -> Vec<(usize, usize)> {
     let mut linked = HashMap::<&str, Vec<usize>>::new();
-    for (index, binary) in binaries.iter().enumerate().filter(|(_, binary)| binary.has_image) {
-        linked_stem(binary)
-            .into_iter()
-            .for_each(|stem| linked.entry(stem).or_default().push(index));
+    for (index, binary) in binaries.iter().enumerate() {
+        if let Some(stem) = linked_stem(binary).filter(|_| binary.has_image) {
+            linked.entry(stem).or_default().push(index);
+        }
+    }
+    linked.retain(|_, sources| sources.len() <= MOST_LINKED);
+    if linked.is_empty() {
+        return Vec::new();
     }
     let mut pairs = Vec::new();
-    for (index, packaged) in binaries.iter().enumerate().filter(|_| !linked.is_empty()) {
+    for (index, packaged) in binaries.iter().enumerate() {
         let stem = os::file_name(&packaged.path).strip_suffix(".xclbin");
-        let is_its_source = |&&source: &&usize| {
-            let source = &binaries[source];
-            source.uuid != packaged.uuid
-                && source.built <= packaged.built
-                && look_alike(source, packaged)
-                && sample(source).is_some_and(|own| Some(own) == sample(packaged))
-        };
-        let candidates =
-            stem.and_then(|stem| linked.get(stem)).filter(|all| all.len() <= MOST_LINKED);
-        pairs.extend(
-            candidates.into_iter().flatten().filter(is_its_source).map(|&source| (source, index)),
-        );
+        for &source in stem.and_then(|stem| linked.get(stem)).into_iter().flatten() {
+            if is_packaged_from(&binaries[source], packaged) {
+                pairs.push((source, index));
+            }
+        }
     }
     pairs
+}
+
+fn is_packaged_from(source: &Binary, packaged: &Binary) -> bool {
+    source.uuid != packaged.uuid
+        && source.built <= packaged.built
+        && look_alike(source, packaged)
+        && sample(source).is_some_and(|own| Some(own) == sample(packaged))
 }
 
 fn warning(binary: &Binary, first: &Binary) -> Problem {

@@ -1,7 +1,6 @@
 //! EMBEDDED_METADATA: the platform and the kernels. No entity beyond XML's own is expanded.
 
 use std::borrow::Cow;
-
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
@@ -15,7 +14,7 @@ use super::flaws::LONGEST_NAME;
 use super::kernel::{Argument, Kernel, Port};
 use super::layout;
 use crate::ids::board;
-use crate::limits;
+use crate::limits::{self, Exceeded};
 
 #[derive(Default)]
 pub(super) struct Xml {
@@ -38,6 +37,45 @@ fn damaged(cause: impl ToString) -> Damage {
     Damage::part("EMBEDDED_METADATA", cause)
 }
 
+/// Where the parser is in the tree.
+#[derive(Default)]
+struct Position {
+    /// How many elements are open, and how many of those follow `PATH`.
+    open: usize,
+    on_path: usize,
+    has_root: bool,
+    /// The children of all kernels so far, and of those before the current one.
+    parts: u64,
+    earlier_parts: u64,
+}
+
+impl Position {
+    /// Steps onto an element, and gives its level if all above it follow `PATH`.
+    fn meet(&mut self, name: &str, is_empty: bool) -> Result<Option<usize>, Exceeded> {
+        let level = self.open;
+        limits::XML_DEPTH.check(level + 1)?;
+        self.open += usize::from(!is_empty);
+        if level != self.on_path {
+            return Ok(None);
+        }
+        if level < PATH.len() {
+            self.has_root |= level == 0 && name == PATH[0];
+            self.on_path += usize::from(!is_empty && name == PATH[level]);
+            self.earlier_parts = self.parts;
+        } else if matches!(name, "arg" | "port" | "instance") {
+            self.parts += 1;
+            limits::KERNEL_PARTS.check(self.parts - self.earlier_parts)?;
+            limits::ALL_PARTS.check(self.parts)?;
+        }
+        Ok(Some(level))
+    }
+
+    fn leave(&mut self) {
+        self.open = self.open.saturating_sub(1);
+        self.on_path = self.on_path.min(self.open);
+    }
+}
+
 pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
     // A stray byte in a description harms nothing, and XRT accepts it.
     let text = layout::string(bytes);
@@ -45,54 +83,45 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
     reader.config_mut().trim_text_start = true;
     // Most binaries have a kernel or two, and a scan keeps thousands of these lists.
     let mut xml = Xml { kernels: Vec::with_capacity(2), ..Xml::default() };
-    // How many elements are open, and how many of those follow `PATH`.
-    let (mut open, mut on_path, mut has_root) = (0usize, 0usize, false);
-    // The children of all kernels so far, and of those before the current one.
-    let (mut parts, mut earlier_parts) = (0u64, 0u64);
+    let mut position = Position::default();
     loop {
-        let event = match take_leaf(reader.get_mut(), &text) {
-            Some(leaf) => Event::Empty(leaf),
-            None => reader.read_event().map_err(damaged)?,
-        };
-        let (element, is_empty) = match event {
+        while let Some(leaf) = take_leaf(reader.get_mut(), &text) {
+            if position.meet(leaf.name().0, true)? == Some(PATH.len()) {
+                xml.take_kernel_part(&leaf, depth)?;
+            }
+        }
+        let (element, is_empty) = match reader.read_event().map_err(damaged)? {
             Event::Start(element) => (element, false),
             Event::Empty(element) => (element, true),
             Event::End(_) => {
-                open = open.saturating_sub(1);
-                on_path = on_path.min(open);
+                position.leave();
                 continue;
             }
-            Event::Eof if open == 0 && has_root => break,
-            Event::Eof if open == 0 => return Err(damaged("it has no <project> element")),
-            Event::Eof => return Err(damaged("the XML ends inside an element")),
+            Event::Eof if position.open > 0 => {
+                return Err(damaged("the XML ends inside an element"));
+            }
+            Event::Eof if position.has_root => break,
+            Event::Eof => return Err(damaged("it has no <project> element")),
             _ => continue,
         };
-        limits::XML_DEPTH.check(open + 1)?;
-        if open == on_path {
-            let name = element.name().0;
-            has_root |= open == 0 && name == PATH[0];
-            if open == PATH.len() && matches!(name, "arg" | "port" | "instance") {
-                parts += 1;
-                limits::KERNEL_PARTS.check(parts - earlier_parts)?;
-                limits::ALL_PARTS.check(parts)?;
-            } else if open < PATH.len() {
-                earlier_parts = parts;
-            }
-            xml.take(open, &element, depth)?;
-            on_path += usize::from(!is_empty && PATH.get(open) == Some(&name));
+        match position.meet(element.name().0, is_empty)? {
+            Some(level) if level < PATH.len() => xml.take(level, &element, depth)?,
+            Some(_) => xml.take_kernel_part(&element, depth)?,
+            None => {}
         }
-        open += usize::from(!is_empty);
     }
-    for kernel in &mut xml.kernels {
-        // A vector argument is listed once for each of its components.
-        kernel.args.sort_by_key(|arg| arg.index);
-        kernel.args.dedup_by(|component, arg| {
-            let same = component.index == arg.index;
-            arg.size = arg.size.saturating_add(if same { component.size } else { 0 });
-            same
-        });
-    }
+    xml.kernels.iter_mut().for_each(join_components);
     Ok(xml)
+}
+
+/// A vector argument is listed once for each of its components.
+fn join_components(kernel: &mut Kernel) {
+    kernel.args.sort_by_key(|arg| arg.index);
+    kernel.args.dedup_by(|component, arg| {
+        let same = component.index == arg.index;
+        arg.size = arg.size.saturating_add(if same { component.size } else { 0 });
+        same
+    });
 }
 
 /// Takes one of the `LEAVES` from the front of `rest`, which is the unread end of `text`.
@@ -122,44 +151,53 @@ impl Xml {
 
     /// Takes what is of use from an element that is `level` steps along `PATH`.
     fn take(&mut self, level: usize, element: &BytesStart, depth: Depth) -> Result<(), Damage> {
-        if matches!((level, element.name().0), (4, "kernel") | (5, "arg"))
-            && self.long_name.is_none()
-        {
-            self.long_name = long_name(element);
-        }
-        match (level, element.name().0, self.kernels.last_mut()) {
-            (5, "extended-data", Some(kernel)) => {
-                kernel.missing_pdi = number(&attributes(element, ["dpu_kernel_id"])[0]);
-            }
-            (1, "platform", _) => {
+        match (level, element.name().0) {
+            (1, "platform") => {
                 self.name_platform(&names(element, ["vendor", "boardid", "name"])?)?
             }
-            (2, "version", _) => self.name_platform(&names(element, ["major", "minor"])?)?,
-            (2, "device", _) => self.part = board::die(&names(element, ["fpgaDevice"])?[0]),
-            (3, "core", _) => match attributes(element, ["target"])[0].as_ref() {
+            (2, "version") => self.name_platform(&names(element, ["major", "minor"])?)?,
+            (2, "device") => self.part = board::die(&names(element, ["fpgaDevice"])?[0]),
+            (3, "core") => match attributes(element, ["target"])[0].as_ref() {
                 "hw_em" | "hw_emu" => self.target = Target::HwEmu,
                 "csim" | "sw_emu" => self.target = Target::SwEmu,
                 _ => {}
             },
-            (4, "kernel", _) => {
+            (4, "kernel") => {
                 limits::KERNELS.check(self.kernels.len() + 1)?;
+                self.long_name = self.long_name.take().or_else(|| long_name(element));
                 self.kernels.push(kernel(element, depth)?);
             }
-            (5, "instance", Some(kernel)) => {
-                let [name] = names(element, ["name"])?;
-                if depth == Depth::Full {
-                    kernel.compute_units.push(name.into());
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes what is of use from a child of the last kernel.
+    #[inline]
+    fn take_kernel_part(&mut self, element: &BytesStart, depth: Depth) -> Result<(), Damage> {
+        let Some(kernel) = self.kernels.last_mut() else { return Ok(()) };
+        match element.name().0 {
+            "arg" => {
+                if self.long_name.is_none() {
+                    self.long_name = long_name(element);
+                }
+                match depth {
+                    Depth::Brief => {}
+                    Depth::Fingerprints => {
+                        let so_far = (kernel.fingerprint.unwrap_or(0), element.attributes_raw());
+                        kernel.fingerprint = Some(FixedState::default().hash_one(so_far));
+                    }
+                    Depth::Full => kernel.args.extend(argument(element)),
                 }
             }
-            (5, "arg", Some(kernel)) if depth == Depth::Full => {
-                kernel.args.extend(argument(element))
+            "port" if depth == Depth::Full => kernel.ports.push(port(element)),
+            "instance" => {
+                let [name] = names(element, ["name"])?;
+                kernel.compute_units.extend((depth == Depth::Full).then(|| name.into()));
             }
-            (5, "arg", Some(kernel)) if depth == Depth::Fingerprints => {
-                let so_far = kernel.fingerprint.unwrap_or(0);
-                kernel.fingerprint =
-                    Some(FixedState::default().hash_one((so_far, element.attributes_raw())));
+            "extended-data" => {
+                kernel.missing_pdi = number(&attributes(element, ["dpu_kernel_id"])[0]);
             }
-            (5, "port", Some(kernel)) if depth == Depth::Full => kernel.ports.push(port(element)),
             _ => {}
         }
         Ok(())
@@ -168,11 +206,9 @@ impl Xml {
 
 fn long_name(element: &BytesStart) -> Option<Box<str>> {
     // v++ writes the name first, so a short one shows at a glance.
-    let first = element.attributes_raw().trim_ascii_start().strip_prefix("name=\"");
-    if first
-        .and_then(|rest| rest.bytes().position(|byte| byte == b'"'))
-        .is_some_and(|end| end <= LONGEST_NAME)
-    {
+    let first = element.attributes_raw().strip_prefix(" name=\"");
+    let length = first.and_then(|rest| memchr::memchr(b'"', rest.as_bytes()));
+    if length.is_some_and(|length| length <= LONGEST_NAME) {
         return None;
     }
     let mut attributes = element.attributes();

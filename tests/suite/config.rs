@@ -78,6 +78,10 @@ fn a_mistake_is_named_with_its_line() {
         ("[[ban]]\ntype = 'fgpa'", ["line 2", "unknown type"]),
         ("[[ban]]\naddress = '3b'", ["line 2", "not a PCI address"]),
         ("[[ban]]", ["line 1", "empty"]),
+        ("```toml\npaths = ['a']\n```", ["line 1", "Markdown code fence"]),
+        ("paths = ['a']\n```", ["line 2", "Markdown code fence"]),
+        ("paths = [“a”]", ["line 1", "typographic quotes"]),
+        ("[[ban]]\nname = “alveo u50”", ["line 2", "typographic quotes"]),
         ("version = 2", ["line 1", "upgrade"]),
         ("paths = [", ["line 1", "TOML"]),
     ] {

@@ -18,48 +18,45 @@ const JOINED: &str = "several rows are joined into one line; keep the report's l
 /// `is_between_rules` is whether lines of dashes stand above and below, as around a title.
 pub(super) fn classify(line: &str, is_between_rules: bool) -> Result<Line, String> {
     let line = line.trim_start_matches([' ', '\t', '|', '>', '"']).trim_end();
-    let words = || line.split([' ', '\t', '|', '[', ']', '"', '*']).filter(|word| !word.is_empty());
-    let is_address =
-        |word: &&str| word.matches(':').count() == 2 && word.parse::<PciAddress>().is_ok();
     let has_instance = line.contains("(inst=");
-    let Some(spelled) = words().find(is_address) else {
+    let mut addresses = addresses(line);
+    let Some((spelled, address)) = addresses.next() else {
         // The tail of a row whose start is on another line.
         return if has_instance { Err(WRAPPED.into()) } else { Ok(Line::Other) };
     };
     let (before, after) = line.split_once(spelled).unwrap_or_default();
-    let address = spelled.parse().map_err(|_| WRAPPED)?;
-    let cells = after
-        .strip_prefix(']')
-        .map(str::trim_start)
-        .filter(|rest| rest.starts_with([':', '|']) || before == "[");
-    if (cells.is_some() || has_instance) && words().filter(is_address).count() > 1 {
+    let cells = cells(before, after);
+    if (cells.is_some() || has_instance) && addresses.next().is_some() {
         return Err(JOINED.into());
     }
     let before = before.trim_end_matches('[').trim();
-    let is_counter =
-        |text: &str, marks: &str| text.chars().all(|c| c.is_ascii_digit() || marks.contains(c));
-    match cells.map(|cells| cells.trim_start_matches([' ', '\t', '|', ':']).replace('"', "")) {
+    let is_counter = |marks: &str| before.chars().all(|c| c.is_ascii_digit() || marks.contains(c));
+    let may_be_title = |cells: &str| is_between_rules && !has_instance && !cells.contains('|');
+    match cells {
         _ if before == "Card" => Ok(Line::Title(Entry::new(address, ""))),
-        Some(cells)
-            if before.is_empty()
-                && !(is_between_rules && !has_instance && !cells.contains('|')) =>
-        {
-            table_row(address, &cells)
-        }
-        Some(cells) if is_counter(before, "/") => {
-            Ok(Line::Title(Entry::new(address, cells.trim())))
-        }
-        None if is_counter(before, "*[] ") && (has_instance || before.ends_with(']')) => {
-            // A user function's row starts with its number, and before that the mark for not ready.
-            if after.contains("user(") && !before.ends_with(']') {
-                return Err(WRAPPED.into());
-            }
-            listed_row(address, after.trim(), !before.starts_with('*'))
+        Some(cells) if before.is_empty() && !may_be_title(&cells) => table_row(address, &cells),
+        Some(cells) if is_counter("/") => Ok(Line::Title(Entry::new(address, cells.trim()))),
+        None if is_counter("*[] ") && (has_instance || before.ends_with(']')) => {
+            listed_row(before, address, after.trim())
         }
         _ if has_instance => Err(JOINED.into()),
         Some(cells) if cells.starts_with("xilinx") => Err(JOINED.into()),
         _ => Ok(Line::Other),
     }
+}
+
+/// The whole PCI addresses in a line, each as it is spelled there.
+fn addresses(line: &str) -> impl Iterator<Item = (&str, PciAddress)> {
+    let words = line.split([' ', '\t', '|', '[', ']', '"', '*']);
+    let whole = words.filter(|word| word.matches(':').count() == 2);
+    whole.filter_map(|word| Some((word, word.parse().ok()?)))
+}
+
+/// What follows an address, if that stands in brackets as in a table or a title.
+fn cells(before: &str, after: &str) -> Option<String> {
+    let rest = after.strip_prefix(']')?.trim_start();
+    let is_in_table = rest.starts_with([':', '|']) || before == "[";
+    is_in_table.then(|| rest.trim_start_matches([' ', '\t', '|', ':']).replace('"', ""))
 }
 
 /// The cells after `[0000:3b:00.1] :` or `|[0000:3b:00.1] |`.
@@ -92,12 +89,16 @@ fn table_row(address: PciAddress, cells: &str) -> Result<Line, String> {
     Ok(Line::Row(entry, ready.is_some()))
 }
 
-/// `name(ID=0x5e278820) user(inst=131)`, as XRT listed cards up to 2.11.
-fn listed_row(address: PciAddress, rest: &str, is_ready: bool) -> Result<Line, String> {
-    let (shell, instance) = rest.split_once(' ').ok_or(WRAPPED)?;
-    if !(instance.contains("(inst=") && instance.ends_with(')')) {
+/// `*[0] ADDRESS name(ID=0x5e278820) user(inst=131)`, as XRT listed cards up to 2.11. The star
+/// marks a card that is not ready.
+fn listed_row(before: &str, address: PciAddress, after: &str) -> Result<Line, String> {
+    let (shell, instance) = after.split_once(' ').ok_or(WRAPPED)?;
+    // A user function's row that has lost its number may have lost its star too.
+    let has_its_start = before.ends_with(']') || !after.contains("user(");
+    if !(has_its_start && instance.contains("(inst=") && instance.ends_with(')')) {
         return Err(WRAPPED.into());
     }
+    let is_ready = !before.starts_with('*');
     let (name, ids) = named_id(shell);
     Ok(Line::Row(Entry { ids, is_ready, ..Entry::new(address, name) }, true))
 }
