@@ -3,7 +3,8 @@
 use std::mem::ManuallyDrop;
 
 use super::Status;
-use super::context::{Context, Devices, Listed, Listing};
+use super::args::{Devices, Listed};
+use super::context::{Context, Listing};
 use super::render::binaries::{self, Copies, Detail};
 use super::render::cards;
 use super::render::ci::{self, Case};

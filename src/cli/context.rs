@@ -1,19 +1,16 @@
-//! The arguments and steps that several commands share.
+//! The steps that several commands share.
 
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
-use std::time::Duration;
 
+use super::args::{Binaries, Choosing, Listed, Selectors};
 use super::render::binaries::Copies;
 use super::render::screen::{self, Screen};
 use super::{Status, progress};
 use crate::config::Config;
-use crate::device::inventory::Inventory;
-use crate::device::selector;
 use crate::error::Error;
 use crate::load::gather;
 use crate::load::pipeline::{Pipeline, Purpose};
-use crate::load::request::{Request, TIMEOUT};
+use crate::load::request::Request;
 use crate::plan::demand::Demand;
 use crate::plan::miss;
 use crate::scan::Scan;
@@ -25,94 +22,6 @@ pub(super) struct Context<'a> {
     pub screen: &'a mut Screen,
 }
 
-/// Which binaries.
-#[derive(clap::Args)]
-pub(super) struct Binaries {
-    /// Files, folders, archives, or members as dist.tar.gz!/lib/a.xclbin [default: $XCLMATCH_PATH, the config's paths, or the current folder]
-    #[arg(value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
-    /// Only binaries that hold kernel K: a name, or a signature such as 'vadd(int*, int)'. Repeatable
-    #[arg(long = "kernel", short, value_name = "K")]
-    pub kernels: Vec<String>,
-    #[command(flatten)]
-    pub walking: Walking,
-}
-
-/// What to do in folders.
-#[derive(clap::Args, Default)]
-pub(super) struct Walking {
-    /// Leave out the files and folders that match, such as '_x*'. Repeatable
-    #[arg(long, value_name = "GLOB")]
-    exclude: Vec<String>,
-    /// Also open the archives met in folders
-    #[arg(long)]
-    archives: bool,
-}
-
-impl Walking {
-    pub(super) fn search(&self, paths: &[PathBuf]) -> Search {
-        Search { paths: paths.into(), exclude: self.exclude.clone(), archives: self.archives }
-    }
-}
-
-/// Which binaries, for a command that lists them.
-#[derive(clap::Args)]
-pub(super) struct Listed {
-    #[command(flatten)]
-    pub binaries: Binaries,
-    /// Only binaries for this target
-    #[arg(long, value_parser = ["hw", "hw_emu", "sw_emu"])]
-    target: Option<String>,
-}
-
-/// Which of this host's devices.
-#[derive(clap::Args)]
-pub(super) struct Selectors {
-    /// Only these devices: a PCI address, XRT's index, a board (u55c) or a shell name. Repeatable
-    #[arg(long = "device", short = 'd', value_name = "SEL")]
-    pub devices: Vec<String>,
-}
-
-/// Which devices, of this host or not.
-#[derive(clap::Args)]
-pub(super) struct Devices {
-    #[command(flatten)]
-    pub selectors: Selectors,
-    /// Use a saved inventory, a report of xrt-smi, xbutil or xbmgmt, an emconfig.json, a shell
-    /// package, or a folder of them, in place of this host. Repeatable
-    #[arg(long, value_name = "FILE")]
-    pub cards: Vec<PathBuf>,
-    /// Use a catalog shell, an NPU (npu4) or an edge board (kv260) in place of this host. Repeatable
-    #[arg(long = "shell", value_name = "NAME")]
-    pub shells: Vec<String>,
-    /// Use a card with the shell that BINARY was built for, in place of this host. Repeatable
-    #[arg(long, value_name = "BINARY")]
-    like: Vec<PathBuf>,
-}
-
-/// Which binary, where several would do.
-#[derive(clap::Args)]
-pub(super) struct Choosing {
-    /// Take the newest build, also where an older one is loaded already
-    #[arg(long)]
-    newest: bool,
-    /// Accept a pair whose verdict is `unknown`. A wrong download can crash the host
-    #[arg(long)]
-    force: bool,
-}
-
-#[derive(clap::Args)]
-pub(super) struct Downloads {
-    /// Give up on a card whose download takes longer
-    #[arg(long, value_name = "SECONDS", default_value = TIMEOUT.as_secs().to_string(), value_parser = seconds)]
-    pub timeout: Duration,
-}
-
-pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("give a number of seconds")
-}
-
 pub(super) struct Listing {
     pub scan: ManuallyDrop<Scan>,
     pub demand: Demand,
@@ -120,44 +29,6 @@ pub(super) struct Listing {
     pub missing: Option<String>,
     /// The copies that were taken out of the scan. JSON keeps them in.
     pub copies: Copies,
-}
-
-impl Devices {
-    pub(super) fn is_this_host(&self) -> bool {
-        self.cards.is_empty() && self.shells.is_empty() && self.like.is_empty()
-    }
-
-    /// The devices that stand in for this host's, if any do.
-    pub(super) fn saved(&self, config: &Config) -> Result<Option<Inventory>, Error> {
-        if self.is_this_host() {
-            return Ok(None);
-        }
-        let saved = Inventory::from_files(&self.cards, config)?;
-        let named = saved.joined(Inventory::from_shells(&self.shells, config)?, config);
-        Ok(Some(named.joined(Inventory::like(&self.like, config)?, config)))
-    }
-
-    /// The selected devices, after showing their warnings.
-    pub(super) fn inventory(&self, config: &Config) -> Result<Inventory, Error> {
-        self.inventory_with(config, false)
-    }
-
-    pub(super) fn inventory_with(
-        &self,
-        config: &Config,
-        indexes: bool,
-    ) -> Result<Inventory, Error> {
-        let selectors = &self.selectors.devices;
-        let inventory = match self.saved(config)? {
-            Some(saved) => saved,
-            None if indexes || selector::has_index(selectors) => {
-                Inventory::host(config).indexed(config)
-            }
-            None => Inventory::host(config),
-        };
-        inventory.warnings.iter().for_each(screen::warning);
-        inventory.select(selectors, config)
-    }
 }
 
 // A scan is left for the end of the process to free, which is much quicker.

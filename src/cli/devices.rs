@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::Status;
-use super::context::{Context, Devices};
-use super::render::cards;
-use super::render::screen::{self, Screen, Tone};
-use super::render::table::Table;
+use super::args::{Devices, seconds};
+use super::context::Context;
+use super::render::screen::Tone;
+use super::render::{cards, opencl};
 use super::report::Report;
-use crate::backend::platforms::{self, Platform};
-use crate::error::{Error, Problem};
+use crate::backend::platforms;
+use crate::error::Error;
 use crate::lease::holders;
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "json")]
     properties: bool,
     /// How long an OpenCL platform may take to answer
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = super::context::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     timeout: Duration,
 }
 
@@ -60,7 +60,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             ..Report::default()
         });
     } else if args.properties {
-        properties(platforms.as_deref().unwrap_or_default(), screen);
+        opencl::properties(platforms.as_deref().unwrap_or_default(), screen);
     } else {
         if !inventory.devices.is_empty() {
             cards::each(&inventory.devices, &[], true, screen);
@@ -71,75 +71,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             );
         }
         if let Some(platforms) = &platforms {
-            print_platforms(platforms, !inventory.devices.is_empty() || kind.is_none(), screen);
+            opencl::tables(platforms, !inventory.devices.is_empty() || kind.is_none(), screen);
         }
     }
     Ok(Status::YES)
-}
-
-fn print_platforms(platforms: &[Platform], follows_text: bool, screen: &mut Screen) {
-    if platforms.is_empty() {
-        return screen.line(Tone::Plain, "No OpenCL platform was found.");
-    }
-    for (index, platform) in platforms.iter().enumerate() {
-        if follows_text || index > 0 {
-            screen.end_line();
-        }
-        screen.line(Tone::Title, &format!("OpenCL platform {}", platform.name));
-        screen.paragraph(2, Tone::Plain, &platform.version);
-        platform
-            .error
-            .iter()
-            .for_each(|error| screen.paragraph(2, Tone::Bad, &format!("failed: {error}")));
-        let mut table =
-            Table::new(&["DEVICE", "TYPE", "ADDRESS", "UNITS", "MHZ", "MEMORY"]).indented();
-        for device in &platform.devices {
-            let address = device.address.map_or("-".into(), |address| address.to_string());
-            let kind = if device.fpga { "fpga" } else { &device.kind };
-            let memory = format!("{} MiB", device.max_memory >> 20);
-            table.row([
-                device.name.clone(),
-                kind.into(),
-                address,
-                device.units.to_string(),
-                device.clock.to_string(),
-                memory,
-            ]);
-            device.banned.iter().for_each(|banned| table.note(Tone::Doubt, banned));
-        }
-        if !platform.devices.is_empty() {
-            table.print(screen);
-        }
-    }
-}
-
-fn properties(platforms: &[Platform], screen: &mut Screen) {
-    let devices = platforms
-        .iter()
-        .flat_map(|platform| platform.devices.iter().map(move |device| (platform, device)));
-    for (index, (platform, device)) in devices.enumerate() {
-        let values: [(&str, &dyn std::fmt::Display); 11] = [
-            ("platform.name", &platform.name),
-            ("platform.version", &platform.version),
-            ("name", &device.name),
-            ("type", &device.kind.to_uppercase()),
-            ("units", &device.units),
-            ("clock", &device.clock),
-            ("nativevectorwidthfloat", &device.native_vector_width_float),
-            ("maxmemory", &device.max_memory),
-            ("maxmemoryallocsize", &device.max_memory_alloc_size),
-            ("localmemory", &device.local_memory),
-            ("constmemory", &device.const_memory),
-        ];
-        for (key, value) in
-            values.into_iter().chain(device.banned.iter().map(|banned| ("banned", banned as _)))
-        {
-            screen.line(Tone::Plain, &format!("opencl.device.{index}.{key} = {value}"));
-        }
-    }
-    for platform in platforms {
-        platform.error.iter().for_each(|error| {
-            screen::warning(&Problem::new("", format!("platform {}: {error}", platform.name)))
-        });
-    }
 }

@@ -1,7 +1,8 @@
 //! `xclmatch find`
 
 use super::Status;
-use super::context::{Binaries, Choosing, Context, Devices};
+use super::args::{Binaries, Choosing, Devices};
+use super::context::Context;
 use super::render::screen;
 use super::report::Report;
 use crate::device::inventory::Inventory;

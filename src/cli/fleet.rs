@@ -1,15 +1,14 @@
 //! `xclmatch fleet`
 
-use std::collections::BTreeSet;
-
 use super::Status;
-use super::context::{Binaries, Context, Devices};
+use super::args::{Binaries, Devices};
+use super::context::Context;
 use super::render::screen::{self, Tone};
 use super::report::Report;
 use crate::device::inventory::Inventory;
-use crate::error::{Error, Problem};
+use crate::error::Error;
 use crate::fleet::constraint::Constraint;
-use crate::fleet::{self, Node, feature, kubernetes};
+use crate::fleet::{self, Node, kubernetes, slurm};
 use crate::plan::demand::Demand;
 use crate::text;
 
@@ -64,22 +63,7 @@ pub(super) fn run(command: &Command, context: &mut Context) -> Result<Status, Er
 fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Result<(), Error> {
     let inventory = devices.inventory(context.config)?;
     let catalog = &context.config.catalog;
-    for device in
-        inventory.devices.iter().filter(|device| feature::offered_by(device, catalog).is_empty())
-    {
-        let why = device.banned.clone().or_else(|| device.trouble("").map(|(cause, _)| cause));
-        let why = why.unwrap_or_else(|| "no binary can be proven to fit it".into());
-        screen::warning(&Problem::new("", format!("{} gives no label: {why}", device.id)));
-    }
-    let identified = inventory.devices.iter().filter(|device| !device.name.is_empty());
-    let guesses: BTreeSet<_> = identified
-        .filter_map(|device| Some((device.name.as_str(), feature::guessed_part(device)?)))
-        .collect();
-    for (shell, part) in guesses {
-        let doubt =
-            Problem::new("", format!("{shell} reports no FPGA part, so its labels assume {part}"));
-        screen::warning(&doubt.fix("if `xclmatch info` shows another in your binaries, give the shell a `part` in the node's config"));
-    }
+    fleet::doubts(&inventory.devices, catalog).iter().for_each(screen::warning);
     let mut nodes = fleet::nodes(&inventory.devices, catalog);
     if nodes.is_empty() && devices.is_this_host() {
         nodes.push(Node {
@@ -91,20 +75,9 @@ fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Resu
         context.screen.json(&Report { nodes: Some(&nodes), ..Report::default() });
         return Ok(());
     }
-    let features = |node: &Node| text::join(node.features.keys(), ",");
     let output = match (format, nodes.as_slice()) {
-        (LabelFormat::Slurm, [node]) if devices.cards.is_empty() => features(node),
-        (LabelFormat::Slurm, nodes) => {
-            let line = |node: &Node| {
-                Ok(format!("NodeName={} Features={}", node_name(node)?, features(node)))
-            };
-            nodes
-                .iter()
-                .filter(|node| !node.features.is_empty())
-                .map(line)
-                .collect::<Result<Vec<_>, Error>>()?
-                .join("\n")
-        }
+        (LabelFormat::Slurm, [node]) if devices.cards.is_empty() => slurm::features(node),
+        (LabelFormat::Slurm, nodes) => slurm::node_lines(nodes)?,
         (LabelFormat::Nfd, [node]) => kubernetes::feature_file(node).map_err(Error::Usage)?,
         (LabelFormat::Nfd, _) => {
             return Err(Error::Usage(
@@ -114,22 +87,6 @@ fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Resu
     };
     output.lines().for_each(|line| context.screen.line(Tone::Plain, line));
     Ok(())
-}
-
-/// A host's name, if slurm.conf would read it as nothing but that one name.
-fn node_name(node: &Node) -> Result<&str, Error> {
-    let fix =
-        "fix: take the inventory with `xclmatch devices --json` on that node, or set `host` in it";
-    let name = node
-        .host
-        .as_deref()
-        .ok_or_else(|| Error::Usage(format!("the cards name no host\n{fix}")))?;
-    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
-        && !["default", "all"].contains(&name.to_lowercase().as_str());
-    is_plain.then_some(name).ok_or_else(|| {
-        Error::Usage(text::lines([&format!("`{name}` cannot be a Slurm node's name"), fix]))
-    })
 }
 
 fn constraint(

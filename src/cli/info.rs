@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::Status;
-use super::context::{Context, Walking};
+use super::args::Walking;
+use super::context::Context;
 use super::render::describe;
 use super::render::screen::Tone;
 use super::report::Report;

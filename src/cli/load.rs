@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::context::{Binaries, Choosing, Context, Devices, Downloads};
+use super::args::{Binaries, Choosing, Devices, Downloads};
+use super::context::Context;
 use super::render::screen::{self, Screen, Tone};
 use super::render::table::{Cell, Table};
 use super::report::{Load, LoadOutcome, Report};

@@ -1,5 +1,6 @@
 //! The command line: one file a command, each of which parses, calls the library and renders.
 
+mod args;
 mod check;
 mod context;
 mod devices;

@@ -5,7 +5,8 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use super::context::{Binaries, Choosing, Context, Downloads, Selectors, seconds};
+use super::args::{Binaries, Choosing, Downloads, Selectors, seconds};
+use super::context::Context;
 use super::render::screen;
 use super::{Status, progress};
 use crate::backend::helper::InHelper;

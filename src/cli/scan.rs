@@ -1,7 +1,8 @@
 //! `xclmatch scan`
 
 use super::Status;
-use super::context::{Context, Devices, Listed, Listing};
+use super::args::{Devices, Listed};
+use super::context::{Context, Listing};
 use super::render::binaries::{self, Copies, Detail};
 use super::render::screen::{self, Tone};
 use super::render::{cards, paths};

@@ -75,7 +75,7 @@ fn name(binary: &Binary) -> String {
 }
 
 /// The feature that a node must have for `binary`, or why no node can be proven to take it.
-pub(crate) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
+pub(super) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
     // A card whose interface a binary needs takes it, whatever its name and part suggest.
     let has_custom_name = binary.platform.family() == Family::Unknown && binary.afi.is_none();
     let is_for_card = (has_custom_name && !binary.interface_uuids.is_empty())
@@ -114,7 +114,7 @@ pub(crate) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, St
 }
 
 /// The features that a card gives its node. What passes, like being in use, does not count.
-pub(crate) fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
+pub(super) fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
     let mut idle = device.idle();
     if matches!(idle.state, State::NoPermission | State::NoNode) {
         idle.state = State::Ready;
@@ -190,7 +190,7 @@ fn demands(device: &Device, catalog: &Catalog) -> Vec<Binary> {
 }
 
 /// The part that a card's features assume, where that is no more than a guess from its name.
-pub(crate) fn guessed_part(device: &Device) -> Option<String> {
+pub(super) fn guessed_part(device: &Device) -> Option<String> {
     let is_listed =
         device.board.as_deref().and_then(Board::named).is_some_and(|board| board.die.is_some());
     let is_unsure = device.family == Family::Alveo && device.part.is_none() && !is_listed;

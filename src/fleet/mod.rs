@@ -1,15 +1,17 @@
 //! Scheduler labels for nodes, and the constraints that select them.
 
 pub(crate) mod constraint;
-pub(crate) mod feature;
+mod feature;
 pub(crate) mod kubernetes;
+pub(crate) mod slurm;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::device::Device;
+use crate::error::Problem;
 
 /// One host's labels.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
@@ -32,4 +34,24 @@ pub(crate) fn nodes(devices: &[Device], catalog: &Catalog) -> Vec<Node> {
         }
     }
     hosts.into_iter().map(|(host, features)| Node { host, features }).collect()
+}
+
+/// The devices that give no label, and the shells whose labels rest on a guess.
+pub(crate) fn doubts(devices: &[Device], catalog: &Catalog) -> Vec<Problem> {
+    let mut doubts = Vec::new();
+    for device in devices.iter().filter(|device| feature::offered_by(device, catalog).is_empty()) {
+        let why = device.banned.clone().or_else(|| device.trouble("").map(|(cause, _)| cause));
+        let why = why.unwrap_or_else(|| "no binary can be proven to fit it".into());
+        doubts.push(Problem::new("", format!("{} gives no label: {why}", device.id)));
+    }
+    let identified = devices.iter().filter(|device| !device.name.is_empty());
+    let guesses: BTreeSet<_> = identified
+        .filter_map(|device| Some((device.name.as_str(), feature::guessed_part(device)?)))
+        .collect();
+    for (shell, part) in guesses {
+        let doubt =
+            Problem::new("", format!("{shell} reports no FPGA part, so its labels assume {part}"));
+        doubts.push(doubt.fix("if `xclmatch info` shows another in your binaries, give the shell a `part` in the node's config"));
+    }
+    doubts
 }

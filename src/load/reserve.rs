@@ -117,6 +117,15 @@ impl Reserver<'_> {
         Rank { is_inherited: self.bidder.inherited.covers(device), order: index.unwrap_or(place) }
     }
 
+    fn look(&self) -> Result<Vec<Device>, Error> {
+        let Inventory { devices, mut warnings, .. } = self.pipeline.look()?;
+        match warnings.pop().filter(|last| !self.pipeline.device_warnings.contains(last)) {
+            // The first look went well, so this process has run out of something since.
+            Some(problem) => Err(Error::Setup(problem.to_string())),
+            None => Ok(devices),
+        }
+    }
+
     /// The best plan for this moment, whether or not it serves the demand.
     ///
     /// It plans and leases until the plan was made from a look taken with its leases held.
@@ -126,13 +135,7 @@ impl Reserver<'_> {
         let mut refused = HashMap::<String, Exclusion>::new();
         self.bidder.look_again();
         loop {
-            let Inventory { devices, mut warnings, .. } = self.pipeline.look()?;
-            // The first look went well, so this process has run out of something since.
-            if let Some(problem) =
-                warnings.pop().filter(|new| !self.pipeline.device_warnings.contains(new))
-            {
-                return Err(Error::Setup(problem.to_string()));
-            }
+            let devices = self.look()?;
             let standing = |(place, device): (usize, &Device)| {
                 let exclusion = refused.get(&device.id).cloned();
                 let exclusion =
