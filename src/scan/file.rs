@@ -52,7 +52,7 @@ impl FileReader<'_> {
                 Err(error) => Problem::io(&path, &error),
             },
         };
-        found.push(Found { origin, identity: None, item: Err(problem).into() });
+        found.push(Found::problem(origin, problem));
     }
 
     /// `member` is what was named inside the file.
@@ -101,6 +101,8 @@ impl FileReader<'_> {
         };
         match inside {
             Ok(all) => all.into_iter().for_each(|(place, result)| add(place, result.into())),
+            // It is about the member, and no other path to the file stands for that.
+            Err(problem) if member.is_some() => found.push(Found::problem(origin, problem)),
             Err(problem) => add(0, Err(problem).into()),
         }
         Ok(())

@@ -46,6 +46,10 @@ impl Item {
 }
 
 impl Found {
+    pub(super) fn problem(origin: Origin, problem: Problem) -> Self {
+        Self { origin, identity: None, item: Item::Problem(problem.into()) }
+    }
+
     pub(super) fn by_path(&self, other: &Self) -> Ordering {
         let (own, theirs) = (self.item.path().as_os_str(), other.item.path().as_os_str());
         (own, self.origin).cmp(&(theirs, other.origin))

@@ -1,5 +1,6 @@
 //! Where to look for binaries.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::exclude::Exclusions;
@@ -7,8 +8,8 @@ use super::file::FileReader;
 use super::walk::Walk;
 use super::{Progress, Scan, pool};
 use crate::error::Error;
-use crate::text;
 use crate::xclbin::describe::Depth;
+use crate::{os, text};
 
 /// A [`scan`](crate::scan) with options.
 #[derive(Debug, Clone, Default)]
@@ -51,6 +52,14 @@ impl Search {
         let exclusions = Exclusions::new(self.exclude.iter())
             .map_err(|cause| Error::Usage(text::lines([cause])))?;
         let reader = FileReader { depth, archives: self.archives, exclusions: &exclusions };
-        Ok(Scan::collect(pool::read_all(Walk::new(&self.paths, &exclusions), reader, progress)))
+        let walk = Walk::new(&self.paths, &exclusions);
+        let mut scan = Scan::collect(pool::read_all(walk, reader, progress));
+        if !scan.unopened_archives.is_empty() {
+            // One that was named as well has been opened.
+            let named: HashSet<_> = self.paths.iter().flat_map(|path| os::identity(path)).collect();
+            scan.unopened_archives
+                .retain(|path| !os::identity(path).is_ok_and(|own| named.contains(&own)));
+        }
+        Ok(scan)
     }
 }

@@ -71,6 +71,8 @@ fn a_member_reads_like_the_file_that_was_packed() {
     }
     desk.run("info d.tar!/README").exits(2).complains(&["d.tar!/README: not an xclbin"]);
     desk.run("info pack/README!/a").exits(2).complains(&["is no archive"]);
+    desk.run("check d.tar!/x d.tar!/y").exits(2).complains(&["d.tar!/x: ", "d.tar!/y: "]);
+    desk.run("check pack/lib/a.xclbin pack/lib/a.xclbin!/x").exits(2).complains(&["no archive"]);
 }
 
 #[test]
@@ -80,6 +82,7 @@ fn archives_in_a_folder_are_counted_and_opened_on_request() {
     desk.run("check . --exclude npu.bin")
         .exits(0)
         .prints(&["10 archives not opened", "--archives"]);
+    desk.run("check . d.tar --exclude npu.bin").exits(0).prints(&["9 archives not opened"]);
     let all = desk.json("scan . --archives");
     assert_eq!(
         (column(&all["binaries"], "path").len(), column(&all["warnings"], "path").len()),
