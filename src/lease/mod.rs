@@ -6,6 +6,7 @@ mod lock;
 mod node_lock;
 mod notice;
 mod queue;
+mod watch;
 
 use std::cell::OnceCell;
 use std::os::fd::RawFd;
@@ -19,6 +20,7 @@ use self::inherited::Inherited;
 use self::lock::Lock;
 use self::notice::{Notice, Posted, Role};
 use self::queue::Place;
+use self::watch::Watch;
 use crate::device::Device;
 use crate::os;
 use crate::os::shortage::Shortage;
@@ -173,26 +175,19 @@ impl<'a> Bidder<'a> {
         cards.iter().map(|device| on_card(device).unwrap_or(0)).min().unwrap_or(0)
     }
 
-    /// Sleeps for `longest`, or until so many leases on the cards have ended, and gives whether they
-    /// have. With each card goes whether it is leased to begin with.
-    pub(crate) fn sleep(
-        &self,
-        cards: &[(&Device, bool)],
-        mut ends: usize,
-        longest: Duration,
-    ) -> bool {
-        let watch =
+    /// Sleeps for `longest`, or until the job's turn may have come, and gives whether it may have.
+    /// With each card goes whether it is leased to begin with. `ends` is how many leases on them
+    /// are expected to end before that turn.
+    pub(crate) fn sleep(&self, cards: &[(&Device, bool)], ends: usize, longest: Duration) -> bool {
+        let lock =
             |&(device, was_leased): &(&Device, bool)| Some((self.lock(device)?.ok()?, was_leased));
-        let mut locks: Vec<_> = cards.iter().filter_map(watch).collect();
+        let (locks, leased): (Vec<_>, Vec<_>) = cards.iter().filter_map(lock).unzip();
+        let mut watch = Watch::new(&leased, ends);
         let started = Instant::now();
         while let Some(left) = longest.checked_sub(started.elapsed()) {
             thread::sleep(left.min(GLANCE));
-            for ((lock, depth), was_leased) in &mut locks {
-                let is_leased = lock.is_held(*depth).unwrap_or(*was_leased);
-                let has_ended = std::mem::replace(was_leased, is_leased) && !is_leased;
-                ends = ends.saturating_sub(has_ended.into());
-            }
-            if ends == 0 {
+            let leased = locks.iter().map(|(lock, depth)| lock.is_held(*depth).unwrap_or(true));
+            if watch.glance(leased) {
                 return true;
             }
         }

@@ -240,11 +240,6 @@ impl Reserver<'_> {
         if self.takes_leases() {
             self.bidder.queue_for(&wanted.iter().map(entry).collect::<Vec<_>>());
         }
-        // If every waiter woke for every handover, the one whose turn it is would wait for a core.
-        // The second in line wakes too, since the first may have been served since the last look.
-        let cards: Vec<_> = wanted.iter().map(|pair| entry(pair).0).collect();
-        let ends = self.bidder.jobs_ahead(&cards).max(1);
-        let pause = if ends > 1 { LONGEST_PAUSE } else { pause };
         let watch = |&(index, _): &(usize, Uuid)| {
             let device = &reservation.devices[index];
             // A lease that has ended since the plan was made counts as a change.
@@ -253,6 +248,15 @@ impl Reserver<'_> {
                 matches!(standing, Err(Exclusion::Leased(Holder { since: Some(_), .. })));
             (device, was_seen || self.bidder.is_leased(device))
         };
-        self.bidder.sleep(&wanted.iter().map(watch).collect::<Vec<_>>(), ends, pause.min(left))
+        let watched: Vec<_> = wanted.iter().map(watch).collect();
+        let cards: Vec<_> = watched.iter().map(|&(device, _)| device).collect();
+        // The second in line wakes with the first, which may have been served since the last look.
+        let ends = self.bidder.jobs_ahead(&cards).max(1);
+        // A card that is free already can come to this job with no lease ending.
+        let pause = match ends > 1 && watched.iter().all(|&(_, is_leased)| is_leased) {
+            true => LONGEST_PAUSE,
+            false => LONGEST_PAUSE.min(pause * ends as u32),
+        };
+        self.bidder.sleep(&watched, ends, pause.min(left))
     }
 }
