@@ -60,23 +60,19 @@ impl Preparation<'_> {
                 reserved => reserved?,
             };
             let binary = self.pipeline.binary(&reservation.plan.choices[0]);
-            let image = binary
-                .member
-                .as_ref()
-                .map(|_| Image::read(binary))
-                .transpose()?
-                .map(|image| image.bytes);
+            let image = binary.member.as_ref().map(|_| Image::read(binary)).transpose()?;
             let mut values = self.values(&reservation)?;
-            image.iter().for_each(|image| values.point_to(image));
+            image.iter().for_each(|image| values.point_to(&image.bytes));
             // A value that a shell would act on is refused before any download.
             values.fill(self.command)?;
-            let failed = self.load(&reservation)?;
+            let failed = self.load(&reservation, image.as_ref())?;
             if failed.is_empty() {
                 self.pipeline
                     .drift(&reservation.plan)
                     .into_iter()
                     .map(Event::Drift)
                     .for_each(self.tell);
+                let image = image.map(|image| image.bytes);
                 return Ok(self.job(reservation, reserver.bidder.inherited, values, image));
             }
             for (device, cause) in failed {
@@ -90,8 +86,12 @@ impl Preparation<'_> {
     }
 
     /// Loads the reserved cards that need it, and gives those that fail. The command itself loads
-    /// any other kind of device.
-    fn load<'r>(&self, reservation: &'r Reservation) -> Result<Vec<(&'r Device, Cause)>, Error> {
+    /// any other kind of device. `unpacked` is the job's one binary, if it was read already.
+    fn load<'r>(
+        &self,
+        reservation: &'r Reservation,
+        unpacked: Option<&Image>,
+    ) -> Result<Vec<(&'r Device, Cause)>, Error> {
         let mut pending = Vec::new();
         for choice in &reservation.plan.choices {
             let (binary, device) = (self.pipeline.binary(choice), reservation.device(choice));
@@ -109,7 +109,8 @@ impl Preparation<'_> {
             image::describe_fully(self.pipeline.binary(&reservation.plan.choices[0]))?;
             return Ok(Vec::new());
         }
-        let results = self.pipeline.program(self.backend, reservation, &pending)?;
+        let read = |binary: &Binary| unpacked.cloned().map_or_else(|| Image::read(binary), Ok);
+        let results = self.pipeline.program_from(self.backend, reservation, &pending, read)?;
         let failure = |(choice, result): (&Choice, Result<_, Cause>)| {
             Some((reservation.device(choice), result.err()?))
         };

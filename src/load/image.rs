@@ -14,6 +14,7 @@ use crate::xclbin::{Binary, InArchive};
 use crate::{archive, limits, os};
 
 /// A sealed copy of a binary, and the description of those very bytes.
+#[derive(Clone)]
 pub(crate) struct Image {
     pub bytes: Arc<Sealed>,
     pub binary: Binary,
@@ -21,32 +22,29 @@ pub(crate) struct Image {
 
 impl Image {
     pub(crate) fn read(scanned: &Binary) -> Result<Self, Problem> {
-        if let Some(member) = &scanned.member {
-            let bytes = unpack(scanned, member)?;
-            return Ok(Self { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) });
-        }
-        let stamp = |file: &Metadata| (file.len(), file.mtime(), file.mtime_nsec());
-        let copy = || -> Result<(Sealed, bool), Damage> {
-            limits::IMAGE.check(scanned.size)?;
-            let (mut file, start) = open(scanned)?;
-            let before = file.metadata()?;
-            file.seek(io::SeekFrom::Start(start))?;
-            let bytes = Sealed::copy((&file).take(scanned.size))?;
-            Ok((bytes, stamp(&before) == stamp(&file.metadata()?)))
+        let within_limit = limits::IMAGE.check(scanned.size);
+        within_limit.map_err(|exceeded| Damage::from(exceeded).at(&scanned.path))?;
+        let bytes = match &scanned.member {
+            Some(member) => unpack(scanned, member)?,
+            None => copy(scanned)?,
         };
-        match copy().map_err(|damage| damage.at(&scanned.path))? {
-            (bytes, true) => {
-                Ok(Self { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) })
-            }
-            (_, false) => Err(changed(scanned)),
-        }
+        Ok(Self { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) })
     }
 }
 
+fn copy(scanned: &Binary) -> Result<Sealed, Problem> {
+    let stamp = |file: &Metadata| (file.len(), file.mtime(), file.mtime_nsec());
+    let unless_changed = || -> Result<Option<Sealed>, Damage> {
+        let (mut file, start) = open(scanned)?;
+        let before = file.metadata()?;
+        file.seek(io::SeekFrom::Start(start))?;
+        let bytes = Sealed::copy((&file).take(scanned.size))?;
+        Ok((stamp(&before) == stamp(&file.metadata()?)).then_some(bytes))
+    };
+    unless_changed().map_err(|damage| damage.at(&scanned.path))?.ok_or_else(|| changed(scanned))
+}
+
 fn unpack(scanned: &Binary, place: &InArchive) -> Result<Sealed, Problem> {
-    limits::IMAGE
-        .check(scanned.size)
-        .map_err(|exceeded| Damage::from(exceeded).at(&scanned.path))?;
     let file = os::open(&place.archive).map_err(|error| Problem::io(&place.archive, &error))?;
     let mut bytes = None;
     // It reads on to the end, where a compressed archive has its checksum.

@@ -14,7 +14,7 @@ use crate::backend::{Backend, Download, Fault, Refusal, Step, driver_error};
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
 use crate::device::{Device, xocl};
-use crate::error::Error;
+use crate::error::{Error, Problem};
 use crate::matching::{self, Verdict};
 use crate::os;
 use crate::os::shortage::Shortage;
@@ -40,10 +40,21 @@ impl Pipeline<'_> {
         reservation: &Reservation,
         choices: &[&Choice],
     ) -> Result<Vec<Attempt<B>>, Error> {
+        self.program_from(backend, reservation, choices, Image::read)
+    }
+
+    /// Like `program`, where `read` gives a binary's image.
+    pub(crate) fn program_from<B: Backend>(
+        &self,
+        backend: &B,
+        reservation: &Reservation,
+        choices: &[&Choice],
+        read: impl Fn(&Binary) -> Result<Image, Problem>,
+    ) -> Result<Vec<Attempt<B>>, Error> {
         // Devices that share a binary share one copy of it.
         let mut images = HashMap::new();
         for choice in choices {
-            images.entry(choice.binary).or_insert_with(|| Image::read(self.binary(choice)));
+            images.entry(choice.binary).or_insert_with(|| read(self.binary(choice)));
         }
         let (mut downloads, mut cleared) = (Vec::new(), Vec::new());
         for choice in choices {
