@@ -32,7 +32,7 @@ pub(crate) fn folder() -> PathBuf {
 }
 
 pub(crate) fn installed() -> Vec<Icd> {
-    let is_icd_file = |path: &Path| path.extension().is_some_and(|ending| ending == "icd");
+    let is_icd_file = |path: &Path| os::has_ending(path, &["icd"]);
     let named = |variable: &str, library: PathBuf| Icd {
         origin: variable.into(),
         library: text::path(&library).into(),

@@ -9,6 +9,7 @@ use super::shell::{Provenance, Shell};
 use crate::ids::platform::PlatformName;
 use crate::ids::{Family, ShellUuid};
 use crate::package::{self, Package};
+use crate::xclbin::describe::PACKAGE_ENDINGS;
 use crate::{os, text};
 
 /// The vendor's own folder comes first, since its paths name the shells.
@@ -73,8 +74,7 @@ fn packages(root: &Path) -> Vec<(PathBuf, Package)> {
     for folder in FOLDERS.map(|folder| root.join(folder)) {
         let walk = WalkDir::new(&folder).max_depth(DEEPEST).follow_links(true).sort_by_file_name();
         for file in walk.into_iter().flatten().map(walkdir::DirEntry::into_path) {
-            let is_package =
-                file.extension().is_some_and(|ending| ending == "xsabin" || ending == "dsabin");
+            let is_package = os::has_ending(&file, &PACKAGE_ENDINGS);
             if !is_package || !os::identity(&file).is_ok_and(|identity| seen.insert(identity)) {
                 continue;
             }

@@ -109,6 +109,10 @@ pub(crate) fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
+pub(crate) fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own == *ending))
+}
+
 /// Where a node such as `/dev/dri/renderD128` is under `root`.
 pub(crate) fn under(root: &Path, node: &Path) -> PathBuf {
     root.join(node.strip_prefix("/").unwrap_or(node))

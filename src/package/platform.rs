@@ -6,7 +6,7 @@ use crate::error::Problem;
 use crate::os;
 
 pub(super) fn is_file_of_one(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "xpfm" || ending == "xsa")
+    os::has_ending(path, &["xpfm", "xsa"])
 }
 
 /// Fails for a platform's folder, its `.xpfm` or its `.xsa`.

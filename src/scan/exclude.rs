@@ -19,14 +19,12 @@ pub(crate) fn glob(pattern: &str) -> Result<Glob, String> {
 }
 
 impl Exclusions {
-    pub(super) fn new<'a>(
-        patterns: impl Iterator<Item = &'a String> + Clone,
-    ) -> Result<Self, String> {
+    pub(super) fn new(patterns: &[String]) -> Result<Self, String> {
         let globs: Vec<Glob> =
-            patterns.clone().map(|pattern| glob(pattern)).collect::<Result<_, _>>()?;
+            patterns.iter().map(|pattern| glob(pattern)).collect::<Result<_, _>>()?;
         Ok(Self {
             patterns: GlobSet::new(globs).map_err(|error| error.to_string())?,
-            has_absolute: patterns.into_iter().any(|pattern| pattern.starts_with('/')),
+            has_absolute: patterns.iter().any(|pattern| pattern.starts_with('/')),
         })
     }
 

@@ -161,7 +161,7 @@ impl FileReader<'_> {
 
 /// PYNQ leaves its stub in place after downloading the binary beside it.
 fn is_resolved_stub(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "link") && path.with_extension("").is_file()
+    os::has_ending(path, &["link"]) && path.with_extension("").is_file()
 }
 
 #[cfg(test)]

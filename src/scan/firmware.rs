@@ -20,20 +20,17 @@ pub(super) fn look_beside(binary: &mut Binary) {
     // A link may lead here from elsewhere, as /lib/firmware/xilinx/active does.
     let Ok(real) = binary.path.canonicalize() else { return };
     let folder = real.parent().unwrap_or(&real);
-    let has_ending = |path: &Path, endings: &[&str]| {
-        path.extension().is_some_and(|own| endings.iter().any(|ending| own == *ending))
-    };
     let mut files = os::children(folder);
-    let is_alone = files.iter().filter(|file| has_ending(file, &["xclbin"])).count() <= 1;
+    let is_alone = files.iter().filter(|file| os::has_ending(file, &["xclbin"])).count() <= 1;
     // Where several binaries share a folder, each has the firmware of its own name.
     let stem = |path: &Path| os::file_name(path).split('.').next().map(str::to_owned);
     files.retain(|file| {
-        has_ending(file, &["bin", "bit", "pdi", "dtbo"])
+        os::has_ending(file, &["bin", "bit", "pdi", "dtbo"])
             && *file != real
             && (is_alone || stem(file) == stem(&real))
     });
     let (overlays, images): (Vec<_>, Vec<_>) =
-        files.iter().take(MOST_FILES).partition(|file| has_ending(file, &["dtbo"]));
+        files.iter().take(MOST_FILES).partition(|file| os::has_ending(file, &["dtbo"]));
     let mut names: Vec<String> = images.iter().map(|file| os::file_name(file).into()).collect();
     names.extend(overlays.iter().flat_map(|overlay| named_in(overlay)));
     // An app for a reconfigurable slot has a folder for each, as `DPU/DPU_slot0`.

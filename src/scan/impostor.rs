@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use crate::archive;
 use crate::error::Problem;
 use crate::xclbin::damage::Damage;
 use crate::xclbin::{container, elf};
+use crate::{archive, os};
 
 pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
-    let is_stub = path.extension().is_some_and(|ending| ending == "link");
+    let is_stub = os::has_ending(path, &["link"]);
     let text = String::from_utf8_lossy(head)
         .trim_start_matches(['\u{feff}', '\n', '\r', ' '])
         .to_lowercase();

@@ -49,8 +49,8 @@ impl Search {
     }
 
     pub(crate) fn read(&self, depth: Depth, progress: &Progress) -> Result<Scan, Error> {
-        let exclusions = Exclusions::new(self.exclude.iter())
-            .map_err(|cause| Error::Usage(text::lines([cause])))?;
+        let exclusions =
+            Exclusions::new(&self.exclude).map_err(|cause| Error::Usage(text::lines([cause])))?;
         let reader = FileReader { depth, archives: self.archives, exclusions: &exclusions };
         let walk = Walk::new(&self.paths, &exclusions);
         let mut scan = Scan::collect(pool::read_all(walk, reader, progress));

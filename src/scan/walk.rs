@@ -81,6 +81,7 @@ impl<'a> Walk<'a> {
                     self.current.iter_mut().for_each(|(tree, _)| tree.skip_current_dir());
                 }
             } else if is_excluded {
+                continue;
             } else if kind.is_file() {
                 return Some(Entry { origin, file: Ok(item.into_path()), member: None });
             } else {

@@ -8,7 +8,7 @@ use super::source::Source;
 use super::{Binary, Format, Target, aie, build, family, partition, payload, tables, xml};
 use crate::ids::board;
 use crate::ids::platform::PlatformName;
-use crate::limits;
+use crate::{limits, os};
 
 /// How much of a binary to describe. The depth never changes a verdict or a refusal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,9 @@ pub(super) const ESSENTIAL: [Kind; 8] = [
 /// The other sections whose sizes count against the metadata limit.
 pub(super) const DESCRIPTIVE: [Kind; 3] =
     [Kind::BUILD_METADATA, Kind::KEYVALUE_METADATA, Kind::AIE_METADATA];
+
+/// How the names of shell packages end.
+pub(crate) const PACKAGE_ENDINGS: [&str; 2] = ["xsabin", "dsabin"];
 
 /// Flash images and firmware, which only a shell's package holds.
 const SHELL_ONLY: [Kind; 5] =
@@ -78,7 +81,7 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
     binary.logic_uuid = partition.logic_uuid.as_ref().and_then(|uuid| uuid.parse().ok());
     if SHELL_ONLY.iter().any(|&kind| container.first(kind).is_some_and(|s| s.size > 0))
         || (partition.logic_uuid.is_some() && binary.kernels.is_empty())
-        || path.extension().is_some_and(|ending| ending == "xsabin" || ending == "dsabin")
+        || os::has_ending(path, &PACKAGE_ENDINGS)
     {
         binary.format = Format::ShellPackage;
     }
