@@ -6,7 +6,7 @@ use kit::shells::{U50, U55C};
 use kit::{Xclbin, bit_file, kind};
 use serde_json::Value;
 
-use crate::support::{Desk, Ran, XCLMATCH, column, run};
+use crate::support::{Desk, column, run};
 
 /// Each kind of archive, with the command that packs the folder `pack` as it.
 const KINDS: [(&str, &str); 10] = [
@@ -40,11 +40,6 @@ fn packed() -> Desk {
     desk.write("pack/README", "text");
     KINDS.iter().for_each(|(_, script)| shell(&desk, script));
     desk
-}
-
-/// Under a cap of 256 MB on memory.
-fn capped(desk: &Desk, words: &str) -> Ran {
-    run(desk.program("prlimit").args(["--as=256000000", XCLMATCH]).args(words.split(' ')))
 }
 
 #[test]
@@ -164,7 +159,7 @@ fn a_large_member_is_read_in_bounded_memory_whatever_the_order_of_its_sections()
     image[456..456 + 8 * 40].as_chunks_mut::<40>().0.reverse();
     desk.write("a.xclbin", image);
     shell(&desk, "tar --zstd -cf d.tar.zst a.xclbin; tar -cf d.tar a.xclbin");
-    capped(&desk, "check d.tar.zst d.tar").exits(0);
+    desk.run_capped("check d.tar.zst d.tar").exits(0);
 }
 
 #[test]
@@ -199,6 +194,6 @@ fn archives_past_a_limit_are_refused_under_a_cap_on_memory() {
     ] {
         desk.write("plain", content);
         shell(&desk, &format!("{packer} <plain >packed"));
-        capped(&desk, "check packed").exits(2).complains(&["packed: ", phrase]);
+        desk.run_capped("check packed").exits(2).complains(&["packed: ", phrase]);
     }
 }

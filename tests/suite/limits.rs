@@ -3,11 +3,7 @@
 use kit::shells::U50;
 use kit::{Xclbin, kind};
 
-use crate::support::{Desk, Ran, XCLMATCH, run};
-
-fn capped(desk: &Desk, words: &str) -> Ran {
-    run(desk.program("sh").arg("-c").arg(format!("ulimit -v 250000; exec {XCLMATCH} {words}")))
-}
+use crate::support::{Desk, XCLMATCH, run};
 
 fn with(kind: u32, content: impl Into<Vec<u8>>) -> Vec<u8> {
     Xclbin { uuid: Some(1), ..Xclbin::new(&U50, &[]) }.with(kind, content).bytes()
@@ -50,11 +46,13 @@ fn binaries_past_a_limit_are_refused_by_name() {
     ] {
         desk.write("a", image);
         for command in ["scan a", "info a"] {
-            capped(&desk, command).exits(2).complains(&[&format!("a: over the limit of {limit}")]);
+            desk.run_capped(command)
+                .exits(2)
+                .complains(&[&format!("a: over the limit of {limit}")]);
         }
     }
     desk.write("a", with(kind::BUILD, "[".repeat(100_000)));
-    capped(&desk, "info a")
+    desk.run_capped("info a")
         .exits(0)
         .complains(&["BUILD_METADATA is not shown: over the limit of 64 levels of JSON nesting"]);
 }
@@ -68,8 +66,8 @@ fn binaries_just_within_the_limits_are_read() {
         with(kind::KEY_VALUES, format!("[{}0]", r#"{"a":[0,0,0,0,0,0,0]},"#.repeat(99_000))),
     );
     desk.write("bins/large", in_core(&" ".repeat(31 << 20)));
-    capped(&desk, "scan bins").exits(0).prints(&["3 binaries"]);
-    capped(&desk, "info bins --json > /dev/null").exits(0);
+    desk.run_capped("scan bins").exits(0).prints(&["3 binaries"]);
+    desk.run_capped("info bins --json > /dev/null").exits(0);
 }
 
 #[test]
@@ -83,7 +81,7 @@ fn entities_are_not_expanded() {
         "<!DOCTYPE project [<!ENTITY e0 'ha'><!ENTITY file SYSTEM 'etc/hostname'>{laughs}]>"
     );
     desk.write("a", with(kind::XML, format!("{doctype}<project><platform><device><core>{kernels}</core></device></platform></project>")));
-    capped(&desk, "scan a").exits(0).prints(&["&e29;, &file;"]);
+    desk.run_capped("scan a").exits(0).prints(&["&e29;, &file;"]);
 }
 
 #[test]
@@ -104,18 +102,18 @@ fn inventories_and_configs_past_a_limit_are_refused_by_name() {
         (format!("[0000:3b:00.1] : {}", "a".repeat(300)), "255 bytes in the name"),
     ] {
         desk.write("a", content);
-        capped(&desk, "devices --cards a").exits(2).complains(&[&format!("over the limit of {limit}")]);
+        desk.run_capped("devices --cards a").exits(2).complains(&[&format!("over the limit of {limit}")]);
     }
-    capped(&desk, "devices --cards /dev/zero")
+    desk.run_capped("devices --cards /dev/zero")
         .exits(2)
         .complains(&["16777216 bytes in an inventory"]);
-    capped(&desk, "devices --config /dev/zero")
+    desk.run_capped("devices --config /dev/zero")
         .exits(2)
         .complains(&["262144 bytes in a config file"]);
     desk.write("a", format!("paths = {}", "[".repeat(100_000)));
-    capped(&desk, "devices --config a").exits(2).complains(&["line 1"]);
+    desk.run_capped("devices --config a").exits(2).complains(&["line 1"]);
     desk.write("a", devices(20_000));
-    capped(&desk, "devices --cards a --json > /dev/null").exits(0);
+    desk.run_capped("devices --cards a --json > /dev/null").exits(0);
 }
 
 #[test]

@@ -151,6 +151,12 @@ impl Desk {
         run(&mut self.command(words))
     }
 
+    /// Under a cap of 256 MB on memory.
+    pub fn run_capped(&self, words: &str) -> Ran {
+        let script = format!("ulimit -v 250000; exec {XCLMATCH} {words}");
+        run(self.program("sh").args(["-c", &script]))
+    }
+
     pub fn run_unprivileged(&self, words: &str) -> Ran {
         run(unprivileged(&mut self.program(shared_copy(&self.host.root)))
             .args(words.split_whitespace()))
@@ -202,9 +208,7 @@ pub fn skip(why: &str) {
 
 /// The folder of real public binaries, which the project may not hold.
 pub fn corpus() -> Option<PathBuf> {
-    let folder = std::env::var_os("XCLMATCH_CORPUS")
-        .map_or(kit::project().join("../shared/corpus"), PathBuf::from);
-    let folder = Some(folder).filter(|folder| folder.join("manifest.json").exists());
+    let folder = Some(kit::corpus()).filter(|folder| folder.join("manifest.json").exists());
     folder.or_else(|| {
         skip("the corpus of real binaries is absent; XCLMATCH_CORPUS names its folder");
         None

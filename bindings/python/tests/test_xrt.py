@@ -10,7 +10,7 @@ import xclmatch
 import xclmatch.xrt
 
 PROJECT = Path(__file__).parents[3]
-CORPUS = Path(os.environ.get("XCLMATCH_CORPUS", PROJECT.parent / "shared" / "corpus"))
+CORPUS = Path(os.environ["XCLMATCH_CORPUS"])
 NPU = "0000:c5:00.1"
 
 

@@ -26,6 +26,13 @@ pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 
+/// Where the real public binaries are, if they are anywhere.
+pub fn corpus() -> PathBuf {
+    let folder = std::env::var_os("XCLMATCH_CORPUS");
+    let folder = folder.map_or(project().join("../shared/corpus"), PathBuf::from);
+    folder.canonicalize().unwrap_or(folder)
+}
+
 /// Writes a file, and the folders above it.
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
     let path = path.as_ref();

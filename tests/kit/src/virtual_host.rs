@@ -137,6 +137,7 @@ impl VirtualHost {
             ("VIRTUAL_CARD_XRT", self.xrt.release().into()),
             ("OCL_ICD_VENDORS", self.path("vendors").into()),
             ("XDG_CONFIG_HOME", self.path("config").into()),
+            ("XCLMATCH_CORPUS", crate::corpus().into()),
             ("POCL_CACHE_DIR", self.path("pocl").into()),
         ];
         variables.extend((self.xrt == Xrt::Old).then(|| ("XILINX_XRT", self.path("xrt").into())));

@@ -70,12 +70,10 @@ fn bind(source: &Path, target: &Path) {
 
 /// The system's programs, and this machine's folders that hold the project and the tests' files.
 fn add_software(root: &Path, system: &Path, host: &Path) {
-    let home = std::env::var_os("HOME").map(PathBuf::from).unwrap_or_default();
+    let [home, corpus] = ["HOME", "XCLMATCH_CORPUS"]
+        .map(|name| PathBuf::from(std::env::var_os(name).unwrap_or_default()));
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let corpus = std::env::var_os("XCLMATCH_CORPUS")
-        .map_or(package.join("../../../shared/corpus"), PathBuf::from);
-    let real_corpus = corpus.canonicalize().unwrap_or_default();
-    let shared = ["/proc".as_ref(), "/tmp".as_ref(), package, host, &home, &real_corpus];
+    let shared = ["/proc".as_ref(), "/tmp".as_ref(), package, host, &home, &corpus];
     let tops =
         shared.into_iter().filter_map(|path| path.iter().nth(1)).map(|top| (Path::new("/"), top));
     let own = ["bin", "etc", "lib", "lib64", "opt", "sbin", "usr", "var"];
