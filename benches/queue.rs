@@ -4,7 +4,9 @@ mod support;
 
 use std::collections::HashMap;
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::Duration;
 
 use kit::shells::U50;
 use kit::{VirtualHost, Xclbin};
@@ -32,6 +34,54 @@ fn handovers(log: &str) -> Vec<f64> {
     }
     gaps.sort_by(f64::total_cmp);
     gaps
+}
+
+/// How often these processes have woken from a sleep, and the milliseconds that they have run.
+fn activity(processes: &[Child]) -> (f64, f64) {
+    let (mut wake_ups, mut nanoseconds) = (0.0, 0.0);
+    for process in processes {
+        for task in fs::read_dir(format!("/proc/{}/task", process.id())).unwrap() {
+            let task = task.unwrap().path();
+            let status = fs::read_to_string(task.join("status")).unwrap();
+            let sleeps =
+                status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+            wake_ups += sleeps.unwrap().trim().parse::<f64>().unwrap();
+            let times = fs::read_to_string(task.join("schedstat")).unwrap();
+            nanoseconds += times.split(' ').next().unwrap().parse::<f64>().unwrap();
+        }
+    }
+    (wake_ups, nanoseconds / 1e6)
+}
+
+/// Measures twenty jobs that wait behind four, which hold their cards until their input ends.
+fn idle_waiters(host: &VirtualHost) {
+    const SECONDS: f64 = 5.0;
+    let start = |command: &str| {
+        let words = format!("run --confine --wait 600 --kernel vadd bins -- {command}");
+        xclmatch(host, &words).stdin(Stdio::piped()).spawn().unwrap()
+    };
+    let holders: Vec<Child> = (0..4).map(|_| start("cat")).collect();
+    thread::sleep(Duration::from_secs(2));
+    let waiters: Vec<Child> = (0..20).map(|_| start("true")).collect();
+    thread::sleep(Duration::from_secs(2));
+    let before = activity(&waiters);
+    thread::sleep(Duration::from_secs_f64(SECONDS));
+    let after = activity(&waiters);
+    for mut job in holders.into_iter().chain(waiters) {
+        assert!(job.wait().unwrap().success());
+    }
+    row(
+        "20 idle waiters, each second",
+        "wake-ups",
+        (after.0 - before.0) / SECONDS,
+        ("the target", 200.0),
+    );
+    row(
+        "their processor time, each second",
+        "ms",
+        (after.1 - before.1) / SECONDS,
+        ("one core", 1000.0),
+    );
 }
 
 fn main() {
@@ -77,4 +127,5 @@ fn main() {
         }],
     );
     row("`run --confine` of `true`, already loaded", "ms", run, ("`find`", find));
+    idle_waiters(&host);
 }

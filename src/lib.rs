@@ -63,6 +63,7 @@ mod plan;
 mod scan;
 mod text;
 mod xclbin;
+mod xrt_ini;
 
 /// The OpenCL bindings whose types [`Card`] and [`Unit`] hand out.
 pub use opencl3;
@@ -82,12 +83,14 @@ pub use device::emulation::Emulation;
 pub use device::holder::Holder;
 pub use device::inventory::Inventory;
 pub use device::state::State;
-pub use error::{Error, Problem};
+pub use error::{Error, ErrorKind, Problem};
 pub use ids::edge::Soc;
 pub use ids::pci::PciAddress;
 pub use ids::platform::PlatformName;
 pub use ids::{Architecture, Family, Processor, ShellUuid};
-pub use load::card::{Card, Cards, Failure, Loaded, Selection, Unit};
+pub use load::card::{Card, Cards, Unit};
+pub use load::error::Failure;
+pub use load::loaded::{Leased, Loaded, Selection};
 pub use load::request::Request;
 pub use matching::{Match, Reason, Rule, Verdict, judge};
 pub use scan::search::Search;

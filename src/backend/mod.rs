@@ -3,11 +3,13 @@
 //! XRT is loaded at run time. Only OpenCL 1.2 entry points are used, since it crashes on some
 //! later ones.
 
-pub(crate) mod driver_error;
+pub(crate) mod cause;
+mod driver_error;
 #[cfg(feature = "cli")]
 pub(crate) mod helper;
 pub(crate) mod icd;
 pub(crate) mod installation;
+mod legacy_context;
 pub(crate) mod native;
 pub(crate) mod opencl;
 pub(crate) mod order;
@@ -15,6 +17,8 @@ mod parallel;
 pub(crate) mod partition;
 #[cfg(feature = "cli")]
 pub(crate) mod platforms;
+#[cfg(feature = "cli")]
+pub(crate) mod serve;
 pub(crate) mod settled;
 pub(crate) mod start;
 
@@ -27,9 +31,10 @@ use serde::{Deserialize, Serialize};
 use self::start::StartFault;
 use crate::device::Device;
 use crate::lease::Lease;
-use crate::os::helper::Fate;
+use crate::os::helper::HelperFailure;
 use crate::os::sealed::Sealed;
 use crate::os::shortage::Shortage;
+use crate::xclbin::Binary;
 
 pub(crate) use opencl3::context::Context as ClContext;
 pub(crate) use opencl3::device::Device as ClDevice;
@@ -48,8 +53,8 @@ pub(crate) trait Backend {
         limit: Duration,
     ) -> Result<Vec<Result<Self::Handles, Fault>>, StartFault>;
 
-    /// The handles of a device that got its binary before XRT died, if it needs none of XRT's.
-    fn salvaged() -> Option<Self::Handles> {
+    /// The handles of a device that needs no call into XRT to be ready for this binary.
+    fn without_xrt(&self, _device: &Device, _binary: &Binary) -> Option<Self::Handles> {
         None
     }
 }
@@ -62,7 +67,7 @@ pub struct Download {
     pub(crate) image: Arc<Sealed>,
     pub(crate) kernels: Vec<String>,
     /// A download that was given up on keeps its card leased for as long as it hangs.
-    pub(crate) _lease: Option<Arc<Lease>>,
+    pub(crate) lease: Option<Arc<Lease>>,
 }
 
 impl Download {
@@ -127,6 +132,6 @@ pub(crate) enum Fault {
     /// XRT's list of cards is not the one that sysfs shows now.
     StaleList,
     TimedOut(Duration),
-    Died(Fate),
+    Died(HelperFailure),
     Short(Shortage),
 }

@@ -7,7 +7,7 @@ use nix::errno::Errno;
 use nix::libc;
 
 use super::start::{self, StartFault};
-use super::{Backend, Download, Fault, Refusal, Step, parallel};
+use super::{Backend, Download, Fault, Refusal, Step, legacy_context, parallel};
 
 type Open<T> = dyn Fn(&Download) -> Result<T, Refusal> + Send + Sync;
 
@@ -23,6 +23,10 @@ impl<T: Send + 'static> Backend for Native<T> {
     ) -> Result<Vec<Result<T, Fault>>, StartFault> {
         let open = Arc::clone(&self.0);
         let results = parallel::each(downloads, limit, move |download| {
+            if download.device.is_xocl() {
+                legacy_context::download(download.device.address, download.bytes())
+                    .map_err(Fault::Refused)?;
+            }
             Errno::clear();
             open(download).map_err(|mut refusal| {
                 // With hardware contexts, XRT throws EINVAL for every refusal by a card's driver.

@@ -11,8 +11,8 @@ use super::installation::{Installation, Release};
 use super::settled::Settled;
 use super::start::{self, StartFault, Started};
 use super::{
-    Backend, ClContext, ClDevice, ClKernel, ClProgram, Download, Fault, Refusal, Step, order,
-    parallel,
+    Backend, ClContext, ClDevice, ClKernel, ClProgram, Download, Fault, Refusal, Step,
+    legacy_context, order, parallel,
 };
 use crate::device::amdxdna;
 use crate::ids::pci::PciAddress;
@@ -95,6 +95,7 @@ impl Runtime {
         if address(device) != card {
             return Err(Fault::StaleList);
         }
+        legacy_context::download(card, image).map_err(Fault::Refused)?;
         let ids = [device.id()];
         let program = attempt(Step::Download, || {
             // SAFETY: the device is the context's one device.

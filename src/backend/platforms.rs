@@ -12,12 +12,12 @@ use opencl3::device::{
 use opencl3::platform::get_platforms;
 use serde::{Deserialize, Serialize};
 
-use super::helper::{self, Errand};
+use super::helper::{self, HelperRequest};
 use super::icd::{self, Icd};
 use super::installation::Installation;
 use super::start::{self, StartFault};
 use super::{ClDevice, opencl};
-use crate::config::policy::{Policy, Subject};
+use crate::config::lists::{DeviceLists, Subject};
 use crate::error::Problem;
 use crate::ids::pci::PciAddress;
 use crate::os::helper::Helper;
@@ -91,15 +91,17 @@ pub(crate) fn vendors() -> Vec<Icd> {
 }
 
 /// Asks all of `icds` at once, and gives each `limit` to answer.
-pub(crate) fn list(icds: &[Icd], policy: &Policy, limit: Duration) -> Vec<Platform> {
+pub(crate) fn list(icds: &[Icd], lists: &DeviceLists, limit: Duration) -> Vec<Platform> {
     let helpers: Vec<_> = icds.iter().map(ask).collect();
     let mut platforms = Vec::new();
     for (icd, helper) in icds.iter().zip(helpers) {
         let answer = match helper {
-            Ok(mut helper) => helper.receive(limit).unwrap_or_else(|fate| Err(fate.to_string())),
+            Ok(mut helper) => {
+                helper.receive(limit).unwrap_or_else(|failure| Err(failure.to_string()))
+            }
             Err(error) => Err(unstarted(&StartFault::of_spawn(&error))),
         };
-        let found: Vec<Platform> = answer.unwrap_or_else(|fate| vec![failed(icd, &fate)]);
+        let found: Vec<Platform> = answer.unwrap_or_else(|failure| vec![failed(icd, &failure)]);
         platforms.extend(
             found.into_iter().map(|platform| Platform { icd: icd.origin.clone(), ..platform }),
         );
@@ -115,7 +117,7 @@ pub(crate) fn list(icds: &[Icd], policy: &Policy, limit: Duration) -> Vec<Platfo
                 types: &device.types(),
                 address: device.address,
             };
-            device.banned = policy.objection(&subject);
+            device.banned = lists.objection(&subject);
         }
     }
     platforms
@@ -130,7 +132,8 @@ fn ask(icd: &Icd) -> io::Result<Helper> {
         helper::bypass_loader(&mut command);
     }
     let mut helper = Helper::spawn(command)?;
-    helper.send(&Errand::ListPlatforms { library: icd.library.clone(), is_xrt: icd.is_xrt() });
+    helper
+        .send(&HelperRequest::ListPlatforms { library: icd.library.clone(), is_xrt: icd.is_xrt() });
     Ok(helper)
 }
 
@@ -139,9 +142,9 @@ fn unstarted(fault: &StartFault) -> String {
     format!("cannot be asked: {message}; {}", fix.unwrap_or_default())
 }
 
-fn failed(icd: &Icd, fate: &str) -> Platform {
+fn failed(icd: &Icd, failure: &str) -> Platform {
     let name = if icd.is_xrt() { XILINX } else { os::file_name(&icd.origin) };
-    let error = Some(format!("{} {fate}", icd.library));
+    let error = Some(format!("{} {failure}", icd.library));
     Platform { name: name.to_owned(), error, ..Platform::default() }
 }
 

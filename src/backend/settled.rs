@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::{ClContext, ClKernel};
 
 /// A reference that the host itself has kept never goes, so the wait is bounded.
-const PATIENCE: Duration = Duration::from_millis(250);
+const LONGEST_WAIT: Duration = Duration::from_millis(250);
 
 pub(crate) trait Counted {
     fn references(&self) -> u32;
@@ -42,7 +42,7 @@ impl<T: Counted> Deref for Settled<T> {
 impl<T: Counted> Drop for Settled<T> {
     fn drop(&mut self) {
         let started = Instant::now();
-        while self.0.references() > 1 && started.elapsed() < PATIENCE {
+        while self.0.references() > 1 && started.elapsed() < LONGEST_WAIT {
             std::thread::sleep(Duration::from_micros(200));
         }
     }

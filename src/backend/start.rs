@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::installation::{self, CORE, Installation, OPENCL, Release};
 use crate::device::emulation::Emulation;
 use crate::error::{Error, Problem};
-use crate::os::helper::{Fate, Helper};
+use crate::os::helper::{Helper, HelperFailure};
 use crate::os::shortage::Shortage;
 use crate::text;
 
@@ -41,7 +41,7 @@ pub(crate) enum StartFault {
     Failed {
         code: i32,
     },
-    Died(Fate),
+    Died(HelperFailure),
     Unspawnable(String),
     NoLoader,
     Short(Shortage),
@@ -82,7 +82,7 @@ impl StartFault {
             Self::Failed { code } => {
                 (format!("XRT failed to start (OpenCL error {code})"), REINSTALL)
             }
-            Self::Died(fate) => (format!("XRT, while starting, {fate}"), REINSTALL),
+            Self::Died(failure) => (format!("XRT, while starting, {failure}"), REINSTALL),
             Self::Unspawnable(cause) => (
                 format!("cannot start a process for XRT: {cause}"),
                 "check that /proc is mounted, and that this process may start others",
@@ -91,7 +91,7 @@ impl StartFault {
                 "the OpenCL loader, libOpenCL.so.1, is not installed".into(),
                 "install ocl-icd-libopencl1",
             ),
-            Self::Short(shortage) => shortage.words(),
+            Self::Short(shortage) => shortage.cause_and_fix(),
         };
         Problem::new("", message).fix(fix)
     }
@@ -173,7 +173,7 @@ pub(crate) fn loader() -> Result<(), StartFault> {
     is_there.then_some(()).ok_or(StartFault::NoLoader)
 }
 
-fn loaded(name: &str) -> Option<Library> {
+pub(super) fn loaded(name: &str) -> Option<Library> {
     // SAFETY: this loads nothing, and so runs no initialiser.
     unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
 }

@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::selector;
 use crate::error::Error;
-use crate::load::request::TIMEOUT;
+use crate::load::candidates::TIMEOUT;
 use crate::scan::search::Search;
 
 /// Which binaries.
@@ -114,7 +114,7 @@ impl Devices {
     }
 }
 
-/// Which binary, where several would do.
+/// How a binary and a device are chosen.
 #[derive(clap::Args)]
 pub(super) struct Choosing {
     /// Take the newest build, also where an older one is loaded already
@@ -123,6 +123,9 @@ pub(super) struct Choosing {
     /// Accept a pair whose verdict is `unknown`. A wrong download can crash the host
     #[arg(long)]
     pub force: bool,
+    /// The exit status when a card would fit but is taken, also once a wait runs out
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub busy_exit_code: u8,
 }
 
 #[derive(clap::Args)]

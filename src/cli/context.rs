@@ -3,16 +3,19 @@
 use std::mem::ManuallyDrop;
 
 use super::args::{Binaries, Choosing, Listed, Selectors};
+use super::json::report::Report;
 use super::render::binaries::Copies;
 use super::render::screen::{self, Screen};
 use super::{Status, progress};
 use crate::config::Config;
 use crate::error::Error;
+use crate::load::candidates::{Candidates, Query};
+use crate::load::error::LoadError;
 use crate::load::gather;
-use crate::load::pipeline::{Pipeline, Purpose};
-use crate::load::request::Request;
 use crate::plan::demand::Demand;
 use crate::plan::miss;
+use crate::plan::policy::Policy;
+use crate::plan::shortfall::Shortfall;
 use crate::scan::Scan;
 use crate::scan::search::Search;
 
@@ -31,35 +34,52 @@ pub(super) struct Listing {
     pub copies: Copies,
 }
 
+pub(super) fn query(binaries: &Binaries, selectors: &Selectors, choosing: &Choosing) -> Query {
+    Query {
+        kernels: binaries.kernels.clone(),
+        search: binaries.walking.search(&binaries.paths),
+        selectors: selectors.devices.clone(),
+        force: choosing.force,
+        newest: choosing.newest,
+        ..Query::default()
+    }
+}
+
 // A scan is left for the end of the process to free, which is much quicker.
 impl Context<'_> {
-    pub(super) fn request(
+    /// The first stage of a load, with progress on a terminal. Its warnings are shown.
+    pub(super) fn candidates(
         &self,
-        binaries: &Binaries,
-        selectors: &Selectors,
-        choosing: &Choosing,
-    ) -> Request {
-        Request {
-            kernels: binaries.kernels.clone(),
-            search: binaries.walking.search(&binaries.paths),
-            selectors: selectors.devices.clone(),
-            force: choosing.force,
-            newest: choosing.newest,
-            ..Request::any_kernel().config(self.config.clone())
-        }
+        query: Query,
+        policy: Policy,
+    ) -> Result<ManuallyDrop<Candidates>, Error> {
+        let config = self.config.clone();
+        let candidates =
+            progress::while_scanning(|progress| Candidates::scan(query, policy, config, progress))?;
+        candidates.device_warnings.iter().for_each(screen::warning);
+        self.show_problems(&candidates.scan);
+        Ok(ManuallyDrop::new(candidates))
     }
 
-    /// Enters the pipeline, with progress on a terminal, and shows its warnings.
-    pub(super) fn enter<'a>(
-        &self,
-        request: &'a Request,
-        purpose: Purpose,
-    ) -> Result<ManuallyDrop<Pipeline<'a>>, Error> {
-        let pipeline =
-            progress::while_scanning(|progress| Pipeline::new(request, purpose, progress))?;
-        pipeline.device_warnings.iter().for_each(screen::warning);
-        self.show_problems(&pipeline.scan);
-        Ok(ManuallyDrop::new(pipeline))
+    /// Reports why `find` or `run` got no device, and gives the exit status for that.
+    pub(super) fn give_up(&mut self, error: LoadError, choosing: &Choosing) -> Status {
+        let status = match &error {
+            LoadError::Stopped(error) => Status::of_error(error),
+            _ if error.is_busy() => Status(choosing.busy_exit_code),
+            // A kernel that is needed and not named is a missing argument.
+            LoadError::Unserved { shortfall, .. }
+                if matches!(**shortfall, Shortfall::Ambiguous { .. }) =>
+            {
+                Status::BAD_INPUT
+            }
+            _ => Status::NO,
+        };
+        let error = error.published([]);
+        if self.json {
+            self.screen.json(&Report::of_error(&error));
+        }
+        screen::error(&error.to_string());
+        status
     }
 
     /// Scans, with progress on a terminal.
@@ -94,7 +114,7 @@ impl Context<'_> {
         if let Some(target) = &listed.target {
             scan.binaries.retain(|binary| binary.target.as_str() == target);
         }
-        let missing = miss::missing_kernel(&scan.binaries, &demand).into_iter().flatten().next();
+        let missing = miss::missing_kernel(&scan.binaries, &demand).map(|miss| miss.headline());
         scan.binaries.retain(|binary| demand.considers(binary));
         let mut copies = Copies::new();
         for copy in scan.binaries.extract_if(.., |binary| !self.json && binary.copy_of.is_some()) {

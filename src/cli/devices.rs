@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::Status;
 use super::args::{Devices, seconds};
 use super::context::Context;
+use super::json::report::Report;
 use super::render::screen::Tone;
 use super::render::{cards, opencl};
-use super::report::Report;
 use crate::backend::platforms;
 use crate::error::Error;
 use crate::lease::holders;
@@ -37,7 +37,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         holders::mark_node_locks(&mut inventory.devices, context.config.root());
     }
     let mut platforms = lists_opencl
-        .then(|| platforms::list(&platforms::vendors(), &context.config.policy, args.timeout));
+        .then(|| platforms::list(&platforms::vendors(), &context.config.lists, args.timeout));
 
     let kind = args.kind.as_deref().map(str::to_lowercase).filter(|kind| kind != "all");
     let is_wanted = |types: &[&str]| kind.as_deref().is_none_or(|kind| types.contains(&kind));

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::Status;
 use super::context::Context;
+use super::json::report::Report;
 use super::render::screen::Tone;
 use super::render::table::Table;
-use super::report::Report;
 use crate::diff::{self, Breaks};
 use crate::error::{Error, Problem};
 use crate::plan::demand::Demand;

@@ -2,9 +2,9 @@
 
 use super::Status;
 use super::context::Context;
+use super::json::report::Report;
 use super::render::screen::Tone;
 use super::render::table::{Cell, Table};
-use super::report::Report;
 
 pub(super) fn run(context: &mut Context) -> Status {
     let findings = crate::doctor::examine(context.config);

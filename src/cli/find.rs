@@ -2,14 +2,15 @@
 
 use super::Status;
 use super::args::{Binaries, Choosing, Devices};
-use super::context::Context;
+use super::context::{self, Context};
+use super::json::report::Report;
 use super::render::screen;
-use super::report::Report;
 use crate::device::inventory::Inventory;
 use crate::error::Error;
+use crate::load::candidates::Query;
 use crate::load::image;
-use crate::load::pipeline::Purpose;
-use crate::load::request::Request;
+use crate::load::reserve::Reserved;
+use crate::plan::policy::Policy;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -22,24 +23,27 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
-    let request = Request {
+    let query = Query {
         inventory: args.devices.saved(context.config)?,
-        ..context.request(&args.binaries, &args.devices.selectors, &args.choosing)
+        count: Some(1),
+        ..context::query(&args.binaries, &args.devices.selectors, &args.choosing)
     };
-    let request = request.one_device(true).lease(false);
-    let pipeline = context.enter(&request, Purpose::Find)?;
-    let reservation = pipeline.reserver().reserve()?;
-    let choice = &reservation.plan.choices[0];
-    let (binary, device) = (pipeline.binary(choice), reservation.device(choice));
-    let drift = pipeline.drift(&reservation.plan);
+    let candidates = context.candidates(query, Policy { needs_file: true, ..Policy::default() })?;
+    let reserved = match Reserved::new(&candidates) {
+        Ok(reserved) => reserved,
+        Err(error) => return Ok(context.give_up(error, &args.choosing)),
+    };
+    let choice = &reserved.choices()[0];
+    let (device, binary) = reserved.pair(choice);
+    let drift = candidates.drift(&reserved.allocation.plan);
     if context.json {
         let (catalog, binaries) = (&context.config.catalog, [image::describe_fully(binary)?]);
         let inventory = Inventory {
             devices: vec![device.clone()],
-            warnings: [pipeline.device_warnings.as_slice(), &drift].concat(),
+            warnings: [candidates.device_warnings.as_slice(), &drift].concat(),
             unread_files: Vec::new(),
         };
-        let report = Report::of_binaries(&binaries, catalog).with_troubles(&pipeline.scan);
+        let report = Report::of_binaries(&binaries, catalog).with_troubles(&candidates.scan);
         context.screen.json(&report.against(&binaries, &inventory, catalog));
     } else {
         context.screen.path(&binary.path);

@@ -3,8 +3,8 @@
 use super::Status;
 use super::args::{Binaries, Devices};
 use super::context::Context;
+use super::json::report::Report;
 use super::render::screen::{self, Tone};
-use super::report::Report;
 use crate::device::inventory::Inventory;
 use crate::error::Error;
 use crate::fleet::constraint::Constraint;

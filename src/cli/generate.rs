@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 
 use super::context::Context;
-use super::report::Report;
+use super::json::report::Report;
 use super::{Cli, Status};
 use crate::error::{Error, Problem};
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use super::Status;
 use super::args::Walking;
 use super::context::Context;
+use super::json::report::Report;
 use super::render::describe;
 use super::render::screen::Tone;
-use super::report::Report;
 use crate::error::Error;
 use crate::plan::demand::Demand;
 

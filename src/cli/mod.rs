@@ -10,10 +10,10 @@ mod find;
 mod fleet;
 mod generate;
 mod info;
+mod json;
 mod load;
 mod progress;
 mod render;
-mod report;
 mod run;
 mod scan;
 mod shells;
@@ -25,9 +25,10 @@ use clap::{Parser, Subcommand};
 
 use self::context::Context;
 use self::render::screen::{self, Screen};
-use crate::backend::helper;
+use crate::backend::{helper, serve};
 use crate::config::Config;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
+use crate::os;
 
 /// Which of these FPGA binaries runs on which of these cards?
 #[derive(Parser)]
@@ -91,12 +92,20 @@ impl Status {
     fn of(success: bool) -> Self {
         if success { Self::YES } else { Self::NO }
     }
+
+    fn of_error(error: &Error) -> Self {
+        match error.kind() {
+            ErrorKind::Input | ErrorKind::Usage => Self::BAD_INPUT,
+            _ => Self::NO,
+        }
+    }
 }
 
 /// Runs the command with this process's arguments.
 pub fn main() -> ExitCode {
+    os::survive_file_size_limit();
     if std::env::args_os().skip(1).eq([helper::ARGUMENT]) {
-        return ExitCode::from(u8::from(helper::serve().is_err()));
+        return ExitCode::from(u8::from(serve::serve().is_err()));
     }
     let cli = Cli::parse();
     let mut screen = Screen::stdout();
@@ -105,14 +114,10 @@ pub fn main() -> ExitCode {
     });
     let mut status = outcome.unwrap_or_else(|error| {
         if cli.json {
-            screen.json(&report::Report::of_error(&error));
+            screen.json(&json::report::Report::of_error(&error));
         }
         screen::error(&error.to_string());
-        if matches!(error, Error::Input(_) | Error::Usage(_)) {
-            Status::BAD_INPUT
-        } else {
-            Status::NO
-        }
+        Status::of_error(&error)
     });
     if let Err(error) = screen.finish() {
         screen::error(&format!("cannot write the output: {error}"));

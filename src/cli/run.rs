@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use super::args::{Binaries, Choosing, Downloads, Selectors, seconds};
-use super::context::Context;
+use super::context::{self, Context};
 use super::render::screen;
 use super::{Status, progress};
 use crate::backend::helper::InHelper;
@@ -14,9 +14,10 @@ use crate::error::Error;
 use crate::job;
 use crate::job::prepare::{Event, Preparation};
 use crate::job::supervise::{self, End};
-use crate::load::pipeline::Purpose;
-use crate::load::request::Request;
+use crate::load::candidates::Query;
+use crate::load::error::Failure;
 use crate::os::shortage::Shortage;
+use crate::plan::policy::{Leasing, Policy};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -48,22 +49,32 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if context.json {
         return Err(Error::Usage("`run` leaves stdout to its command, so it has no --json".into()));
     }
-    let request = Request {
+    let query = Query {
+        count: Some(args.count.get()),
+        wait: args.wait,
+        timeout: args.downloads.timeout,
+        ..context::query(&args.binaries, &args.selectors, &args.choosing)
+    };
+    let confine = args.confine || context.config.confine;
+    let policy = Policy {
+        leasing: Leasing::ForUse,
+        needs_file: true,
+        needs_index: true,
+        tries_other_cards: true,
+        subleases: true,
+        skips_lock_list_if_loaded: confine,
         program_folder: job::program_folder(&args.command[0]),
-        ..context.request(&args.binaries, &args.selectors, &args.choosing)
+        ..Policy::default()
     };
-    let request = request.count(args.count).wait(args.wait).timeout(args.downloads.timeout);
-    let (pipeline, backend) = (context.enter(&request, Purpose::Run)?, InHelper::default());
-    let preparation = Preparation {
-        pipeline: &pipeline,
-        backend: &backend,
-        command: &args.command,
-        confine: args.confine || context.config.confine,
-        tell: &|event| show(event, &backend),
+    let (candidates, backend) = (context.candidates(query, policy)?, InHelper::default());
+    let tell = |event: Event| show(event, &backend);
+    let preparation = Preparation { command: &args.command, confine, tell: &tell };
+    preparation.check(&candidates)?;
+    let job = match progress::while_loading(&backend, || preparation.job(&candidates, &backend)) {
+        Ok(job) => job,
+        Err(error) => return Ok(context.give_up(error, &args.choosing)),
     };
-    preparation.check()?;
-    let job = progress::while_loading(&backend, || preparation.finish())?;
-    Ok(match job.run()? {
+    Ok(match supervise::run(job)? {
         End::Ran { status, has_left_processes } => {
             if has_left_processes {
                 screen::note(
@@ -72,12 +83,12 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             }
             Status(supervise::mirror(status))
         }
-        End::Unstarted { program, error } => {
+        End::Unstarted(error) => {
             let (cause, fix) = Shortage::of_spawn(&error).map_or_else(
                 || (error.to_string(), "check its path and its mode; no shell is involved"),
-                Shortage::words,
+                Shortage::cause_and_fix,
             );
-            let cause = format!("cannot run {}: {cause}", text::path(program.as_ref()));
+            let cause = format!("cannot run {}: {cause}", text::path(args.command[0].as_ref()));
             screen::error(&text::lines([cause, format!("fix: {fix}")]));
             // The statuses that shells give.
             Status(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
@@ -90,9 +101,9 @@ fn show(event: Event, backend: &InHelper) {
         Event::Chosen { binary, device, remark } => {
             screen::note(&format!("{} on {}: {remark}", text::path(&binary.path), device.id));
         }
-        Event::CardFailed { device, cause } => {
+        Event::CardFailed(Failure { device, message, .. }) => {
             screen::xrt_log(&backend.log());
-            screen::caution(&format!("{} failed, so another card is sought: {cause}", device.id));
+            screen::caution(&format!("{device} failed, so another card is sought: {message}"));
         }
         Event::Drift(warning) => screen::warning(&warning),
         Event::MayStray => screen::note(

@@ -3,10 +3,10 @@
 use super::Status;
 use super::args::{Devices, Listed};
 use super::context::{Context, Listing};
+use super::json::report::Report;
 use super::render::binaries::{self, Copies, Detail};
 use super::render::screen::{self, Tone};
 use super::render::{cards, paths};
-use super::report::Report;
 use crate::error::{Error, Problem};
 use crate::matching::survey::Survey;
 use crate::text;

@@ -2,9 +2,9 @@
 
 use super::Status;
 use super::context::Context;
+use super::json::report::Report;
 use super::render::screen::Tone;
 use super::render::table::Table;
-use super::report::Report;
 use crate::catalog::shell::{Provenance, Shell};
 
 pub(super) fn run(context: &mut Context) -> Status {

@@ -7,7 +7,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::Config;
-use super::policy::{Entry, List};
+use super::lists::{DeviceLists, Entry, List};
 use crate::catalog::Catalog;
 use crate::catalog::shell::Shell;
 use crate::error::Problem;
@@ -36,8 +36,7 @@ struct Source<'a> {
 
 /// Lays the file at `path` over `config`.
 pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
-    let text = text::decode(&input::read(path, limits::CONFIG)?);
-    let source = Source { path, text: text.map_err(|cause| Problem::new(path, cause))? };
+    let source = Source::read(path)?;
     let file = source.parse()?;
     config.paths.splice(0..0, file.paths.into_iter().map(|path| source.resolve(path)));
     for pattern in file.exclude {
@@ -49,11 +48,24 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
     config.newest = file.newest.unwrap_or(config.newest);
     config.confine = file.confine.unwrap_or(config.confine);
     source.add_shells(file.shell, &mut config.catalog)?;
-    config.policy.add(source.placed(file.allow)?, source.placed(file.ban)?);
+    config.lists.add(source.placed(file.allow)?, source.placed(file.ban)?);
     Ok(())
 }
 
-impl Source<'_> {
+/// Reads nothing but the allow and ban lists of the file at `path`.
+pub(super) fn add_lists(path: &Path, lists: &mut DeviceLists) -> Result<(), Problem> {
+    let source = Source::read(path)?;
+    let file = source.parse()?;
+    lists.add(source.placed(file.allow)?, source.placed(file.ban)?);
+    Ok(())
+}
+
+impl<'a> Source<'a> {
+    fn read(path: &'a Path) -> Result<Self, Problem> {
+        let text = text::decode(&input::read(path, limits::CONFIG)?);
+        Ok(Self { path, text: text.map_err(|cause| Problem::new(path, cause))? })
+    }
+
     fn line_number(&self, offset: usize) -> usize {
         1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
     }

@@ -1,11 +1,11 @@
 //! Settings: search paths, extra shells, allow and ban lists, and the root to read cards under.
 
 mod file;
-pub(crate) mod policy;
+pub(crate) mod lists;
 
 use std::path::{Path, PathBuf};
 
-use self::policy::Policy;
+use self::lists::DeviceLists;
 use crate::catalog::Catalog;
 use crate::error::{Error, Problem};
 use crate::os;
@@ -18,7 +18,9 @@ use crate::scan::search::Search;
 pub struct Config {
     pub(crate) sysroot: Option<PathBuf>,
     pub(crate) catalog: Catalog,
-    pub(crate) policy: Policy,
+    pub(crate) lists: DeviceLists,
+    /// The files that the settings came from, or would have if they were there.
+    files: Vec<PathBuf>,
     paths: Vec<PathBuf>,
     exclude: Vec<String>,
     pub(crate) newest: bool,
@@ -40,27 +42,35 @@ impl Config {
         }
         let catalog = Catalog::of_host(sysroot.as_deref().unwrap_or(Path::new("/")));
         // `Self::default` would parse the built-in catalog a second time.
-        let (policy, paths, exclude, newest, confine) = Default::default();
-        let mut config = Self { sysroot, catalog, policy, paths, exclude, newest, confine };
-        let files = file.map_or_else(|| config.usual_files(), |file| vec![file.to_owned()]);
-        for path in files {
-            file::apply(&path, &mut config)?;
+        let (lists, files, paths, exclude, newest, confine) = Default::default();
+        let mut config = Self { sysroot, catalog, lists, files, paths, exclude, newest, confine };
+        for path in file.map_or_else(|| config.usual_files(), |file| vec![file.to_owned()]) {
+            if file.is_some() || path.exists() {
+                file::apply(&path, &mut config)?;
+            }
+            config.files.extend(std::path::absolute(path));
         }
         Ok(config)
     }
 
-    /// The config files that are there, the weakest first.
+    /// The allow and ban lists as the files have them now. A pipe cannot be read again.
+    pub(crate) fn current_lists(&self) -> Result<DeviceLists, Problem> {
+        let mut lists = DeviceLists::default();
+        for path in self.files.iter().filter(|path| path.is_file()) {
+            file::add_lists(path, &mut lists)?;
+        }
+        Ok(lists)
+    }
+
+    /// Where config files may be, the weakest first.
     fn usual_files(&self) -> Vec<PathBuf> {
         let shared = os::env_path("XDG_CONFIG_DIRS").unwrap_or_else(|| self.root().join("etc/xdg"));
         let user =
             os::env_path("XDG_CONFIG_HOME").or_else(|| Some(os::env_path("HOME")?.join(".config")));
-        let folders =
-            user.into_iter().chain(std::env::split_paths(&shared)).chain([self.root().join("etc")]);
-        let mut files: Vec<PathBuf> =
-            folders.map(|folder| folder.join("xclmatch/config.toml")).collect();
-        files.retain(|file| file.exists());
-        files.reverse();
-        files
+        let mut folders: Vec<PathBuf> = user.into_iter().collect();
+        folders.extend(std::env::split_paths(&shared));
+        folders.push(self.root().join("etc"));
+        folders.iter().rev().map(|folder| folder.join("xclmatch/config.toml")).collect()
     }
 
     pub(crate) fn root(&self) -> &Path {

@@ -105,6 +105,9 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
         if models.peek().is_none() && !is_later && !bound.contains(&address) {
             return None;
         }
+        if is_physical_function(&function) {
+            return None;
+        }
         let revision = function.number("revision");
         let model = models.find(|model| model.revision.is_none() || model.revision == revision);
         let model = model.map(|model| model.npu);
@@ -127,10 +130,17 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
 /// The NPUs that XRT offers to programs where it has their plugin, by address.
 pub(crate) fn listed_by_xrt(root: &Path) -> Vec<PciAddress> {
     let pci = Pci::under(root);
-    let has_node = |&address: &PciAddress| {
-        sysfs::access(root, node(&pci.function(address)).as_deref()) != State::NoNode
+    let is_listed = |&address: &PciAddress| {
+        let function = pci.function(address);
+        let has_node = sysfs::access(root, node(&function).as_deref()) != State::NoNode;
+        has_node && !is_physical_function(&function)
     };
-    pci.bound_to("amdxdna").into_iter().filter(has_node).collect()
+    pci.bound_to("amdxdna").into_iter().filter(is_listed).collect()
+}
+
+/// Under SR-IOV the physical function only manages the NPU, and programs run on the virtual ones.
+fn is_physical_function(function: &Folder) -> bool {
+    function.number("device_type") == Some(2)
 }
 
 fn node(function: &Folder) -> Option<PathBuf> {

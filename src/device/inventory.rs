@@ -85,7 +85,7 @@ impl Inventory {
         if !left_out.is_empty() && left_out.len() == files.len() {
             return Err(left_out.swap_remove(0).into());
         }
-        let mut inventory = merged.finished(config);
+        let mut inventory = Self::of_merged(merged, config);
         inventory.warnings.extend(left_out.iter().cloned());
         inventory.unread_files = left_out;
         Ok(inventory)
@@ -103,7 +103,12 @@ impl Inventory {
         let mut merged = Merged::default();
         let name = name.as_ref();
         merged.add(name, saved::from_bytes(name, bytes, &config.catalog)?, false)?;
-        Ok(merged.finished(config))
+        Ok(Self::of_merged(merged, config))
+    }
+
+    fn of_merged(merged: Merged, config: &Config) -> Self {
+        let (devices, warnings) = merged.finish();
+        Self { devices, warnings, unread_files: Vec::new() }.finished(config)
     }
 
     /// The devices of both. One whose id is taken gets a number after it.
@@ -125,35 +130,48 @@ impl Inventory {
     }
 
     pub(crate) fn finished(mut self, config: &Config) -> Self {
-        self.devices.iter_mut().for_each(|device| device.apply(&config.policy));
+        self.devices.iter_mut().for_each(|device| device.apply(&config.lists));
         self.devices.sort_by(|a, b| a.id.cmp(&b.id));
         self
     }
 
+    /// Like `narrowed`, and fails for a selector that names no device.
+    pub(crate) fn select(self, selectors: &[String], config: &Config) -> Result<Self, Error> {
+        for text in selectors {
+            let selector = Selector::new(text, &config.catalog);
+            if !self.devices.iter().any(|device| selector.matches(device)) {
+                return Err(self.no_such_device(text));
+            }
+        }
+        Ok(self.narrowed(selectors, config))
+    }
+
     /// Keeps the devices that any selector names. Without selectors all stay.
-    pub(crate) fn select(mut self, selectors: &[String], config: &Config) -> Result<Self, Error> {
+    pub(crate) fn narrowed(mut self, selectors: &[String], config: &Config) -> Self {
         let parsed: Vec<Selector> =
             selectors.iter().map(|text| Selector::new(text, &config.catalog)).collect();
-        let is_idle =
-            |selector: &Selector| !self.devices.iter().any(|device| selector.matches(device));
-        if let Some(idle) = parsed.iter().position(is_idle) {
-            const LISTED: usize = 20;
-            let (name, total) = (&selectors[idle], self.devices.len());
-            let there = if total == 0 { "there are none" } else { "the devices are:" };
-            let mut lines = vec![format!("no device is `{name}`; {there}")];
-            let row = |device: &Device| {
-                let state = (device.state != State::Ready).then(|| device.state.to_string());
-                let index = device.index.map(|index| format!("index {index}"));
-                let cells = [device.id.clone(), device.shell_label()].into_iter();
-                format!("  {}", text::join(cells.chain(state).chain(index), "  "))
-            };
-            lines.extend(self.devices.iter().take(LISTED).map(row));
-            lines.extend((total > LISTED).then(|| format!("  and {} more", total - LISTED)));
-            return Err(Error::Usage(text::lines(lines)));
+        if !parsed.is_empty() {
+            self.devices.retain(|device| parsed.iter().any(|selector| selector.matches(device)));
         }
-        self.devices.retain(|device| {
-            parsed.is_empty() || parsed.iter().any(|selector| selector.matches(device))
-        });
-        Ok(self)
+        self
+    }
+
+    fn no_such_device(&self, selector: &str) -> Error {
+        const LISTED: usize = 20;
+        let total = self.devices.len();
+        let there = if total == 0 { "there are none" } else { "the devices are:" };
+        let mut lines = vec![format!("no device is `{selector}`; {there}")];
+        for device in self.devices.iter().take(LISTED) {
+            let mut cells = vec![device.id.clone(), device.shell_label()];
+            if device.state != State::Ready {
+                cells.push(device.state.to_string());
+            }
+            cells.extend(device.index.map(|index| format!("index {index}")));
+            lines.push(format!("  {}", cells.join("  ")));
+        }
+        if total > LISTED {
+            lines.push(format!("  and {} more", total - LISTED));
+        }
+        Error::Usage(text::lines(lines))
     }
 }

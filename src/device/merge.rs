@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::inventory::Inventory;
 use super::{Device, Saved, saved};
-use crate::config::Config;
 use crate::error::Problem;
 use crate::{limits, os, package, text};
 
@@ -88,7 +86,8 @@ impl Merged {
         limits::DEVICES.check(self.total).is_err()
     }
 
-    pub(super) fn finished(self, config: &Config) -> Inventory {
+    /// All the devices, and the warnings.
+    pub(super) fn finish(self) -> (Vec<Device>, Vec<Problem>) {
         let several = self.hosts.len() > 1;
         let mut all = Vec::with_capacity(self.total);
         for (host, devices) in self.hosts {
@@ -101,7 +100,6 @@ impl Merged {
                 ..device
             }));
         }
-        Inventory { devices: all, warnings: self.warnings, unread_files: Vec::new() }
-            .finished(config)
+        (all, self.warnings)
     }
 }

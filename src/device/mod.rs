@@ -4,7 +4,8 @@ pub(crate) mod amdxdna;
 pub(crate) mod emulation;
 pub(crate) mod holder;
 pub(crate) mod inventory;
-pub(crate) mod merge;
+pub(crate) mod json;
+mod merge;
 #[cfg(feature = "cli")]
 pub(crate) mod nodes;
 mod report;
@@ -28,7 +29,7 @@ use self::holder::Holder;
 use self::state::State;
 use crate::catalog::Catalog;
 use crate::catalog::shell::Shell;
-use crate::config::policy::{Policy, Subject};
+use crate::config::lists::{DeviceLists, Subject};
 use crate::ids::edge::Soc;
 use crate::ids::pci::PciAddress;
 use crate::ids::platform::PlatformName;
@@ -193,8 +194,9 @@ impl Device {
         self
     }
 
-    fn apply(&mut self, policy: &Policy) {
-        self.banned = policy.objection(&self.subject()).or(self.banned.take());
+    /// Marks it as banned if the lists say so.
+    pub(crate) fn apply(&mut self, lists: &DeviceLists) {
+        self.banned = lists.objection(&self.subject()).or(self.banned.take());
     }
 
     /// What the config's allow and ban lists see of it.

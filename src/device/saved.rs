@@ -72,8 +72,9 @@ fn inventory(json: &Value) -> Result<Saved, String> {
     limits::DEVICES.check(entries.len())?;
     let read = |(index, entry): (usize, &Value)| {
         let at = |cause: String| format!("device {}: {cause:.200}", index + 1);
-        let mut device = serde_path_to_error::deserialize::<_, Device>(entry)
+        let stored = serde_path_to_error::deserialize::<_, super::json::Device>(entry)
             .map_err(|error| at(format!("`{}`: {}", error.path(), error.inner())))?;
+        let mut device = Device::from(stored);
         let host = device.host.as_deref().unwrap_or_default();
         [&device.id, device.name.as_str(), host]
             .into_iter()

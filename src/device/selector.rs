@@ -10,6 +10,16 @@ pub(crate) fn has_index(selectors: &[String]) -> bool {
     selectors.iter().any(|text| text.trim().parse::<usize>().is_ok())
 }
 
+/// Replaces each index by the id of the device that has it now.
+pub(crate) fn pin_indexes(selectors: &mut [String], devices: &[Device]) {
+    for selector in selectors {
+        let Ok(index) = selector.trim().parse::<usize>() else { continue };
+        if let Some(device) = devices.iter().find(|device| device.index == Some(index)) {
+            selector.clone_from(&device.id);
+        }
+    }
+}
+
 pub(super) struct Selector<'a> {
     text: &'a str,
     address: Option<PciAddress>,

@@ -40,9 +40,14 @@ spelled_enum! {
 }
 
 impl State {
-    /// Whether it ends by itself, with a job or a reset.
-    pub(crate) fn passes(self) -> bool {
-        matches!(self, Self::InUse | Self::NotReady | Self::Offline | Self::Downloading)
+    /// Returns true if some program has the device.
+    pub(crate) fn is_busy(self) -> bool {
+        matches!(self, Self::InUse | Self::Downloading)
+    }
+
+    /// Returns true if it ends by itself, with a job or a reset.
+    pub(crate) fn is_temporary(self) -> bool {
+        self.is_busy() || matches!(self, Self::NotReady | Self::Offline)
     }
 
     pub(super) fn is_fault(self) -> bool {
@@ -56,18 +61,20 @@ pub(crate) const OWN_HANDLES: (&str, &str) = (
     "release every kernel, program, queue, buffer and context that it has on the device",
 );
 
+/// Says who uses a device.
+pub(crate) fn in_use_by(clients: &[u32]) -> String {
+    match clients {
+        [] => "the device is in use".into(),
+        clients => format!("the device is in use by process {}", text::some(clients, 4)),
+    }
+}
+
 impl Device {
     /// The device as it will be once every job and reset has ended.
     pub(crate) fn idle(&self) -> Self {
-        Self { state: if self.state.passes() { State::Ready } else { self.state }, ..self.clone() }
-    }
-
-    /// Who uses it.
-    pub(crate) fn users(&self) -> String {
-        match self.clients.as_slice() {
-            _ if self.is_held_here => format!("{}; {}", OWN_HANDLES.0, OWN_HANDLES.1),
-            [] => "the device is in use".into(),
-            clients => format!("the device is in use by process {}", text::some(clients, 4)),
+        Self {
+            state: if self.state.is_temporary() { State::Ready } else { self.state },
+            ..self.clone()
         }
     }
 
@@ -82,7 +89,7 @@ impl Device {
             State::Ready => return None,
             State::InUse if self.is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
             State::InUse => (
-                self.users(),
+                in_use_by(&self.clients),
                 "wait for that program to end, or queue with `xclmatch run --wait SECONDS`".into(),
             ),
             State::Downloading => (

@@ -38,7 +38,8 @@ impl Folder {
     /// Keeps an error, unless it only means that the driver has no such value.
     fn note(&self, path: &Path, error: &io::Error) {
         if !matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::EINVAL)) {
-            let cause = Shortage::of_open(error).map_or(error.to_string(), |short| short.words().0);
+            let cause =
+                Shortage::of_open(error).map_or(error.to_string(), |short| short.cause_and_fix().0);
             self.fault.get_or_init(|| format!("{}: {cause}", text::path(path)));
         }
     }

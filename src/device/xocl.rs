@@ -9,6 +9,7 @@ use crate::catalog::Catalog;
 use crate::ids::Family;
 use crate::ids::board::{self, Board};
 use crate::ids::pci::PciAddress;
+use crate::os;
 
 pub(super) const XILINX: u64 = 0x10ee;
 pub(super) const AMAZON: u64 = 0x1d0f;
@@ -86,7 +87,13 @@ fn read(root: &Path, address: PciAddress, function: &Folder) -> Device {
 
     let kdsstat = function.text("kdsstat").unwrap_or_default();
     let (contexts, clients) = clients(&kdsstat);
-    device.is_held_here = clients.contains(&std::process::id());
+    // The driver gives the host's pids. In a container, only the open node tells.
+    device.is_held_here = contexts > 0
+        && if os::is_in_hosts_pid_namespace() {
+            clients.contains(&std::process::id())
+        } else {
+            device.node.as_ref().is_some_and(|node| os::is_open(&os::under(root, node)))
+        };
     device.clients = clients;
     device.state = match sysfs::access(root, device.node.as_deref()) {
         _ if function.number("dev_offline") == Some(1) => State::Offline,

@@ -1,5 +1,6 @@
 //! Checks this host's driver, XRT and OpenCL set-up.
 
+mod leases;
 mod xrt;
 
 use nix::sys::resource::{Resource, getrlimit};
@@ -18,7 +19,7 @@ use crate::{os, text};
 /// The result of one check.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub(crate) struct Finding {
-    /// `driver`, `device`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt`, `memlock`, `ban` or `confine`.
+    /// `driver`, `device`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt`, `memlock`, `ban`, `leases` or `confine`.
     pub check: &'static str,
     /// Whether all is well.
     pub ok: bool,
@@ -32,7 +33,7 @@ pub(crate) struct Finding {
 fn finding(check: &'static str, result: Result<String, Problem>) -> Finding {
     match result {
         Ok(message) => Finding { check, ok: true, message, fix: None },
-        Err(Problem { path, message, fix }) => {
+        Err(Problem { path, message, fix, .. }) => {
             Finding { check, ok: false, message: Problem::new(path, message).to_string(), fix }
         }
     }
@@ -62,11 +63,14 @@ pub(crate) fn examine(config: &Config) -> Vec<Finding> {
         findings.push(finding("memlock", locked_memory()));
     }
     let subjects: Vec<_> = devices.iter().map(Device::subject).collect();
-    for place in config.policy.idle_bans(&subjects) {
+    for place in config.lists.idle_bans(&subjects) {
         let message = format!(
             "the ban at {place} matches no Xilinx/AMD device here; compare it with `xclmatch devices --all`"
         );
         findings.push(finding("ban", Ok(message)));
+    }
+    if config.sysroot.is_none() {
+        findings.push(finding("leases", Ok(leases::visibility().into())));
     }
     findings.push(finding("confine", confinement(config)));
     findings

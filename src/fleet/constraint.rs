@@ -8,7 +8,6 @@ use crate::device::Device;
 use crate::error::{Error, Problem};
 use crate::plan::demand::Demand;
 use crate::plan::miss;
-use crate::text;
 use crate::xclbin::Binary;
 
 pub(crate) struct Constraint {
@@ -48,9 +47,9 @@ impl Constraint {
         if !self.features.is_empty() {
             return Ok(());
         }
-        let lines = miss::missing_kernel(binaries, demand);
-        Err(Error::NoFit(text::lines(
-            lines.unwrap_or_else(|| vec!["no node fits any of these binaries".into()]),
-        )))
+        Err(Error::NoFit(match miss::missing_kernel(binaries, demand) {
+            Some(miss) => miss.to_string(),
+            None => "no node fits any of these binaries".into(),
+        }))
     }
 }

@@ -2,41 +2,55 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::error::Error;
+use uuid::Uuid;
+
+use crate::error::{Error, Problem};
 use crate::os::sealed::Sealed;
 use crate::{os, text};
 
 const NAMES: [&str; 4] = ["xclbin", "bdf", "index", "uuid"];
-const SHELLS: [&str; 9] = ["sh", "ash", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish"];
+/// A script that is nothing but a placeholder looks like any other word, and only these programs
+/// are known to run the word after their `-c`.
+const RUN_AFTER_C: [&str; 13] = [
+    "sh", "ash", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish", "su", "runuser", "flock",
+    "script",
+];
 
-/// A value for each of `NAMES`.
-pub(super) struct Values(pub [OsString; 4]);
-
-impl Values {
-    /// Makes the binary's path one that reads as `image`, for as long as this process lives.
-    pub(super) fn point_to(&mut self, image: &Sealed) {
-        self.0[0] = format!("/proc/{}/fd/{}", std::process::id(), image.descriptor()).into();
-    }
+pub(super) struct Values {
+    pub path: PathBuf,
+    /// The checked bytes of a binary that has no file of its own. They stand in for `path`.
+    pub image: Option<Arc<Sealed>>,
+    /// The ids and the indexes of the devices, each with commas between.
+    pub ids: String,
+    pub indexes: String,
+    pub uuid: Uuid,
 }
 
+#[derive(Clone, Copy, PartialEq)]
 enum Piece {
     Byte(u8),
-    /// With its place in `NAMES`.
-    Placeholder(usize),
+    Placeholder(&'static str),
 }
 
 /// Splits a word in one pass, so that braces in a value stay as they are. `${index}` is a shell's.
 fn pieces(word: &OsStr) -> Vec<Piece> {
     let (mut rest, mut pieces) = (word.as_bytes(), Vec::new());
-    while let Some((&byte, after)) = rest.split_first() {
-        let is_open = byte == b'{' && !matches!(pieces.last(), Some(Piece::Byte(b'$')));
-        let closed = |(place, name): (usize, &&str)| {
-            Some((place, after.strip_prefix(name.as_bytes())?.strip_prefix(b"}")?))
-        };
-        let placeholder = NAMES.iter().enumerate().filter(|_| is_open).find_map(closed);
-        pieces.push(placeholder.map_or(Piece::Byte(byte), |(place, _)| Piece::Placeholder(place)));
-        rest = placeholder.map_or(after, |(_, after)| after);
+    while let Some(&byte) = rest.first() {
+        let name =
+            NAMES.into_iter().find(|name| rest.starts_with(format!("{{{name}}}").as_bytes()));
+        match name {
+            Some(name) if pieces.last() != Some(&Piece::Byte(b'$')) => {
+                pieces.push(Piece::Placeholder(name));
+                rest = &rest[name.len() + 2..];
+            }
+            _ => {
+                pieces.push(Piece::Byte(byte));
+                rest = &rest[1..];
+            }
+        }
     }
     pieces
 }
@@ -49,71 +63,78 @@ pub(super) fn are_used(command: &[OsString]) -> bool {
     })
 }
 
-/// The words that a shell anywhere in the command will take for a script, as in `env sh -ec SCRIPT`.
-fn scripts(command: &[OsString]) -> impl Iterator<Item = &OsString> {
-    let is_shell = |word: &OsString| SHELLS.contains(&os::file_name(word.as_ref()));
-    let after_shells = (0..command.len()).filter(move |&at| is_shell(&command[at]));
-    after_shells.filter_map(|at| script(&command[at + 1..]))
+/// Whether a word, which comes after `earlier` in the command, will be run as a script.
+fn is_script(word: &OsStr, earlier: &[OsString]) -> bool {
+    if word.as_bytes().iter().any(|byte| b" \t\n;|&<>()$`".contains(byte)) {
+        return true;
+    }
+    let mut options =
+        earlier.iter().rev().map(|word| word.as_bytes()).take_while(|w| w.starts_with(b"-"));
+    let follows_c = options.any(|option| {
+        option == b"--command" || (!option.starts_with(b"--") && option.contains(&b'c'))
+    });
+    follows_c && earlier.iter().any(|word| RUN_AFTER_C.contains(&os::file_name(word.as_ref())))
 }
 
-fn script(arguments: &[OsString]) -> Option<&OsString> {
-    let (mut words, mut has_script) = (arguments.iter(), false);
-    while let Some(word) = words.next() {
-        match word.as_bytes() {
-            [b'-', b'-', ..] => {}
-            [b'-' | b'+', letters @ ..] => {
-                has_script |= letters.contains(&b'c');
-                if letters.iter().any(|letter| b"oO".contains(letter)) {
-                    words.next();
-                }
-            }
-            _ => return has_script.then_some(word),
-        }
-    }
-    None
+fn is_safe_in_script(value: &OsStr) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_@%+=:,./-".contains(byte);
+    value.as_bytes().iter().all(|byte| is_plain(byte) || !byte.is_ascii())
 }
 
 impl Values {
-    pub(super) fn variables(&self) -> impl Iterator<Item = (String, &OsString)> {
-        NAMES.iter().map(|name| variable(name)).zip(&self.0)
+    /// The path of an image leads through this process, which must outlive the job.
+    fn get(&self, name: &str) -> OsString {
+        match (name, &self.image) {
+            ("xclbin", None) => self.path.clone().into(),
+            ("xclbin", Some(image)) => {
+                format!("/proc/{}/fd/{}", std::process::id(), image.descriptor()).into()
+            }
+            ("bdf", _) => self.ids.clone().into(),
+            ("index", _) => self.indexes.clone().into(),
+            _ => self.uuid.to_string().into(),
+        }
     }
 
-    /// The command with its placeholders replaced.
-    ///
-    /// # Errors
-    /// Where a shell would read part of a value as code.
+    pub(super) fn variables(&self) -> [(String, OsString); 4] {
+        NAMES.map(|name| (variable(name), self.get(name)))
+    }
+
+    /// The command with its placeholders replaced. It fails where a shell would read part of a
+    /// value as code.
     pub(super) fn fill(&self, command: &[OsString]) -> Result<Vec<OsString>, Error> {
-        let is_plain = |&byte: &u8| {
-            byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"_@%+=:,./-".contains(&byte)
-        };
-        for piece in scripts(command).flat_map(|script| pieces(script)) {
-            if let Piece::Placeholder(place) = piece
-                && !self.0[place].as_bytes().iter().all(is_plain)
-            {
-                let (name, value) = (NAMES[place], text::path(self.0[place].as_ref()));
-                return Err(Error::Usage(text::lines([
-                    format!(
-                        "{{{name}}} stands in a shell's script, and its value has characters that a shell acts on: {value}"
-                    ),
-                    format!("fix: write \"${}\" there in its place", variable(name)),
-                ])));
+        let mut words = Vec::new();
+        for (place, word) in command.iter().enumerate() {
+            let mut filled = Vec::new();
+            for piece in pieces(word) {
+                match piece {
+                    Piece::Byte(byte) => filled.push(byte),
+                    Piece::Placeholder(name) => {
+                        let value = self.get(name);
+                        if !is_safe_in_script(&value) && is_script(word, &command[..place]) {
+                            return Err(unsafe_in_script(name, &value));
+                        }
+                        filled.extend(value.as_bytes());
+                    }
+                }
             }
+            words.push(OsString::from_vec(filled));
         }
-        Ok(command.iter().map(|word| self.fill_word(word)).collect())
-    }
-
-    fn fill_word(&self, word: &OsStr) -> OsString {
-        let mut filled = Vec::new();
-        for piece in pieces(word) {
-            match piece {
-                Piece::Byte(byte) => filled.push(byte),
-                Piece::Placeholder(place) => filled.extend(self.0[place].as_bytes()),
-            }
-        }
-        OsString::from_vec(filled)
+        Ok(words)
     }
 }
 
 fn variable(name: &str) -> String {
     format!("XCLMATCH_{}", name.to_uppercase())
+}
+
+fn unsafe_in_script(name: &str, value: &OsStr) -> Error {
+    let problem = Problem::plain(format!(
+        "{{{name}}} stands in a shell's script, and its value has characters that a shell acts on: {}",
+        text::path(value.as_ref())
+    ));
+    let fix = format!(
+        "write \"${}\" there in its place, or give {{{name}}} a word of its own",
+        variable(name)
+    );
+    Error::Usage(problem.fix(fix).to_string())
 }

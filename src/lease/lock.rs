@@ -23,6 +23,8 @@ use crate::os;
 
 /// Each card has a byte for every depth of nested `run`.
 const DEPTHS: i64 = 256;
+const CARDS: &str = "sys/bus/pci/devices";
+const EDGE_BOARDS: &str = "sys/class/drm";
 
 /// The place of one card's locks.
 #[derive(Debug)]
@@ -36,19 +38,33 @@ pub(super) struct Lock {
 impl Lock {
     /// `None` for what is not leased: an NPU is made to be shared, and an emulated device has no
     /// node.
-    pub(super) fn open(device: &Device, root: &Path) -> Option<io::Result<Self>> {
-        let node = device.node.as_ref().filter(|_| device.family != Family::Npu)?;
-        let (folder, number) = match device.address {
-            Some(address) => ("sys/bus/pci/devices", address.number()),
-            None => ("sys/class/drm", os::file_name(node).strip_prefix("renderD")?.parse().ok()?),
+    pub(super) fn open(device: &Device, root: &Path) -> io::Result<Option<Self>> {
+        let Some(node) = device.node.as_ref().filter(|_| device.family != Family::Npu) else {
+            return Ok(None);
         };
-        let open = || {
-            let folder = File::open(root.join(folder))?;
-            let identity = folder.metadata()?;
-            let key = format!("{:x}.{:x}.{number:x}", identity.dev(), identity.ino());
-            Ok(Self { folder, key, first_byte: number.cast_signed() * DEPTHS })
-        };
-        Some(open())
+        if let Some(address) = device.address {
+            return Self::at(&root.join(CARDS), address.number()).map(Some);
+        }
+        let minor = os::file_name(node).strip_prefix("renderD").and_then(|n| n.parse().ok());
+        minor.map(|minor| Self::at(&root.join(EDGE_BOARDS), minor)).transpose()
+    }
+
+    /// The places of a process's own locks, which lie above those of all cards. A container may
+    /// share either folder with its host.
+    pub(super) fn of_process(namespace: u32, pid: u32, root: &Path) -> Vec<Self> {
+        const PID_BITS: u32 = 22;
+        let number = 1 << 54 | u64::from(namespace) << PID_BITS | u64::from(pid % (1 << PID_BITS));
+        [CARDS, EDGE_BOARDS]
+            .iter()
+            .flat_map(|folder| Self::at(&root.join(folder), number))
+            .collect()
+    }
+
+    fn at(folder: &Path, number: u64) -> io::Result<Self> {
+        let folder = File::open(folder)?;
+        let identity = folder.metadata()?;
+        let key = format!("{:x}.{:x}.{number:x}", identity.dev(), identity.ino());
+        Ok(Self { folder, key, first_byte: number.cast_signed() * DEPTHS })
     }
 
     /// Whether anyone else has the card at `depth` or deeper.
@@ -58,8 +74,9 @@ impl Lock {
         Ok(i32::from(range.l_type) != libc::F_UNLCK)
     }
 
-    /// Locks the card at `own_depth`, unless anyone has it at `depth` or deeper.
-    pub(super) fn take(self, depth: u8, own_depth: u8) -> io::Result<Option<Self>> {
+    /// Locks the card at `own_depth`, unless anyone has it at `depth` or deeper. Returns false
+    /// if anyone has.
+    pub(super) fn take(&self, depth: u8, own_depth: u8) -> io::Result<bool> {
         // Two takers at one moment would each see the other and give up, so they go in turn. One
         // that was stopped in here is not waited for.
         for _ in 0..200 {
@@ -71,10 +88,15 @@ impl Lock {
         fcntl(&self.folder, FcntlArg::F_OFD_SETLK(&self.range(libc::F_RDLCK, own_depth, 1)))?;
         let is_alone = !self.is_held(depth)?;
         if !is_alone {
-            fcntl(&self.folder, FcntlArg::F_OFD_SETLK(&self.range(libc::F_UNLCK, own_depth, 1)))?;
+            self.release();
         }
         os::unlock(&self.folder);
-        Ok(is_alone.then_some(self))
+        Ok(is_alone)
+    }
+
+    /// Closing the folder would not do, since a forked child may have it open too.
+    pub(super) fn release(&self) {
+        let _ = fcntl(&self.folder, FcntlArg::F_OFD_SETLK(&self.range(libc::F_UNLCK, 0, DEPTHS)));
     }
 
     pub(super) fn descriptor(&self) -> RawFd {

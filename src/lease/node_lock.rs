@@ -1,4 +1,4 @@
-//! The leases of xclmatch 0.1, which are an `flock` on the card's node. They are honoured, and
+//! The leases of xclmatch 0.1.0, which are an `flock` on the card's node. They are honoured, and
 //! never taken: a node that stays open hangs a rescan of the bus, and draws SIGBUS on a reset.
 
 use std::path::Path;

@@ -1,26 +1,24 @@
 //! Notices of who holds a card and who waits for one.
 //!
 //! A notice is the name of an abstract socket. Any user can post and read them, there is no file
-//! to set up or to clean away, and a notice goes when its process dies. They only inform: it is
-//! the lock that keeps two jobs off one card.
+//! to set up or to clean away, and a notice goes when its process dies. A connection to one is
+//! never accepted, and the kernel hangs it up when the notice goes: that is what wakes a waiter.
 
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
+use nix::sys::socket::{self, AddressFamily, Shutdown, SockFlag, SockType, UnixAddr};
+
+use crate::plan::queue::{Queue, Ticket, Waiter};
+
 const PREFIX: &str = "xclmatch/";
+/// A waiter that has not been awake for this many seconds, as after Ctrl-Z, is passed over.
+const LONGEST_SILENCE: u64 = 3;
 
-/// A job's place in the queue. The lower goes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Ticket {
-    pub number: u64,
-    pub pid: u32,
-    /// Tells the requests of one process apart.
-    pub serial: u32,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Notice {
     /// The key of the card's lock.
     pub card: String,
@@ -28,74 +26,118 @@ pub(super) struct Notice {
     pub depth: u8,
     pub ticket: Ticket,
     pub role: Role,
+    /// When the holder took the card, or when the waiter was last awake, in Unix seconds.
+    pub time: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Role {
-    /// `since` is in Unix seconds.
-    Holds { uid: u32, since: u64 },
-    /// `binary` is a digest of the UUID that the job would load, or 0. `seen` is when the job was
-    /// last awake, in Unix seconds.
-    Waits { binary: u64, seen: u64 },
+    Holds { uid: u32 },
+    Waits { binary: Option<u64> },
 }
 
 /// A notice that stays up until this is dropped.
 #[derive(Debug)]
 pub(super) struct Posted {
     pub notice: Notice,
-    _socket: UnixDatagram,
+    socket: UnixListener,
+}
+
+impl Posted {
+    /// Wakes those that watch the notice, even if a forked child keeps its socket open.
+    pub(super) fn withdraw(&self) {
+        let _ = socket::shutdown(self.socket.as_raw_fd(), Shutdown::Both);
+        while self.socket.accept().is_ok() {}
+    }
 }
 
 impl Notice {
-    pub(super) fn post(self) -> io::Result<Posted> {
-        let Self { card, depth, ticket: Ticket { number, pid, serial }, role } = &self;
-        let (role, detail, time) = match *role {
-            Role::Holds { uid, since } => ("holds", uid.into(), since),
-            Role::Waits { binary, seen } => ("waits", binary, seen),
+    /// xclmatch 0.1.1 writes and reads the same names, without the last field.
+    fn name(&self) -> String {
+        let Self { card, depth, ticket: Ticket { number, pid, serial, namespace }, role, time } =
+            self;
+        let (role, detail) = match *role {
+            Role::Holds { uid } => ("holds", uid.into()),
+            Role::Waits { binary } => ("waits", binary.unwrap_or(0)),
         };
-        let name = format!(
-            "{PREFIX}{card}/{role}/{depth:x}/{number:x}/{pid:x}/{serial:x}/{detail:x}/{time:x}"
-        );
-        let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
-        Ok(Posted { notice: self, _socket: socket })
-    }
-
-    /// Whether it says the same of a waiting job as `earlier`, but for the time.
-    pub(super) fn renews(&self, earlier: &Self) -> bool {
-        let binary = |notice: &Self| match notice.role {
-            Role::Waits { binary, .. } => Some(binary),
-            Role::Holds { .. } => None,
-        };
-        self.card == earlier.card && binary(self) == binary(earlier)
+        let job = format!("{depth:x}/{number:x}/{pid:x}/{serial:x}");
+        format!("{PREFIX}{card}/{role}/{job}/{detail:x}/{time:x}/{namespace:x}")
     }
 
     fn parse(name: &str) -> Option<Self> {
         let mut fields = name.strip_prefix(PREFIX)?.split('/');
         let (card, role) = (fields.next()?.to_owned(), fields.next()?);
-        let mut number = || u64::from_str_radix(fields.next()?, 16).ok();
-        let depth = number()?.try_into().ok()?;
-        let ticket = Ticket {
-            number: number()?,
-            pid: number()?.try_into().ok()?,
-            serial: number()?.try_into().ok()?,
-        };
+        let mut next = || u64::from_str_radix(fields.next()?, 16).ok();
+        let (depth, number) = (next()?.try_into().ok()?, next()?);
+        let (pid, serial) = (next()?.try_into().ok()?, next()?.try_into().ok()?);
+        let (detail, time, namespace) = (next()?, next()?, next().unwrap_or(0).try_into().ok()?);
         let role = match role {
-            "holds" => Role::Holds { uid: number()?.try_into().ok()?, since: number()? },
-            "waits" => Role::Waits { binary: number()?, seen: number()? },
+            "holds" => Role::Holds { uid: detail.try_into().ok()? },
+            "waits" => Role::Waits { binary: (detail != 0).then_some(detail) },
             _ => return None,
         };
-        Some(Self { card, depth, ticket, role })
+        Some(Self { card, depth, ticket: Ticket { number, pid, serial, namespace }, role, time })
+    }
+
+    pub(super) fn post(self) -> io::Result<Posted> {
+        let socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(self.name())?)?;
+        socket.set_nonblocking(true)?;
+        Ok(Posted { notice: self, socket })
+    }
+
+    /// A socket that becomes readable when the notice goes. This fails if it has gone already, or
+    /// is one of xclmatch 0.1.1.
+    pub(super) fn watch(&self) -> nix::Result<OwnedFd> {
+        let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
+        let watcher = socket::socket(AddressFamily::Unix, SockType::Stream, flags, None)?;
+        socket::connect(watcher.as_raw_fd(), &UnixAddr::new_abstract(self.name().as_bytes())?)?;
+        Ok(watcher)
     }
 }
 
-/// Every notice in this network namespace, by ticket.
-pub(super) fn read() -> Vec<Notice> {
-    let sockets = fs::read("/proc/net/unix").unwrap_or_default();
-    let sockets = String::from_utf8_lossy(&sockets);
-    let names = sockets.lines().filter_map(|line| Some(line.split_once(" @")?.1));
-    let mut notices: Vec<Notice> = names.filter_map(Notice::parse).collect();
-    notices.sort_by_key(|notice| notice.ticket);
-    notices
+/// Every notice in this network namespace, sorted by ticket and then by time.
+#[derive(Default)]
+pub(super) struct Notices(Vec<Notice>);
+
+impl Notices {
+    pub(super) fn read() -> Self {
+        let sockets = fs::read("/proc/net/unix").unwrap_or_default();
+        let sockets = String::from_utf8_lossy(&sockets);
+        let names = sockets.lines().filter_map(|line| Some(line.split_once(" @")?.1));
+        let mut notices: Vec<Notice> = names.filter_map(Notice::parse).collect();
+        notices.sort_by_key(|notice| (notice.ticket, notice.time));
+        Self(notices)
+    }
+
+    /// The outermost holder of a card at `depth` or deeper. A forked child may keep the notice of a
+    /// lease that has ended, so the latest counts.
+    pub(super) fn holder(&self, card: &str, depth: u8) -> Option<&Notice> {
+        let holders = self.0.iter().filter(|notice| {
+            matches!(notice.role, Role::Holds { .. })
+                && notice.card == card
+                && notice.depth >= depth
+        });
+        holders.max_by_key(|notice| (std::cmp::Reverse(notice.depth), notice.time))
+    }
+
+    /// The latest notice of a job on a card.
+    pub(super) fn of_job(&self, card: &str, job: Ticket) -> Option<&Notice> {
+        self.0.iter().rfind(|notice| notice.card == card && notice.ticket == job)
+    }
+
+    /// The waiters that are awake. The holder is left for the caller to fill in.
+    pub(super) fn queue(&self, card: &str, depth: u8) -> Queue {
+        let (now, mut waiters) = (now(), Vec::new());
+        for notice in self.0.iter().filter(|notice| notice.card == card && notice.depth == depth) {
+            if let Role::Waits { binary } = notice.role
+                && notice.time.abs_diff(now) <= LONGEST_SILENCE
+            {
+                waiters.pop_if(|earlier: &mut Waiter| earlier.ticket == notice.ticket);
+                waiters.push(Waiter { ticket: notice.ticket, binary });
+            }
+        }
+        Queue { holder: None, waiters }
+    }
 }
 
 pub(super) fn now() -> u64 {

@@ -1,30 +1,18 @@
-//! What a request hands back.
+//! The cards that `Request::load` hands back, with their OpenCL handles.
 
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::cause::Cause;
+use super::error::Failure;
+use super::loaded::{Leased, Selection};
+use crate::backend::cause::Cause;
 use crate::backend::opencl::{Kernels, Programmed};
 use crate::backend::partition::Slice;
 use crate::backend::settled::Settled;
 use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
 use crate::device::Device;
 use crate::error::{Error, Problem};
-use crate::lease::Lease;
 use crate::xclbin::Binary;
-
-/// A binary chosen for a device. The device stays leased while this lives.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Selection {
-    /// The device. Its `id` is the PCI address that `xrt::device` takes.
-    pub device: Device,
-    /// The binary, with its `path`.
-    pub binary: Binary,
-    /// Why it fits, and why it was preferred where there was a choice.
-    pub reason: String,
-    pub(super) _lease: Option<Arc<Lease>>,
-}
 
 /// What a card and its units share. The program goes before the lease does.
 #[derive(Debug)]
@@ -43,7 +31,8 @@ pub struct Card {
 }
 
 impl Card {
-    pub(super) fn new((kernels, programmed): (Kernels, Programmed), selection: Selection) -> Self {
+    pub(super) fn new(leased: Leased<(Kernels, Programmed)>) -> Self {
+        let Leased { handles: (kernels, programmed), selection } = leased;
         Self { kernels, held: Arc::new(Held { programmed, selection }) }
     }
 
@@ -119,7 +108,7 @@ impl Card {
                     self.held.programmed.kernel(&format!("{}:{{{}}}", kernel.name, unit.name));
                 Ok(Unit {
                     kernel: created.map_err(|fault| {
-                        Error::Device(Cause::Xrt(self.device().family, fault).to_string())
+                        Error::Device(Cause::Xrt(self.device().family, fault).problem().to_string())
                     })?,
                     slice,
                     names: (kernel.name.clone(), unit.name.clone()),
@@ -166,16 +155,6 @@ impl Unit {
     }
 }
 
-/// A card that was chosen and could not be programmed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Failure {
-    /// The card's id.
-    pub device: String,
-    /// The likely cause and the fix.
-    pub message: String,
-}
-
 /// The programmed cards, sorted by address. It is never empty, and works as a slice of [`Card`].
 #[derive(Debug)]
 #[non_exhaustive]
@@ -211,16 +190,4 @@ impl<'a> IntoIterator for &'a Cards {
     fn into_iter(self) -> Self::IntoIter {
         self.cards.iter()
     }
-}
-
-/// The devices that [`Request::load_with`](crate::Request::load_with) has programmed.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Loaded<Handles> {
-    /// Each device's handles, and its lease. It is never empty.
-    pub devices: Vec<(Handles, Selection)>,
-    /// The devices that failed while others served every wanted kernel.
-    pub failures: Vec<Failure>,
-    /// Damaged files and other doubts that the scan met.
-    pub warnings: Vec<Problem>,
 }

@@ -7,7 +7,7 @@ use crate::plan::drift;
 use crate::scan::search::Search;
 use crate::scan::{Progress, Scan};
 use crate::xclbin::Binary;
-use crate::xclbin::describe::Depth;
+use crate::xclbin::depth::Depth;
 
 /// With more variants of a kernel than this, a second scan is quicker than reading them one by one.
 const MOST_SAMPLES: usize = 256;
@@ -20,21 +20,26 @@ pub(crate) fn scan(
     progress: &Progress,
 ) -> Result<Scan, Error> {
     let scan = search.read(if in_full { Depth::Full } else { demand.depth() }, progress)?;
-    if learn_arguments(demand, &scan.binaries).is_some() {
+    if learn_arguments(demand, &scan.binaries) {
         return Ok(scan);
     }
     drop(scan);
     search.read(Depth::Full, &Progress::default())
 }
 
-fn learn_arguments(demand: &mut Demand, binaries: &[Binary]) -> Option<()> {
+/// Reads one binary for each distinct list of arguments. Returns false if that will not do.
+fn learn_arguments(demand: &mut Demand, binaries: &[Binary]) -> bool {
     for kernel in &mut demand.kernels {
-        let samples = Some(kernel.samples(binaries)).filter(|all| all.len() <= MOST_SAMPLES)?;
+        let samples = kernel.samples(binaries);
+        if samples.len() > MOST_SAMPLES {
+            return false;
+        }
         for (fingerprint, binary) in samples {
-            kernel.learn(fingerprint, &image::describe_fully(binary).ok()?);
+            let Ok(described) = image::describe_fully(binary) else { return false };
+            kernel.learn(fingerprint, &described);
         }
     }
-    Some(())
+    true
 }
 
 /// Warns where these binaries differ in the arguments of the kernel that each is chosen for.
@@ -42,8 +47,11 @@ pub(crate) fn drift<'a>(
     chosen: impl IntoIterator<Item = (&'a str, &'a Binary)>,
     demand: &Demand,
 ) -> Vec<Problem> {
-    drift::warnings(chosen, demand, |binary| match binary.is_described_fully {
-        true => Some(binary.clone()),
-        false => image::describe_fully(binary).ok(),
+    drift::warnings(chosen, demand, |binary| {
+        if binary.is_described_fully {
+            Some(binary.clone())
+        } else {
+            image::describe_fully(binary).ok()
+        }
     })
 }

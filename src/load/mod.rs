@@ -1,14 +1,19 @@
-//! The one pipeline: scan, plan, lease, check the bytes again, program, confirm.
+//! Loading, as stages that can each be made only from the one before:
 //!
-//! `find`, `load`, `run`, `Request` and both bindings all enter it, and differ in where they stop.
+//! ```text
+//! Query ─ scan ─▶ Candidates ─ reserve ─▶ Reserved ─ program ─▶ Programmed
+//! ```
+//!
+//! `find`, `load`, `run` and the library differ in the `Policy` that they pass, and in the stage
+//! that they ask for.
 
+pub(crate) mod candidates;
 pub(crate) mod card;
-pub(crate) mod cause;
-#[cfg(feature = "cli")]
-pub(crate) mod every_card;
+pub(crate) mod error;
 pub(crate) mod gather;
 pub(crate) mod image;
-pub(crate) mod pipeline;
-mod program;
+pub(crate) mod loaded;
+pub(crate) mod program;
 pub(crate) mod request;
 pub(crate) mod reserve;
+pub(crate) mod retry;

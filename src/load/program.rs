@@ -1,179 +1,205 @@
-//! Checks the very bytes that will be sent, has a backend send them, and confirms from each card
-//! what it then holds.
+//! The last stage: devices that hold their binaries.
+//!
+//! The plan was made from a scan. What counts here is the bytes that are sent, the card that XRT
+//! sends them to, and what that card reports afterwards.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
 
-use nix::libc;
-
-use super::cause::Cause;
-use super::image::Image;
-use super::pipeline::Pipeline;
-use super::reserve::Reservation;
-use crate::backend::{Backend, Download, Fault, Refusal, Step, driver_error};
+use super::image::{self, Image};
+use super::reserve::Reserved;
+use crate::backend::cause::Cause;
+use crate::backend::{Backend, Download, Fault};
+use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
 use crate::device::{Device, xocl};
-use crate::error::{Error, Problem};
+use crate::error::Problem;
 use crate::matching::{self, Verdict};
 use crate::os;
-use crate::os::shortage::Shortage;
-use crate::plan::choose::Choice;
+use crate::os::sealed::Sealed;
+use crate::plan::choose::Planner;
+use crate::plan::signature::REBUILD;
 use crate::xclbin::Binary;
 
-/// A device that holds its binary.
-pub(crate) struct Confirmed<Handles> {
-    pub handles: Handles,
-    /// The device as it was read afterwards.
-    pub device: Device,
-    /// The description of the bytes that were handed over.
-    pub binary: Binary,
+pub(crate) struct Programmed<'a, Handles> {
+    /// One for each choice of the reservation. The handles are dropped before the leases.
+    pub outcomes: Vec<Outcome<Handles>>,
+    pub reserved: Reserved<'a>,
 }
 
-type Attempt<B> = Result<Confirmed<<B as Backend>::Handles>, Cause>;
+pub(crate) type Outcome<Handles> = Result<Ready<Handles>, Cause>;
 
-impl Pipeline<'_> {
-    /// One result for each of `choices`. A device that fails leaves the others alone.
-    pub(crate) fn program<B: Backend>(
-        &self,
-        backend: &B,
-        reservation: &Reservation,
-        choices: &[&Choice],
-    ) -> Result<Vec<Attempt<B>>, Error> {
-        self.program_from(backend, reservation, choices, Image::read)
-    }
+/// A device that can be used.
+pub(crate) struct Ready<Handles> {
+    pub handles: Handles,
+    /// The device as it was last read.
+    pub device: Device,
+    pub binary: Binary,
+    /// The bytes that were sent, unless the device needed none.
+    pub sent: Option<Arc<Sealed>>,
+}
 
-    /// Like `program`, where `read` gives a binary's image.
-    pub(crate) fn program_from<B: Backend>(
-        &self,
-        backend: &B,
-        reservation: &Reservation,
-        choices: &[&Choice],
-        read: impl Fn(&Binary) -> Result<Image, Problem>,
-    ) -> Result<Vec<Attempt<B>>, Error> {
+/// A download whose bytes have been checked against its device.
+struct Checked {
+    /// The place of its choice in the reservation.
+    place: usize,
+    image: Image,
+    /// Whether the host program had the device open before the download.
+    was_open: bool,
+}
+
+/// The ids of the devices that XRT may have kept open after a failed download. That this process
+/// has such a device open says nothing of the host program's own handles.
+static LEFT_OPEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+impl<'a, Handles> Programmed<'a, Handles> {
+    /// Does all the downloads at once. A device that fails leaves the others alone.
+    pub(crate) fn new(reserved: Reserved<'a>, backend: &impl Backend<Handles = Handles>) -> Self {
+        let (planner, config) = (reserved.candidates.planner(), &reserved.candidates.config);
+        let (mut outcomes, mut checked) = (BTreeMap::new(), Vec::new());
         // Devices that share a binary share one copy of it.
         let mut images = HashMap::new();
-        for choice in choices {
-            images.entry(choice.binary).or_insert_with(|| read(self.binary(choice)));
+        for (place, choice) in reserved.choices().iter().enumerate() {
+            let (device, scanned) = reserved.pair(choice);
+            if let Err(cause) = check_host(device, config) {
+                outcomes.insert(place, Err(cause));
+            } else if let Some(handles) = backend.without_xrt(device, scanned) {
+                // The file may have changed during the wait.
+                let binary = image::describe_fully(scanned).map_err(Cause::File);
+                let ready = |binary| Ready { handles, device: device.clone(), binary, sent: None };
+                outcomes.insert(place, binary.map(ready));
+            } else {
+                let image = images.entry(choice.binary).or_insert_with(|| Image::read(scanned));
+                let was_open = device.node.as_deref().is_some_and(os::is_open)
+                    && !os::locked(&LEFT_OPEN).contains(&device.id);
+                match check_image(image.clone(), scanned, device, planner) {
+                    Ok(image) => checked.push(Checked { place, image, was_open }),
+                    Err(cause) => _ = outcomes.insert(place, Err(cause)),
+                }
+            }
         }
-        let (mut downloads, mut cleared) = (Vec::new(), Vec::new());
-        for choice in choices {
-            let (device, image) = (reservation.device(choice), images[&choice.binary].as_ref());
-            let image = image.map_err(|problem| Cause::File(problem.clone()));
-            let image = image.and_then(|image| self.clear(choice, device, image).map(|()| image));
-            downloads.extend(image.iter().map(|image| self.download(reservation, device, image)));
-            cleared.push(image);
+        if !checked.is_empty() {
+            outcomes.extend(download(&reserved, checked, backend));
         }
-        // XRT may keep a card open after a failed download, so only an earlier look tells.
-        let is_open =
-            |choice: &&Choice| reservation.device(choice).node.as_deref().is_some_and(os::is_open);
-        let was_open: Vec<bool> =
-            choices.iter().map(|choice| self.purpose.is_library() && is_open(choice)).collect();
-        let mut results = Vec::new().into_iter();
-        if !downloads.is_empty() {
-            results = backend.program(downloads, self.request.timeout)?.into_iter();
-        }
-
-        let afterwards = Inventory::present(&self.config, None).devices;
-        let finish = |((choice, image), was_open): ((&&Choice, Result<&Image, Cause>), bool)| {
-            let (binary, device) = (&image?.binary, reservation.device(choice));
-            let result = results.next().unwrap_or(Err(Fault::Unlisted));
-            let now = afterwards.iter().find(|now| now.id == device.id).ok_or(Cause::Vanished)?;
-            let result = match result {
-                Err(died @ Fault::Died(_)) if now.holds(binary.uuid) => B::salvaged().ok_or(died),
-                result => result,
-            };
-            let handles = self.confirm(result, binary, now, was_open)?;
-            Ok(Confirmed { handles, device: now.clone(), binary: binary.clone() })
-        };
-        Ok(choices.iter().zip(cleared).zip(was_open).map(finish).collect())
+        Self { outcomes: outcomes.into_values().collect(), reserved }
     }
 
-    /// The plan was made from a scan. What counts is the bytes that will be sent, and the card that
-    /// XRT will send them to.
-    fn clear(&self, choice: &Choice, device: &Device, image: &Image) -> Result<(), Cause> {
-        self.is_this_hosts(device)?;
-        self.admits(&image.binary, device)?;
-        let mut wanted =
-            self.demand.kernels.iter().filter(|kernel| kernel.is_in(self.binary(choice)));
-        wanted
-            .find_map(|kernel| kernel.difference(&image.binary))
-            .map_or(Ok(()), |difference| Err(Cause::Signature(difference)))
+    /// Each device that failed, with the binary that it was to get and the cause.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (&Device, &Binary, &Cause)> {
+        self.reserved.choices().iter().zip(&self.outcomes).filter_map(|(choice, outcome)| {
+            let (device, binary) = self.reserved.pair(choice);
+            Some((device, binary, outcome.as_ref().err()?))
+        })
     }
+}
 
-    /// A sysroot might describe another host's card at the same address, and XRT knows no sysroot.
-    pub(crate) fn is_this_hosts(&self, card: &Device) -> Result<(), Cause> {
-        if self.config.sysroot.is_none() || !card.is_xocl() {
-            return Ok(());
-        }
-        let real = xocl::list("/".as_ref(), &self.config.catalog);
-        match real.into_iter().find(|real| real.address == card.address) {
-            None => Err(Cause::Xrt(card.family, Fault::Unlisted)),
-            Some(real) if real.name == card.name => Ok(()),
-            Some(real) => Err(Cause::OtherCard { here: real.name, matched: card.name.clone() }),
-        }
-    }
-
-    fn admits(&self, binary: &Binary, device: &Device) -> Result<(), Cause> {
-        let catalog = &self.config.catalog;
-        if matching::decide(binary, device, catalog).admits(self.demand.force) {
-            return Ok(());
-        }
-        let mut reasons = matching::explain(binary, device, catalog).reasons;
-        // A card that goes down loses its identifiers too; its state is the more telling reason.
-        let telling = reasons.iter().position(|reason| reason.verdict == Verdict::Blocked);
-        Err(Cause::Rule(reasons.swap_remove(telling.unwrap_or(0))))
-    }
-
-    fn download(&self, reservation: &Reservation, device: &Device, image: &Image) -> Download {
-        Download {
+/// Has the backend send the bytes, and then reads each device again.
+fn download<B: Backend>(
+    reserved: &Reserved,
+    checked: Vec<Checked>,
+    backend: &B,
+) -> Vec<(usize, Outcome<B::Handles>)> {
+    let (candidates, planner) = (reserved.candidates, reserved.candidates.planner());
+    let device_at = |place: usize| reserved.pair(&reserved.choices()[place]).0;
+    let mut downloads = Vec::new();
+    for Checked { place, image, .. } in &checked {
+        let device = device_at(*place);
+        downloads.push(Download {
             index: device.number_in_id().unwrap_or(0),
             device: device.clone(),
             image: Arc::clone(&image.bytes),
-            kernels: self.demand.kernels_in(&image.binary),
-            _lease: reservation.leases.get(&device.id).cloned(),
-        }
+            kernels: planner.demand.kernels_in(&image.binary),
+            lease: reserved.leases.get(&device.id).cloned(),
+        });
     }
-
-    /// Holds XRT's word against the device as it is `now`.
-    fn confirm<H>(
-        &self,
-        result: Result<H, Fault>,
-        binary: &Binary,
-        now: &Device,
-        was_open: bool,
-    ) -> Result<H, Cause> {
-        let shows_its_binary = now.is_xocl() && matches!(now.state, State::Ready | State::InUse);
-        match result {
-            Ok(_) if shows_its_binary && !now.holds(binary.uuid) => {
-                Err(Cause::NotHeld { held: now.loaded_uuids.clone(), wanted: binary.uuid })
-            }
-            Ok(handles) => self.admits(binary, now).map(|()| handles),
-            Err(Fault::Refused(refusal)) => {
-                self.admits(binary, now)?;
-                Err(self.behind(refusal, now, was_open))
-            }
-            Err(fault @ Fault::Died(_)) => {
-                Err(Cause::Xrt(now.family, Shortage::now().map_or(fault, Fault::Short)))
-            }
-            Err(fault) => Err(Cause::Xrt(now.family, fault)),
+    let results = match backend.program(downloads, candidates.query.timeout) {
+        Ok(results) => results,
+        Err(fault) => {
+            return checked
+                .iter()
+                .map(|one| (one.place, Err(Cause::Setup(fault.problem()))))
+                .collect();
         }
-    }
-
-    /// What lies behind a refusal that no rule explains. `was_open` is whether this process had the
-    /// card open beforehand.
-    fn behind(&self, refusal: Refusal, device: &Device, was_open: bool) -> Cause {
-        let is_explained = driver_error::meaning(device.family, refusal.errno).is_some();
-        let may_be_held =
-            refusal.step == Step::Download && (!is_explained || refusal.errno == libc::EBUSY);
-        if may_be_held && was_open && device.is_xocl() && !device.loaded_uuids.is_empty() {
-            return Cause::OwnHandles;
-        }
-        let shortage = match refusal.errno {
-            libc::EMFILE | libc::ENFILE => Some(Shortage::Descriptors),
-            _ if is_explained => None,
-            _ => Shortage::now(),
+    };
+    let afterwards = Inventory::present(&candidates.config, None).devices;
+    let mut outcomes = Vec::new();
+    for (one, mut result) in checked.into_iter().zip(results) {
+        let Some(now) = afterwards.iter().find(|now| now.id == device_at(one.place).id) else {
+            outcomes.push((one.place, Err(Cause::Vanished)));
+            continue;
         };
-        Cause::Xrt(device.family, shortage.map_or(Fault::Refused(refusal), Fault::Short))
+        if result.is_ok() {
+            os::locked(&LEFT_OPEN).remove(&now.id);
+        } else if !one.was_open {
+            os::locked(&LEFT_OPEN).insert(now.id.clone());
+        }
+        // XRT may have died after this card got its binary.
+        if let Err(Fault::Died(_)) = result
+            && let Some(handles) = backend.without_xrt(now, &one.image.binary)
+        {
+            result = Ok(handles);
+        }
+        outcomes.push((one.place, confirm(result, one, now, planner)));
     }
+    outcomes
+}
+
+/// A sysroot might describe another host's card at the same address, and XRT knows no sysroot.
+fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
+    if config.sysroot.is_none() || !card.is_xocl() {
+        return Ok(());
+    }
+    let real = xocl::list("/".as_ref(), &config.catalog);
+    match real.into_iter().find(|real| real.address == card.address) {
+        None => Err(Cause::Xrt(card.family, Fault::Unlisted)),
+        Some(real) if real.name == card.name => Ok(()),
+        Some(real) => Err(Cause::OtherCard { here: real.name, matched: card.name.clone() }),
+    }
+}
+
+fn check_rules(binary: &Binary, device: &Device, planner: Planner) -> Result<(), Cause> {
+    if matching::decide(binary, device, planner.catalog).admits(planner.demand.force) {
+        return Ok(());
+    }
+    let mut reasons = matching::explain(binary, device, planner.catalog).reasons;
+    // A card that goes down loses its identifiers too, and its state is the more telling reason.
+    let telling = reasons.iter().position(|reason| reason.verdict == Verdict::Blocked);
+    Err(Cause::Rule(reasons.swap_remove(telling.unwrap_or(0)), device.state))
+}
+
+/// Judges the bytes that were read for a scanned binary.
+fn check_image(
+    image: Result<Image, Problem>,
+    scanned: &Binary,
+    device: &Device,
+    planner: Planner,
+) -> Result<Image, Cause> {
+    let image = image.map_err(Cause::File)?;
+    check_rules(&image.binary, device, planner)?;
+    for kernel in planner.demand.kernels.iter().filter(|kernel| kernel.is_in(scanned)) {
+        if let Some(difference) = kernel.difference(&image.binary) {
+            return Err(Cause::File(Problem::new(&scanned.path, difference).fix(REBUILD)));
+        }
+    }
+    Ok(image)
+}
+
+/// Holds XRT's answer against the device as it is `now`.
+fn confirm<Handles>(
+    result: Result<Handles, Fault>,
+    sent: Checked,
+    now: &Device,
+    planner: Planner,
+) -> Outcome<Handles> {
+    let Image { bytes, binary } = sent.image;
+    let shows_its_binary = now.is_xocl() && matches!(now.state, State::Ready | State::InUse);
+    if result.is_ok() && shows_its_binary && !now.holds(binary.uuid) {
+        return Err(Cause::NotHeld { held: now.loaded_uuids.clone(), wanted: binary.uuid });
+    }
+    if matches!(result, Ok(_) | Err(Fault::Refused(_))) {
+        check_rules(&binary, now, planner)?;
+    }
+    let handles = result.map_err(|fault| Cause::behind(fault, now, sent.was_open))?;
+    Ok(Ready { handles, device: now.clone(), binary, sent: Some(bytes) })
 }

@@ -1,15 +1,18 @@
-//! "Give me these kernels from these folders on every card that can run them."
+//! The library's way into loading: "give me these kernels from these folders".
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::card::{Card, Cards, Failure, Loaded, Selection};
-use super::image;
-use super::pipeline::{Pipeline, Purpose};
-use super::program::Confirmed;
-use super::reserve::Reservation;
+use super::candidates::{Candidates, Query, TIMEOUT};
+use super::card::{Card, Cards};
+use super::error::{Failure, LoadError};
+use super::loaded::{Loaded, Selection};
+use super::program::{Programmed, Ready};
+use super::reserve::Reserved;
+use super::retry::Observer;
+use super::{image, retry};
 use crate::backend::native::Native;
 use crate::backend::opencl::OpenCl;
 use crate::backend::{Backend, Download, Refusal};
@@ -18,34 +21,18 @@ use crate::device::Device;
 use crate::device::inventory::Inventory;
 use crate::error::{Error, Problem};
 use crate::plan::choose::Choice;
+use crate::plan::policy::{Leasing, Policy};
 use crate::scan::Progress;
-use crate::scan::search::Search;
-use crate::text;
 use crate::xclbin::Binary;
-
-/// Far longer than any download; an AFI takes some tens of seconds.
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The kernels that a host program wants, and where to look for them.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Request {
-    pub(crate) kernels: Vec<String>,
-    pub(crate) search: Search,
-    pub(crate) selectors: Vec<String>,
-    pub(crate) count: Option<usize>,
-    pub(crate) force: bool,
-    pub(crate) newest: bool,
-    pub(crate) lease: bool,
-    pub(crate) wait: Duration,
-    pub(crate) timeout: Duration,
-    pub(crate) interrupt: Option<fn() -> bool>,
-    pub(crate) config: Option<Config>,
-    pub(crate) inventory: Option<Inventory>,
-    /// Whether every binary that is found will be shown in full.
-    pub(crate) describes_all: bool,
-    /// The folder of the program that will use XRT, if that is not this one.
-    pub(crate) program_folder: Option<PathBuf>,
+    query: Query,
+    one_device: bool,
+    leasing: Leasing,
+    config: Option<Config>,
 }
 
 impl Request {
@@ -59,103 +46,90 @@ impl Request {
     /// Asks for whatever kernels the binaries hold. A device is served only where all that fit it
     /// hold the same ones, as with one named file.
     pub fn any_kernel() -> Self {
-        Self {
-            kernels: Vec::new(),
-            search: Search::default(),
-            selectors: Vec::new(),
-            count: None,
-            force: false,
-            newest: false,
-            lease: true,
-            wait: Duration::ZERO,
-            timeout: TIMEOUT,
-            interrupt: None,
-            config: None,
-            inventory: None,
-            describes_all: false,
-            program_folder: None,
-        }
+        let query = Query { timeout: TIMEOUT, ..Query::default() };
+        Self { query, one_device: false, leasing: Leasing::ForUse, config: None }
     }
 
     /// Asks for a further kernel. Kernels in different binaries go to different cards, so that
     /// each is served whenever that can be done.
     pub fn kernel(mut self, kernel: impl Into<String>) -> Self {
-        self.kernels.push(kernel.into());
+        self.query.kernels.push(kernel.into());
         self
     }
 
     /// Adds a file, a folder, an archive or a member of one. Without any,
     /// [`Config::search_paths`] are searched.
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
-        self.search = self.search.path(path);
+        self.query.search = self.query.search.path(path);
         self
     }
 
     /// As [`Search::exclude`].
     pub fn exclude(mut self, pattern: impl Into<String>) -> Self {
-        self.search = self.search.exclude(pattern);
+        self.query.search = self.query.search.exclude(pattern);
         self
     }
 
     /// As [`Search::archives`].
     pub fn archives(mut self, archives: bool) -> Self {
-        self.search = self.search.archives(archives);
+        self.query.search = self.query.search.archives(archives);
         self
     }
 
     /// Adds devices to choose among, by PCI address, XRT's index, board (`u55c`) or shell name.
     pub fn device(mut self, selector: impl Into<String>) -> Self {
-        self.selectors.push(selector.into());
+        self.query.selectors.push(selector.into());
         self
     }
 
-    /// Takes only the best device, with a binary that holds every wanted kernel.
+    /// Takes only the best device, with a binary that holds every wanted kernel. With `false`,
+    /// an earlier [`Request::count`] still holds.
     pub fn one_device(mut self, one: bool) -> Self {
-        self.count = one.then_some(1);
+        self.one_device = one;
         self
     }
 
     /// Takes this many devices, all or none, with one binary that holds every wanted kernel.
     pub fn count(mut self, count: NonZeroUsize) -> Self {
-        self.count = Some(count.get());
+        (self.query.count, self.one_device) = (Some(count.get()), false);
         self
     }
 
     /// Whether the newest build wins over the one that is loaded. The config can ask for that too.
     pub fn newest(mut self, newest: bool) -> Self {
-        self.newest = newest;
+        self.query.newest = newest;
         self
     }
 
     /// Admits pairs whose verdict is `unknown`. A wrong download can crash the host.
     pub fn force(mut self, force: bool) -> Self {
-        self.force = force;
+        self.query.force = force;
         self
     }
 
     /// Whether to lease the devices, and pass over those that others lease or use. The default.
     pub fn lease(mut self, lease: bool) -> Self {
-        self.lease = lease;
+        self.leasing = if lease { Leasing::ForUse } else { Leasing::Never };
         self
     }
 
     /// How long to wait for busy devices. The default is not to wait.
     pub fn wait(mut self, wait: Duration) -> Self {
-        self.wait = wait;
+        self.query.wait = wait;
         self
     }
 
     /// How long a download may take before its device counts as failed. The default is ten
     /// minutes. The thread that hangs is left behind, and keeps the lease until it returns.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.query.timeout = timeout;
         self
     }
 
     /// A function that is asked several times a second during a wait, on the calling thread.
     /// Once it gives `true`, the call ends with [`Error::Interrupted`].
     pub fn interrupt(mut self, is_interrupted: fn() -> bool) -> Self {
-        self.interrupt = Some(is_interrupted);
+        self.query.interrupt = Some(is_interrupted);
         self
     }
 
@@ -167,7 +141,7 @@ impl Request {
 
     /// Selects among saved devices, in place of this host's. They are neither leased nor loaded.
     pub fn inventory(mut self, inventory: Inventory) -> Self {
-        self.inventory = Some(inventory);
+        self.query.inventory = Some(inventory);
         self
     }
 
@@ -177,19 +151,15 @@ impl Request {
     /// # Errors
     /// [`Error::NoFit`] with the nearest miss, unless every wanted kernel is served.
     pub fn select(&self) -> Result<Vec<Selection>, Error> {
-        let pipeline = Pipeline::new(self, Purpose::Select, &Progress::default())?;
-        let reservation = pipeline.reserver().reserve()?;
-        let select = |choice: &Choice| {
-            let binary = image::describe_fully(pipeline.binary(choice))?;
-            Ok(selection(
-                &pipeline,
-                &reservation,
-                choice,
-                reservation.device(choice).clone(),
-                binary,
-            ))
-        };
-        reservation.plan.choices.iter().map(select).collect()
+        let candidates = self.scan(Policy { needs_file: true, ..Policy::default() })?;
+        let reserved = Reserved::new(&candidates).map_err(|error| published(error, &candidates))?;
+        let mut selections = Vec::new();
+        for choice in reserved.choices() {
+            let (device, binary) = reserved.pair(choice);
+            let binary = image::describe_fully(binary)?;
+            selections.push(selection(&reserved, choice, device.clone(), binary));
+        }
+        Ok(selections)
     }
 
     /// Chooses, leases and programs the cards, all at once, and confirms from each card that it
@@ -200,13 +170,15 @@ impl Request {
     /// [`Error::Device`] when failed cards leave a wanted kernel unserved. Other failures are in
     /// [`Cards::failures`].
     pub fn load(&self) -> Result<Cards, Error> {
-        let Loaded { devices, failures, warnings } = self.load_through(&OpenCl, Purpose::OpenCl)?;
-        let cards = devices.into_iter().map(|(handles, selection)| Card::new(handles, selection));
-        Ok(Cards { cards: cards.collect(), failures, warnings })
+        let loaded =
+            self.load_through(&OpenCl, Policy { only_opencl: true, ..Policy::default() })?;
+        let (failures, warnings) = (loaded.failures.clone(), loaded.warnings.clone());
+        Ok(Cards { cards: loaded.into_iter().map(Card::new).collect(), failures, warnings })
     }
 
     /// Like [`Request::load`], but `open` makes the calls into XRT, for any kind of device. It runs
-    /// once for each device, on a thread of its own, and gives the handles that the host will use.
+    /// for each device on a thread of its own, and gives the handles that the host will use. It
+    /// runs again for a device that may only have been busy.
     /// `xclmatch_xrt.hpp` and Python's `xclmatch.xrt` are built on this.
     ///
     /// # Errors
@@ -215,70 +187,75 @@ impl Request {
         &self,
         open: impl Fn(&Download) -> Result<Handles, Refusal> + Send + Sync + 'static,
     ) -> Result<Loaded<Handles>, Error> {
-        self.load_through(&Native(Arc::new(open)), Purpose::Native)
+        self.load_through(&Native(Arc::new(open)), Policy::default())
+    }
+
+    /// Adds to `policy` what all of the library's calls share.
+    fn scan(&self, policy: Policy) -> Result<Candidates, Error> {
+        let config = match &self.config {
+            Some(config) => config.clone(),
+            None => Config::load(None, None)?,
+        };
+        let count = if self.one_device { Some(1) } else { self.query.count };
+        let policy = Policy { leasing: self.leasing, stays_in_job: true, ..policy };
+        Candidates::scan(
+            Query { count, ..self.query.clone() },
+            policy,
+            config,
+            &Progress::default(),
+        )
     }
 
     fn load_through<B: Backend>(
         &self,
         backend: &B,
-        purpose: Purpose,
+        policy: Policy,
     ) -> Result<Loaded<B::Handles>, Error> {
-        if self.inventory.is_some() {
-            return Err(Error::Usage(
-                "saved devices cannot be loaded; select among them instead".into(),
-            ));
+        if self.query.inventory.is_some() {
+            let message = "saved devices cannot be loaded; select among them instead";
+            return Err(Error::Usage(message.into()));
         }
-        let pipeline = Pipeline::new(self, purpose, &Progress::default())?;
-        let reservation = pipeline.reserver().reserve()?;
-        let choices: Vec<&Choice> = reservation.plan.choices.iter().collect();
-        if let Some(empty) = choices
-            .iter()
-            .map(|choice| pipeline.binary(choice))
-            .find(|binary| binary.kernel_names().next().is_none())
-        {
-            return Err(Error::NoFit(Problem::new(&empty.path, "it holds no kernel").to_string()));
-        }
-        let results = pipeline.program(backend, &reservation, &choices)?;
+        let candidates = self.scan(policy)?;
+        let Programmed { outcomes, reserved } = retry::load(&candidates, backend, &NeedsKernel)
+            .map_err(|error| published(error, &candidates))?;
 
-        let warnings = [
-            pipeline.scan.problems.as_slice(),
-            &pipeline.scan.warnings,
-            &pipeline.drift(&reservation.plan),
-        ]
-        .concat();
-        let mut loaded = Loaded { devices: Vec::new(), failures: Vec::new(), warnings };
-        for (choice, result) in choices.into_iter().zip(results) {
-            match result {
-                Ok(Confirmed { handles, device, binary }) => {
-                    let selection = selection(&pipeline, &reservation, choice, device, binary);
-                    loaded.devices.push((handles, selection));
+        let (mut devices, mut failures) = (Vec::new(), Vec::new());
+        for (choice, outcome) in reserved.choices().iter().zip(outcomes) {
+            match outcome {
+                Ok(Ready { handles, device, binary, .. }) => {
+                    devices.push((handles, selection(&reserved, choice, device, binary)));
                 }
-                Err(cause) => loaded.failures.push(Failure {
-                    device: reservation.device(choice).id.clone(),
-                    message: cause.to_string(),
-                }),
+                Err(cause) => failures.push(Failure::new(&reserved.pair(choice).0.id, &cause)),
             }
         }
-        let binaries: Vec<&Binary> =
-            loaded.devices.iter().map(|(_, selection)| &selection.binary).collect();
-        if pipeline.demand.is_met_by(&binaries) {
-            return Ok(loaded);
-        }
-        let failures = loaded
-            .failures
-            .iter()
-            .map(|failure| format!("{}: {}", failure.device, failure.message));
-        Err(Error::Device(text::join(failures, "\n")))
+        let (scan, drift) = (&candidates.scan, candidates.drift(&reserved.allocation.plan));
+        let warnings = [scan.problems.as_slice(), &scan.warnings, &drift].concat();
+        #[allow(deprecated)]
+        Ok(Loaded { devices, failures, warnings })
     }
 }
 
-fn selection(
-    pipeline: &Pipeline,
-    reservation: &Reservation,
-    choice: &Choice,
-    device: Device,
-    binary: Binary,
-) -> Selection {
-    let reason = choice.reason(&binary, &device, &pipeline.config.catalog);
-    Selection { _lease: reservation.leases.get(&device.id).cloned(), device, binary, reason }
+/// Refuses a binary that would give the host program no kernel to call.
+struct NeedsKernel;
+
+impl Observer for NeedsKernel {
+    fn reserved(&self, reserved: &Reserved) -> Result<(), LoadError> {
+        for (_, binary) in reserved.choices().iter().map(|choice| reserved.pair(choice)) {
+            if binary.kernel_names().next().is_none() {
+                let problem = Problem::new(&binary.path, "it holds no kernel");
+                return Err(Error::NoFit(problem.to_string()).into());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A damaged file, or a missing emconfig.json, may be the very reason that nothing fits.
+fn published(error: LoadError, candidates: &Candidates) -> Error {
+    error.published(candidates.device_warnings.iter().chain(&candidates.scan.problems))
+}
+
+fn selection(reserved: &Reserved, choice: &Choice, device: Device, binary: Binary) -> Selection {
+    let reason = choice.reason(&binary, &device, &reserved.candidates.config.catalog);
+    Selection { _lease: reserved.leases.get(&device.id).cloned(), device, binary, reason }
 }

@@ -1,262 +1,217 @@
-//! Plans over the devices as they are now, leases those that the plan uses, and waits for them.
+//! The second stage: devices that are chosen and leased.
+//!
+//! `plan::decide` makes every decision. The loop here only takes its snapshots, and then leases or
+//! sleeps as it is told.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use uuid::Uuid;
-
-use super::pipeline::{Pipeline, Purpose};
+use super::candidates::Candidates;
+use super::error::LoadError;
 use crate::device::Device;
-use crate::device::holder::Holder;
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
 use crate::error::Error;
-use crate::lease::{Bidder, Lease};
-use crate::plan::choose::{Choice, Plan};
+use crate::lease::Lease;
+use crate::lease::client::{HEARTBEAT, LeaseClient};
+use crate::plan::choose::Choice;
+use crate::plan::decide::{Allocation, AwaitedCard, Decision, Snapshot, decide};
 use crate::plan::shortfall::Shortfall;
-use crate::plan::standing::{Exclusion, Rank, Standing};
-use crate::text;
+use crate::plan::standing::Exclusion;
 use crate::xclbin::Binary;
 
-/// A waiting job looks at the devices this soon after a lease has changed hands, and then ever less
-/// often, since only its leases can be watched cheaply.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// A change in sysfs gives no signal. A job that waits for one looks soon, and then ever less often.
+const SHORTEST_POLL: Duration = Duration::from_millis(4);
+const LONGEST_POLL: Duration = Duration::from_millis(250);
 
-/// A plan, with the leases that it needs.
-#[derive(Default)]
-pub(crate) struct Reservation {
+pub(crate) struct Reserved<'a> {
+    pub candidates: &'a Candidates,
+    /// All the selected devices, as they were read with the leases held.
     pub devices: Vec<Device>,
-    pub standings: Vec<Standing>,
-    pub plan: Plan,
-    /// By device id.
+    pub allocation: Allocation,
+    /// The leases, by device id.
     pub leases: HashMap<String, Arc<Lease>>,
 }
 
-impl Reservation {
-    pub(crate) fn device(&self, choice: &Choice) -> &Device {
-        &self.devices[choice.device]
+impl<'a> Reserved<'a> {
+    pub(crate) fn new(candidates: &'a Candidates) -> Result<Self, LoadError> {
+        Reserver::new(candidates).reserve()
+    }
+
+    pub(crate) fn choices(&self) -> &[Choice] {
+        &self.allocation.plan.choices
+    }
+
+    pub(crate) fn pair(&self, choice: &Choice) -> (&Device, &'a Binary) {
+        (&self.devices[choice.device], &self.candidates.scan.binaries[choice.binary])
+    }
+
+    /// What is left unserved. Only a policy that accepts a shortfall gets this far with one.
+    pub(crate) fn shortfall(&self) -> Option<LoadError> {
+        let is_short = !self.allocation.plan.is_complete();
+        is_short.then(|| unserved(self.candidates, &self.devices, &self.allocation))
     }
 }
 
-/// Makes reservations for one request. It keeps its place in the queue from one to the next.
-pub(crate) struct Reserver<'a> {
-    pipeline: &'a Pipeline<'a>,
-    pub bidder: Bidder<'a>,
-    /// The ids of the cards whose download has failed.
-    pub failed: Vec<String>,
-    /// Whether the job will start no XRT if its cards hold their binary.
-    pub in_a_hurry: bool,
-    wait_left: Duration,
+fn unserved(candidates: &Candidates, devices: &[Device], allocation: &Allocation) -> LoadError {
+    let shortfall = Box::new(Shortfall::new(candidates.planner(), devices, allocation));
+    LoadError::Unserved { shortfall, is_busy: allocation.is_busy }
 }
 
-impl Pipeline<'_> {
-    pub(crate) fn reserver(&self) -> Reserver<'_> {
-        Reserver {
-            pipeline: self,
-            bidder: Bidder::new(self.config.root(), self.purpose == Purpose::Run),
-            failed: Vec::new(),
-            in_a_hurry: false,
-            wait_left: self.request.wait,
-        }
-    }
-
-    pub(crate) fn shortfall<'a>(&'a self, reservation: &'a Reservation) -> Shortfall<'a> {
-        let Reservation { devices, standings, plan, .. } = reservation;
-        Shortfall { planner: self.planner(), devices, standings, plan }
-    }
-
-    fn no_fit(&self, reservation: &Reservation) -> Error {
-        // A damaged file, or a missing emconfig.json, may be the very reason that nothing fits.
-        // The command has shown those already.
-        let problems = self.device_warnings.iter().chain(&self.scan.problems);
-        let hints = problems.take(if self.purpose.is_library() { 3 } else { 0 });
-        let lines = [self.shortfall(reservation).of_demand()].into_iter();
-        let words = text::join(lines.chain(hints.map(|problem| format!("note: {problem}"))), "\n");
-        // To the commands, a kernel that is needed and not named is a missing argument.
-        let lacks_a_kernel = !reservation.plan.undecided.is_empty() && !self.purpose.is_library();
-        if lacks_a_kernel { Error::Usage(words) } else { Error::NoFit(words) }
-    }
+/// Makes reservations for one query. It keeps its place in the queue from one to the next.
+pub(super) struct Reserver<'a> {
+    candidates: &'a Candidates,
+    client: LeaseClient<'a>,
+    /// What the job has learnt of devices, by id. The temporary ones are forgotten after a sleep.
+    pub setbacks: HashMap<String, Exclusion>,
+    /// When the job began to wait.
+    pub since: Instant,
+    /// The cards that the job waits for, as it last saw them.
+    awaited: Vec<Device>,
+    poll: Duration,
 }
 
-impl Reserver<'_> {
-    fn takes_leases(&self) -> bool {
-        self.pipeline.request.lease && self.pipeline.request.inventory.is_none()
-    }
-
-    /// `load` leaves alone a card that holds its binary, and so needs no lease for that one.
-    fn needs_lease(&self, device: &Device, binary: &Binary) -> bool {
-        self.takes_leases()
-            && (self.pipeline.purpose != Purpose::Load || !device.holds(binary.uuid))
-    }
-
-    /// What keeps a device out of the plan, before any lease is tried.
-    fn exclusion(&self, device: &Device, is_own: bool) -> Option<Exclusion> {
-        let Pipeline { purpose, request, .. } = self.pipeline;
-        let inherited = &self.bidder.inherited;
-        let is_confined =
-            purpose.is_library() && request.inventory.is_none() && !inherited.is_empty();
-        if purpose.takes_only_cards() && !device.is_xocl() {
-            let is_emulated = device.emulation.is_some();
-            return Some(Exclusion::NotACard { family: device.family, is_emulated });
-        } else if is_confined && !inherited.covers(device) {
-            return Some(Exclusion::NotInherited);
-        } else if self.failed.contains(&device.id) {
-            return Some(Exclusion::Failed);
-        } else if !self.takes_leases() || *purpose == Purpose::Load {
-            return None;
-        }
-        let obstacle = if is_own { None } else { self.bidder.obstacle(device) };
-        let is_in_use = device.state == State::InUse && !inherited.covers(device);
-        obstacle.or_else(|| is_in_use.then(|| Exclusion::InUse(device.users())))
-    }
-
-    fn rank(&self, place: usize, device: &Device) -> Rank {
-        let index = device.index.filter(|_| self.pipeline.purpose == Purpose::Run);
-        Rank { is_inherited: self.bidder.inherited.covers(device), order: index.unwrap_or(place) }
-    }
-
-    fn look(&self) -> Result<Vec<Device>, Error> {
-        let Inventory { devices, mut warnings, .. } = self.pipeline.look()?;
-        match warnings.pop().filter(|last| !self.pipeline.device_warnings.contains(last)) {
-            // The first look went well, so this process has run out of something since.
-            Some(problem) => Err(Error::Setup(problem.to_string())),
-            None => Ok(devices),
+impl<'a> Reserver<'a> {
+    pub(super) fn new(candidates: &'a Candidates) -> Self {
+        Self {
+            candidates,
+            client: LeaseClient::new(candidates.config.root(), &candidates.policy),
+            setbacks: HashMap::new(),
+            since: Instant::now(),
+            awaited: Vec::new(),
+            poll: SHORTEST_POLL,
         }
     }
 
-    /// The best plan for this moment, whether or not it serves the demand.
-    ///
-    /// It plans and leases until the plan was made from a look taken with its leases held.
-    pub(crate) fn attempt(&mut self) -> Result<Reservation, Error> {
+    pub(super) fn reserve(&mut self) -> Result<Reserved<'a>, LoadError> {
+        let candidates = self.candidates;
         let mut leases = HashMap::new();
-        let mut settled = HashSet::new();
-        let mut refused = HashMap::<String, Exclusion>::new();
-        self.bidder.look_again();
         loop {
-            let devices = self.look()?;
-            let standing = |(place, device): (usize, &Device)| {
-                let exclusion = refused.get(&device.id).cloned();
-                let exclusion =
-                    exclusion.or_else(|| self.exclusion(device, settled.contains(&device.id)));
-                exclusion.map_or(Ok(self.rank(place, device)), Err)
+            let snapshot = self.snapshot(&leases)?;
+            match decide(candidates.planner(), &candidates.policy, &snapshot) {
+                Decision::GiveUp(allocation) => {
+                    return Err(unserved(candidates, &snapshot.devices, &allocation));
+                }
+                Decision::Wait(cards) => {
+                    leases.clear();
+                    self.wait(&snapshot, &cards)?;
+                }
+                // A card may change before its lease is taken, so a new lease means a new look.
+                Decision::Take(allocation) if self.lease(&snapshot, &allocation, &mut leases) => {}
+                Decision::Take(allocation) => {
+                    self.client.leave_queue();
+                    let devices = snapshot.devices;
+                    leases
+                        .retain(|id, _| allocation.to_lease.iter().any(|&i| devices[i].id == *id));
+                    return Ok(Reserved { candidates, devices, allocation, leases });
+                }
+            }
+        }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.candidates.query.wait.saturating_sub(self.since.elapsed())
+    }
+
+    fn snapshot(&mut self, leases: &HashMap<String, Arc<Lease>>) -> Result<Snapshot, Error> {
+        let Inventory { mut devices, mut warnings, .. } = self.candidates.list_devices();
+        warnings.retain(|warning| !self.candidates.device_warnings.contains(warning));
+        if let Some(problem) = warnings.pop() {
+            // The first look went well, so this process has run out of something since.
+            return Err(Error::Setup(problem.to_string()));
+        }
+        let mut setbacks = self.setbacks.clone();
+        if !self.awaited.is_empty() {
+            self.catch_up(&mut devices, &mut setbacks);
+        }
+        let mut snapshot = self.client.snapshot(devices);
+        for (device, claims) in snapshot.devices.iter().zip(&mut snapshot.claims) {
+            claims.is_taken = leases.contains_key(&device.id);
+            claims.setback = setbacks.remove(&device.id);
+        }
+        snapshot.has_time_left = !self.time_left().is_zero();
+        Ok(snapshot)
+    }
+
+    /// Allows for what may have happened during a wait: a reset of a card, or a new ban.
+    fn catch_up(&self, devices: &mut Vec<Device>, setbacks: &mut HashMap<String, Exclusion>) {
+        for last_seen in &self.awaited {
+            let is_up = |now: &Device| {
+                let is_plain = matches!(now.state, State::Ready | State::BadState);
+                now.id == last_seen.id
+                    && (is_plain || now.state.is_busy() || now.state == last_seen.state)
             };
-            let standings: Vec<Standing> = devices.iter().enumerate().map(standing).collect();
-            let plan = self.pipeline.planner().plan(&devices, &standings);
-            // Holding some cards while waiting for others could deadlock two jobs.
-            let goes_ahead = plan.is_complete() || self.pipeline.purpose == Purpose::Load;
-            let pairs = plan
-                .choices
-                .iter()
-                .map(|choice| (&devices[choice.device], self.pipeline.binary(choice)));
-            let needed: Vec<_> = pairs
-                .filter(|(device, binary)| goes_ahead && self.needs_lease(device, binary))
-                .collect();
-            if needed.iter().all(|(device, _)| settled.contains(&device.id)) {
-                leases.retain(|id, _| needed.iter().any(|(device, _)| device.id == *id));
-                return Ok(Reservation { devices, standings, plan, leases });
+            // A card that is down shows no shell, so it is judged as it was last seen.
+            if !devices.iter().any(is_up) {
+                devices.retain(|now| now.id != last_seen.id);
+                devices.push(last_seen.clone());
+                setbacks.entry(last_seen.id.clone()).or_insert(Exclusion::Away);
             }
-            for (device, binary) in needed {
-                if settled.contains(&device.id) {
-                    continue;
-                }
-                match self.lease(device, binary) {
-                    Ok(lease) => {
-                        settled.insert(device.id.clone());
-                        leases.extend(lease.map(|lease| (device.id.clone(), Arc::new(lease))));
-                    }
-                    Err(exclusion) => drop(refused.insert(device.id.clone(), exclusion)),
+        }
+        devices.sort_by(|a, b| a.id.cmp(&b.id));
+        let lists = self.candidates.config.current_lists();
+        for device in devices {
+            match &lists {
+                Ok(lists) => device.apply(lists),
+                Err(problem) => {
+                    let broken = Exclusion::BrokenConfig(problem.clone());
+                    setbacks.entry(device.id.clone()).or_insert(broken);
                 }
             }
         }
     }
 
-    fn lease(&mut self, device: &Device, binary: &Binary) -> Result<Option<Lease>, Exclusion> {
-        self.bidder.obstacle(device).map_or(Ok(()), Err)?;
-        self.bidder.take(device, self.in_a_hurry && device.holds(binary.uuid))
-    }
-
-    /// A reservation that serves the whole demand, waited for as long as the request allows.
-    pub(crate) fn reserve(&mut self) -> Result<Reservation, Error> {
-        let started = Instant::now();
-        let result = self.wait_for_turn(started);
-        self.bidder.leave_queue();
-        self.wait_left = self.wait_left.saturating_sub(started.elapsed());
-        result
-    }
-
-    fn wait_for_turn(&mut self, started: Instant) -> Result<Reservation, Error> {
-        let mut pause = SHORTEST_PAUSE;
-        loop {
-            let reservation = self.attempt()?;
-            if reservation.plan.is_complete() {
-                return Ok(reservation);
-            }
-            let left = self.wait_left.saturating_sub(started.elapsed());
-            let wanted =
-                if left.is_zero() { Vec::new() } else { self.worth_waiting_for(&reservation) };
-            if wanted.is_empty() {
-                return Err(self.pipeline.no_fit(&reservation));
-            }
-            let has_changed = self.sleep_in_queue(&reservation, &wanted, pause, left);
-            pause = if has_changed { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
-            if self.pipeline.request.interrupt.is_some_and(|is_interrupted| is_interrupted()) {
-                return Err(Error::Interrupted);
-            }
-        }
-    }
-
-    /// The devices that would serve once every lease, job and reset has ended, each with the binary
-    /// that it would get. Empty unless the whole demand would then be served.
-    fn worth_waiting_for(&self, reservation: &Reservation) -> Vec<(usize, Uuid)> {
-        let idle: Vec<Device> = reservation.devices.iter().map(Device::idle).collect();
-        let afterwards = |standing: &Standing| match standing {
-            Err(exclusion) if exclusion.passes() => Ok(Rank::default()),
-            lasting => lasting.clone(),
-        };
-        let standings: Vec<Standing> = reservation.standings.iter().map(afterwards).collect();
-        let planner = self.pipeline.planner();
-        if !planner.plan(&idle, &standings).is_complete() {
-            return Vec::new();
-        }
-        let preferences = planner.preferences(&idle, &standings);
-        preferences.into_iter().map(|(device, binary)| (device, binary.uuid)).collect()
-    }
-
-    /// Gives whether its turn may have come meanwhile.
-    fn sleep_in_queue(
+    /// Takes the leases that the allocation still lacks. Returns true if it tried any.
+    fn lease(
         &mut self,
-        reservation: &Reservation,
-        wanted: &[(usize, Uuid)],
-        pause: Duration,
-        left: Duration,
+        snapshot: &Snapshot,
+        allocation: &Allocation,
+        leases: &mut HashMap<String, Arc<Lease>>,
     ) -> bool {
-        // Jobs that need several cards never go before others: two could each win half of theirs.
-        let may_overtake = self.pipeline.demand.count == Some(1);
-        let entry = |&(device, binary): &(usize, Uuid)| {
-            (&reservation.devices[device], may_overtake.then_some(binary))
-        };
-        if self.takes_leases() {
-            self.bidder.queue_for(&wanted.iter().map(entry).collect::<Vec<_>>());
+        let mut has_tried = false;
+        for choice in &allocation.plan.choices {
+            let device = &snapshot.devices[choice.device];
+            if !allocation.to_lease.contains(&choice.device) || leases.contains_key(&device.id) {
+                continue;
+            }
+            let is_loaded = device.holds(self.candidates.scan.binaries[choice.binary].uuid);
+            match self.client.take(device, is_loaded) {
+                Ok(None) => continue,
+                Ok(Some(lease)) => _ = leases.insert(device.id.clone(), Arc::new(lease)),
+                Err(refusal) => _ = self.setbacks.insert(device.id.clone(), refusal),
+            }
+            has_tried = true;
         }
-        let watch = |&(index, _): &(usize, Uuid)| {
-            let device = &reservation.devices[index];
-            // A lease that has ended since the plan was made counts as a change.
-            let standing = &reservation.standings[index];
-            let was_seen =
-                matches!(standing, Err(Exclusion::Leased(Holder { since: Some(_), .. })));
-            (device, was_seen || self.bidder.is_leased(device))
-        };
-        let watched: Vec<_> = wanted.iter().map(watch).collect();
-        let cards: Vec<_> = watched.iter().map(|&(device, _)| device).collect();
-        // The second in line wakes with the first, which may have been served since the last look.
-        let ends = self.bidder.jobs_ahead(&cards).max(1);
-        // A card that is free already can come to this job with no lease ending.
-        let pause = match ends > 1 && watched.iter().all(|&(_, is_leased)| is_leased) {
-            true => LONGEST_PAUSE,
-            false => LONGEST_PAUSE.min(pause * ends as u32),
-        };
-        self.bidder.sleep(&watched, ends, pause.min(left))
+        has_tried
+    }
+
+    fn wait(&mut self, snapshot: &Snapshot, cards: &[AwaitedCard]) -> Result<(), Error> {
+        self.awaited = cards.iter().map(|card| snapshot.devices[card.device].clone()).collect();
+        // A job that has just joined a queue looks again at once, since it may now overtake.
+        if self.client.stand_in_queue(snapshot, cards) {
+            return Ok(());
+        }
+        let mut longest = HEARTBEAT;
+        if !self.client.watch(snapshot, cards) {
+            // Only another download shows that a driver is no longer busy, and that costs more.
+            let is_costly = self.setbacks.values().any(|cause| *cause == Exclusion::DriverBusy);
+            longest = self.poll.min(if is_costly { HEARTBEAT } else { LONGEST_POLL });
+            self.poll = longest * 2;
+        }
+        let interrupt = self.candidates.query.interrupt;
+        if interrupt.is_some() {
+            longest = longest.min(LONGEST_POLL);
+        }
+        if self.client.sleep(longest.min(self.time_left())) {
+            self.poll = SHORTEST_POLL;
+        }
+        if interrupt.is_some_and(|is_interrupted| is_interrupted()) {
+            return Err(Error::Interrupted);
+        }
+        if !self.time_left().is_zero() {
+            self.setbacks.retain(|_, cause| !cause.is_temporary());
+        }
+        Ok(())
     }
 }

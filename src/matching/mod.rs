@@ -13,6 +13,7 @@ use crate::catalog::Catalog;
 use crate::catalog::shell::Shell;
 use crate::config::Config;
 use crate::device::Device;
+use crate::error::Problem;
 use crate::ids::Family;
 use crate::text::spelled_enum;
 use crate::xclbin::{Binary, Target};
@@ -116,14 +117,15 @@ pub struct Match {
 }
 
 impl Match {
-    /// What stands against the pair, and the fixes, as lines for a person.
-    pub(crate) fn objections(&self) -> Vec<String> {
-        let mut lines = Vec::new();
+    /// What stands against the pair, with the fixes.
+    pub(crate) fn objections(&self) -> Vec<Problem> {
+        let mut objections = Vec::new();
         for reason in self.reasons.iter().filter(|reason| reason.verdict != Verdict::Compatible) {
-            lines.push(format!("{}: {}", reason.rule, reason.message));
-            lines.extend(reason.fix.iter().map(|fix| format!("fix: {fix}")));
+            let mut problem = Problem::plain(format!("{}: {}", reason.rule, reason.message));
+            problem.fix.clone_from(&reason.fix);
+            objections.push(problem);
         }
-        lines
+        objections
     }
 }
 

@@ -21,7 +21,7 @@ use crate::text;
 
 const LONGEST_LOG: usize = 64 * 1024;
 /// A process that is stuck inside a driver ignores even SIGKILL.
-const PATIENCE: Duration = Duration::from_secs(2);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The running process. It is gone once this is dropped.
 pub(crate) struct Helper {
@@ -33,12 +33,12 @@ pub(crate) struct Helper {
 
 /// Why a helper gave no answer, worded to follow a subject.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Fate {
+pub(crate) enum HelperFailure {
     Silent(Duration),
     Ended { signal: Option<i32>, last_words: Option<String> },
 }
 
-impl fmt::Display for Fate {
+impl fmt::Display for HelperFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (signal, last_words) = match self {
             Self::Silent(limit) => {
@@ -75,13 +75,18 @@ impl Helper {
     }
 
     /// The next answer, if it comes within `limit` of the start.
-    pub(crate) fn receive<T: DeserializeOwned>(&mut self, limit: Duration) -> Result<T, Fate> {
+    pub(crate) fn receive<T: DeserializeOwned>(
+        &mut self,
+        limit: Duration,
+    ) -> Result<T, HelperFailure> {
         let left = limit.saturating_sub(self.started.elapsed()).max(Duration::from_millis(1));
         let mut line = String::new();
         let _ = self.channel.get_ref().set_read_timeout(Some(left));
         match self.channel.read_line(&mut line) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(Fate::Silent(limit)),
-            _ => serde_json::from_str(&line).map_err(|_| Fate::Ended {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                Err(HelperFailure::Silent(limit))
+            }
+            _ => serde_json::from_str(&line).map_err(|_| HelperFailure::Ended {
                 signal: self.end().and_then(|status| status.signal()),
                 last_words: self.last_words(),
             }),
@@ -106,7 +111,7 @@ impl Helper {
     fn end(&mut self) -> Option<ExitStatus> {
         let _ = self.child.kill();
         let started = Instant::now();
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < KILL_TIMEOUT {
             match self.child.try_wait() {
                 Ok(None) => thread::sleep(Duration::from_micros(100)),
                 status => return status.ok().flatten(),
@@ -127,4 +132,12 @@ pub(crate) fn send(mut channel: &UnixStream, message: &impl Serialize) -> io::Re
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     channel.write_all(&line)
+}
+
+/// Reads one line, and nothing beyond it, so that a later `poll` still sees the next. It gives
+/// `None` once the other end has gone.
+pub(crate) fn receive<T: DeserializeOwned>(channel: &UnixStream) -> Option<T> {
+    let mut line = String::new();
+    BufReader::with_capacity(1, channel).read_line(&mut line).ok()?;
+    serde_json::from_str(&line).ok()
 }

@@ -6,7 +6,7 @@ pub(crate) mod shortage;
 
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,6 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 use nix::sys::{prctl, statfs};
 use nix::unistd::{self, AccessFlags, Pid};
@@ -143,4 +144,35 @@ pub(crate) fn may_lock_any_memory() -> bool {
     effective
         .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
         .is_some_and(|mask| mask & CAP_IPC_LOCK != 0)
+}
+
+/// The number that tells this process's pid namespace from all others, or 0 without /proc.
+pub(crate) fn pid_namespace() -> u32 {
+    identity("/proc/self/ns/pid".as_ref()).map_or(0, |(_, inode)| inode as u32)
+}
+
+pub(crate) fn is_in_hosts_pid_namespace() -> bool {
+    /// The kernel gives its first pid namespace this fixed number.
+    const FIRST: u32 = 0xefff_fffc;
+    matches!(pid_namespace(), 0 | FIRST)
+}
+
+/// Makes a write past `ulimit -f` fail with an error, where it would end this process. Unlike
+/// ignoring the signal, this does not pass on to the programs that the process starts.
+pub(crate) fn survive_file_size_limit() {
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    let handler = do_nothing as *const () as libc::sighandler_t;
+    // SAFETY: a handler that does nothing is safe wherever it runs.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, handler) == libc::SIG_IGN {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        }
+    }
+}
+
+/// Sleeps until either has something to read, or has been closed. Returns true if the first has.
+pub(crate) fn wait_for_either(first: impl AsFd, second: impl AsFd) -> bool {
+    let mut watched = [first.as_fd(), second.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+    let _ = poll(&mut watched, PollTimeout::NONE);
+    watched[0].any() == Some(true)
 }

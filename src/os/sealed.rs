@@ -5,8 +5,10 @@ use std::io::{self, Read};
 use std::os::fd::{AsRawFd, RawFd};
 
 use memmap2::Mmap;
+use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::resource::{Resource, getrlimit};
 
 const SEALS: SealFlag =
     SealFlag::F_SEAL_WRITE.union(SealFlag::F_SEAL_SHRINK).union(SealFlag::F_SEAL_GROW);
@@ -22,7 +24,12 @@ impl Sealed {
     pub(crate) fn copy(mut source: impl Read) -> io::Result<Self> {
         let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
         let mut file = File::from(memfd_create("xclmatch-image", flags)?);
-        io::copy(&mut source, &mut file)?;
+        // `ulimit -f` applies to a memfd too, and a write past it would end the host with SIGXFSZ.
+        let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
+        io::copy(&mut (&mut source).take(limit), &mut file)?;
+        if source.read(&mut [0])? > 0 {
+            return Err(Errno::EFBIG.into());
+        }
         Self::seal(file)
     }
 

@@ -1,4 +1,4 @@
-//! Running out of descriptors or processes, which otherwise looks like any other fault.
+//! Reaching one of the process's limits, which otherwise looks like any other fault.
 
 use std::fs::File;
 use std::sync::Mutex;
@@ -15,13 +15,17 @@ const SPARE: usize = 8;
 pub(crate) enum Shortage {
     Descriptors,
     Processes,
+    FileSize,
 }
 
 impl Shortage {
-    /// The shortage behind an error from opening a file.
+    /// The shortage behind an error from opening or copying a file.
     pub(crate) fn of_open(error: &io::Error) -> Option<Self> {
-        matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
-            .then_some(Self::Descriptors)
+        match error.raw_os_error()? {
+            libc::EMFILE | libc::ENFILE => Some(Self::Descriptors),
+            libc::EFBIG => Some(Self::FileSize),
+            _ => None,
+        }
     }
 
     /// The shortage behind an error from starting a process or a thread.
@@ -45,22 +49,30 @@ impl Shortage {
         })
     }
 
-    /// The cause and the fix.
-    pub(crate) fn words(self) -> (String, &'static str) {
-        let (what, resource, fix) = match self {
+    pub(crate) fn cause_and_fix(self) -> (String, &'static str) {
+        let (cause, resource, unit, fix) = match self {
             Self::Descriptors => (
-                "file descriptors",
+                "this process has run out of file descriptors",
                 Resource::RLIMIT_NOFILE,
+                "",
                 "close some files, or raise the limit with `ulimit -n`",
             ),
             Self::Processes => (
-                "processes and threads",
+                "this process has run out of processes and threads",
                 Resource::RLIMIT_NPROC,
+                "",
                 "end some, or raise the limit with `ulimit -u` or the cgroup's pids.max",
             ),
+            Self::FileSize => (
+                "its checked copy in memory would pass this process's limit on the size of files",
+                Resource::RLIMIT_FSIZE,
+                " bytes",
+                "raise the limit with `ulimit -f`",
+            ),
         };
-        let limit = getrlimit(resource).ok().filter(|&(soft, _)| soft != libc::RLIM_INFINITY);
-        let limit = limit.map(|(soft, _)| format!(" (the limit is {soft})")).unwrap_or_default();
-        (format!("this process has run out of {what}{limit}"), fix)
+        match getrlimit(resource) {
+            Ok((libc::RLIM_INFINITY, _)) | Err(_) => (cause.into(), fix),
+            Ok((limit, _)) => (format!("{cause} (the limit is {limit}{unit})"), fix),
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fmt;
+use std::path::PathBuf;
 
 use super::assign::assign;
 use super::demand::{Demand, Served};
@@ -42,12 +44,27 @@ impl Choice {
     }
 }
 
+/// Binaries that all fit, where nothing says which of them is wanted. Each has its kernels.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Ambiguity(BTreeMap<PathBuf, BTreeSet<String>>);
+
+impl fmt::Display for Ambiguity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entries = self
+            .0
+            .iter()
+            .map(|(path, kernels)| format!("{} ({})", text::path(path), text::some(kernels, 4)));
+        let listing = text::some(entries, 8);
+        write!(f, "binaries with different kernels fit: {listing}; name the kernel that you want")
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     /// In the order of the devices.
     pub choices: Vec<Choice>,
     /// Devices for which there is no right answer, each with the candidates.
-    pub undecided: Vec<(usize, String)>,
+    pub undecided: Vec<(usize, Ambiguity)>,
     /// The wanted kernels that no chosen binary holds.
     pub unserved: Vec<KernelSpec>,
     /// The binaries that the devices would get, whether or not they were chosen.
@@ -158,7 +175,7 @@ impl Planner<'_> {
         standings: &[Standing],
         groups: &Groups,
         candidates: &'a [Vec<Candidate>],
-    ) -> (Vec<Offer<'a>>, Vec<(usize, String)>) {
+    ) -> (Vec<Offer<'a>>, Vec<(usize, Ambiguity)>) {
         // Where a device is to be picked too, the binaries of all must agree.
         let overall = self.demand.count.and_then(|_| self.ambiguity(candidates.iter().flatten()));
         let ambiguities: Vec<_> = candidates
@@ -180,21 +197,16 @@ impl Planner<'_> {
     }
 
     /// Lists the candidates, if no kernel is named and they do not all hold the same ones.
-    fn ambiguity<'c>(&self, list: impl Iterator<Item = &'c Candidate> + Clone) -> Option<String> {
-        let kernels =
-            |c: &Candidate| self.binaries[c.binary].kernel_names().collect::<BTreeSet<_>>();
-        let first = kernels(list.clone().next().filter(|_| self.demand.kernels.is_empty())?);
-        list.clone().any(|candidate| kernels(candidate) != first).then(|| {
-            let entry = |c: &Candidate| {
-                format!(
-                    "{} ({})",
-                    text::path(&self.binaries[c.binary].path),
-                    text::some(kernels(c), 4)
-                )
-            };
-            let listing = text::some(list.map(entry).collect::<BTreeSet<_>>(), 8);
-            format!("binaries with different kernels fit: {listing}; name the kernel that you want")
-        })
+    fn ambiguity<'c>(&self, list: impl Iterator<Item = &'c Candidate>) -> Option<Ambiguity> {
+        if !self.demand.kernels.is_empty() {
+            return None;
+        }
+        let mut kernels = BTreeMap::<_, BTreeSet<String>>::new();
+        for binary in list.map(|candidate| &self.binaries[candidate.binary]) {
+            kernels.insert(binary.path.clone(), binary.kernel_names().map(Into::into).collect());
+        }
+        let first = kernels.values().next()?;
+        kernels.values().any(|other| other != first).then_some(Ambiguity(kernels))
     }
 
     fn is_loaded(&self, offer: &Offer, candidate: &Candidate) -> bool {

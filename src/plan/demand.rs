@@ -4,7 +4,7 @@ use super::signature::KernelSpec;
 use crate::error::Error;
 use crate::limits;
 use crate::xclbin::Binary;
-use crate::xclbin::describe::Depth;
+use crate::xclbin::depth::Depth;
 
 /// The wanted kernels that a binary holds, one bit each.
 pub(super) type Served = u32;

@@ -1,13 +1,17 @@
-//! Who gets what: the demand, the choice of binaries, the shortfall, and the gate of `check`.
-//! Nothing here reads a file or touches a device.
+//! Who gets what: the choice of binaries, the queue for cards, and the gate of `check`.
+//!
+//! Nothing here reads a file, looks at a clock or touches a device.
 
 mod assign;
 pub(crate) mod choose;
+pub(crate) mod decide;
 pub(crate) mod demand;
 pub(crate) mod drift;
 #[cfg(feature = "cli")]
 pub(crate) mod gate;
 pub(crate) mod miss;
+pub(crate) mod policy;
+pub(crate) mod queue;
 pub(crate) mod shortfall;
 pub(crate) mod signature;
 pub(crate) mod standing;

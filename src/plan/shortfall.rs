@@ -1,85 +1,140 @@
-//! Says why a plan leaves a device, or a wanted kernel, without anything.
+//! Why a plan leaves a device, or a wanted kernel, without anything.
 
-use super::choose::{Plan, Planner};
+use std::fmt;
+
+use super::choose::{Ambiguity, Planner};
+use super::decide::Allocation;
 use super::demand::Demand;
-use super::miss;
+use super::miss::{self, Miss, NearMiss};
 use super::standing::{Exclusion, Standing};
 use crate::device::Device;
+use crate::error::Problem;
 use crate::{matching, text};
 
 /// Above this many devices, the rest are left unexplained.
 const LISTED: usize = 8;
 
-/// A plan, with all that it was made from.
-pub(crate) struct Shortfall<'a> {
-    pub planner: Planner<'a>,
-    pub devices: &'a [Device],
-    pub standings: &'a [Standing],
-    pub plan: &'a Plan,
+/// Why one device gets no binary. Devices that are skipped for the same reason compare as equal.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Skip {
+    Ambiguous(Ambiguity),
+    /// A binary fits, and the device may not be taken.
+    Excluded(Exclusion),
+    NearMiss(NearMiss),
+    NothingWanted,
 }
 
-impl Shortfall<'_> {
-    /// Whether a binary would go on the device, but for who has it.
-    fn would_fit(&self, demand: &Demand, index: usize) -> bool {
-        let is_leased = matches!(self.standings[index], Err(Exclusion::Leased(_)));
-        let device = &self.devices[index];
-        let device = if is_leased { &device.idle() } else { device };
-        let mut useful = self.planner.binaries.iter().filter(|binary| demand.considers(binary));
-        useful.any(|binary| {
-            matching::decide(binary, device, self.planner.catalog).admits(demand.force)
-        })
+/// Why a plan does not serve the demand.
+#[derive(Debug, Clone)]
+pub(crate) enum Shortfall {
+    Ambiguous {
+        device: String,
+        ambiguity: Ambiguity,
+    },
+    NothingFits(Miss),
+    /// Binaries fit these devices. Each is excluded, or else is free and not enough by itself.
+    Unavailable {
+        demand: Demand,
+        devices: Vec<(String, Option<Exclusion>)>,
+    },
+}
+
+/// Returns true if a binary would go on the device, but for who has it.
+fn would_fit(planner: Planner, device: &Device, standing: &Standing) -> bool {
+    let is_leased = matches!(standing, Err(Exclusion::Leased(_) | Exclusion::OwnLease));
+    let device = if is_leased { &device.idle() } else { device };
+    let mut useful = planner.binaries.iter().filter(|binary| planner.demand.considers(binary));
+    useful.any(|binary| {
+        matching::decide(binary, device, planner.catalog).admits(planner.demand.force)
+    })
+}
+
+impl Skip {
+    pub(crate) fn new(
+        planner: Planner,
+        devices: &[Device],
+        allocation: &Allocation,
+        index: usize,
+    ) -> Self {
+        let undecided = &allocation.plan.undecided;
+        if let Some((_, ambiguity)) = undecided.iter().find(|(device, _)| *device == index) {
+            return Self::Ambiguous(ambiguity.clone());
+        }
+        let standing = &allocation.standings[index];
+        if let Err(exclusion) = standing
+            && would_fit(planner, &devices[index], standing)
+        {
+            return Self::Excluded(exclusion.clone());
+        }
+        match miss::nearest_miss(planner, &devices[index..=index]) {
+            Some((_, miss)) => Self::NearMiss(miss),
+            None => Self::NothingWanted,
+        }
     }
 
-    /// Why the device of this index gets no binary.
-    pub(crate) fn of_device(&self, index: usize) -> String {
-        let Planner { binaries, demand, catalog } = self.planner;
-        if let Some((_, listing)) = self.plan.undecided.iter().find(|(device, _)| *device == index)
-        {
-            return text::lines([listing]);
+    /// The causes with their fixes. `device` is left out where it is plain.
+    pub(crate) fn explain(&self, device: Option<&str>) -> Vec<Problem> {
+        match self {
+            Self::NearMiss(miss) => miss.explain(device),
+            Self::Ambiguous(ambiguity) => vec![Problem::plain(ambiguity)],
+            Self::Excluded(exclusion) => vec![Problem::plain(exclusion)],
+            Self::NothingWanted => vec![Problem::plain("no binary holds what is wanted")],
         }
-        if let Err(exclusion) = &self.standings[index]
-            && self.would_fit(demand, index)
-        {
-            return text::lines([exclusion.to_string()]);
-        }
-        let miss = miss::nearest_miss(binaries, &self.devices[index..=index], demand, catalog);
-        text::lines(miss.unwrap_or_else(|| vec!["no binary holds what is wanted".into()]))
     }
+}
 
-    /// Why the plan does not serve the demand.
-    pub(crate) fn of_demand(&self) -> String {
-        let Planner { binaries, demand, catalog } = self.planner;
-        if let (Some((device, listing)), []) =
-            (self.plan.undecided.first(), self.plan.choices.as_slice())
-        {
-            return text::lines([format!("{}: {listing}", self.devices[*device].id)]);
+impl Shortfall {
+    pub(crate) fn new(planner: Planner, devices: &[Device], allocation: &Allocation) -> Self {
+        let Allocation { plan, standings, .. } = allocation;
+        if let (Some((index, ambiguity)), []) = (plan.undecided.first(), plan.choices.as_slice()) {
+            let device = devices[*index].id.clone();
+            return Self::Ambiguous { device, ambiguity: ambiguity.clone() };
         }
-        let missing = Demand { kernels: self.plan.unserved.clone(), ..demand.clone() };
-        let fitting = (0..self.devices.len()).filter(|&index| self.would_fit(&missing, index));
-        let fitting: Vec<usize> = fitting.take(LISTED).collect();
+        let demand = Demand { kernels: plan.unserved.clone(), ..planner.demand.clone() };
+        let planner = Planner { demand: &demand, ..planner };
+        let mut fitting = Vec::new();
+        for (device, standing) in devices.iter().zip(standings) {
+            if fitting.len() < LISTED && would_fit(planner, device, standing) {
+                fitting.push((device.id.clone(), standing.clone().err()));
+            }
+        }
         if fitting.is_empty() {
-            return text::lines(miss::nothing_fits(binaries, self.devices, &missing, catalog));
+            return Self::NothingFits(miss::nothing_fits(planner, devices));
         }
-        let what = match missing.kernels.as_slice() {
+        Self::Unavailable { demand, devices: fitting }
+    }
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (demand, devices) = match self {
+            Self::NothingFits(miss) => return miss.fmt(f),
+            Self::Ambiguous { device, ambiguity } => {
+                return f.write_str(&text::lines([format!("{device}: {ambiguity}")]));
+            }
+            Self::Unavailable { demand, devices } => (demand, devices),
+        };
+        let wanted = match demand.kernels.as_slice() {
             [] => "these binaries".into(),
             kernels => text::join(kernels.iter().map(|kernel| &kernel.name), ", "),
         };
-        let (title, otherwise) = match demand.count {
+        let (headline, when_free) = match demand.count {
             Some(count @ 2..) => (
-                format!("{count} devices that take one binary for {what} are not available"),
+                format!("{count} devices that take one binary for {wanted} are not available"),
                 "it is free",
             ),
             _ => (
-                format!("no device that fits {what} is available"),
+                format!("no device that fits {wanted} is available"),
                 "it is needed for another wanted kernel",
             ),
         };
-        let row = |index: usize| {
-            let cause = self.standings[index]
-                .as_ref()
-                .map_or_else(ToString::to_string, |_| otherwise.into());
-            format!("  {}: {cause}", self.devices[index].id)
-        };
-        text::lines([title].into_iter().chain(fitting.into_iter().map(row)))
+        let mut lines = vec![headline];
+        for (device, exclusion) in devices {
+            match exclusion {
+                Some(exclusion) => lines.push(format!("  {device}: {exclusion}")),
+                None => lines.push(format!("  {device}: {when_free}")),
+            }
+        }
+        f.write_str(&text::lines(lines))
     }
 }

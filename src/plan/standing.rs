@@ -1,9 +1,13 @@
 //! Whether a device may be chosen, whatever fits it.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::device::holder::Holder;
+use crate::device::state::OWN_HANDLES;
+use crate::error::Problem;
 use crate::ids::Family;
+use crate::text;
 
 pub(crate) type Standing = Result<Rank, Exclusion>;
 
@@ -19,39 +23,65 @@ pub(crate) struct Rank {
 /// Why a device is left out.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Exclusion {
-    /// OpenCL programs only PCIe cards.
-    NotACard {
+    /// OpenCL does not program this kind of device.
+    NotForOpenCl {
         family: Family,
         is_emulated: bool,
     },
-    /// With the words for who uses it.
-    InUse(String),
+    /// These processes have a context on it, and no lease.
+    InUse(Vec<u32>),
+    /// This very process still has a context on it.
+    OwnHandles,
     Leased(Holder),
+    /// This very process holds its lease, through another request.
+    OwnLease,
+    /// It is free, and it is another job's turn.
     Promised,
-    Unleasable(String),
+    /// Its driver has just refused this job's download as busy.
+    DriverBusy,
+    /// It has left the bus or gone down since this job began to wait for it.
+    Away,
+    /// The config has been broken while this job waited, so nobody knows what it bans.
+    BrokenConfig(Problem),
+    Unleasable(Problem),
     /// This process runs under a `run` that holds other devices.
     NotInherited,
     /// It has failed this job's download.
     Failed,
+    /// It would be offered this binary, which other cards have refused.
+    BinaryRefused(PathBuf),
 }
 
 impl Exclusion {
-    /// Whether waiting can end it.
-    pub(crate) fn passes(&self) -> bool {
-        matches!(self, Self::InUse(_) | Self::Leased(_) | Self::Promised)
+    /// Returns true if somebody has the device, or is about to.
+    pub(crate) fn is_busy(&self) -> bool {
+        matches!(
+            self,
+            Self::InUse(_)
+                | Self::OwnHandles
+                | Self::Leased(_)
+                | Self::OwnLease
+                | Self::Promised
+                | Self::DriverBusy
+        )
+    }
+
+    /// Returns true if waiting can end it.
+    pub(crate) fn is_temporary(&self) -> bool {
+        self.is_busy() || matches!(self, Self::Away | Self::BrokenConfig(_))
     }
 }
 
 impl fmt::Display for Exclusion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotACard { family, is_emulated } => {
-                let why = match family {
-                    _ if *is_emulated => "an emulated device lives inside each host program",
-                    Family::Npu => {
-                        "an NPU takes a binary for each process's context, not through OpenCL"
-                    }
-                    _ => "xclmatch programs only PCIe cards through OpenCL",
+            Self::NotForOpenCl { family, is_emulated } => {
+                let why = if *is_emulated {
+                    "an emulated device lives inside each host program"
+                } else if *family == Family::Npu {
+                    "an NPU takes a binary for each process's context, not through OpenCL"
+                } else {
+                    "xclmatch programs only PCIe cards through OpenCL"
                 };
                 write!(
                     f,
@@ -59,17 +89,31 @@ impl fmt::Display for Exclusion {
                      or under `xclmatch run`"
                 )
             }
-            Self::InUse(words) => f.write_str(words),
-            Self::Leased(holder) if holder.pid == Some(std::process::id()) => f.write_str(
+            Self::InUse(clients) => f.write_str(&crate::device::state::in_use_by(clients)),
+            Self::OwnHandles => write!(f, "{}; {}", OWN_HANDLES.0, OWN_HANDLES.1),
+            Self::Leased(holder) => write!(f, "another job holds its lease: {holder}"),
+            Self::OwnLease => f.write_str(
                 "this process itself holds its lease; release the card or selection that has it",
             ),
-            Self::Leased(holder) => write!(f, "another job holds its lease: {holder}"),
             Self::Promised => f.write_str("it goes to a job that waits for it"),
-            Self::Unleasable(cause) => write!(f, "it cannot be leased: {cause}"),
+            Self::DriverBusy => f.write_str("its driver says that another program holds it"),
+            Self::Away => f.write_str(
+                "it left the bus or went down during the wait, as in a reset, and has not come back",
+            ),
+            Self::BrokenConfig(Problem { path, message, .. }) => {
+                write!(f, "the config may ban it, and is now broken: {}: {message}", text::path(path))
+            }
+            Self::Unleasable(Problem { message, fix, .. }) => {
+                write!(f, "it cannot be leased: {message}")?;
+                fix.iter().try_for_each(|fix| write!(f, "; {fix}"))
+            }
             Self::NotInherited => {
                 f.write_str("it is not among those that `run` leased for this job")
             }
             Self::Failed => f.write_str("its download failed"),
+            Self::BinaryRefused(binary) => {
+                write!(f, "it was not tried, since two cards have refused {}", text::path(binary))
+            }
         }
     }
 }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::found::Placed;
 use crate::xclbin::damage::Damage;
-use crate::xclbin::describe::{self, Depth};
+use crate::xclbin::depth::Depth;
+use crate::xclbin::describe;
 use crate::xclbin::source::{FileSource, Source};
 use crate::xclbin::{Embedding, elf};
 

@@ -8,7 +8,7 @@ use super::file::FileReader;
 use super::walk::Walk;
 use super::{Progress, Scan, pool};
 use crate::error::Error;
-use crate::xclbin::describe::Depth;
+use crate::xclbin::depth::Depth;
 use crate::{os, text};
 
 /// A [`scan`](crate::scan) with options.

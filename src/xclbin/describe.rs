@@ -4,22 +4,12 @@ use std::path::Path;
 
 use super::container::{Container, Kind};
 use super::damage::Damage;
+use super::depth::Depth;
 use super::source::Source;
 use super::{Binary, Format, Target, aie, build, family, partition, payload, tables, xml};
 use crate::ids::board;
 use crate::ids::platform::PlatformName;
 use crate::{limits, os};
-
-/// How much of a binary to describe. The depth never changes a verdict or a refusal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Depth {
-    /// What matching needs: identifiers and kernel names.
-    Brief,
-    /// With a fingerprint of each kernel's arguments.
-    Fingerprints,
-    /// Arguments, wiring, memory, clocks and build details too.
-    Full,
-}
 
 /// The sections that are read at every depth.
 pub(super) const ESSENTIAL: [Kind; 8] = [

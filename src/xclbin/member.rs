@@ -4,7 +4,8 @@ use std::io;
 use std::path::Path;
 
 use super::damage::Damage;
-use super::describe::{self, Depth};
+use super::depth::Depth;
+use super::describe;
 use super::excerpt::Excerpt;
 use super::source::FileSource;
 use super::{Binary, InArchive};

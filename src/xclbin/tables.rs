@@ -12,7 +12,7 @@ use zerocopy::{FromBytes, Immutable, Unaligned};
 use super::Binary;
 use super::container::{Container, Kind};
 use super::damage::Damage;
-use super::describe::Depth;
+use super::depth::Depth;
 use super::flaws::MemoryFlaw;
 use super::kernel::{Connection, UnitLayout};
 use super::layout::{self, ClockEntry, IpEntry, MemoryEntry, Wire};

@@ -9,7 +9,7 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::Target;
 use super::damage::Damage;
-use super::describe::Depth;
+use super::depth::Depth;
 use super::flaws::LONGEST_NAME;
 use super::kernel::{Argument, Kernel, Port};
 use super::layout;

@@ -24,7 +24,7 @@ fn an_edge_board_is_found_and_selected_for_but_not_programmed() {
     let config = xclmatch::Config::load(Some("/dev/null".as_ref()), Some(&desk.host.root)).unwrap();
     let request = xclmatch::Request::new("dpu").path(desk.path("one.xclbin")).config(config);
     let loaded = request.load_with(|download| Ok((download.device().address, download.index())));
-    assert_eq!(loaded.unwrap().devices[0].0, (None, 0));
+    assert_eq!(*loaded.unwrap().into_iter().next().unwrap(), (None, 0));
     desk.write("sys/firmware/devicetree/base/compatible", "xlnx,zynq-7000\0");
     let binary = Xclbin { part: "xc7z020".into(), ..binary };
     assert_eq!(desk.judge(&binary.ps_kernel(183)), ["incompatible elf-machine"]);

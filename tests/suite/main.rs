@@ -15,6 +15,7 @@ mod families;
 mod fleet;
 mod folders;
 mod formats;
+mod imports;
 mod limits;
 mod npus;
 mod on_cards;

@@ -61,6 +61,26 @@ typedef enum xclmatch_step {
   XCLMATCH_STEP_KERNEL = 2,
 } xclmatch_step;
 
+// What kind of failure a call met. Unlike the status, it tells a busy device from no fit.
+typedef enum xclmatch_kind {
+  // No call on this thread has failed.
+  XCLMATCH_KIND_NONE = 0,
+  // No binary fits, and waiting for other jobs would not help.
+  XCLMATCH_KIND_NO_FIT = 1,
+  // An argument is wrong.
+  XCLMATCH_KIND_USAGE = 2,
+  // A file or folder cannot be read.
+  XCLMATCH_KIND_INPUT = 3,
+  // XRT or OpenCL is missing or badly set up.
+  XCLMATCH_KIND_SETUP = 4,
+  // A device failed.
+  XCLMATCH_KIND_DEVICE = 5,
+  // A bug in xclmatch.
+  XCLMATCH_KIND_INTERNAL = 6,
+  // A device would serve, and somebody else has it. A later try may succeed.
+  XCLMATCH_KIND_BUSY = 7,
+} xclmatch_kind;
+
 // One entry of a list.
 typedef struct xclmatch_card xclmatch_card;
 
@@ -179,7 +199,8 @@ enum xclmatch_status xclmatch_request_add_path(struct xclmatch_request *request,
 enum xclmatch_status xclmatch_request_add_device(struct xclmatch_request *request,
                                                  const char *selector);
 
-// Sets any of the XCLMATCH_ flags above, and clears the others.
+// Sets any of the XCLMATCH_ flags above, and clears the others. A count that was set stays, unless
+// XCLMATCH_ONE_DEVICE is among them.
 enum xclmatch_status xclmatch_request_set_flags(struct xclmatch_request *request, uint32_t flags);
 
 // Leaves out the files and folders that match a pattern such as "_x*".
@@ -192,8 +213,7 @@ enum xclmatch_status xclmatch_request_set_wait(struct xclmatch_request *request,
 // Sets how long a download may take before its card counts as failed. The default is 600.
 enum xclmatch_status xclmatch_request_set_timeout(struct xclmatch_request *request, double seconds);
 
-// Takes this many devices, all or none, with one binary that holds every wanted kernel. Call it
-// after xclmatch_request_set_flags, which undoes it.
+// Takes this many devices, all or none, with one binary that holds every wanted kernel.
 enum xclmatch_status xclmatch_request_set_count(struct xclmatch_request *request, size_t count);
 
 // Chooses, leases and programs the cards. On success the caller owns *cards, which is never
@@ -214,6 +234,12 @@ enum xclmatch_status xclmatch_load_kernel(const char *kernel,
 // The cause and the fix of this thread's last failure. Never NULL. Borrowed until this thread's
 // next failing call.
 const char *xclmatch_last_error(void);
+
+// The kind of this thread's last failure.
+enum xclmatch_kind xclmatch_last_error_kind(void);
+
+// The fix alone, which is empty where none is known. Borrowed like xclmatch_last_error.
+const char *xclmatch_last_error_fix(void);
 
 #ifdef __cplusplus
 }  // extern "C"

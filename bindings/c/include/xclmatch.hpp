@@ -20,11 +20,19 @@ namespace xclmatch {
 class error : public std::runtime_error {
 public:
   explicit error(xclmatch_status status)
-      : std::runtime_error(xclmatch_last_error()), status_(status) {}
+      : std::runtime_error(xclmatch_last_error()), status_(status),
+        kind_(xclmatch_last_error_kind()), fix_(xclmatch_last_error_fix()) {}
   xclmatch_status status() const noexcept { return status_; }
+  // Unlike the status, this tells a busy device from no fit.
+  xclmatch_kind kind() const noexcept { return kind_; }
+  // The fix alone, which is empty where none is known.
+  const char *fix() const noexcept { return fix_.what(); }
 
 private:
   xclmatch_status status_;
+  xclmatch_kind kind_;
+  // Unlike a string, this is copied without throwing.
+  std::runtime_error fix_;
 };
 
 namespace detail {

@@ -5,9 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
 use xclmatch::opencl3::types::{cl_context, cl_device_id, cl_kernel, cl_program};
-use xclmatch::{Binary, Device, Error, Failure, Loaded, Selection, Unit};
+use xclmatch::{Binary, Device, Error, Failure, Leased, Loaded, Selection, Unit};
 
-use crate::native::Handles;
+use crate::handles::Handles;
 use crate::status::{Status, c_string, guarded, null};
 
 /// A list of cards, or of one card's compute units.
@@ -33,7 +33,7 @@ struct Texts {
 enum Held {
     Selected { _lease: Box<Selection> },
     Loaded(xclmatch::Card),
-    Native { handles: Handles, _lease: Box<Selection> },
+    Native(Box<Leased<Handles>>),
     Unit { unit: Unit, name: CString, program: cl_program },
 }
 
@@ -60,22 +60,16 @@ impl From<xclmatch::Cards> for Cards {
 
 impl From<Loaded<Handles>> for Cards {
     fn from(loaded: Loaded<Handles>) -> Self {
-        let card = |(handles, chosen): (Handles, Selection)| Card {
-            texts: Texts::new(&chosen.device, &chosen.binary, &chosen.reason),
-            held: Held::Native { handles, _lease: Box::new(chosen) },
+        let card = |leased: Leased<Handles>| {
+            let Selection { device, binary, reason, .. } = leased.selection();
+            Card { texts: Texts::new(device, binary, reason), held: Held::Native(Box::new(leased)) }
         };
-        Self {
-            failures: messages(&loaded.failures),
-            cards: loaded.devices.into_iter().map(card).collect(),
-        }
+        Self { failures: messages(&loaded.failures), cards: loaded.into_iter().map(card).collect() }
     }
 }
 
 fn messages(failures: &[Failure]) -> Vec<CString> {
-    failures
-        .iter()
-        .map(|failure| c_string(format!("{}: {}", failure.device, failure.message)))
-        .collect()
+    failures.iter().map(|failure| c_string(failure.to_string())).collect()
 }
 
 impl From<Vec<Selection>> for Cards {
@@ -174,7 +168,7 @@ pub extern "C" fn xclmatch_card_unit_name(card: Option<&Card>) -> *const c_char 
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_handles(card: Option<&Card>) -> *mut c_void {
     match card.map(|card| &card.held) {
-        Some(Held::Native { handles, .. }) => handles.pointer,
+        Some(Held::Native(handles)) => handles.pointer,
         _ => ptr::null_mut(),
     }
 }

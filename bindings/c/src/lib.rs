@@ -4,6 +4,7 @@
 #![allow(clippy::missing_safety_doc)]
 
 mod cards;
+mod handles;
 mod native;
 mod request;
 mod status;

@@ -6,6 +6,7 @@ use std::ptr;
 use xclmatch::{Refusal, Step};
 
 use crate::cards::{self, Cards};
+use crate::handles::Handles;
 use crate::request::Request;
 use crate::status::{Status, c_string, null};
 
@@ -51,22 +52,6 @@ pub struct Failure {
 pub type Open = Option<unsafe extern "C" fn(*const Download, *mut Failure) -> *mut c_void>;
 /// Releases the handles of one device.
 pub type Close = Option<unsafe extern "C" fn(*mut c_void)>;
-
-/// What the host's `open` gave.
-pub(crate) struct Handles {
-    pub pointer: *mut c_void,
-    close: unsafe extern "C" fn(*mut c_void),
-}
-
-// SAFETY: the header says that `open` and `close` run on any thread.
-unsafe impl Send for Handles {}
-
-impl Drop for Handles {
-    fn drop(&mut self) {
-        // SAFETY: the pointer came from the `open` that goes with this `close`.
-        unsafe { (self.close)(self.pointer) }
-    }
-}
 
 unsafe fn call(
     open: unsafe extern "C" fn(*const Download, *mut Failure) -> *mut c_void,

@@ -98,7 +98,8 @@ pub unsafe extern "C" fn xclmatch_request_add_device(
     }
 }
 
-/// Sets any of the XCLMATCH_ flags above, and clears the others.
+/// Sets any of the XCLMATCH_ flags above, and clears the others. A count that was set stays, unless
+/// XCLMATCH_ONE_DEVICE is among them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags: u32) -> Status {
     let edit = |old: xclmatch::Request| {
@@ -153,8 +154,7 @@ pub unsafe extern "C" fn xclmatch_request_set_timeout(
     unsafe { change(request, |old| Ok(old.timeout(duration(seconds)?))) }
 }
 
-/// Takes this many devices, all or none, with one binary that holds every wanted kernel. Call it
-/// after xclmatch_request_set_flags, which undoes it.
+/// Takes this many devices, all or none, with one binary that holds every wanted kernel.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_set_count(request: *mut Request, count: usize) -> Status {
     let count = count.try_into().map_err(|_| Error::Usage("the count must be at least 1".into()));

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use xclmatch::Error;
+use xclmatch::{Error, ErrorKind};
 
 /// The result of a call. xclmatch_last_error has the words for anything but OK.
 #[repr(C)]
@@ -26,8 +26,38 @@ pub enum Status {
     Internal = 6,
 }
 
+/// What kind of failure a call met. Unlike the status, it tells a busy device from no fit.
+#[repr(C)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// No call on this thread has failed.
+    #[default]
+    None = 0,
+    /// No binary fits, and waiting for other jobs would not help.
+    NoFit = 1,
+    /// An argument is wrong.
+    Usage = 2,
+    /// A file or folder cannot be read.
+    Input = 3,
+    /// XRT or OpenCL is missing or badly set up.
+    Setup = 4,
+    /// A device failed.
+    Device = 5,
+    /// A bug in xclmatch.
+    Internal = 6,
+    /// A device would serve, and somebody else has it. A later try may succeed.
+    Busy = 7,
+}
+
+#[derive(Default)]
+struct LastError {
+    kind: Kind,
+    message: CString,
+    fix: CString,
+}
+
 thread_local! {
-    static LAST_ERROR: RefCell<CString> = RefCell::default();
+    static LAST_ERROR: RefCell<LastError> = RefCell::default();
 }
 
 pub(crate) fn c_string(bytes: impl Into<Vec<u8>>) -> CString {
@@ -41,21 +71,26 @@ pub(crate) fn null(name: &str) -> Error {
 }
 
 pub(crate) fn guarded(call: impl FnOnce() -> Result<(), Error>) -> Status {
-    let (status, message) = match catch_unwind(AssertUnwindSafe(call)) {
+    let (status, last) = match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(())) => return Status::Ok,
         Ok(Err(error)) => {
-            let status = match error {
-                Error::NoFit(_) => Status::NoFit,
-                Error::Usage(_) => Status::Usage,
-                Error::Input(_) => Status::Input,
-                Error::Setup(_) => Status::Setup,
-                _ => Status::Device,
+            let (status, kind) = match error {
+                Error::NoFit(_) => (Status::NoFit, Kind::NoFit),
+                Error::Usage(_) => (Status::Usage, Kind::Usage),
+                Error::Input(_) => (Status::Input, Kind::Input),
+                Error::Setup(_) => (Status::Setup, Kind::Setup),
+                _ => (Status::Device, Kind::Device),
             };
-            (status, error.to_string())
+            let kind = if error.kind() == ErrorKind::Busy { Kind::Busy } else { kind };
+            let fix = c_string(error.fix().unwrap_or_default());
+            (status, LastError { kind, message: c_string(error.to_string()), fix })
         }
-        Err(_) => (Status::Internal, "xclmatch panicked; standard error has the place".into()),
+        Err(_) => {
+            let message = c"xclmatch panicked; standard error has the place".into();
+            (Status::Internal, LastError { kind: Kind::Internal, message, fix: CString::default() })
+        }
     };
-    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(message)));
+    let _ = LAST_ERROR.try_with(|cell| cell.replace(last));
     status
 }
 
@@ -63,7 +98,19 @@ pub(crate) fn guarded(call: impl FnOnce() -> Result<(), Error>) -> Status {
 /// next failing call.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_last_error() -> *const c_char {
-    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+    LAST_ERROR.try_with(|last| last.borrow().message.as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The kind of this thread's last failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_last_error_kind() -> Kind {
+    LAST_ERROR.try_with(|last| last.borrow().kind).unwrap_or_default()
+}
+
+/// The fix alone, which is empty where none is known. Borrowed like xclmatch_last_error.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_last_error_fix() -> *const c_char {
+    LAST_ERROR.try_with(|last| last.borrow().fix.as_ptr()).unwrap_or(c"".as_ptr())
 }
 
 #[cfg(test)]
@@ -73,6 +120,6 @@ mod tests {
     #[test]
     fn a_panic_becomes_a_status() {
         assert_eq!(guarded(|| panic!("on purpose")), Status::Internal);
-        LAST_ERROR.with_borrow(|last| assert!(last.to_str().unwrap().contains("panicked")));
+        LAST_ERROR.with_borrow(|last| assert!(last.message.to_str().unwrap().contains("panicked")));
     }
 }

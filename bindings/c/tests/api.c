@@ -17,6 +17,7 @@ static void errors(void) {
   expect(xclmatch_load_kernel("vadd", "bins", NULL), XCLMATCH_STATUS_USAGE, "`cards` is NULL");
   expect(xclmatch_load_kernel("vadd", "absent", &cards), XCLMATCH_STATUS_INPUT, "absent");
   expect(xclmatch_load_kernel("vad", "bins", &cards), XCLMATCH_STATUS_NO_FIT, "did you mean vadd");
+  assert(xclmatch_last_error_kind() == XCLMATCH_KIND_NO_FIT && !*xclmatch_last_error_fix());
   assert(!cards && !xclmatch_cards_count(NULL) && !xclmatch_cards_get(NULL, 0));
   assert(!xclmatch_card_path(NULL) && !xclmatch_card_context(NULL));
   xclmatch_cards_free(NULL);
@@ -37,9 +38,23 @@ static void selection_leases_until_freed(void) {
   assert(!strcmp(xclmatch_card_address(card), "0000:d8:00.1"));
   assert(!strcmp(xclmatch_card_path(card), "bins/kernels.bin"));
   expect(xclmatch_select(request, &second), XCLMATCH_STATUS_NO_FIT, "lease");
+  assert(xclmatch_last_error_kind() == XCLMATCH_KIND_BUSY);
+  assert(strstr(xclmatch_last_error_fix(), "try again"));
   xclmatch_cards_free(first);
   ok(xclmatch_select(request, &second));
   xclmatch_cards_free(second);
+  xclmatch_request_free(request);
+}
+
+static void flags_keep_a_count(void) {
+  xclmatch_cards *cards = NULL;
+  xclmatch_request *request = xclmatch_request_new("vadd");
+  ok(xclmatch_request_add_path(request, "bins"));
+  ok(xclmatch_request_set_count(request, 2));
+  ok(xclmatch_request_set_flags(request, XCLMATCH_NEWEST));
+  ok(xclmatch_select(request, &cards));
+  assert(xclmatch_cards_count(cards) == 2);
+  xclmatch_cards_free(cards);
   xclmatch_request_free(request);
 }
 
@@ -60,6 +75,7 @@ static void units_outlive_their_list(void) {
 int main(void) {
   errors();
   selection_leases_until_freed();
+  flags_keep_a_count();
   units_outlive_their_list();
   return 0;
 }

@@ -21,6 +21,7 @@ void expect_error(const xclmatch::request &request, xclmatch_status status, cons
   } catch (const xclmatch::error &error) {
     std::puts(error.what());
     assert(error.status() == status && std::strstr(error.what(), words));
+    assert((error.kind() == XCLMATCH_KIND_BUSY) == !!std::strstr(error.fix(), "try again"));
     return;
   }
   assert(!"the load succeeded");
@@ -41,6 +42,10 @@ void a_card_is_leased_while_it_lives() {
                  "this process itself");
   }
   assert(journal_has("0000:d8:00.1 download") && !journal_has("0000:3b:00.1 open"));
+}
+
+void flags_keep_a_count() {
+  assert(xclmatch::request("vadd").path("bins").count(2).flags(XCLMATCH_NEWEST).select().size() == 2);
 }
 
 void a_failure_is_explained_and_stops_no_other_card() {
@@ -68,6 +73,7 @@ void an_npu_loads_beside_the_cards(const char *kernel, const char *binary) {
 int main(int argc, char **argv) {
   a_signature_is_checked_before_any_card_is_opened();
   a_card_is_leased_while_it_lives();
+  flags_keep_a_count();
   a_failure_is_explained_and_stops_no_other_card();
   if (argc == 3)
     an_npu_loads_beside_the_cards(argv[1], argv[2]);

@@ -8,10 +8,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::data::{Binary, Device};
-use crate::errors::UsageError;
+use crate::native::Handles;
+
+pyo3::import_exception!(xclmatch._errors, UsageError);
 
 enum Holding {
     Lease { _selection: Box<xclmatch::Selection> },
+    Native { _leased: Box<xclmatch::Leased<Handles>> },
     Card(xclmatch::Card),
     Nothing,
 }
@@ -29,16 +32,34 @@ pub struct Selection {
 
 impl From<xclmatch::Selection> for Selection {
     fn from(chosen: xclmatch::Selection) -> Self {
-        Self {
-            device: Device(chosen.device.clone()),
-            binary: Binary(chosen.binary.clone()),
-            reason: chosen.reason.clone(),
-            holding: Mutex::new(Holding::Lease { _selection: Box::new(chosen) }),
-        }
+        let described = Self::new(&chosen.device, &chosen.binary, &chosen.reason);
+        described.with(Holding::Lease { _selection: Box::new(chosen) })
+    }
+}
+
+impl From<xclmatch::Leased<Handles>> for Selection {
+    fn from(leased: xclmatch::Leased<Handles>) -> Self {
+        let chosen = leased.selection();
+        let described = Self::new(&chosen.device, &chosen.binary, &chosen.reason);
+        described.with(Holding::Native { _leased: Box::new(leased) })
     }
 }
 
 impl Selection {
+    fn new(device: &xclmatch::Device, binary: &xclmatch::Binary, reason: &str) -> Self {
+        Self {
+            device: Device(device.clone()),
+            binary: Binary(binary.clone()),
+            reason: reason.into(),
+            holding: Mutex::new(Holding::Nothing),
+        }
+    }
+
+    fn with(self, holding: Holding) -> Self {
+        *self.holding() = holding;
+        self
+    }
+
     fn holding(&self) -> MutexGuard<'_, Holding> {
         self.holding.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -87,12 +108,8 @@ pub struct Card;
 
 impl Card {
     pub fn wrap(py: Python, card: xclmatch::Card) -> PyResult<Py<Self>> {
-        let selection = Selection {
-            device: Device(card.device().clone()),
-            binary: Binary(card.binary().clone()),
-            reason: card.reason().into(),
-            holding: Mutex::new(Holding::Card(card)),
-        };
+        let selection =
+            Selection::new(card.device(), card.binary(), card.reason()).with(Holding::Card(card));
         Py::new(py, PyClassInitializer::from(selection).add_subclass(Self))
     }
 

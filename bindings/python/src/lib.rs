@@ -10,28 +10,24 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use xclmatch::{Config, Error, Failure, Inventory, Request, Search};
 
-mod errors {
-    pyo3::import_exception!(xclmatch._errors, InputError);
-    pyo3::import_exception!(xclmatch._errors, UsageError);
-    pyo3::import_exception!(xclmatch._errors, NoFitError);
-    pyo3::import_exception!(xclmatch._errors, SetupError);
-    pyo3::import_exception!(xclmatch._errors, DeviceError);
-}
-
-fn raise(error: Error) -> PyErr {
-    let message = error.to_string();
-    match error {
-        Error::Input(_) => errors::InputError::new_err(message),
-        Error::Usage(_) => errors::UsageError::new_err(message),
-        Error::NoFit(_) => errors::NoFitError::new_err(message),
-        Error::Setup(_) => errors::SetupError::new_err(message),
-        _ => errors::DeviceError::new_err(message),
-    }
+/// The exception for an error, as `xclmatch._errors` makes it.
+fn raise(py: Python, error: &Error) -> PyErr {
+    let variant = match error {
+        Error::Input(_) => "input",
+        Error::Usage(_) => "usage",
+        Error::NoFit(_) => "no-fit",
+        Error::Setup(_) => "setup",
+        _ => "device",
+    };
+    let arguments = (variant, error.kind().as_str(), error.to_string(), error.fix());
+    let made =
+        py.import("xclmatch._errors").and_then(|module| module.call_method1("make", arguments));
+    made.map_or_else(|failure| failure, PyErr::from_value)
 }
 
 /// Does `work` with the GIL released.
 fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
-    py.detach(work).map_err(|error| PyErr::take(py).unwrap_or_else(|| raise(error)))
+    py.detach(work).map_err(|error| PyErr::take(py).unwrap_or_else(|| raise(py, &error)))
 }
 
 /// Where the settings and the devices come from.
@@ -176,9 +172,12 @@ fn load_with(
 ) -> PyResult<Loaded<(Option<Py<PyAny>>, held::Selection)>> {
     let open = move |download: &_| native::call(&open, download);
     let loaded = detached(py, || query.request(&setting)?.load_with(open))?;
-    let cards =
-        loaded.devices.into_iter().map(|(handles, chosen)| (handles.into_inner(), chosen.into()));
-    Ok((cards.collect(), pairs(&loaded.failures)))
+    let (failures, mut cards) = (pairs(&loaded.failures), Vec::new());
+    for mut leased in loaded {
+        // `xclmatch.xrt.Card` keeps the handles and the lease together from here on.
+        cards.push((leased.take(), leased.into()));
+    }
+    Ok((cards, failures))
 }
 
 #[pymodule]

@@ -7,7 +7,7 @@ use xclmatch::{Download, Refusal, Step};
 pub struct Handles(Option<Py<PyAny>>);
 
 impl Handles {
-    pub fn into_inner(mut self) -> Option<Py<PyAny>> {
+    pub fn take(&mut self) -> Option<Py<PyAny>> {
         self.0.take()
     }
 }

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from . import _native
 from ._arguments import Names, Paths, StrPath, query, setting, several
-from ._errors import DeviceError, Error, InputError, NoFitError, SetupError, UsageError
+from ._errors import BusyError, DeviceError, Error, InputError, NoFitError, SetupError, UsageError
 from ._list import CardList
 from ._native import (
     Argument,
@@ -27,6 +27,7 @@ from ._native import (
 __all__ = [
     "Argument",
     "Binary",
+    "BusyError",
     "Card",
     "Cards",
     "Device",

@@ -1,25 +1,63 @@
 """The exceptions. Each message gives the cause and, where there is one, the fix."""
 
+from __future__ import annotations
+
 
 class Error(Exception):
     """The base of every exception that xclmatch raises."""
+
+    kind: str
+    """What failed: "input", "usage", "no-fit", "busy", "setup" or "device"."""
+    fix: str | None = None
+    """What to do about it, where that is known. The message has it too."""
 
 
 class InputError(Error, OSError):
     """A binary, folder, inventory or config file cannot be read."""
 
+    kind = "input"
+
 
 class UsageError(Error, ValueError):
     """An argument is wrong."""
+
+    kind = "usage"
 
 
 class NoFitError(Error, LookupError):
     """No binary fits a free device. The message gives the nearest miss."""
 
+    kind = "no-fit"
+
 
 class SetupError(Error, RuntimeError):
     """XRT or OpenCL is missing or badly set up."""
 
+    kind = "setup"
+
 
 class DeviceError(Error, RuntimeError):
     """A card failed."""
+
+    kind = "device"
+
+
+class BusyError(NoFitError):
+    """A device would serve, and somebody else has it. A later try may succeed."""
+
+    kind = "busy"
+
+
+class DriverBusyError(BusyError, DeviceError):
+    """Only the driver's refusal showed that the device was busy, so this is a DeviceError too."""
+
+
+def make(variant: str, kind: str, message: str, fix: str | None) -> Error:
+    """The exception for an error of the Rust library, which has a variant and a kind."""
+    classes: list[type[Error]] = [InputError, UsageError, NoFitError, SetupError, DeviceError]
+    if kind == "busy":
+        error: Error = (DriverBusyError if variant == "device" else BusyError)(message)
+    else:
+        error = next(known for known in classes if known.kind == variant)(message)
+    error.fix = fix
+    return error

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
 from ._arguments import Names, Paths, StrPath, query, setting
-from ._errors import SetupError, UsageError
+from ._errors import UsageError, make
 from ._list import CardList
 from ._native import Binary, Selection
 
@@ -152,7 +152,8 @@ def load(
         import pyxrt
     except ImportError as error:
         fix = "install python3-xrt, or add XRT's python folder to PYTHONPATH"
-        raise SetupError(f"pyxrt cannot be imported: {error}\nfix: {fix}") from error
+        message = f"pyxrt cannot be imported: {error}\nfix: {fix}"
+        raise make("setup", "setup", message, fix) from error
     wanted = query(
         kernel,
         paths,

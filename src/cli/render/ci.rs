@@ -41,7 +41,10 @@ pub(crate) fn cases<'a>(
             let found = matching::explain(binary, device, catalog);
             let mut lines =
                 vec![format!("it is compatible with no device; the nearest is {}", device.id)];
-            lines.extend(found.objections());
+            for objection in found.objections() {
+                lines.push(objection.message);
+                lines.extend(objection.fix.map(|fix| format!("fix: {fix}")));
+            }
             (found.verdict.to_string(), lines)
         };
         let unchecked =

@@ -5,6 +5,7 @@ pub(super) mod cards;
 pub(super) mod ci;
 pub(super) mod describe;
 mod json;
+pub(super) mod loads;
 pub(super) mod opencl;
 pub(super) mod paths;
 pub(super) mod screen;

@@ -76,9 +76,11 @@ fn a_broken_xrt_is_an_error_and_never_ends_the_host() {
     let homes = ["cut", "text", "", "absent"];
     for home in &homes[..if host.xrt == kit::Xrt::Old { 4 } else { 2 }] {
         // Status 1 is the example's own, from the error that it was handed.
-        run(host.command(example()).env("XILINX_XRT", home))
-            .exits(1)
-            .complains(&["Error: Setup(", "XILINX_XRT"]);
+        run(host.command(example()).env("XILINX_XRT", home)).exits(1).complains(&[
+            "Error: X",
+            "fix: ",
+            "XILINX_XRT",
+        ]);
     }
 }
 

@@ -75,3 +75,13 @@ fn an_npu_needs_xrts_plugin() {
         kit::Xrt::New => drop(run(&mut doctor).exits(0).prints(&["XRT 2.25 is installed"])),
     }
 }
+
+#[test]
+fn a_container_is_told_which_leases_it_cannot_see() {
+    let says = |mounts: &str| {
+        let script = format!("{mounts}; exec {} doctor", crate::support::XCLMATCH);
+        run(Command::new("unshare").args(["-rnm", "sh", "-ec", &script]))
+    };
+    says("mount -t sysfs sysfs /sys").prints(&["cannot see the host's leases", "--network host"]);
+    says("true").prints(&["sees the host's leases, but not their holders or the queue"]);
+}

@@ -38,10 +38,19 @@ fn a_value_never_becomes_part_of_a_shells_script() {
     let under = |words: &str, script: &str| {
         run(on_cards(&host, &format!("run bins -- {words}")).arg(script))
     };
-    for shell in ["sh -c", "/bin/bash -ec", "env A=1 bash --norc -o pipefail -c -e"] {
+    for shell in [
+        "sh -c",
+        "/bin/bash -ec",
+        "env A=1 bash --norc -o pipefail -c -e",
+        "flock lock -c",
+        "su -c",
+        "./own-wrapper",
+    ] {
         under(shell, "echo {xclbin}").exits(2).complains(&["write \"$XCLMATCH_XCLBIN\""]);
     }
+    under("flock lock -c", "{xclbin}").exits(2);
     assert_eq!(host.downloads(), []);
+    under("echo -c", "--file={xclbin}").exits(0).prints(&[name]);
     under("sh -c", "index=mine; echo ${index} {index} \"$XCLMATCH_XCLBIN\"")
         .exits(0)
         .prints(&["mine 0", name]);
@@ -90,6 +99,84 @@ fn a_signal_for_the_process_group_arrives_once() {
     }
     send(last, run);
     assert_eq!(child.wait().unwrap().code(), Some(5));
+}
+
+/// The processes of a job that run xclmatch, from `run` downward.
+fn xclmatch_processes(run: i32) -> Vec<i32> {
+    let mut processes = vec![run];
+    let children = fs::read_to_string(format!("/proc/{run}/task/{run}/children")).unwrap();
+    for child in children.split_whitespace() {
+        if fs::read_to_string(format!("/proc/{child}/comm")).unwrap() == "xclmatch\n" {
+            processes.extend(xclmatch_processes(child.parse().unwrap()));
+        }
+    }
+    processes
+}
+
+#[test]
+fn a_signal_arrives_once_whoever_was_sent_it_and_wherever_the_command_has_gone() {
+    let (host, _) = equal_cards(1);
+    kit::compile("tests/programs/count_signals.c", &host.path("count"), &[]);
+    let (counted, last) = (nix::libc::SIGRTMIN(), nix::libc::SIGRTMIN() + 1);
+    // `setsid` leaves the process group, as `timeout` does.
+    for command in ["./count", "setsid ./count"] {
+        for is_for_group in [true, false] {
+            let words = format!("run bins -- {command}");
+            let (mut child, _) = start(on_cards(&host, &words).process_group(0));
+            let run = child.id().cast_signed();
+            let receivers = if is_for_group { vec![-run] } else { xclmatch_processes(run) };
+            receivers.into_iter().rev().for_each(|to| send(counted, to));
+            send(last, run);
+            assert_eq!(child.wait().unwrap().code(), Some(1), "{command}, {is_for_group}");
+        }
+    }
+}
+
+#[test]
+fn sigterm_for_the_group_ends_a_command_under_timeout() {
+    let (host, _) = equal_cards(1);
+    let mut command = on_cards(&host, "run bins -- timeout 20 sh -c");
+    let (mut child, _) = start(command.arg("echo ready; exec sleep 20").process_group(0));
+    killpg(pid(&child), Signal::SIGTERM).unwrap();
+    let status = child.wait().unwrap();
+    assert!(status.signal() == Some(15) || status.code() == Some(143), "{status}");
+}
+
+#[test]
+fn sigkill_for_the_keeper_alone_ends_the_job_before_the_card_is_handed_on() {
+    let (host, _) = equal_cards(1);
+    // Like a worker of Python's `subprocess`, it has none of the job's descriptors.
+    kit::write(
+        host.path("worker"),
+        "exec 3<&- 4<&- 5<&- 6<&- 7<&- 8<&- 9<&-; echo $$ $1; exec sleep 60",
+    );
+    let script = format!(
+        "sleep 60 >&- & echo $! > bystander; exec {XCLMATCH} run bins -- sh -c 'sh worker $PPID; true'"
+    );
+    let (mut holder, pids) = start(host.command("sh").args(["-c", &script]));
+    let (worker, keeper) = pids.split_once(' ').unwrap();
+    let mut next =
+        job(&host, "--wait 60", &format!("! kill -0 {worker} 2>/dev/null")).spawn().unwrap();
+    super::await_waiters(&host, 1);
+    send(nix::libc::SIGKILL, keeper.parse().unwrap());
+    assert_eq!(holder.wait().unwrap().signal(), Some(9));
+    assert!(next.wait().unwrap().success());
+    let bystander = fs::read_to_string(host.path("bystander")).unwrap();
+    assert!(!is_gone(bystander.trim()));
+    send(nix::libc::SIGKILL, bystander.trim().parse().unwrap());
+}
+
+#[test]
+fn a_job_keeps_its_card_inside_another_pid_namespace_and_only_while_it_lasts() {
+    let (host, _) = equal_cards(1);
+    let nested = format!("unshare -rpf --mount-proc {XCLMATCH} run bins -- echo nested");
+    let script = format!("export -p | grep XCLMATCH_LEASE > variables; {nested}");
+    run(&mut job(&host, "", &script)).exits(0).prints(&["nested"]);
+    let (mut holder, _) = start(&mut job(&host, "", "echo ready; cat"));
+    run(host.command("sh").args(["-c", &format!(". ./variables; {nested}")]))
+        .exits(1)
+        .complains(&["another job holds its lease: a process that cannot be seen from here"]);
+    holder.wait().unwrap();
 }
 
 #[test]

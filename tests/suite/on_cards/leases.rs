@@ -146,3 +146,11 @@ fn waiting_is_only_for_what_can_come_free() {
         .exits(1)
         .complains(&["nothing fits"]);
 }
+
+#[test]
+fn an_npus_physical_function_takes_no_index() {
+    let desk = crate::support::Desk::with_card(&U50);
+    desk.host.npu("0000:c5:00.1", "0x1502", "0x00").set("device_type", "2");
+    desk.host.npu("0000:c5:00.2", "0x1502", "0x00").set("device_type", "1");
+    assert_eq!(column(&desk.json("devices --device 1")["devices"], "id"), ["0000:c5:00.2"]);
+}

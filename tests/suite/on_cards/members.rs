@@ -41,3 +41,15 @@ fn run_hands_on_a_path_that_reads_as_the_member_and_cannot_be_written() {
     }
     assert_eq!(host.loaded()[0].1, binaries()[0].1.uuid_text());
 }
+
+#[test]
+fn a_command_that_changes_its_user_reads_a_member_through_a_descriptor() {
+    if !nix::unistd::geteuid().is_root() {
+        return crate::support::skip("only root can change its user");
+    }
+    let host = packed();
+    let script = r#"exec 9<"$XCLMATCH_XCLBIN"; exec setpriv --reuid 65534 head -c 7 /dev/fd/9"#;
+    run(on_cards(&host, "run d.tar.gz!/final.xclbin -- sh -c").arg(script))
+        .exits(0)
+        .prints(&["xclbin2"]);
+}

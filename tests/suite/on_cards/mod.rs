@@ -3,6 +3,7 @@
 mod api;
 mod confinement;
 mod doctor;
+mod errors;
 mod helper;
 mod jobs;
 mod leases;
@@ -10,7 +11,9 @@ mod loading;
 mod members;
 mod platforms;
 mod queue;
+mod soak;
 mod vendor_tools;
+mod waiting;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

@@ -5,6 +5,7 @@
 //! - `fail`: the errno that a download ends with;
 //! - `ignore`: a download succeeds and changes nothing;
 //! - `hash`: the journal has a hash of each download's bytes;
+//! - `pid-offset`: is added to each pid in `kdsstat`, which shows the host's pids to a container;
 //! - `rescan`: the next download removes the card from the bus and adds it again, as on AWS;
 //! - `on-open`, `on-download`: shell scripts, run once when the node is first opened or in the
 //!   middle of a download.
@@ -105,7 +106,9 @@ impl Card {
     /// Brings `kdsstat` up to date. It does not show a hardware context that has no unit open.
     pub fn refresh_clients(&self) {
         let pids = self.holders(CLIENT);
-        let lines: String = pids.iter().map(|pid| format!("\t\t\t{pid}\n")).collect();
+        let offset = self.setting("pid-offset").unwrap_or(0);
+        let line = |pid: &String| format!("\t\t\t{}\n", pid.parse::<u64>().unwrap_or(0) + offset);
+        let lines: String = pids.iter().map(line).collect();
         let content = format!("contexts:\t\t{}\nclient pid:\n{lines}", pids.len());
         // By this path, so that reading does not come back here.
         if fs::read_to_string(self.folder().join("kdsstat")).is_ok_and(|old| old != content) {

@@ -1,20 +1,22 @@
-//! The one JSON document that every command prints. The published schema is made from these types.
+//! The one JSON document that every command prints.
 
 use std::borrow::Cow;
 
 use schemars::JsonSchema;
+use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 
+use super::{binary, trouble};
 use crate::backend::platforms::Platform;
 use crate::catalog::Catalog;
 use crate::catalog::shell::Shell;
-use crate::device::Device;
 use crate::device::inventory::Inventory;
 use crate::device::saved::SCHEMA;
 use crate::device::state::State;
+use crate::device::{self, Device};
 use crate::error::{Error, Problem};
 use crate::matching::groups::Groups;
-use crate::matching::{self, Match, Reason};
+use crate::matching::{self, Verdict};
 use crate::scan::Scan;
 use crate::text::{self, spelled_enum};
 use crate::xclbin::Binary;
@@ -23,14 +25,16 @@ use crate::xclbin::Binary;
 /// Later releases may add fields and enum values.
 #[derive(Default, Serialize, JsonSchema)]
 #[schemars(title = "xclmatch output")]
-pub(super) struct Report<'a> {
+pub(crate) struct Report<'a> {
     /// The version of this document's format.
     pub schema: Schema,
     /// The binaries, sorted by path.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub binaries: Option<Vec<BinaryEntry<'a>>>,
+    #[schemars(with = "Option<Vec<binary::Binary>>")]
+    pub binaries: Option<Binaries<'a>>,
     /// The devices, sorted by id.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write_devices")]
+    #[schemars(with = "Option<Vec<device::json::Device>>")]
     pub devices: Option<&'a [Device]>,
     /// Every pair of a binary and a device.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,7 +42,7 @@ pub(super) struct Report<'a> {
     pub matches: Option<Matches<'a>>,
     /// What `load` did with each device.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub loads: Option<&'a [Load]>,
+    pub loads: Option<Vec<Load>>,
     /// Whether the gate of `check` passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passed: Option<bool>,
@@ -64,10 +68,12 @@ pub(super) struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub constraint: Option<&'a str>,
     /// The files and folders that are damaged or cannot be read.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write_problems")]
+    #[schemars(with = "Option<Vec<trouble::Problem>>")]
     pub problems: Option<&'a [Problem]>,
     /// Doubts that stop nothing.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write_problems")]
+    #[schemars(with = "Option<Vec<trouble::Problem>>")]
     pub warnings: Option<Vec<Problem>>,
     /// Why the command could not do its work.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,7 +82,7 @@ pub(super) struct Report<'a> {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(inline)]
-pub(super) struct Schema(u64);
+pub(crate) struct Schema(u64);
 
 impl Default for Schema {
     fn default() -> Self {
@@ -84,16 +90,32 @@ impl Default for Schema {
     }
 }
 
-/// A binary, with what the catalog and the rules make of it.
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Binary")]
-pub(super) struct BinaryEntry<'a> {
-    #[serde(flatten)]
-    binary: &'a Binary,
-    /// The catalog's name for the shell that it was built for.
-    shell: Option<&'a str>,
-    /// What keeps it off every device.
-    defect: Option<Reason>,
+fn write_devices<S: Serializer>(devices: &Option<&[Device]>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(devices.unwrap_or_default().iter().cloned().map(device::json::Device::from))
+}
+
+fn write_problems<S: Serializer>(
+    problems: &Option<impl AsRef<[Problem]>>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.collect_seq(problems.iter().flat_map(AsRef::as_ref).map(trouble::Problem::from))
+}
+
+/// The binaries, each converted as it is written, so that a large scan is not held twice.
+pub(crate) struct Binaries<'a> {
+    binaries: &'a [Binary],
+    catalog: &'a Catalog,
+}
+
+impl Serialize for Binaries<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut list = to.serialize_seq(Some(self.binaries.len()))?;
+        for own in self.binaries {
+            let defect = matching::defect(own);
+            list.serialize_element(&binary::Binary::new(own, defect.as_ref(), self.catalog))?;
+        }
+        list.end()
+    }
 }
 
 /// One binary against one device.
@@ -104,14 +126,16 @@ struct MatchEntry<'a> {
     binary: &'a str,
     /// The device's id.
     device: &'a str,
-    #[serde(flatten)]
-    found: &'a Match,
+    /// The worst of what the rules found.
+    verdict: Verdict,
+    /// At least one reason, the deciding one first.
+    reasons: Vec<trouble::Reason<'a>>,
 }
 
 spelled_enum! {
     /// What became of a device.
     #[serde(rename = "Outcome")]
-    pub(super) enum LoadOutcome {
+    pub(crate) enum LoadOutcome {
         /// It was programmed, and then reported the binary's UUID.
         Loaded = "loaded",
         /// It held the binary already.
@@ -127,7 +151,7 @@ spelled_enum! {
 
 /// What `load` did with one device.
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Load {
+pub(crate) struct Load {
     /// The device's id.
     pub device: String,
     /// The path of the binary that was chosen for it.
@@ -140,7 +164,7 @@ pub(super) struct Load {
 }
 
 /// All pairs, judged while they are written, since there can be millions.
-pub(super) struct Matches<'a> {
+pub(crate) struct Matches<'a> {
     binaries: &'a [Binary],
     devices: &'a [Device],
     catalog: &'a Catalog,
@@ -148,7 +172,6 @@ pub(super) struct Matches<'a> {
 
 impl Serialize for Matches<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        use serde::ser::SerializeSeq;
         let groups = Groups::new(self.devices);
         let mut list = to.serialize_seq(None)?;
         for binary in self.binaries {
@@ -156,14 +179,16 @@ impl Serialize for Matches<'_> {
             let (path, mut by_group) = (text::path(&binary.path), vec![None; groups.members.len()]);
             for (device, &group) in self.devices.iter().zip(&groups.of_device) {
                 // The reasons of a blocked device name its own address, node or config line.
-                let found = match device.state == State::Ready && device.banned.is_none() {
-                    true => Cow::Borrowed(&*by_group[group].get_or_insert_with(|| explain(device))),
-                    false => Cow::Owned(explain(device)),
+                let found = if device.state == State::Ready && device.banned.is_none() {
+                    Cow::Borrowed(&*by_group[group].get_or_insert_with(|| explain(device)))
+                } else {
+                    Cow::Owned(explain(device))
                 };
                 list.serialize_element(&MatchEntry {
                     binary: &path,
                     device: &device.id,
-                    found: &found,
+                    verdict: found.verdict,
+                    reasons: found.reasons.iter().map(Into::into).collect(),
                 })?;
             }
         }
@@ -172,7 +197,7 @@ impl Serialize for Matches<'_> {
 }
 
 impl<'a> Report<'a> {
-    pub(super) fn of_error(error: &'a Error) -> Self {
+    pub(crate) fn of_error(error: &'a Error) -> Self {
         let problems = match error {
             Error::Input(problem) => std::slice::from_ref(problem),
             _ => &[],
@@ -180,21 +205,16 @@ impl<'a> Report<'a> {
         Self { problems: Some(problems), error: Some(error.to_string()), ..Self::default() }
     }
 
-    pub(super) fn of_binaries(binaries: &'a [Binary], catalog: &'a Catalog) -> Self {
-        let entry = |binary| BinaryEntry {
-            binary,
-            shell: matching::shell_of(binary, catalog).map(|shell| shell.name.as_str()),
-            defect: matching::defect(binary),
-        };
-        Self { binaries: Some(binaries.iter().map(entry).collect()), ..Self::default() }
+    pub(crate) fn of_binaries(binaries: &'a [Binary], catalog: &'a Catalog) -> Self {
+        Self { binaries: Some(Binaries { binaries, catalog }), ..Self::default() }
     }
 
-    pub(super) fn of_scan(scan: &'a Scan, catalog: &'a Catalog) -> Self {
+    pub(crate) fn of_scan(scan: &'a Scan, catalog: &'a Catalog) -> Self {
         Self::of_binaries(&scan.binaries, catalog).with_troubles(scan)
     }
 
     /// Adds a scan's problems and warnings.
-    pub(super) fn with_troubles(self, scan: &'a Scan) -> Self {
+    pub(crate) fn with_troubles(self, scan: &'a Scan) -> Self {
         Self {
             problems: Some(&scan.problems),
             warnings: Some(scan.warnings.iter().cloned().chain(scan.unopened()).collect()),
@@ -203,7 +223,7 @@ impl<'a> Report<'a> {
     }
 
     /// Adds the devices, and their pairs with `binaries`.
-    pub(super) fn against(
+    pub(crate) fn against(
         mut self,
         binaries: &'a [Binary],
         inventory: &'a Inventory,

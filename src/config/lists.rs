@@ -102,13 +102,13 @@ impl Entry {
 pub(super) type List = Vec<(String, Entry)>;
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Policy {
+pub(crate) struct DeviceLists {
     /// One list a file, so that a user's list cannot widen the system's.
     allowed: Vec<List>,
     banned: List,
 }
 
-impl Policy {
+impl DeviceLists {
     pub(super) fn add(&mut self, allowed: List, banned: List) {
         self.allowed.push(allowed);
         self.banned.extend(banned);

@@ -1,0 +1,213 @@
+//! Why a chosen device does not hold its binary.
+
+use nix::errno::Errno;
+use uuid::Uuid;
+
+use super::{Fault, Refusal, Step, driver_error};
+use crate::device::Device;
+use crate::device::state::{OWN_HANDLES, State};
+use crate::error::{ErrorKind, Problem};
+use crate::ids::Family;
+use crate::ids::platform::PlatformName;
+use crate::matching::Reason;
+use crate::os::shortage::Shortage;
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Cause {
+    /// The binary could not be read again, or had changed.
+    File(Problem),
+    /// XRT did not start.
+    Setup(Problem),
+    /// A rule stands between the bytes and the device, which is now in this state.
+    Rule(Reason, State),
+    /// A sysroot shows another card than this host has at the address.
+    OtherCard {
+        here: PlatformName,
+        matched: PlatformName,
+    },
+    Vanished,
+    /// XRT reported success, and the card does not hold the binary.
+    NotHeld {
+        held: Vec<Uuid>,
+        wanted: Uuid,
+    },
+    /// The caller has not released what an earlier load gave it.
+    OwnHandles,
+    Xrt(Family, Fault),
+}
+
+/// Where the fault lies, which says what else is worth trying.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Blame {
+    /// The same card may serve later.
+    OtherProgram,
+    /// Another card may serve.
+    Card,
+    /// Another card may serve, or may fail in the same way.
+    CardOrBinary,
+    /// Neither waiting nor another card helps.
+    FileOrProcess,
+}
+
+impl Cause {
+    /// What lies behind a fault that no rule explains. `was_open` is whether this process had the
+    /// device open beforehand.
+    pub(crate) fn behind(fault: Fault, device: &Device, was_open: bool) -> Self {
+        let cause = Self::Xrt(device.family, fault);
+        let may_be_busy = cause.lacks_errno() || cause.blame() == Blame::OtherProgram;
+        if may_be_busy && was_open && device.is_xocl() && !device.loaded_uuids.is_empty() {
+            return Self::OwnHandles;
+        }
+        let shortage = match &cause {
+            Self::Xrt(_, Fault::Died(_)) => Shortage::now(),
+            Self::Xrt(family, Fault::Refused(refusal)) => match Errno::from_raw(refusal.errno) {
+                Errno::EMFILE | Errno::ENFILE => Some(Shortage::Descriptors),
+                _ if driver_error::meaning(*family, refusal.errno).is_some() => None,
+                _ => Shortage::now(),
+            },
+            _ => None,
+        };
+        shortage.map_or(cause, |shortage| Self::Xrt(device.family, Fault::Short(shortage)))
+    }
+
+    /// The driver's error for a refused download, if that is what this is.
+    fn refused_download(&self) -> Option<(Family, i32)> {
+        match self {
+            Self::Xrt(family, Fault::Refused(Refusal { step: Step::Download, errno, .. })) => {
+                Some((*family, *errno))
+            }
+            _ => None,
+        }
+    }
+
+    /// Returns true for a refused download that came with no error that the driver gives.
+    pub(crate) fn lacks_errno(&self) -> bool {
+        let refusal = self.refused_download();
+        refusal.is_some_and(|(family, errno)| driver_error::meaning(family, errno).is_none())
+    }
+
+    pub(crate) fn blame(&self) -> Blame {
+        if let Some((family, errno)) = self.refused_download() {
+            return match Errno::from_raw(errno) {
+                Errno::EBUSY => Blame::OtherProgram,
+                Errno::ENOSPC if family == Family::Npu => Blame::OtherProgram,
+                Errno::EIO | Errno::ENODEV | Errno::ENXIO => Blame::Card,
+                Errno::ETIMEDOUT | Errno::EDEADLK | Errno::EPERM => Blame::Card,
+                _ => Blame::CardOrBinary,
+            };
+        }
+        match self {
+            Self::Rule(_, state) if state.is_busy() => Blame::OtherProgram,
+            Self::File(_) | Self::Setup(_) | Self::OwnHandles | Self::Xrt(_, Fault::Short(_)) => {
+                Blame::FileOrProcess
+            }
+            Self::OtherCard { .. }
+            | Self::Xrt(_, Fault::Unlisted | Fault::StaleList)
+            | Self::Xrt(_, Fault::Refused(Refusal { step: Step::Open, .. })) => Blame::Card,
+            // A card that hangs, crashes XRT or goes down may have been brought down by the binary.
+            _ => Blame::CardOrBinary,
+        }
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        match self {
+            Self::File(_) => ErrorKind::Input,
+            Self::Setup(_) => ErrorKind::Setup,
+            Self::OwnHandles => ErrorKind::Busy,
+            _ if self.blame() == Blame::OtherProgram => ErrorKind::Busy,
+            _ => ErrorKind::Device,
+        }
+    }
+
+    /// The words for it, with the fix.
+    pub(crate) fn problem(&self) -> Problem {
+        let (cause, fix) = match self {
+            Self::File(problem) | Self::Setup(problem) => return problem.clone(),
+            Self::Rule(reason, _) => {
+                (reason.message.clone(), reason.fix.as_deref().unwrap_or_default())
+            }
+            Self::OtherCard { here, matched } => (
+                format!("XRT calls this card {here}, but it was matched as {matched}"),
+                "use a sysroot that shows this very host",
+            ),
+            Self::Vanished => (
+                "the card disappeared during the load, as in a reset".into(),
+                "see `dmesg`, and load it again once `xclmatch devices` lists it",
+            ),
+            Self::NotHeld { held, wanted } => {
+                let held = if held.is_empty() { "nothing".into() } else { text::join(held, ", ") };
+                (
+                    format!("XRT reported success, but the card holds {held} and not {wanted}"),
+                    "see `dmesg`, and load it again",
+                )
+            }
+            Self::OwnHandles => (OWN_HANDLES.0.into(), OWN_HANDLES.1),
+            Self::Xrt(family, fault) => fault_words(*family, fault),
+        };
+        let errno = self.refused_download().filter(|_| !self.lacks_errno());
+        Problem::plain(cause).fix(fix).caused_by(errno.map(|(_, errno)| errno))
+    }
+}
+
+fn fault_words(family: Family, fault: &Fault) -> (String, &'static str) {
+    const START_AGAIN: &str = "run `xclmatch doctor`, or start the program again";
+    match fault {
+        Fault::Refused(refusal) => refusal_words(family, refusal),
+        Fault::Unlisted => (
+            "XRT does not list this card; it sees only the cards that were ready when the process \
+             first used it"
+                .into(),
+            START_AGAIN,
+        ),
+        Fault::StaleList => (
+            "XRT's list of devices is not the one in sysfs; it is made once, when a process first \
+             uses XRT"
+                .into(),
+            START_AGAIN,
+        ),
+        Fault::TimedOut(limit) => (
+            format!("the download did not end within {} s", limit.as_secs_f64()),
+            "see `dmesg`, and reset the card with `xrt-smi reset`; if it is only slow, raise the timeout",
+        ),
+        Fault::Died(failure) => (
+            format!("XRT {failure}"),
+            "see `dmesg`, and load the cards one at a time with --device",
+        ),
+        Fault::Short(shortage) => shortage.cause_and_fix(),
+    }
+}
+
+fn refusal_words(
+    family: Family,
+    Refusal { step, errno, words }: &Refusal,
+) -> (String, &'static str) {
+    let task = match step {
+        Step::Open => "open the device",
+        Step::Download => "download the binary",
+        Step::Kernel => "create the kernel",
+    };
+    let said = if words.is_empty() { String::new() } else { format!(" (it says: {words:.300})") };
+    match driver_error::meaning(family, *errno) {
+        _ if *step == Step::Open => (
+            format!("XRT could not {task}{said}"),
+            "run `xclmatch doctor`; XRT sees only the devices that were ready when the process first used it",
+        ),
+        Some((cause, fix)) => {
+            let name = Errno::from_raw(*errno);
+            (
+                format!(
+                    "XRT could not {task}{said}; the likely cause is that {cause} ({name:?}, err = -{errno})"
+                ),
+                fix,
+            )
+        }
+        None => (
+            format!(
+                "XRT could not {task}{said}, although no rule fails and the device is ready; the \
+                 likely cause is a damaged bitstream, or a device that needs a reset"
+            ),
+            "XRT's `err = -N` log line and `dmesg` have the driver's own error",
+        ),
+    }
+}

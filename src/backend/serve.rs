@@ -1,0 +1,70 @@
+//! The helper process's own side: it does one request, answers, and ends.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::os::fd::{AsFd, FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+use std::thread;
+
+use nix::libc;
+use nix::sys::prctl;
+
+use super::helper::{Finished, HelperRequest, XrtView};
+use super::installation::Installation;
+use super::opencl::Runtime;
+use super::start::StartFault;
+use super::{Fault, platforms};
+use crate::ids::pci::PciAddress;
+use crate::os::helper::send;
+use crate::os::sealed::Sealed;
+use crate::os::shortage::Shortage;
+use crate::os::{self, locked};
+
+pub(crate) fn serve() -> io::Result<()> {
+    let _ = prctl::set_name(c"xclmatch");
+    for crash in [libc::SIGSEGV, libc::SIGBUS] {
+        // Rust's own handlers would swallow one that a library raises on purpose.
+        os::restore_default(crash);
+    }
+    let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut line = String::new();
+    BufReader::new(&channel).read_line(&mut line)?;
+    match serde_json::from_str(&line)? {
+        HelperRequest::ListPlatforms { library, is_xrt } => {
+            send(&channel, &platforms::query(&library, is_xrt))
+        }
+        HelperRequest::Program(cards) => serve_downloads(&channel, &cards),
+    }
+}
+
+fn serve_downloads(channel: &UnixStream, cards: &[(Option<PciAddress>, RawFd)]) -> io::Result<()> {
+    let runtime = match Runtime::start(&Installation::find()) {
+        Ok(runtime) => runtime,
+        Err(fault) => return send(channel, &Err::<XrtView, _>(fault.or_shortage())),
+    };
+    let Runtime { release, ref devices, cards: ref listed } = runtime;
+    let view = XrtView { release, devices: devices.len(), cards: listed.clone() };
+    send(channel, &Ok::<_, StartFault>(view))?;
+
+    let mut images = HashMap::new();
+    for descriptor in cards.iter().map(|&(_, image)| image).collect::<BTreeSet<_>>() {
+        // SAFETY: the parent has handed this descriptor down, and it is taken once.
+        images.insert(descriptor, Sealed::seal(unsafe { File::from_raw_fd(descriptor) })?);
+    }
+    let channel = Mutex::new(channel);
+    let report = |finished: Finished| {
+        let _ = send(&locked(&channel), &finished);
+    };
+    thread::scope(|scope| {
+        for (place, &(card, image)) in cards.iter().enumerate() {
+            let (runtime, image) = (&runtime, images[&image].bytes());
+            let download = move || report((place, runtime.program(card, image).map(drop)));
+            if thread::Builder::new().spawn_scoped(scope, download).is_err() {
+                report((place, Err(Fault::Short(Shortage::Processes))));
+            }
+        }
+    });
+    Ok(())
+}

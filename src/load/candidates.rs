@@ -1,0 +1,108 @@
+//! The first stage: a query, with its settings read and its binaries found.
+
+use std::time::Duration;
+
+use super::gather;
+use crate::config::Config;
+use crate::device::inventory::Inventory;
+use crate::device::selector;
+use crate::error::{Error, Problem};
+use crate::plan::choose::{Plan, Planner};
+use crate::plan::demand::Demand;
+use crate::plan::policy::{Leasing, Policy};
+use crate::scan::search::Search;
+use crate::scan::{Progress, Scan};
+
+/// How long a download may take by default. An AFI, which is the slowest, takes tens of seconds.
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
+
+/// What the user asks for. The methods of `Request` describe each field.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Query {
+    pub kernels: Vec<String>,
+    pub search: Search,
+    pub selectors: Vec<String>,
+    pub count: Option<usize>,
+    pub force: bool,
+    pub newest: bool,
+    pub wait: Duration,
+    pub timeout: Duration,
+    pub interrupt: Option<fn() -> bool>,
+    pub inventory: Option<Inventory>,
+}
+
+pub(crate) struct Candidates {
+    pub query: Query,
+    pub policy: Policy,
+    pub config: Config,
+    pub scan: Scan,
+    /// Why the list of devices may not be what was expected.
+    pub device_warnings: Vec<Problem>,
+    demand: Demand,
+}
+
+impl Candidates {
+    pub(crate) fn scan(
+        mut query: Query,
+        mut policy: Policy,
+        config: Config,
+        progress: &Progress,
+    ) -> Result<Self, Error> {
+        let mut demand = Demand {
+            count: query.count,
+            force: query.force,
+            newest: query.newest || config.newest,
+            ..Demand::for_kernels(&query.kernels)?
+        };
+        let devices = match &query.inventory {
+            Some(saved) => {
+                (policy.leasing, policy.stays_in_job) = (Leasing::Never, false);
+                saved.clone()
+            }
+            None => this_host(&config, &policy, selector::has_index(&query.selectors)),
+        };
+        // A selector that names no device is refused before a long scan.
+        let Inventory { devices, warnings, .. } = devices.select(&query.selectors, &config)?;
+        // Indexes shift when a card leaves the bus, and the job must stay with the card it named.
+        selector::pin_indexes(&mut query.selectors, &devices);
+
+        let search = query.search.clone().with_config(&config);
+        let mut scan =
+            gather::scan(&search, &mut demand, policy.describes_all, progress)?.accepted()?;
+        if policy.needs_file {
+            scan.leave_out_embedded();
+        }
+        Ok(Self { query, policy, config, scan, device_warnings: warnings, demand })
+    }
+
+    /// The selected devices as they are now. One that has left the bus is missing.
+    pub(crate) fn list_devices(&self) -> Inventory {
+        let inventory = match &self.query.inventory {
+            Some(saved) => saved.clone(),
+            None => this_host(&self.config, &self.policy, false),
+        };
+        inventory.narrowed(&self.query.selectors, &self.config)
+    }
+
+    pub(crate) fn planner(&self) -> Planner<'_> {
+        Planner {
+            binaries: &self.scan.binaries,
+            demand: &self.demand,
+            catalog: &self.config.catalog,
+        }
+    }
+
+    /// Warns where the binaries that devices would get differ in a kernel's arguments.
+    pub(crate) fn drift(&self, plan: &Plan) -> Vec<Problem> {
+        let mut chosen = Vec::new();
+        for binary in plan.favourites.iter().map(|&index| &self.scan.binaries[index]) {
+            chosen.extend(binary.kernel_names().map(|name| (name, binary)));
+        }
+        gather::drift(chosen, &self.demand)
+    }
+}
+
+fn this_host(config: &Config, policy: &Policy, selects_by_index: bool) -> Inventory {
+    let inventory = Inventory::present(config, policy.program_folder.as_deref());
+    if policy.needs_index || selects_by_index { inventory.indexed(config) } else { inventory }
+}

@@ -1,0 +1,227 @@
+//! Who takes which card, who waits, and who gives up.
+//!
+//! [`decide`] is a pure function of a [`Snapshot`]. It reads no file and no clock, so the promises
+//! of the queue are tested on it directly. `load::reserve` takes the snapshots, and acts on the
+//! decisions.
+
+#[cfg(test)]
+mod tests;
+
+use super::choose::{Choice, Plan, Planner};
+use super::policy::{Leasing, Policy};
+use super::queue::{self, Queue, Ticket};
+use super::standing::{Exclusion, Rank, Standing};
+use crate::device::Device;
+use crate::device::state::State;
+
+/// The host at one moment, as one job sees it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Snapshot {
+    pub devices: Vec<Device>,
+    /// The claims on each of the devices.
+    pub claims: Vec<Claims>,
+    /// The job's ticket, once it has drawn one.
+    pub ticket: Option<Ticket>,
+    /// Whether the job runs under a `run` that holds devices for it.
+    pub is_in_job: bool,
+    pub has_time_left: bool,
+}
+
+/// Who is after one device.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Claims {
+    /// Whether a `run` above holds the device for this job.
+    pub is_inherited: bool,
+    /// Whether this job has already taken the lease.
+    pub is_taken: bool,
+    /// What somebody else's lease means for this job, if there is one.
+    pub lease: Option<Exclusion>,
+    pub queue: Queue,
+    /// What the job has learnt of the device by itself, as from a failed download.
+    pub setback: Option<Exclusion>,
+}
+
+pub(crate) enum Decision {
+    /// Lease what the plan needs, and go ahead.
+    Take(Allocation),
+    /// Stand in the queue of each of these cards.
+    Wait(Vec<AwaitedCard>),
+    /// The allocation shows what stands in the way.
+    GiveUp(Allocation),
+}
+
+/// A plan, with the standing of each device that it was made from.
+pub(crate) struct Allocation {
+    pub plan: Plan,
+    pub standings: Vec<Standing>,
+    /// The devices to lease, by index.
+    pub to_lease: Vec<usize>,
+    /// Whether a plan that falls short would be whole, if others let go of their devices.
+    pub is_busy: bool,
+}
+
+pub(crate) struct AwaitedCard {
+    /// The card's index in the snapshot.
+    pub device: usize,
+    /// What the job tells the other waiters of its binary.
+    pub binary: Option<u64>,
+    pub until: Until,
+}
+
+/// What must happen before a waiting job can get a card.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Until {
+    /// The job with this ticket ends its lease, or leaves the queue.
+    JobLeaves(Ticket),
+    /// Something changes that gives no signal, such as the card's state in sysfs.
+    CardChanges,
+    /// Nothing must. The card is kept for this job, which needs others with it.
+    OthersComeFree,
+}
+
+pub(crate) fn decide(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Decision {
+    let mut allocation = allocate(planner, policy, snapshot);
+    if allocation.plan.is_complete() {
+        return Decision::Take(allocation);
+    }
+    let (devices, standings) =
+        with_lifted(snapshot, &allocation.standings, State::is_busy, Exclusion::is_busy);
+    allocation.is_busy = planner.plan(&devices, &standings).is_complete();
+    if policy.accepts_shortfall {
+        return Decision::Take(allocation);
+    }
+    // A job holds no card while it waits for others, or two jobs could wait for each other.
+    if snapshot.has_time_left {
+        let cards = worth_waiting_for(planner, snapshot, &allocation.standings);
+        if !cards.is_empty() {
+            return Decision::Wait(cards);
+        }
+    }
+    Decision::GiveUp(allocation)
+}
+
+/// The best plan among the devices that the job may take now.
+fn allocate(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Allocation {
+    let mut standings: Vec<Standing> =
+        (0..snapshot.devices.len()).map(|index| standing(policy, snapshot, index)).collect();
+    let needs_lease = |choice: &&Choice| match policy.leasing {
+        Leasing::Never => false,
+        Leasing::ForDownload => {
+            !snapshot.devices[choice.device].holds(planner.binaries[choice.binary].uuid)
+        }
+        Leasing::ForUse => true,
+    };
+    // Only the plan shows which cards need a download, and so which leases are in the way.
+    loop {
+        let plan = planner.plan(&snapshot.devices, &standings);
+        let to_lease: Vec<usize> =
+            plan.choices.iter().filter(needs_lease).map(|choice| choice.device).collect();
+        for &index in &to_lease {
+            if let Some(obstacle) = obstacle_to_lease(snapshot, index) {
+                standings[index] = Err(obstacle);
+            }
+        }
+        if to_lease.iter().all(|&index| standings[index].is_ok()) {
+            return Allocation { plan, standings, to_lease, is_busy: false };
+        }
+    }
+}
+
+fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
+    let (device, claims) = (&snapshot.devices[index], &snapshot.claims[index]);
+    if policy.only_opencl && !device.is_xocl() {
+        let is_emulated = device.emulation.is_some();
+        return Err(Exclusion::NotForOpenCl { family: device.family, is_emulated });
+    }
+    if policy.stays_in_job && snapshot.is_in_job && !claims.is_inherited {
+        return Err(Exclusion::NotInherited);
+    }
+    if let Some(setback) = &claims.setback {
+        return Err(setback.clone());
+    }
+    if policy.leasing == Leasing::ForUse {
+        if let Some(obstacle) = obstacle_to_lease(snapshot, index) {
+            return Err(obstacle);
+        }
+        if device.state == State::InUse && !claims.is_inherited {
+            if device.is_held_here {
+                return Err(Exclusion::OwnHandles);
+            }
+            return Err(Exclusion::InUse(device.clients.clone()));
+        }
+    }
+    let order = if policy.needs_index { device.index.unwrap_or(index) } else { index };
+    Ok(Rank { is_inherited: claims.is_inherited, order })
+}
+
+fn obstacle_to_lease(snapshot: &Snapshot, index: usize) -> Option<Exclusion> {
+    let (device, claims) = (&snapshot.devices[index], &snapshot.claims[index]);
+    if claims.is_taken {
+        None
+    } else if claims.lease.is_some() {
+        claims.lease.clone()
+    } else if claims.queue.is_turn_of(snapshot.ticket, &device.loaded_uuids) {
+        None
+    } else {
+        Some(Exclusion::Promised)
+    }
+}
+
+/// The devices and their standings as they would be without some states and exclusions.
+fn with_lifted(
+    snapshot: &Snapshot,
+    standings: &[Standing],
+    lifts_state: fn(State) -> bool,
+    lifts_exclusion: fn(&Exclusion) -> bool,
+) -> (Vec<Device>, Vec<Standing>) {
+    let (mut devices, mut standings) = (snapshot.devices.clone(), standings.to_vec());
+    for (device, standing) in devices.iter_mut().zip(&mut standings) {
+        if lifts_state(device.state) {
+            device.state = State::Ready;
+        }
+        if standing.as_ref().is_err_and(lifts_exclusion) {
+            *standing = Ok(Rank::default());
+        }
+    }
+    (devices, standings)
+}
+
+/// The cards that would serve once every lease, job and reset has ended. The list is empty unless
+/// the whole demand would then be served.
+fn worth_waiting_for(
+    planner: Planner,
+    snapshot: &Snapshot,
+    standings: &[Standing],
+) -> Vec<AwaitedCard> {
+    let (devices, lifted) =
+        with_lifted(snapshot, standings, State::is_temporary, Exclusion::is_temporary);
+    if !planner.plan(&devices, &lifted).is_complete() {
+        return Vec::new();
+    }
+    let may_overtake = planner.demand.count == Some(1);
+    let mut cards = Vec::new();
+    for (device, binary) in planner.preferences(&devices, &lifted) {
+        cards.push(AwaitedCard {
+            device,
+            binary: may_overtake.then(|| queue::digest(binary.uuid)),
+            until: until(snapshot, device, &standings[device]),
+        });
+    }
+    cards
+}
+
+/// Each waiter watches just one job for each card, so that a handover wakes few of them.
+fn until(snapshot: &Snapshot, index: usize, standing: &Standing) -> Until {
+    let (device, claims) = (&snapshot.devices[index], &snapshot.claims[index]);
+    if let Some(ahead) = snapshot.ticket.and_then(|own| claims.queue.waiter_in_the_way(own)) {
+        return Until::JobLeaves(ahead);
+    }
+    match standing {
+        Err(Exclusion::Leased(_) | Exclusion::OwnLease | Exclusion::Promised) => {
+            let owner = claims.queue.owner(claims.lease.is_some(), &device.loaded_uuids);
+            owner.map_or(Until::CardChanges, Until::JobLeaves)
+        }
+        Ok(_) if device.state == State::Ready => Until::OthersComeFree,
+        _ => Until::CardChanges,
+    }
+}

@@ -1,0 +1,60 @@
+//! No two files of a folder import each other, however many others lie between.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// The modules that a file names directly after `prefix`, also in a list such as `super::{a, b}`.
+fn named_after(source: &str, prefix: &str) -> Vec<String> {
+    let first_word = |text: &str| {
+        let word = text.trim_start().chars().take_while(|&c| c.is_alphanumeric() || c == '_');
+        word.collect::<String>()
+    };
+    let mut names = Vec::new();
+    for rest in source.split(prefix).skip(1) {
+        match rest.strip_prefix('{') {
+            Some(list) => names.extend(list.split('}').next().unwrap().split(',').map(first_word)),
+            None => names.push(first_word(rest)),
+        }
+    }
+    names
+}
+
+/// The files of a folder that lie on a circle, or import one. A `mod.rs` is shared by all of them.
+fn entangled(folder: &Path) -> Vec<String> {
+    let mut imports = BTreeMap::new();
+    let own_path = match folder.file_name().unwrap().to_str().unwrap() {
+        "src" => "crate::".to_owned(),
+        name => format!("crate::{name}::"),
+    };
+    for file in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = file.file_stem().unwrap().to_str().unwrap().to_owned();
+        if file.is_file() && !["mod", "lib"].contains(&name.as_str()) {
+            let source = fs::read_to_string(file).unwrap();
+            let mut names: BTreeSet<String> = named_after(&source, "super::").into_iter().collect();
+            names.extend(named_after(&source, &own_path));
+            names.remove(&name);
+            imports.insert(name, names);
+        }
+    }
+    while let Some(leaf) =
+        imports.keys().find(|&file| imports[file].iter().all(|name| !imports.contains_key(name)))
+    {
+        imports.remove(&leaf.clone());
+    }
+    imports.into_keys().collect()
+}
+
+#[test]
+fn no_folder_has_an_import_circle() {
+    let mut folders: Vec<PathBuf> = ["src", "bindings/c/src", "bindings/python/src"]
+        .map(|path| kit::project().join(path))
+        .into();
+    let mut circles = Vec::new();
+    while let Some(folder) = folders.pop() {
+        let entries = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+        folders.extend(entries.filter(|path| path.is_dir()));
+        circles.extend(entangled(&folder).into_iter().map(|file| folder.join(file)));
+    }
+    assert!(circles.is_empty(), "{circles:#?}");
+}

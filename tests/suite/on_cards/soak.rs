@@ -1,0 +1,61 @@
+//! A thousand jobs on four cards, of which some get signals. `scripts/test-release` runs this.
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
+
+use kit::Xclbin;
+use kit::shells::U50;
+use nix::sys::signal::{Signal, kill, killpg};
+
+use super::{equal_cards, pid};
+use crate::support::on_cards;
+
+const WORKERS: usize = 10;
+const JOBS_EACH: usize = 100;
+
+/// The job locks a file for each of its cards, and notes an overlap if another job has one. The
+/// kernel ends such a lock only with the job's last process.
+const JOB: &str = r#"
+    for card in $(echo {bdf} | tr , ' '); do
+        exec {lock}>on.$card; flock -n $lock || [ $? != 1 ] || echo $card >> overlaps
+        grep -q {uuid} sys/bus/pci/devices/$card/xclbinuuid || [ $? != 1 ] || echo $card >> wrong
+    done
+    sleep 0.02"#;
+
+#[test]
+#[ignore = "takes a minute"]
+fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
+    let (host, cards) = equal_cards(4);
+    Xclbin::new(&U50, &["fft"]).write(host.path("bins/b"));
+    cards.iter().for_each(|card| host.steer(card, "delay", 20));
+    let one_job = |number: usize| {
+        let (kernel, count) =
+            (["vadd", "fft"][number % 2], if number.is_multiple_of(7) { 2 } else { 1 });
+        let words = format!("run --wait 600 --kernel {kernel} --count {count} bins -- bash -c");
+        let mut command = on_cards(&host, &words);
+        let job = command.arg(JOB).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+        let signal = [Signal::SIGTERM, Signal::SIGKILL, Signal::SIGINT].get(number % 11).copied();
+        if let Some(signal) = signal {
+            thread::sleep(Duration::from_millis((number * 37 % 400) as u64));
+            let _ =
+                if number % 3 == 1 { killpg(pid(&job), signal) } else { kill(pid(&job), signal) };
+        }
+        let output = job.wait_with_output().unwrap();
+        let is_signalled =
+            signal.is_some_and(|signal| output.status.signal() == Some(signal as i32));
+        assert!(output.status.success() || is_signalled, "job {number}: {output:?}");
+        assert!(
+            !String::from_utf8_lossy(&output.stderr).contains("failed"),
+            "job {number}: {output:?}"
+        );
+    };
+    thread::scope(|scope| {
+        for worker in 0..WORKERS {
+            scope.spawn(move || (worker * JOBS_EACH..).take(JOBS_EACH).for_each(one_job));
+        }
+    });
+    assert!(!host.path("overlaps").exists() && !host.path("wrong").exists());
+    assert!(host.downloads().len() > 8);
+}
