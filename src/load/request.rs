@@ -64,13 +64,13 @@ impl Request {
         self
     }
 
-    /// As [`Search::exclude`].
+    /// As [`Search::exclude`](crate::Search::exclude).
     pub fn exclude(mut self, pattern: impl Into<String>) -> Self {
         self.query.search = self.query.search.exclude(pattern);
         self
     }
 
-    /// As [`Search::archives`].
+    /// As [`Search::archives`](crate::Search::archives).
     pub fn archives(mut self, archives: bool) -> Self {
         self.query.search = self.query.search.archives(archives);
         self

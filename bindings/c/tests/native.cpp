@@ -45,7 +45,8 @@ void a_card_is_leased_while_it_lives() {
 }
 
 void flags_keep_a_count() {
-  assert(xclmatch::request("vadd").path("bins").count(2).flags(XCLMATCH_NEWEST).select().size() == 2);
+  assert(xclmatch::request("vadd").path("bins").count(2).flags(XCLMATCH_NEWEST).select().size() ==
+         2);
 }
 
 void a_failure_is_explained_and_stops_no_other_card() {
