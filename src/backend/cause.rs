@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{Fault, Refusal, Step, driver_error};
 use crate::device::Device;
-use crate::device::state::{OWN_HANDLES, State};
+use crate::device::state::{self, OWN_HANDLES, State};
 use crate::error::{ErrorKind, Problem};
 use crate::ids::Family;
 use crate::ids::platform::PlatformName;
@@ -35,6 +35,10 @@ pub(crate) enum Cause {
     /// The caller has not released what an earlier load gave it.
     OwnHandles,
     Xrt(Family, Fault),
+    /// These processes have an edge board open, so its app must stay.
+    Opened(Vec<u32>),
+    /// An edge board's app was not switched.
+    Switch(Problem),
 }
 
 /// Where the fault lies, which says what else is worth trying.
@@ -56,7 +60,7 @@ impl Cause {
     pub(crate) fn behind(fault: Fault, device: &Device, was_open: bool) -> Self {
         let cause = Self::Xrt(device.family, fault);
         let may_be_busy = cause.lacks_errno() || cause.blame() == Blame::OtherProgram;
-        if may_be_busy && was_open && device.is_xocl() && !device.loaded_uuids.is_empty() {
+        if may_be_busy && was_open && device.is_for_opencl() && !device.loaded_uuids.is_empty() {
             return Self::OwnHandles;
         }
         let shortage = match &cause {
@@ -99,9 +103,12 @@ impl Cause {
         }
         match self {
             Self::Rule(_, state) if state.is_busy() => Blame::OtherProgram,
-            Self::File(_) | Self::Setup(_) | Self::OwnHandles | Self::Xrt(_, Fault::Short(_)) => {
-                Blame::FileOrProcess
-            }
+            Self::Opened(_) => Blame::OtherProgram,
+            Self::File(_)
+            | Self::Setup(_)
+            | Self::Switch(_)
+            | Self::OwnHandles
+            | Self::Xrt(_, Fault::Short(_)) => Blame::FileOrProcess,
             Self::OtherCard { .. }
             | Self::Xrt(_, Fault::Unlisted | Fault::StaleList)
             | Self::Xrt(_, Fault::Refused(Refusal { step: Step::Open, .. })) => Blame::Card,
@@ -123,7 +130,9 @@ impl Cause {
     /// The words for it, with the fix.
     pub(crate) fn problem(&self) -> Problem {
         let (cause, fix) = match self {
-            Self::File(problem) | Self::Setup(problem) => return problem.clone(),
+            Self::File(problem) | Self::Setup(problem) | Self::Switch(problem) => {
+                return problem.clone();
+            }
             Self::Rule(reason, _) => {
                 (reason.message.clone(), reason.fix.as_deref().unwrap_or_default())
             }
@@ -142,6 +151,10 @@ impl Cause {
                     "see `dmesg`, and load it again",
                 )
             }
+            Self::Opened(users) => (
+                format!("{}, so its app is not switched", state::in_use_by(users)),
+                "end that program, or queue with `xclmatch run --wait SECONDS`",
+            ),
             Self::OwnHandles => (OWN_HANDLES.0.into(), OWN_HANDLES.1),
             Self::Xrt(family, fault) => fault_words(*family, fault),
         };

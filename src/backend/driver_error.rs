@@ -10,7 +10,11 @@ const RESET: &str = "reset the card with `xrt-smi reset`";
 /// The likely cause and the fix, where the driver of this family gives that errno for a reason.
 pub(crate) fn meaning(family: Family, errno: i32) -> Option<(&'static str, &'static str)> {
     let errno = Errno::from_raw(errno);
-    if family == Family::Npu { of_amdxdna(errno) } else { of_xocl(errno) }
+    match family {
+        Family::Npu => of_amdxdna(errno),
+        Family::Edge => of_zocl(errno),
+        _ => of_xocl(errno),
+    }
 }
 
 fn of_xocl(errno: Errno) -> Option<(&'static str, &'static str)> {
@@ -44,6 +48,19 @@ fn of_xocl(errno: Errno) -> Option<(&'static str, &'static str)> {
         Errno::EACCES => ("access was denied, or the binary is tied to another card's DNA", DMESG),
         Errno::ENOMEM => ("the driver could not allocate a buffer for the binary", DMESG),
         Errno::EIO | Errno::ENODEV | Errno::ENXIO => ("the card did not respond", RESET),
+        _ => return None,
+    })
+}
+
+fn of_zocl(errno: Errno) -> Option<(&'static str, &'static str)> {
+    Some(match errno {
+        Errno::EBUSY => (
+            "another program holds the binary that is in the board's slot",
+            "wait for that program to end; `fuser` on the board's node names it",
+        ),
+        Errno::EINVAL => ("zocl rejected the binary's metadata or its mode", DMESG),
+        Errno::ENOMEM => ("zocl could not allocate memory for the binary", DMESG),
+        Errno::EIO | Errno::ETIMEDOUT => ("the FPGA manager could not program the logic", DMESG),
         _ => return None,
     })
 }

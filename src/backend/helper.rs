@@ -2,6 +2,7 @@
 //! their crashes, hangs, log lines and contexts all end with it.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -9,13 +10,14 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::libc;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::unistd;
 use serde::{Deserialize, Serialize};
 
 use super::installation::{Installation, Release};
 use super::start::{START_LIMIT, StartFault};
-use super::{Backend, Download, Fault, Refusal, Step, driver_error};
+use super::{Backend, Download, Fault, Place, Refusal, Step, driver_error};
 use crate::device::Device;
 use crate::ids::Family;
 use crate::ids::pci::PciAddress;
@@ -29,7 +31,7 @@ pub(crate) const ARGUMENT: &str = "--serve-as-helper";
 #[derive(Serialize, Deserialize)]
 pub(super) enum HelperRequest {
     /// Answered with a `Result<XrtView, StartFault>`, then with a `Finished` for each card.
-    Program(Vec<(Option<PciAddress>, RawFd)>),
+    Program(Vec<(Place, RawFd)>),
     /// Answered with the platforms of one vendor's library.
     ListPlatforms { library: String, is_xrt: bool },
 }
@@ -72,14 +74,19 @@ pub(super) fn bypass_loader(command: &mut Command) {
 
 fn start_xrt(downloads: &[Download]) -> Result<(Helper, XrtView), StartFault> {
     let (mut cards, mut descriptors) = (Vec::new(), Vec::new());
-    for Download { device, image, lease, .. } in downloads {
-        cards.push((device.address, image.descriptor()));
+    for download @ Download { image, lease, .. } in downloads {
+        cards.push((download.place(), image.descriptor()));
         descriptors.push(image.descriptor());
         // If this process is killed, the card stays leased until the helper has let go of it too.
         descriptors.extend(lease.iter().map(|lease| lease.descriptor()));
     }
     let mut command = command(descriptors);
     bypass_loader(&mut command);
+    // The helper may see another xrt.ini than the job's command. If it left a flat bitstream out,
+    // zocl would still record the UUID, and then program nothing for the command either.
+    if let Some(board) = downloads.iter().find(|download| download.device.is_zocl()) {
+        command.env("Runtime.enable_flat", board.device.programs_flat.to_string());
+    }
     let mut helper = Helper::spawn(command).map_err(|error| StartFault::of_spawn(&error))?;
     helper.send(&HelperRequest::Program(cards));
     let answer =
@@ -95,6 +102,7 @@ pub(crate) fn try_xrt() -> Result<XrtView, StartFault> {
 /// Programs cards and lets go of them.
 #[derive(Default)]
 pub(crate) struct InHelper {
+    leaves_boards_to_command: bool,
     downloading: Mutex<Option<Downloading>>,
     log: Mutex<String>,
 }
@@ -108,6 +116,11 @@ pub(crate) struct Downloading {
 }
 
 impl InHelper {
+    /// For `run`. XRT knows no sysroot, so a board that is seen through one is left to the command.
+    pub(crate) fn for_job(has_sysroot: bool) -> Self {
+        Self { leaves_boards_to_command: has_sysroot, ..Self::default() }
+    }
+
     pub(crate) fn downloading(&self) -> Option<Downloading> {
         *locked(&self.downloading)
     }
@@ -158,19 +171,20 @@ impl Backend for InHelper {
             .collect())
     }
 
-    /// A card keeps its binary when the helper ends. Any other device is loaded by the program
-    /// that uses it.
+    /// A card or a board keeps its binary when the helper ends. Any other device is loaded by the
+    /// program that uses it.
     fn without_xrt(&self, device: &Device, binary: &Binary) -> Option<()> {
-        (!device.is_xocl() || device.holds(binary.uuid)).then_some(())
+        let is_left =
+            !device.is_for_opencl() || (device.is_zocl() && self.leaves_boards_to_command);
+        (is_left || device.holds(binary.uuid)).then_some(())
     }
 }
 
 /// Takes the driver's error from XRT's log, if that names just one. XRT's first log line prints a
 /// banner, which can overwrite the thread's own error.
 fn with_log(fault: Fault, log: &str) -> Fault {
-    let number = |line: &str| line.rsplit_once("err = -")?.1.trim().parse().ok();
     let errors: Vec<i32> =
-        log.lines().filter_map(number).collect::<BTreeSet<_>>().into_iter().collect();
+        log.lines().filter_map(logged_errno).collect::<BTreeSet<_>>().into_iter().collect();
     match (fault, errors.as_slice()) {
         (Fault::Refused(Refusal { step: Step::Download, errno, words }), &[logged])
             if driver_error::meaning(Family::Alveo, errno).is_none() =>
@@ -179,4 +193,15 @@ fn with_log(fault: Fault, log: &str) -> Fault {
         }
         (fault, _) => fault,
     }
+}
+
+/// XRT logs a card's error as a number, and a board's in the C library's words.
+fn logged_errno(line: &str) -> Option<i32> {
+    if let Some((_, words)) = line.rsplit_once("failed to load xclbin: ") {
+        let has_words = |&errno: &i32| {
+            io::Error::from_raw_os_error(errno).to_string().starts_with(&format!("{words} ("))
+        };
+        return (1..=libc::EHWPOISON).find(has_words);
+    }
+    line.to_lowercase().rsplit_once("err = -")?.1.trim().parse().ok()
 }

@@ -30,6 +30,7 @@ use serde::{Deserialize, Serialize};
 
 use self::start::StartFault;
 use crate::device::Device;
+use crate::ids::pci::PciAddress;
 use crate::lease::Lease;
 use crate::os::helper::HelperFailure;
 use crate::os::sealed::Sealed;
@@ -70,7 +71,18 @@ pub struct Download {
     pub(crate) lease: Option<Arc<Lease>>,
 }
 
+/// How a device is found among XRT's.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+enum Place {
+    Card(PciAddress),
+    Board { index: usize },
+}
+
 impl Download {
+    fn place(&self) -> Place {
+        self.device.address.map_or(Place::Board { index: self.index }, Place::Card)
+    }
+
     /// The device. Open it by its `address` where it has one.
     pub fn device(&self) -> &Device {
         &self.device

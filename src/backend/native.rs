@@ -29,11 +29,11 @@ impl<T: Send + 'static> Backend for Native<T> {
             }
             Errno::clear();
             open(download).map_err(|mut refusal| {
-                // With hardware contexts, XRT throws EINVAL for every refusal by a card's driver.
+                // With hardware contexts, XRT throws EINVAL for every refusal by xocl or zocl.
                 // The thread's last error is the driver's, or else one that means nothing here.
                 let is_masked = refusal.step == Step::Download && refusal.errno == libc::EINVAL;
                 if is_masked
-                    && download.device.is_xocl()
+                    && download.device.is_for_opencl()
                     && refusal.words.contains("hardware context")
                 {
                     refusal.errno = Errno::last_raw();

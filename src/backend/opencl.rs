@@ -11,7 +11,7 @@ use super::installation::{Installation, Release};
 use super::settled::Settled;
 use super::start::{self, StartFault, Started};
 use super::{
-    Backend, ClContext, ClDevice, ClKernel, ClProgram, Download, Fault, Refusal, Step,
+    Backend, ClContext, ClDevice, ClKernel, ClProgram, Download, Fault, Place, Refusal, Step,
     legacy_context, order, parallel,
 };
 use crate::device::amdxdna;
@@ -51,7 +51,7 @@ impl Backend for OpenCl {
             }
         };
         Ok(parallel::each(downloads, limit, |download: &Download| {
-            let card = runtime.program(download.device.address, download.bytes())?;
+            let card = runtime.program(download.place(), download.bytes())?;
             let create = |name: &String| Ok((name.clone(), card.kernel(name)?));
             let kernels = download.kernels.iter().map(create).collect::<Result<_, _>>()?;
             Ok((kernels, card))
@@ -73,6 +73,11 @@ impl Runtime {
         start::loader()?;
         let ids = platform.and_then(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).ok());
         let devices: Vec<ClDevice> = ids.into_iter().flatten().map(ClDevice::new).collect();
+        if devices.is_empty()
+            && let Some(fault) = start::edge_variable_fault(release)
+        {
+            return Err(fault);
+        }
         let (cards, npus) =
             (order::cards("/".as_ref(), release), amdxdna::listed_by_xrt("/".as_ref()));
         // XRT sees NPUs only through a plugin.
@@ -80,22 +85,28 @@ impl Runtime {
         Ok(Self { release, devices, cards: agrees.then_some(cards) })
     }
 
-    /// Opens one card and downloads `image`, which must have been checked: XRT follows its offsets
-    /// blindly.
-    pub(super) fn program(
-        &self,
-        card: Option<PciAddress>,
-        image: &[u8],
-    ) -> Result<Programmed, Fault> {
-        let cards = self.cards.as_ref().ok_or(Fault::StaleList)?;
-        let index = cards.iter().position(|&listed| Some(listed) == card).ok_or(Fault::Unlisted)?;
-        let device = self.devices[index];
+    /// Opens one device and downloads `image`, which must have been checked: XRT follows its
+    /// offsets blindly.
+    pub(super) fn program(&self, place: Place, image: &[u8]) -> Result<Programmed, Fault> {
+        let index = match place {
+            Place::Card(card) => {
+                let cards = self.cards.as_ref().ok_or(Fault::StaleList)?;
+                cards.iter().position(|&listed| listed == card).ok_or(Fault::Unlisted)?
+            }
+            Place::Board { index } => index,
+        };
+        let device = *self.devices.get(index).ok_or(Fault::Unlisted)?;
         // XRT opens and closes a card for a question that comes without a context, so that is first.
         let context = attempt(Step::Open, || ClContext::from_device(&device))?;
-        if address(device) != card {
-            return Err(Fault::StaleList);
+        match (place, address(device)) {
+            (Place::Card(card), found) if found == Some(card) => {
+                legacy_context::download(found, image).map_err(Fault::Refused)?;
+            }
+            // XRT makes up an address on bus 0 for a board, and no card is there.
+            (Place::Board { .. }, found)
+                if found.is_none_or(|found| found.slot().number() == 0) => {}
+            _ => return Err(Fault::StaleList),
         }
-        legacy_context::download(card, image).map_err(Fault::Refused)?;
         let ids = [device.id()];
         let program = attempt(Step::Download, || {
             // SAFETY: the device is the context's one device.

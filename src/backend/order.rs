@@ -6,11 +6,14 @@
 use std::path::Path;
 
 use super::installation::{Installation, Release};
-use crate::device::{Device, amdxdna, xocl};
+use crate::device::{Device, amdxdna, xocl, zocl};
 use crate::ids::pci::PciAddress;
 
 /// The first release that counts its cards upward by PCI address.
 const ASCENDING_FROM: Release = Release(2, 15);
+
+/// The first release whose edge build lists the devices of plug-ins.
+const EDGE_PLUGINS_FROM: Release = Release(2, 20);
 
 /// The cards that XRT lists, in its order. A release that is not known is taken for a recent one.
 pub(crate) fn cards(root: &Path, release: Option<Release>) -> Vec<PciAddress> {
@@ -23,11 +26,20 @@ pub(crate) fn cards(root: &Path, release: Option<Release>) -> Vec<PciAddress> {
 
 /// XRT's index for each of a host's devices that it lists. NPUs come after the cards.
 pub(crate) fn indexes(root: &Path, devices: &[Device]) -> Vec<Option<usize>> {
-    let mut addresses = cards(root, Installation::find().release);
+    let xrt = Installation::find();
+    let mut addresses = cards(root, xrt.release);
     addresses.extend(amdxdna::listed_by_xrt(root));
     let index = |device: &Device| match device.address {
         Some(address) => addresses.iter().position(|&listed| listed == address),
+        None if device.is_zocl() => Some(before_zocl(root, &xrt) + device.number_in_id()?),
         None => device.number_in_id(),
     };
     devices.iter().map(index).collect()
+}
+
+/// How many devices XRT's edge build lists before zocl's. A plug-in lists one NPU at most.
+pub(super) fn before_zocl(root: &Path, xrt: &Installation) -> usize {
+    let loads_plugins = xrt.release.is_none_or(|release| release >= EDGE_PLUGINS_FROM);
+    let has_npu = !zocl::bound_to(&root.join("sys/class/accel"), "amdxdna").is_empty();
+    usize::from(loads_plugins && xrt.npu_plugin().is_some() && has_npu)
 }

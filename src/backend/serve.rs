@@ -15,8 +15,7 @@ use super::helper::{Finished, HelperRequest, XrtView};
 use super::installation::Installation;
 use super::opencl::Runtime;
 use super::start::StartFault;
-use super::{Fault, platforms};
-use crate::ids::pci::PciAddress;
+use super::{Fault, Place, platforms};
 use crate::os::helper::send;
 use crate::os::sealed::Sealed;
 use crate::os::shortage::Shortage;
@@ -39,7 +38,7 @@ pub(crate) fn serve() -> io::Result<()> {
     }
 }
 
-fn serve_downloads(channel: &UnixStream, cards: &[(Option<PciAddress>, RawFd)]) -> io::Result<()> {
+fn serve_downloads(channel: &UnixStream, cards: &[(Place, RawFd)]) -> io::Result<()> {
     let runtime = match Runtime::start(&Installation::find()) {
         Ok(runtime) => runtime,
         Err(fault) => return send(channel, &Err::<XrtView, _>(fault.or_shortage())),

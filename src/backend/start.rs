@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use super::installation::{self, CORE, Installation, OPENCL, Release};
 use crate::device::emulation::Emulation;
+use crate::device::zocl;
 use crate::error::{Error, Problem};
 use crate::os::helper::{Helper, HelperFailure};
 use crate::os::shortage::Shortage;
@@ -163,6 +164,16 @@ pub(super) fn variable_fault() -> Option<StartFault> {
     let has_begun = loaded("libxrt_coreutil.so.2").is_some();
     let is_emulating = !matches!(Emulation::selected(), Ok(None));
     misleading_variable().filter(|_| has_begun && !is_emulating && loaded(CORE).is_none())
+}
+
+/// The fault to blame where XRT lists nothing on an edge board. Without XILINX_XRT, its older edge
+/// builds look for their core in /usr/lib alone, and go on in silence if it is not there.
+pub(super) fn edge_variable_fault(release: Option<Release>) -> Option<StartFault> {
+    let is_edge_build = cfg!(any(target_arch = "aarch64", target_arch = "arm"));
+    let is_older = release.is_some_and(|release| release < Release(2, 20));
+    let has_board = !zocl::render_nodes("/".as_ref()).is_empty();
+    let lacks_core = !Path::new("/usr/lib").join(CORE).exists();
+    misleading_variable().filter(|_| is_edge_build && is_older && has_board && lacks_core)
 }
 
 /// Checks for the library through which opencl3, and so the host, makes its calls.

@@ -1,13 +1,16 @@
-//! Published shells, so that identifiers have names and absent cards can be described.
+//! Published shells and edge boards, so that identifiers have names and absent cards can be described.
 
+pub(crate) mod board;
 mod installed;
 pub(crate) mod shell;
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
+use self::board::EdgeBoard;
 use self::shell::{Provenance, Shell};
 use crate::ids::platform::PlatformName;
 use crate::ids::{Family, ShellUuid};
@@ -16,6 +19,8 @@ use crate::ids::{Family, ShellUuid};
 pub(crate) struct Catalog {
     /// The config's shells, and then the built-in ones.
     listed: Vec<Shell>,
+    /// The config's edge boards, the strongest first.
+    boards: Vec<EdgeBoard>,
     /// The root under which packages are installed.
     root: Option<PathBuf>,
     installed: Arc<OnceLock<Vec<Shell>>>,
@@ -31,6 +36,7 @@ impl Default for Catalog {
             .expect("the compiled-in catalog is valid, as every test run shows");
         Self {
             listed: shell.into_iter().map(Shell::completed).collect(),
+            boards: Vec::new(),
             root: None,
             installed: Arc::default(),
         }
@@ -48,6 +54,34 @@ impl Catalog {
         self.listed.retain(|known| known.name != shell.name);
         self.listed.insert(0, Shell { origin: Provenance::Config, ..shell });
         self.installed = Arc::default();
+    }
+
+    /// Adds a user's edge board, in place of any of the same name.
+    pub(crate) fn add_board(&mut self, board: EdgeBoard) {
+        self.boards.retain(|known| !known.name.eq_ignore_ascii_case(&board.name));
+        self.boards.insert(0, EdgeBoard { origin: Provenance::Config, ..board });
+    }
+
+    /// Every edge board that no other overrides.
+    pub(crate) fn boards(&self) -> impl Iterator<Item = &EdgeBoard> {
+        let is_overridden = |board: &EdgeBoard| {
+            self.boards.iter().any(|own| own.name.eq_ignore_ascii_case(&board.name))
+        };
+        self.boards.iter().chain(board::BUILT_IN.iter().filter(move |board| !is_overridden(board)))
+    }
+
+    pub(crate) fn board(&self, name: &str) -> Option<&EdgeBoard> {
+        self.boards().find(|board| board.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The board that a device tree's `compatible` or a platform's name mentions. A user's board
+    /// outranks the one that it is derived from, a carrier its module, and a longer name a shorter.
+    pub(crate) fn board_in(&self, text: &str) -> Option<&EdgeBoard> {
+        let mentioned = self.boards().filter_map(|board| Some((board, board.mention_in(text)?)));
+        let best = mentioned.min_by_key(|&(board, length)| {
+            (board.origin != Provenance::Config, board.module.is_none(), Reverse(length))
+        });
+        best.map(|(board, _)| board)
     }
 
     fn installed(&self) -> &[Shell] {
@@ -160,6 +194,18 @@ impl Catalog {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_board_has_a_source_and_a_chip_and_is_found_by_each_of_its_names() {
+        let catalog = Catalog::default();
+        for board in catalog.boards() {
+            assert!(board.source.is_some() && board.soc.is_some(), "{}", board.name);
+            assert!(board.module.iter().all(|module| catalog.board(module).is_some()));
+            for name in board.compatible.iter().chain([&board.name]) {
+                assert_eq!(catalog.board_in(&format!("acme,{name}-revA")), Some(board));
+            }
+        }
+    }
 
     #[test]
     fn every_shell_has_a_source_and_identifiers_of_its_own() {

@@ -133,6 +133,9 @@ pub(super) struct Downloads {
     /// Give up on a card whose download takes longer
     #[arg(long, value_name = "SECONDS", default_value = TIMEOUT.as_secs().to_string(), value_parser = seconds)]
     pub timeout: Duration,
+    /// On an edge board, load the chosen binary's firmware app in place of the one that runs
+    #[arg(long)]
+    pub switch_app: bool,
 }
 
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {

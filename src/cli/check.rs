@@ -144,7 +144,8 @@ fn print(
 
 fn print_outcome(survey: &Survey, gate: &Gate, screen: &mut Screen) {
     if gate.has_passed() {
-        let checked = text::count(survey.binaries.len(), "binary");
+        let designs = survey.binaries.iter().filter(|binary| !binary.is_pynq_memory_map());
+        let checked = text::count(designs.count(), "binary");
         screen
             .line(Tone::Good, &format!("passed: {checked} checked, each compatible with a device"));
     } else {

@@ -39,6 +39,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let query = Query {
         inventory: args.devices.saved(context.config)?,
         timeout: args.downloads.timeout,
+        switch_app: args.downloads.switch_app,
         ..context::query(&args.binaries, &args.devices.selectors, &args.choosing)
     };
     let policy = Policy {
@@ -111,7 +112,7 @@ fn planned(reserved: &Reserved) -> Vec<Row> {
         let (_, binary) = reserved.pair(choice);
         rows.push(Row {
             device: device.id.clone(),
-            outcome: if device.holds(binary.uuid) {
+            outcome: if device.holds(binary.uuid) && choice.switch.is_none() {
                 LoadOutcome::AlreadyLoaded
             } else {
                 LoadOutcome::Planned

@@ -53,6 +53,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         count: Some(args.count.get()),
         wait: args.wait,
         timeout: args.downloads.timeout,
+        switch_app: args.downloads.switch_app,
         ..context::query(&args.binaries, &args.selectors, &args.choosing)
     };
     let confine = args.confine || context.config.confine;
@@ -66,7 +67,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         program_folder: job::program_folder(&args.command[0]),
         ..Policy::default()
     };
-    let (candidates, backend) = (context.candidates(query, policy)?, InHelper::default());
+    let candidates = context.candidates(query, policy)?;
+    let backend = InHelper::for_job(context.config.sysroot.is_some());
     let tell = |event: Event| show(event, &backend);
     let preparation = Preparation { command: &args.command, confine, tell: &tell };
     preparation.check(&candidates)?;

@@ -5,13 +5,20 @@ use super::context::Context;
 use super::json::report::Report;
 use super::render::screen::Tone;
 use super::render::table::Table;
+use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::{Provenance, Shell};
 
 pub(super) fn run(context: &mut Context) -> Status {
     let mut shells: Vec<&Shell> = context.config.catalog.all();
     shells.sort_by_key(|shell| shell.name.normalised());
+    let mut boards: Vec<&EdgeBoard> = context.config.catalog.boards().collect();
+    boards.sort_by_key(|board| &board.name);
     if context.json {
-        context.screen.json(&Report { shells: Some(&shells), ..Report::default() });
+        context.screen.json(&Report {
+            shells: Some(&shells),
+            boards: Some(&boards),
+            ..Report::default()
+        });
         return Status::YES;
     }
     let mut table = Table::new(&["SHELL", "INTERFACE OR OTHER IDENTIFIER", "FROM"]);
@@ -32,5 +39,16 @@ pub(super) fn run(context: &mut Context) -> Status {
         shell.needs_base.iter().for_each(|base| table.note(Tone::Plain, format!("goes on {base}")));
     }
     table.print(context.screen);
+    context.screen.end_line();
+    board_table(&boards).print(context.screen);
     Status::YES
+}
+
+fn board_table(boards: &[&EdgeBoard]) -> Table<'static> {
+    let mut table = Table::new(&["EDGE BOARD", "CHIP", "FROM"]);
+    for board in boards {
+        let chip = board.part.clone().or(board.soc.map(|soc| format!("any {soc}")));
+        table.row([board.name.clone(), chip.unwrap_or_default(), board.origin.to_string()]);
+    }
+    table
 }

@@ -9,6 +9,7 @@ use toml::de::{DeTable, DeValue};
 use super::Config;
 use super::lists::{DeviceLists, Entry, List};
 use crate::catalog::Catalog;
+use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::Shell;
 use crate::error::Problem;
 use crate::ids::Family;
@@ -24,6 +25,7 @@ struct File {
     newest: Option<bool>,
     confine: Option<bool>,
     shell: Vec<Spanned<Shell>>,
+    board: Vec<Spanned<EdgeBoard>>,
     allow: Vec<Spanned<Entry>>,
     ban: Vec<Spanned<Entry>>,
 }
@@ -48,6 +50,7 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
     config.newest = file.newest.unwrap_or(config.newest);
     config.confine = file.confine.unwrap_or(config.confine);
     source.add_shells(file.shell, &mut config.catalog)?;
+    source.add_boards(file.board, &mut config.catalog)?;
     config.lists.add(source.placed(file.allow)?, source.placed(file.ban)?);
     Ok(())
 }
@@ -138,6 +141,32 @@ impl<'a> Source<'a> {
         };
         let message = format!("`needs_base` names {base}, which is no known shell");
         Err(self.mistake(*offset, &message).fix("add a [[shell]] table for the base too"))
+    }
+
+    fn add_boards(
+        &self,
+        boards: Vec<Spanned<EdgeBoard>>,
+        catalog: &mut Catalog,
+    ) -> Result<(), Problem> {
+        for board in boards {
+            let (offset, has_part) = (board.span().start, board.get_ref().part.is_some());
+            let board = board.into_inner().completed();
+            let mistake =
+                |what: &str| self.mistake(offset, &format!("board `{}` {what}", board.name));
+            if !board.name.contains(|c: char| c.is_ascii_alphanumeric()) {
+                return Err(mistake("has no name").fix("name it as its platforms do"));
+            }
+            if board.soc.is_none() || has_part != board.part.is_some() {
+                return Err(mistake("names no Zynq, Zynq UltraScale+ or Versal chip").fix(
+                    "give it a `part` such as \"xczu3eg\", or a `soc` of zynq, zynqmp or versal",
+                ));
+            }
+            if board.module.as_ref().is_some_and(|module| catalog.board(module).is_none()) {
+                return Err(mistake("carries no known module").fix("add the module's table first"));
+            }
+            catalog.add_board(board);
+        }
+        Ok(())
     }
 
     /// Checks the entries of an allow or ban list, and gives each its `file:line`.

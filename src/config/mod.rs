@@ -1,4 +1,4 @@
-//! Settings: search paths, extra shells, allow and ban lists, and the root to read cards under.
+//! Settings: search paths, extra shells and boards, allow and ban lists, and the root to read cards under.
 
 mod file;
 pub(crate) mod lists;
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use self::lists::DeviceLists;
 use crate::catalog::Catalog;
+use crate::device::{apps, zocl};
 use crate::error::{Error, Problem};
 use crate::os;
 use crate::scan::search::Search;
@@ -78,7 +79,8 @@ impl Config {
     }
 
     /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or
-    /// else the current folder. Folders that this host lacks are left out while others remain.
+    /// else the current folder and, on an edge board, the folders of its apps. Folders that this
+    /// host lacks are left out while others remain.
     pub fn search_paths(&self) -> Vec<PathBuf> {
         let mut paths = match os::env_path("XCLMATCH_PATH") {
             Some(list) => {
@@ -88,6 +90,9 @@ impl Config {
         };
         if paths.is_empty() {
             paths.push(".".into());
+            if !zocl::list(self.root(), &self.catalog).is_empty() {
+                paths.extend(apps::folders(self.root()));
+            }
         } else if paths.iter().any(|path| path.exists()) {
             paths.retain(|path| path.exists());
         }

@@ -10,7 +10,7 @@ use super::sysfs::{Folder, Pci};
 use super::{Device, amdxdna, saved, unbound, xocl, zocl};
 use crate::config::Config;
 use crate::error::{Error, Problem};
-use crate::{os, text};
+use crate::{os, text, xrt_ini};
 
 /// Devices to match against, sorted by id, with the config's bans applied.
 #[derive(Debug, Clone, Default)]
@@ -36,7 +36,11 @@ impl Inventory {
             _ => Self::hardware(config),
         };
         let host = Self::host_name(config);
-        devices.iter_mut().for_each(|device| device.host.clone_from(&host));
+        for device in &mut devices {
+            device.host.clone_from(&host);
+            device.programs_flat =
+                device.is_zocl() && xrt_ini::runtime_switch("enable_flat", folder) == Some(true);
+        }
         Self { devices, warnings, unread_files: Vec::new() }.finished(config)
     }
 
@@ -46,7 +50,7 @@ impl Inventory {
         [
             xocl::list(root, &config.catalog),
             unbound::list(root),
-            zocl::list(root),
+            zocl::list(root, &config.catalog),
             amdxdna::list(root),
         ]
         .concat()

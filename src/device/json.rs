@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::apps::InstalledApp;
 use crate::{Emulation, Family, PciAddress, PlatformName, Processor, ShellUuid, Soc, State};
 
 /// A device that takes xclbins. Its JSON form is one entry of an inventory.
@@ -67,6 +68,12 @@ pub(crate) struct Device {
     /// The firmware files that an edge board has loaded, where its device tree could be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     firmware: Option<Vec<String>>,
+    /// The installed app that an edge board runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    app: Option<String>,
+    /// The apps that are installed on an edge board.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    apps: Vec<InstalledApp>,
     /// The release of its host's XRT, such as `2.13.466`.
     #[serde(skip_serializing_if = "Option::is_none")]
     xrt_release: Option<String>,
@@ -99,6 +106,8 @@ impl From<crate::Device> for Device {
             index: own.index,
             soc: own.soc,
             firmware: own.firmware,
+            app: own.app,
+            apps: own.apps,
             xrt_release: own.xrt_release,
         }
     }
@@ -131,6 +140,8 @@ impl From<Device> for crate::Device {
             index: stored.index,
             soc: stored.soc,
             firmware: stored.firmware,
+            app: stored.app,
+            apps: stored.apps,
             xrt_release: stored.xrt_release,
             ..Self::default()
         }

@@ -1,6 +1,9 @@
 //! Devices: from this host's drivers, from saved reports, or made up to stand for a shell.
 
 pub(crate) mod amdxdna;
+pub(crate) mod apps;
+mod boot_image;
+mod edge;
 pub(crate) mod emulation;
 pub(crate) mod holder;
 pub(crate) mod inventory;
@@ -24,6 +27,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use self::amdxdna::Npu;
+use self::apps::InstalledApp;
+use self::boot_image::BootImage;
 use self::emulation::Emulation;
 use self::holder::Holder;
 use self::state::State;
@@ -94,6 +99,12 @@ pub struct Device {
     /// The firmware files that an edge board has loaded, where its device tree could be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub firmware: Option<Vec<String>>,
+    /// The installed app that an edge board runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<String>,
+    /// The apps that are installed on an edge board.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) apps: Vec<InstalledApp>,
     /// The release of its host's XRT, such as `2.13.466`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub xrt_release: Option<String>,
@@ -103,6 +114,15 @@ pub struct Device {
     /// Whether an edge board is to be judged whatever firmware it has loaded.
     #[serde(skip)]
     pub(crate) ignores_firmware: bool,
+    /// The image from which an edge board got its logic, if no app has replaced that.
+    #[serde(skip)]
+    pub(crate) boot_image: Option<BootImage>,
+    /// Whether `xrt.ini` has XRT program an edge board with a flat binary's bitstream.
+    #[serde(skip)]
+    pub(crate) programs_flat: bool,
+    /// Whether an edge board is known to have no region for partial bitstreams.
+    #[serde(skip)]
+    pub(crate) ignores_partial: bool,
     /// Whether this very process is among its clients.
     #[serde(skip)]
     pub(crate) is_held_here: bool,
@@ -152,12 +172,6 @@ impl Device {
     pub(crate) fn shell<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
         let has_identifier = !self.interface_uuids.is_empty() || self.rom_timestamp.is_some();
         self.identify(catalog).or_else(|| catalog.named(&self.name).filter(|_| !has_identifier))
-    }
-
-    /// Whether it stands for a kind of edge board, as `--shell kv260` does, and not for a real one.
-    pub(crate) fn is_bare_board(&self) -> bool {
-        self.family == Family::Edge
-            && (self.ignores_firmware || self.board.as_ref() == Some(&self.id))
     }
 
     /// The 13 of XRT 2.13.
@@ -221,7 +235,7 @@ impl Device {
         self.loaded_uuids.contains(&binary)
     }
 
-    /// The number that an edge board or an emulated device has in its id, which is XRT's index.
+    /// The number that an edge board or an emulated device has in its id.
     pub(crate) fn number_in_id(&self) -> Option<usize> {
         self.id.rsplit_once(':').filter(|_| self.address.is_none())?.1.parse().ok()
     }
@@ -231,7 +245,12 @@ impl Device {
         if self.family == Family::Npu { &["accelerator"] } else { &["accelerator", "fpga"] }
     }
 
-    /// Whether it is a real card under the xocl driver, the only kind that xclmatch programs.
+    /// Returns true if OpenCL loads it, and it keeps the binary when the process ends.
+    pub(crate) fn is_for_opencl(&self) -> bool {
+        self.is_xocl() || self.is_zocl()
+    }
+
+    /// Returns true for a real card under the xocl driver.
     pub(crate) fn is_xocl(&self) -> bool {
         self.emulation.is_none() && matches!(self.family, Family::Alveo | Family::Aws)
     }

@@ -5,7 +5,6 @@ use std::path::Path;
 use super::sysfs::Pci;
 use super::zocl;
 use crate::ids::pci::PciAddress;
-use crate::os;
 
 /// The address of each card, NPU and edge device, with the names of all its nodes.
 pub(crate) fn of_every_device(root: &Path) -> Vec<(Option<PciAddress>, Vec<String>)> {
@@ -16,7 +15,6 @@ pub(crate) fn of_every_device(root: &Path) -> Vec<(Option<PciAddress>, Vec<Strin
             devices.push((Some(address), pci.function(address).entries(class)));
         }
     }
-    let edge = zocl::list(root).into_iter().filter_map(|device| device.node);
-    devices.extend(edge.map(|node| (None, vec![os::file_name(&node).to_owned()])));
+    devices.extend(zocl::render_nodes(root).into_iter().map(|node| (None, vec![node])));
     devices
 }

@@ -6,10 +6,10 @@ use super::inventory::Inventory;
 use super::state::State;
 use super::{Device, amdxdna, zocl};
 use crate::catalog::Catalog;
+use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::Shell;
 use crate::config::Config;
 use crate::error::{Error, Problem};
-use crate::ids::edge::{EDGE_BOARDS, EdgeBoard};
 use crate::ids::{Architecture, Family, board};
 use crate::package::{self, Package};
 use crate::scan::search::Search;
@@ -71,13 +71,13 @@ fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
     let name = name.strip_suffix(".xpfm").map_or(name, |file| os::file_name(file.as_ref()));
     if let Some(shell) = catalog.named(&name.into()).or_else(|| catalog.aws(&name.into())) {
         return Ok(Device::running(shell, catalog).consult(catalog));
-    } else if let Some(board) = EdgeBoard::named(name) {
+    } else if let Some(board) = catalog.board(name) {
         return Ok(bare(board));
     }
     Some(amdxdna::named(name, name)).filter(|device| device.npu.is_some()).ok_or_else(|| {
         let shells = catalog.all();
         let spellings = shells.iter().flat_map(|shell| shell.platform.iter().chain([&shell.name]));
-        let boards = EDGE_BOARDS.iter().map(|board| board.name);
+        let boards = catalog.boards().map(|board| board.name.as_str());
         let similar = text::similar(name, spellings.map(|name| name.as_str()).chain(boards));
         let hint = (!similar.is_empty()).then(|| format!("similar: {}", similar.join(", ")));
         let fix = "fix: pick one from `xclmatch shells`, or give --like and a binary that was built for yours";
@@ -87,7 +87,7 @@ fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
 }
 
 fn bare(board: &EdgeBoard) -> Device {
-    zocl::described(board.name.into(), "", Some(board))
+    zocl::described(board.name.clone(), "", Some(board))
 }
 
 fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem> {
@@ -101,6 +101,9 @@ fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem> {
     if binary.format == Format::ShellPackage {
         return Ok(Device::with_package(&Package::of_binary(binary)?, catalog));
     }
+    if binary.is_pynq_memory_map() {
+        return Err(unidentified("a board, being PYNQ's generated memory map"));
+    }
     let platform = &binary.platform;
     let package = Package {
         name: platform.clone(),
@@ -108,7 +111,7 @@ fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem> {
         logic_uuid: None,
         rom_timestamp: binary.timestamp(),
     };
-    Ok(match (binary.family, EdgeBoard::within(platform.as_str())) {
+    Ok(match (binary.family, catalog.board_in(platform.as_str())) {
         (Family::Aws, _) => Device::named(platform, platform.clone()),
         (Family::Npu, _) => match binary.aie.and_then(|aie| aie.generation) {
             Some(Architecture::Aie2) => amdxdna::named("npu1", "npu1"),

@@ -34,7 +34,7 @@ spelled_enum! {
         BadState = "bad-state",
         /// Some process is programming it.
         Downloading = "downloading",
-        /// A Kria board with no app loaded, and so no zocl device.
+        /// An edge board whose logic, if it has any loaded, has brought no zocl device.
         NoFirmware = "no-firmware",
     }
 }
@@ -104,10 +104,7 @@ impl Device {
                 "the driver has marked the card as in a bad state, as after a kernel hung".into(),
                 format!("end the programs on it, and run `xrt-smi reset --device {user}` (formerly `xbutil`)"),
             ),
-            State::NoFirmware => (
-                "the board has no app loaded, and so no zocl device".into(),
-                "load one with `sudo xmutil loadapp APP`; `sudo xmutil listapps` names them".into(),
-            ),
+            State::NoFirmware => self.lack_of_zocl(),
             State::NotReady if self.family == Family::Aws => (
                 "the driver reports the card as not ready".into(),
                 "start XRT's `mpd` service with `sudo systemctl start mpd`, and wait a few seconds".into(),
@@ -165,6 +162,10 @@ impl Device {
                 ),
                 "make it readable by this process; if the driver itself fails it, see `dmesg`"
                     .into(),
+            ),
+            State::NoNode if self.family == Family::Edge => (
+                format!("XRT needs {node} and the folder /dev/dri/by-path, and one is missing here"),
+                format!("start the container with `--device {node} -v /dev/dri/by-path:/dev/dri/by-path:ro`"),
             ),
             State::NoNode => (
                 format!(

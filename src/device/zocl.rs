@@ -2,86 +2,131 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Device;
 use super::state::State;
 use super::sysfs::{self, Folder};
-use crate::ids::edge::{EdgeBoard, Soc};
+use super::{Device, apps, boot_image};
+use crate::catalog::Catalog;
+use crate::catalog::board::EdgeBoard;
+use crate::ids::edge::Soc;
 use crate::ids::{Family, Processor};
 use crate::os;
 
 const TREE: &str = "sys/firmware/devicetree/base";
+/// XRT fails without this folder, even where it has no link for zocl.
+const LINKS: &str = "dev/dri/by-path";
 
-pub(super) fn list(root: &Path) -> Vec<Device> {
-    let is_zocl =
-        |name: &str| name.starts_with("platform-") && name.ends_with("zyxclmm_drm-render");
-    let mut links = os::children(&root.join("dev/dri/by-path"));
-    links.retain(|link| is_zocl(os::file_name(link)));
-    let top = Folder::new(root);
-    let compatible = top.text(&format!("{TREE}/compatible")).unwrap_or_default();
-    let board = EdgeBoard::within(&compatible);
-    if links.is_empty() && !board.is_some_and(EdgeBoard::is_kria) {
+pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
+    let (nodes, files) = (render_nodes(root), Folder::new(root));
+    let compatible = files.text(&format!("{TREE}/compatible")).unwrap_or_default();
+    let soc = compatible.split('\0').find_map(Soc::of_entry);
+    if nodes.is_empty() && compatible.is_empty() {
+        return Vec::new();
+    }
+    let platform = files.text("etc/xocl.txt").unwrap_or_default();
+    let platform = platform.split_whitespace().next().unwrap_or_default();
+    // A PYNQ board's tree names only the chip, and PYNQ writes the board in these two places.
+    let pynq_board = files.text(&format!("{TREE}/chosen/pynq_board")).unwrap_or_default();
+    let candidates =
+        [catalog.board_in(&compatible), catalog.board_in(&pynq_board), catalog.board(platform)];
+    // The small controller on a Versal board has that board's name in its tree too.
+    let board = candidates.into_iter().flatten().find(|board| soc.is_none() || board.soc == soc);
+    if nodes.is_empty() && board.is_none() && soc.is_none() {
         return Vec::new();
     }
 
-    let platform = top.text("etc/xocl.txt").unwrap_or_default();
-    let name = platform.split_whitespace().next().unwrap_or_default();
-    let soc = compatible.split('\0').find_map(Soc::of_entry);
-    let device = |index: usize| {
-        let device = described(format!("zocl:{index}"), name, board);
-        Device {
-            soc: soc.or(device.soc),
-            // Zynq-7000 is the one 32-bit chip that zocl runs on.
-            processor: Some(if soc == Some(Soc::Zynq) {
-                Processor::Arm
-            } else {
-                Processor::Aarch64
-            }),
-            firmware: (!compatible.is_empty()).then(|| firmware(&root.join(TREE))),
-            ..device
-        }
-    };
-    if links.is_empty() {
-        return vec![Device { state: State::NoFirmware, ..device(0) }];
+    let mut device = described("zocl:0".into(), platform, board);
+    device.soc = soc.or(device.soc);
+    // Zynq-7000 is the one 32-bit chip that zocl runs on.
+    let is_32_bit = device.soc == Some(Soc::Zynq);
+    device.processor = Some(if is_32_bit { Processor::Arm } else { Processor::Aarch64 });
+    if !compatible.is_empty() {
+        add_logic(&mut device, root);
     }
-    links.iter().enumerate().map(|(index, link)| with_node(device(index), root, link)).collect()
+    if nodes.is_empty() {
+        // zocl comes and goes with an app. A board that has no apps is of no use without it.
+        let awaits_app = device.is_kria() || !device.apps.is_empty();
+        return Vec::from_iter(awaits_app.then_some(Device { state: State::NoFirmware, ..device }));
+    }
+    let numbered = |number: usize| Device { id: format!("zocl:{number}"), ..device.clone() };
+    nodes.iter().enumerate().map(|(number, node)| with_node(numbered(number), root, node)).collect()
 }
 
 /// An edge device of a platform name, on a board if that is known.
 pub(super) fn described(id: String, name: &str, board: Option<&EdgeBoard>) -> Device {
-    let device = Device::named(id, name);
-    Device {
-        family: Family::Edge,
-        board: board.map(|board| board.name.into()).or(device.board.clone()),
-        part: board.map(|board| board.die.into()),
-        soc: board.and_then(|board| Soc::of_die(board.die)),
-        ..device
+    let device = Device { family: Family::Edge, ..Device::named(id, name) };
+    match board {
+        Some(EdgeBoard { name, part, soc, .. }) => {
+            Device { board: Some(name.clone()), part: part.clone(), soc: *soc, ..device }
+        }
+        None => device,
     }
 }
 
-fn with_node(device: Device, root: &Path, link: &Path) -> Device {
-    let target = link.read_link().unwrap_or_default();
-    let render = os::file_name(&target);
+/// The names of zocl's nodes, such as `renderD128`.
+pub(crate) fn render_nodes(root: &Path) -> Vec<String> {
+    let mut nodes = bound_to(&root.join("sys/class/drm"), "zocl-drm");
+    nodes.retain(|node| node.starts_with("renderD"));
+    for link in os::children(&root.join(LINKS)) {
+        let name = os::file_name(&link);
+        if name.starts_with("platform-") && name.ends_with("zyxclmm_drm-render") {
+            nodes.push(os::file_name(&link.read_link().unwrap_or_default()).to_owned());
+        }
+    }
+    nodes.sort();
+    nodes.dedup();
+    nodes
+}
+
+/// The entries of a class in sysfs whose device has this driver.
+pub(crate) fn bound_to(class: &Path, driver: &str) -> Vec<String> {
+    let mut entries = os::children(class);
+    entries.retain(|entry| {
+        entry.join("device/driver").read_link().is_ok_and(|link| os::file_name(&link) == driver)
+    });
+    entries.iter().map(|entry| os::file_name(entry).to_owned()).collect()
+}
+
+fn with_node(device: Device, root: &Path, render: &str) -> Device {
     let node = (!render.is_empty()).then(|| Path::new("/dev/dri").join(render));
-    let driver = Folder::new(root.join(format!("sys/class/drm/{render}/device")));
+    let folder = root.join(format!("sys/class/drm/{render}/device"));
+    let driver = Folder::new(&folder);
     // A unit that is open locks the slot of its binary.
     let units = driver.text("kds_stat").unwrap_or_default();
     let is_locked = units.split("refcnt(").skip(1).any(|count| !count.starts_with("0)"));
     let state = match sysfs::access(root, node.as_deref()) {
+        State::Ready if !root.join(LINKS).is_dir() => State::NoNode,
         State::Ready if is_locked => State::InUse,
         state => state,
     };
-    Device { loaded_uuids: driver.loaded("xclbinid"), state, node, ..device }
+    // zocl programs a partial bitstream only where the tree tells it how to isolate the region.
+    let tree_node = folder.join("of_node");
+    let ignores_partial = tree_node.is_dir() && !tree_node.join("xlnx,pr-isolation-addr").exists();
+    Device { loaded_uuids: driver.loaded("xclbinid"), state, node, ignores_partial, ..device }
+}
+
+/// Adds the signs of which logic runs: the firmware and its app, or else the boot image.
+fn add_logic(device: &mut Device, root: &Path) {
+    let firmware = firmware(&root.join(TREE));
+    device.apps = apps::installed(root, &firmware);
+    // Of a base design and the app in its slot, only the app has binaries.
+    let loaded = device.apps.iter().filter(|app| app.loaded == Some(true));
+    device.app = loaded.min_by_key(|app| app.uuids.is_empty()).map(|app| app.name.clone());
+    // A Kria boots from its flash, whatever its SD card holds.
+    if let Some(soc) = device.soc.filter(|_| firmware.is_empty() && !device.is_kria()) {
+        device.boot_image = boot_image::booted(root, soc);
+    }
+    device.firmware = Some(firmware);
 }
 
 /// The firmware that overlays have named on the FPGA's region, and on the regions within it.
 fn firmware(tree: &Path) -> Vec<String> {
     let is_region = |node: &PathBuf| {
         let name = os::file_name(node);
-        name.starts_with("fpga")
-            || name.starts_with("versal-fpga")
-            || name.starts_with("versal_fpga")
+        ["fpga", "versal-fpga", "versal_fpga"].iter().any(|start| name.starts_with(start))
     };
     let mut regions: Vec<PathBuf> = os::children(tree).into_iter().filter(is_region).collect();
-    regions.extend(regions.iter().flat_map(|region| os::children(region)).collect::<Vec<_>>());
+    for region in regions.clone() {
+        regions.extend(os::children(&region));
+    }
     regions.into_iter().filter_map(|region| Folder::new(region).text("firmware-name")).collect()
 }

@@ -1,6 +1,7 @@
 //! Checks this host's driver, XRT and OpenCL set-up.
 
 mod leases;
+mod vart;
 mod xrt;
 
 use nix::sys::resource::{Resource, getrlimit};
@@ -19,7 +20,7 @@ use crate::{os, text};
 /// The result of one check.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub(crate) struct Finding {
-    /// `driver`, `device`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt`, `memlock`, `ban`, `leases` or `confine`.
+    /// `driver`, `device`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt`, `vart`, `memlock`, `ban`, `leases` or `confine`.
     pub check: &'static str,
     /// Whether all is well.
     pub ok: bool,
@@ -58,6 +59,9 @@ pub(crate) fn examine(config: &Config) -> Vec<Finding> {
         findings.push(xrt::for_npus(config));
     } else {
         findings.extend(xrt::for_cards(if is_emulating { &[] } else { &devices }));
+    }
+    if let Some(board) = devices.iter().find(|device| device.is_zocl()) {
+        findings.extend(vart::check(board, config).map(|result| finding("vart", result)));
     }
     if devices.iter().any(|device| device.family == Family::Npu) {
         findings.push(finding("memlock", locked_memory()));

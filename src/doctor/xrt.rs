@@ -98,9 +98,11 @@ fn lists(view: &XrtView, devices: &[Device]) -> Result<String, Problem> {
     let name = named(view.release);
     let usable = devices
         .iter()
-        .filter(|card| card.is_xocl() && matches!(card.state, State::Ready | State::InUse));
-    let is_listed =
-        |card: &Device| view.cards.iter().flatten().any(|&listed| Some(listed) == card.address);
+        .filter(|card| card.is_for_opencl() && matches!(card.state, State::Ready | State::InUse));
+    let is_listed = |device: &Device| match device.address {
+        Some(address) => view.cards.iter().flatten().any(|&listed| listed == address),
+        None => view.devices > 0,
+    };
     let missing: Vec<&String> =
         usable.filter(|card| !is_listed(card)).map(|card| &card.id).collect();
     if missing.is_empty() {

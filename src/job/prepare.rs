@@ -79,9 +79,10 @@ impl Preparation<'_> {
         let devices = in_xrt_order(reserved);
         let mut indexes = Vec::new();
         for (place, device) in devices.iter().enumerate() {
-            // Confinement numbers the devices anew. Emulated ones have no node to hide.
-            let index =
-                if self.confine && device.emulation.is_none() { Some(place) } else { device.index };
+            // Confinement numbers the devices anew. It hides none that comes before an emulated
+            // device or an edge board.
+            let is_renumbered = self.confine && device.address.is_some();
+            let index = if is_renumbered { Some(place) } else { device.index };
             let unlisted = Cause::Xrt(device.family, Fault::Unlisted);
             indexes
                 .push(index.ok_or(LoadError::Failed(vec![Failure::new(&device.id, &unlisted)]))?);

@@ -25,6 +25,7 @@ use crate::os;
 const DEPTHS: i64 = 256;
 const CARDS: &str = "sys/bus/pci/devices";
 const EDGE_BOARDS: &str = "sys/class/drm";
+const FIRST_RENDER_NODE: u64 = 128;
 
 /// The place of one card's locks.
 #[derive(Debug)]
@@ -39,14 +40,16 @@ impl Lock {
     /// `None` for what is not leased: an NPU is made to be shared, and an emulated device has no
     /// node.
     pub(super) fn open(device: &Device, root: &Path) -> io::Result<Option<Self>> {
-        let Some(node) = device.node.as_ref().filter(|_| device.family != Family::Npu) else {
-            return Ok(None);
-        };
-        if let Some(address) = device.address {
-            return Self::at(&root.join(CARDS), address.number()).map(Some);
+        if device.is_zocl() {
+            // zocl's node comes and goes with an app, so a board has its usual node's number.
+            let number = FIRST_RENDER_NODE + device.number_in_id().unwrap_or(0) as u64;
+            // The folder is missing until the kernel has loaded its first driver of that class.
+            let lock = Self::at(&root.join(EDGE_BOARDS), number);
+            return lock.or_else(|_| Self::at(&root.join("sys"), number)).map(Some);
         }
-        let minor = os::file_name(node).strip_prefix("renderD").and_then(|n| n.parse().ok());
-        minor.map(|minor| Self::at(&root.join(EDGE_BOARDS), minor)).transpose()
+        let address =
+            device.address.filter(|_| device.node.is_some() && device.family != Family::Npu);
+        address.map(|address| Self::at(&root.join(CARDS), address.number())).transpose()
     }
 
     /// The places of a process's own locks, which lie above those of all cards. A container may

@@ -25,6 +25,7 @@ pub(crate) struct Query {
     pub count: Option<usize>,
     pub force: bool,
     pub newest: bool,
+    pub switch_app: bool,
     pub wait: Duration,
     pub timeout: Duration,
     pub interrupt: Option<fn() -> bool>,
@@ -52,6 +53,7 @@ impl Candidates {
             count: query.count,
             force: query.force,
             newest: query.newest || config.newest,
+            switch_app: query.switch_app,
             ..Demand::for_kernels(&query.kernels)?
         };
         let devices = match &query.inventory {

@@ -17,3 +17,4 @@ pub(crate) mod program;
 pub(crate) mod request;
 pub(crate) mod reserve;
 pub(crate) mod retry;
+mod switch;

@@ -4,16 +4,19 @@
 //! sends them to, and what that card reports afterwards.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::slice;
 use std::sync::{Arc, Mutex};
 
+use super::candidates::Candidates;
 use super::image::{self, Image};
 use super::reserve::Reserved;
+use super::switch;
 use crate::backend::cause::Cause;
-use crate::backend::{Backend, Download, Fault};
+use crate::backend::{Backend, Download, Fault, order};
 use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
-use crate::device::{Device, xocl};
+use crate::device::{Device, xocl, zocl};
 use crate::error::Problem;
 use crate::matching::{self, Verdict};
 use crate::os;
@@ -55,14 +58,20 @@ static LEFT_OPEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 impl<'a, Handles> Programmed<'a, Handles> {
     /// Does all the downloads at once. A device that fails leaves the others alone.
-    pub(crate) fn new(reserved: Reserved<'a>, backend: &impl Backend<Handles = Handles>) -> Self {
+    pub(crate) fn new(
+        mut reserved: Reserved<'a>,
+        backend: &impl Backend<Handles = Handles>,
+    ) -> Self {
+        let mut unswitched = switch_apps(&mut reserved);
         let (planner, config) = (reserved.candidates.planner(), &reserved.candidates.config);
         let (mut outcomes, mut checked) = (BTreeMap::new(), Vec::new());
         // Devices that share a binary share one copy of it.
         let mut images = HashMap::new();
         for (place, choice) in reserved.choices().iter().enumerate() {
             let (device, scanned) = reserved.pair(choice);
-            if let Err(cause) = check_host(device, config) {
+            if let Some(cause) =
+                unswitched.remove(&place).or_else(|| check_host(device, config).err())
+            {
                 outcomes.insert(place, Err(cause));
             } else if let Some(handles) = backend.without_xrt(device, scanned) {
                 // The file may have changed during the wait.
@@ -94,6 +103,26 @@ impl<'a, Handles> Programmed<'a, Handles> {
     }
 }
 
+/// Switches each board that needs another app, and puts it in the reservation as it is afterwards.
+/// Gives the cause for each choice whose board was not switched.
+fn switch_apps(reserved: &mut Reserved) -> HashMap<usize, Cause> {
+    let Candidates { config, query, .. } = reserved.candidates;
+    let mut failures = HashMap::new();
+    for (place, choice) in reserved.choices().to_vec().into_iter().enumerate() {
+        let Some(switch) = &choice.switch else { continue };
+        let (board, binary) = reserved.pair(&choice);
+        // No app is unloaded for a file that has changed during the wait.
+        let switched = image::describe_fully(binary)
+            .map_err(Cause::File)
+            .and_then(|_| switch::perform(switch, board, binary.uuid, config, query.timeout));
+        match switched {
+            Ok(board) => reserved.devices[choice.device] = board,
+            Err(cause) => _ = failures.insert(place, cause),
+        }
+    }
+    failures
+}
+
 /// Has the backend send the bytes, and then reads each device again.
 fn download<B: Backend>(
     reserved: &Reserved,
@@ -105,8 +134,12 @@ fn download<B: Backend>(
     let mut downloads = Vec::new();
     for Checked { place, image, .. } in &checked {
         let device = device_at(*place);
+        let index = match device.address {
+            Some(_) => None,
+            None => order::indexes("/".as_ref(), slice::from_ref(device))[0],
+        };
         downloads.push(Download {
-            index: device.number_in_id().unwrap_or(0),
+            index: index.unwrap_or(0),
             device: device.clone(),
             image: Arc::clone(&image.bytes),
             kernels: planner.demand.kernels_in(&image.binary),
@@ -122,7 +155,8 @@ fn download<B: Backend>(
                 .collect();
         }
     };
-    let afterwards = Inventory::present(&candidates.config, None).devices;
+    let afterwards =
+        Inventory::present(&candidates.config, candidates.policy.program_folder.as_deref()).devices;
     let mut outcomes = Vec::new();
     for (one, mut result) in checked.into_iter().zip(results) {
         let Some(now) = afterwards.iter().find(|now| now.id == device_at(one.place).id) else {
@@ -147,8 +181,20 @@ fn download<B: Backend>(
 
 /// A sysroot might describe another host's card at the same address, and XRT knows no sysroot.
 fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
-    if config.sysroot.is_none() || !card.is_xocl() {
+    if config.sysroot.is_none() || !card.is_for_opencl() {
         return Ok(());
+    }
+    if card.is_zocl() {
+        let real = zocl::list("/".as_ref(), &config.catalog).into_iter().next();
+        return match real
+            .filter(|real| (&real.board, &real.firmware) != (&card.board, &card.firmware))
+        {
+            Some(real) => Err(Cause::OtherCard {
+                here: real.running_app().unwrap_or(real.shell_label()).into(),
+                matched: card.running_app().unwrap_or(card.shell_label()).into(),
+            }),
+            None => Ok(()),
+        };
     }
     let real = xocl::list("/".as_ref(), &config.catalog);
     match real.into_iter().find(|real| real.address == card.address) {
@@ -159,7 +205,9 @@ fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
 }
 
 fn check_rules(binary: &Binary, device: &Device, planner: Planner) -> Result<(), Cause> {
-    if matching::decide(binary, device, planner.catalog).admits(planner.demand.force) {
+    let fit = matching::decide(binary, device, planner.catalog);
+    // Any switch of app has been made by now.
+    if planner.demand.admits(fit) && !fit.awaits_app {
         return Ok(());
     }
     let mut reasons = matching::explain(binary, device, planner.catalog).reasons;
@@ -193,7 +241,7 @@ fn confirm<Handles>(
     planner: Planner,
 ) -> Outcome<Handles> {
     let Image { bytes, binary } = sent.image;
-    let shows_its_binary = now.is_xocl() && matches!(now.state, State::Ready | State::InUse);
+    let shows_its_binary = now.is_for_opencl() && matches!(now.state, State::Ready | State::InUse);
     if result.is_ok() && shows_its_binary && !now.holds(binary.uuid) {
         return Err(Cause::NotHeld { held: now.loaded_uuids.clone(), wanted: binary.uuid });
     }

@@ -31,6 +31,7 @@ use crate::xclbin::Binary;
 pub struct Request {
     query: Query,
     one_device: bool,
+    switches_app: bool,
     leasing: Leasing,
     config: Option<Config>,
 }
@@ -47,7 +48,13 @@ impl Request {
     /// hold the same ones, as with one named file.
     pub fn any_kernel() -> Self {
         let query = Query { timeout: TIMEOUT, ..Query::default() };
-        Self { query, one_device: false, leasing: Leasing::ForUse, config: None }
+        Self {
+            query,
+            one_device: false,
+            switches_app: false,
+            leasing: Leasing::ForUse,
+            config: None,
+        }
     }
 
     /// Asks for a further kernel. Kernels in different binaries go to different cards, so that
@@ -107,6 +114,14 @@ impl Request {
         self
     }
 
+    /// Lets a load on an edge board unload the app that runs, and load the chosen binary's through
+    /// `dfx-mgr-client`, which usually needs root. The process must not have used XRT before.
+    /// [`Request::select`] never switches.
+    pub fn switch_app(mut self, switch_app: bool) -> Self {
+        self.switches_app = switch_app;
+        self
+    }
+
     /// Whether to lease the devices, and pass over those that others lease or use. The default.
     pub fn lease(mut self, lease: bool) -> Self {
         self.leasing = if lease { Leasing::ForUse } else { Leasing::Never };
@@ -151,7 +166,7 @@ impl Request {
     /// # Errors
     /// [`Error::NoFit`] with the nearest miss, unless every wanted kernel is served.
     pub fn select(&self) -> Result<Vec<Selection>, Error> {
-        let candidates = self.scan(Policy { needs_file: true, ..Policy::default() })?;
+        let candidates = self.scan(Policy { needs_file: true, ..Policy::default() }, false)?;
         let reserved = Reserved::new(&candidates).map_err(|error| published(error, &candidates))?;
         let mut selections = Vec::new();
         for choice in reserved.choices() {
@@ -163,7 +178,7 @@ impl Request {
     }
 
     /// Chooses, leases and programs the cards, all at once, and confirms from each card that it
-    /// holds its binary. Only Alveo and AWS cards are programmed.
+    /// holds its binary. It serves Alveo and AWS cards, and edge boards.
     ///
     /// # Errors
     /// [`Error::NoFit`] as for [`Request::select`]; [`Error::Setup`] for a missing or broken XRT;
@@ -191,15 +206,20 @@ impl Request {
     }
 
     /// Adds to `policy` what all of the library's calls share.
-    fn scan(&self, policy: Policy) -> Result<Candidates, Error> {
+    fn scan(&self, policy: Policy, switch_app: bool) -> Result<Candidates, Error> {
         let config = match &self.config {
             Some(config) => config.clone(),
             None => Config::load(None, None)?,
         };
         let count = if self.one_device { Some(1) } else { self.query.count };
-        let policy = Policy { leasing: self.leasing, stays_in_job: true, ..policy };
+        // An app is switched only under a lease.
+        let leasing = match self.leasing {
+            Leasing::Never if switch_app => Leasing::ForDownload,
+            leasing => leasing,
+        };
+        let policy = Policy { leasing, stays_in_job: true, ..policy };
         Candidates::scan(
-            Query { count, ..self.query.clone() },
+            Query { count, switch_app, ..self.query.clone() },
             policy,
             config,
             &Progress::default(),
@@ -215,7 +235,7 @@ impl Request {
             let message = "saved devices cannot be loaded; select among them instead";
             return Err(Error::Usage(message.into()));
         }
-        let candidates = self.scan(policy)?;
+        let candidates = self.scan(policy, self.switches_app)?;
         let Programmed { outcomes, reserved } = retry::load(&candidates, backend, &NeedsKernel)
             .map_err(|error| published(error, &candidates))?;
 

@@ -11,7 +11,6 @@ use crate::backend::Backend;
 use crate::backend::cause::{Blame, Cause};
 use crate::device::Device;
 use crate::error::Error;
-use crate::matching;
 use crate::plan::standing::Exclusion;
 use crate::xclbin::Binary;
 
@@ -91,8 +90,7 @@ fn failed<Handles>(programmed: &Programmed<Handles>) -> LoadError {
 fn spare_other_cards(binary: &Binary, reserved: &Reserved, reserver: &mut Reserver) {
     let planner = reserved.candidates.planner();
     for device in &reserved.devices {
-        let fit = matching::decide(binary, &device.idle(), planner.catalog);
-        if fit.admits(planner.demand.force) && !device.holds(binary.uuid) {
+        if planner.admits(binary, &device.idle()) && !device.holds(binary.uuid) {
             let refused = Exclusion::BinaryRefused(binary.path.clone());
             reserver.setbacks.entry(device.id.clone()).or_insert(refused);
         }

@@ -1,5 +1,7 @@
 //! How near a pair comes to fitting.
 
+use std::cmp::Reverse;
+
 use super::Verdict;
 use super::findings::Fit;
 use crate::device::Device;
@@ -20,6 +22,8 @@ pub(crate) struct Closeness {
     same_board: bool,
     same_target: bool,
     same_family: bool,
+    /// Of two pairs that are blocked, the one with less in its way is nearer.
+    obstacles: Reverse<u8>,
 }
 
 impl Closeness {
@@ -31,6 +35,7 @@ impl Closeness {
             same_board: same_board(binary, device) || (same_family && device.npu.is_some()),
             same_target: (binary.target == Target::Hw) == device.emulation.is_none(),
             same_family,
+            obstacles: Reverse(if fit.verdict == Verdict::Blocked { fit.objections } else { 0 }),
         }
     }
 

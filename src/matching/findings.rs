@@ -9,22 +9,21 @@ use crate::text;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Fit {
     pub verdict: Verdict,
-    /// Whether the device's state stands in the way. It can, even under `unknown`.
+    /// Whether something stands in the way that `--force` does not lift. It can, even under
+    /// `unknown`.
     pub obstructed: bool,
-}
-
-impl Fit {
-    /// Whether the pair may be sent to the driver.
-    pub(crate) fn admits(self, force: bool) -> bool {
-        self.verdict == Verdict::Compatible
-            || (force && self.verdict == Verdict::Unknown && !self.obstructed)
-    }
+    /// Whether all that stands in the way is that an edge board runs another app.
+    pub awaits_app: bool,
+    /// How many things would have to be mended.
+    pub objections: u8,
 }
 
 #[derive(Default)]
 pub(super) struct Findings {
     worst: Option<Verdict>,
     obstructed: bool,
+    awaits_app: bool,
+    objections: u8,
     reasons: Option<Vec<Reason>>,
 }
 
@@ -48,6 +47,7 @@ impl Findings {
     ) {
         self.worst = Some(self.worst.map_or(verdict, |worst| worst.min(verdict)));
         self.obstructed |= verdict == Verdict::Blocked;
+        self.objections += u8::from(verdict != Verdict::Compatible);
         if let Some(reasons) = &mut self.reasons {
             let (message, fix) = words();
             let clean = |words: String| text::printable(&words).into_owned();
@@ -85,12 +85,29 @@ impl Findings {
         self.object(rule, Verdict::Unknown, words);
     }
 
+    /// A doubt that is no reason to try the binary anyway.
+    pub(super) fn set_aside(&mut self, rule: Rule, words: impl FnOnce() -> Words) {
+        self.doubt(rule, words);
+        self.obstructed = true;
+    }
+
+    /// The binary belongs to an app that is installed on the board, and does not run.
+    pub(super) fn await_app(&mut self, words: impl FnOnce() -> Words) {
+        self.object(Rule::Firmware, Verdict::Blocked, words);
+        self.awaits_app = true;
+    }
+
     pub(super) fn is_refused(&self) -> bool {
         self.worst == Some(Verdict::Incompatible)
     }
 
     pub(super) fn fit(&self) -> Fit {
-        Fit { verdict: self.worst.unwrap_or(Verdict::Unknown), obstructed: self.obstructed }
+        Fit {
+            verdict: self.worst.unwrap_or(Verdict::Unknown),
+            obstructed: self.obstructed,
+            awaits_app: self.awaits_app && self.objections == 1,
+            objections: self.objections,
+        }
     }
 
     pub(super) fn into_match(self) -> Match {

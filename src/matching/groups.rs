@@ -8,7 +8,6 @@ use super::findings::Fit;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::device::state::State;
-use crate::ids::Family;
 use crate::xclbin::Binary;
 
 pub(crate) struct Groups<'a> {
@@ -57,7 +56,12 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         logic_uuids,
         soc,
         firmware,
+        apps,
+        boot_image,
+        programs_flat,
+        ignores_partial,
         xrt_release,
+        app: _,
         id: _,
         host: _,
         address: _,
@@ -70,9 +74,10 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         is_driver_loaded: _,
         ignores_firmware: _,
     } = device;
-    let held = (*state == State::InUse || *family == Family::Edge).then_some(loaded_uuids);
+    let held = (*state == State::InUse).then_some(loaded_uuids);
     let shell = (name, family, board, part, interface_uuids, logic_uuids, rom_timestamp);
-    let edge = (soc, firmware, device.is_bare_board());
+    let edge =
+        (soc, firmware, apps, boot_image, programs_flat, ignores_partial, device.is_bare_board());
     let host = (signature_required, processor, xrt_release, banned.is_some());
     (shell, edge, host, npu, emulation, state, held)
 }

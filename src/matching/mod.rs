@@ -1,4 +1,5 @@
-//! Whether a binary fits a device. The rules read nothing but their arguments.
+//! Whether a binary fits a device. The rules read nothing but their arguments, and on an edge
+//! board the boot image that the device names.
 
 pub(crate) mod closeness;
 pub(crate) mod findings;
@@ -84,7 +85,7 @@ spelled_enum! {
         NpuPdi = "npu-pdi",
         /// The driver has not given up on the card.
         BadState = "bad-state",
-        /// An edge board runs the firmware that the binary describes.
+        /// An edge board runs the logic that the binary describes.
         Firmware = "firmware",
     }
 }

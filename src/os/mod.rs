@@ -62,7 +62,20 @@ pub(crate) fn identity(path: &Path) -> io::Result<(u64, u64)> {
 
 /// Whether this process has a file open.
 pub(crate) fn is_open(path: &Path) -> bool {
-    let mut open = children("/proc/self/fd".as_ref()).into_iter();
+    has_open("/proc/self".as_ref(), path)
+}
+
+/// The processes that have a file open, among those whose files this user may see.
+pub(crate) fn processes_with_open(path: &Path) -> Vec<u32> {
+    let mut pids = Vec::new();
+    for process in children("/proc".as_ref()) {
+        pids.extend(file_name(&process).parse::<u32>().ok().filter(|_| has_open(&process, path)));
+    }
+    pids
+}
+
+fn has_open(process: &Path, path: &Path) -> bool {
+    let mut open = children(&process.join("fd")).into_iter();
     identity(path).is_ok_and(|wanted| open.any(|file| identity(&file).ok() == Some(wanted)))
 }
 

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
-use std::path::PathBuf;
 
+use super::ambiguity::Ambiguity;
 use super::assign::assign;
 use super::demand::{Demand, Served};
 use super::signature::KernelSpec;
@@ -26,14 +26,17 @@ pub(crate) struct Choice {
     preference: Option<String>,
     /// Whether only `--force` admitted it.
     is_forced: bool,
+    /// The change of app that an edge board needs first.
+    pub switch: Option<Switch>,
 }
 
 impl Choice {
     /// What a person should know about it: that it was a choice, or a guess.
     pub(crate) fn remark(&self) -> Option<String> {
         let forced = self.is_forced.then_some("forced: nothing proves that it fits");
-        Some(text::join(forced.into_iter().chain(self.preference.as_deref()), "; "))
-            .filter(|remark| !remark.is_empty())
+        let switch = self.switch.as_ref().map(ToString::to_string);
+        let remarks = [forced, self.preference.as_deref(), switch.as_deref()];
+        Some(text::join(remarks.into_iter().flatten(), "; ")).filter(|remark| !remark.is_empty())
     }
 
     /// Why the pair fits, and why it was preferred.
@@ -44,18 +47,19 @@ impl Choice {
     }
 }
 
-/// Binaries that all fit, where nothing says which of them is wanted. Each has its kernels.
+/// The apps between which an edge board is switched.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Ambiguity(BTreeMap<PathBuf, BTreeSet<String>>);
+pub(crate) struct Switch {
+    pub from: Option<String>,
+    pub to: String,
+}
 
-impl fmt::Display for Ambiguity {
+impl fmt::Display for Switch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let entries = self
-            .0
-            .iter()
-            .map(|(path, kernels)| format!("{} ({})", text::path(path), text::some(kernels, 4)));
-        let listing = text::some(entries, 8);
-        write!(f, "binaries with different kernels fit: {listing}; name the kernel that you want")
+        if let Some(from) = &self.from {
+            write!(f, "unload the app {from}, then ")?;
+        }
+        write!(f, "load the app {} and wait for zocl", self.to)
     }
 }
 
@@ -138,6 +142,11 @@ impl Planner<'_> {
             .collect()
     }
 
+    /// Returns true if the binary may be chosen for the device.
+    pub(crate) fn admits(&self, binary: &Binary, device: &Device) -> bool {
+        self.demand.admits(matching::decide(binary, device, self.catalog))
+    }
+
     /// What each group of devices admits.
     fn candidates(&self, groups: &Groups) -> Vec<Vec<Candidate>> {
         let mut lists = vec![Vec::new(); groups.members.len()];
@@ -147,7 +156,7 @@ impl Planner<'_> {
             }
             let served = self.demand.served_by(binary);
             for (list, fit) in lists.iter_mut().zip(groups.fits(binary, self.catalog)) {
-                if fit.admits(self.demand.force) {
+                if self.demand.admits(fit) {
                     list.push(Candidate { binary: index, verdict: fit.verdict, served });
                 }
             }
@@ -178,10 +187,11 @@ impl Planner<'_> {
     ) -> (Vec<Offer<'a>>, Vec<(usize, Ambiguity)>) {
         // Where a device is to be picked too, the binaries of all must agree.
         let overall = self.demand.count.and_then(|_| self.ambiguity(candidates.iter().flatten()));
-        let ambiguities: Vec<_> = candidates
-            .iter()
-            .map(|list| overall.clone().or_else(|| self.ambiguity(list.iter())))
-            .collect();
+        let mut ambiguities = Vec::new();
+        for (list, members) in candidates.iter().zip(&groups.members) {
+            let of_kernels = overall.clone().or_else(|| self.ambiguity(list.iter()));
+            ambiguities.push(self.rival_apps(members[0], list).or(of_kernels));
+        }
         let (mut offers, mut undecided) = (Vec::new(), Vec::new());
         for (index, (device, standing)) in devices.iter().zip(standings).enumerate() {
             let group = groups.of_device[index];
@@ -206,7 +216,25 @@ impl Planner<'_> {
             kernels.insert(binary.path.clone(), binary.kernel_names().map(Into::into).collect());
         }
         let first = kernels.values().next()?;
-        kernels.values().any(|other| other != first).then_some(Ambiguity(kernels))
+        kernels.values().any(|other| other != first).then_some(Ambiguity::Kernels(kernels))
+    }
+
+    /// The app that a board would have to be switched to.
+    fn app_awaited<'d>(&self, device: &'d Device, candidate: &Candidate) -> Option<&'d str> {
+        let app = device.app_with(self.binaries[candidate.binary].uuid)?;
+        (candidate.verdict == Verdict::Blocked).then_some(app.name.as_str())
+    }
+
+    /// Lists the apps, if the best candidates all need a switch, and not to the same one.
+    fn rival_apps(&self, device: &Device, list: &[Candidate]) -> Option<Ambiguity> {
+        self.app_awaited(device, list.first()?)?;
+        let mut apps = BTreeMap::new();
+        for candidate in list {
+            if let Some(app) = self.app_awaited(device, candidate) {
+                apps.insert(app.to_owned(), self.binaries[candidate.binary].path.clone());
+            }
+        }
+        (apps.len() > 1).then_some(Ambiguity::Apps(apps))
     }
 
     fn is_loaded(&self, offer: &Offer, candidate: &Candidate) -> bool {
@@ -287,7 +315,10 @@ impl Planner<'_> {
             device: offer.index,
             binary: chosen.binary,
             preference,
-            is_forced: chosen.verdict != Verdict::Compatible,
+            is_forced: chosen.verdict == Verdict::Unknown,
+            switch: self
+                .app_awaited(offer.device, chosen)
+                .map(|app| Switch { from: offer.device.running_app(), to: app.to_owned() }),
         }
     }
 

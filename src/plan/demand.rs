@@ -3,6 +3,8 @@
 use super::signature::KernelSpec;
 use crate::error::Error;
 use crate::limits;
+use crate::matching::Verdict;
+use crate::matching::findings::Fit;
 use crate::xclbin::Binary;
 use crate::xclbin::depth::Depth;
 
@@ -18,6 +20,8 @@ pub(crate) struct Demand {
     pub force: bool,
     /// The newest build wins over the one that is loaded.
     pub newest: bool,
+    /// Admit a binary of an app that an edge board has installed, and does not run.
+    pub switch_app: bool,
 }
 
 impl Demand {
@@ -28,6 +32,16 @@ impl Demand {
             .map_err(|exceeded| Error::Usage(exceeded.into()))?;
         let kernels = kernels.iter().map(|spec| spec.parse()).collect::<Result<_, _>>()?;
         Ok(Self { kernels, ..Self::default() })
+    }
+
+    /// Returns true if a pair that fares so may be chosen.
+    pub(crate) fn admits(&self, fit: Fit) -> bool {
+        match fit.verdict {
+            Verdict::Compatible => true,
+            Verdict::Blocked => self.switch_app && fit.awaits_app,
+            Verdict::Unknown => self.force && !fit.obstructed,
+            Verdict::Incompatible => false,
+        }
     }
 
     /// How much of each binary a scan must read to serve it.

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::device::Device;
 use crate::matching::survey::Survey;
 use crate::text;
+use crate::xclbin::Binary;
 
 pub(crate) struct Gate<'a> {
     /// The binaries that are compatible with no device, by index.
@@ -37,8 +38,11 @@ impl<'a> Gate<'a> {
         every_device: bool,
     ) -> Self {
         let total = survey.binaries.len();
-        let misfits: Vec<usize> =
-            (0..total).filter(|&binary| !survey.fits_somewhere(binary)).collect();
+        // PYNQ leaves its memory map in users' folders, and it is no part of a release.
+        let is_misfit = |&binary: &usize| {
+            !survey.fits_somewhere(binary) && !survey.binaries[binary].is_pynq_memory_map()
+        };
+        let misfits: Vec<usize> = (0..total).filter(is_misfit).collect();
         let unserved = if every_device { survey.unserved() } else { Vec::new() };
         let mut failures = Vec::new();
         if damaged_files > 0 {
@@ -49,7 +53,9 @@ impl<'a> Gate<'a> {
         }
         match missing_kernel {
             Some(words) => failures.push(GateFailure::MissingKernel(words)),
-            None if total == 0 => failures.push(GateFailure::NoBinary),
+            None if survey.binaries.iter().all(Binary::is_pynq_memory_map) => {
+                failures.push(GateFailure::NoBinary)
+            }
             None => {}
         }
         if survey.devices.is_empty() {

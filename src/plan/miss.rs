@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::Problem;
 use crate::matching::closeness::Closeness;
 use crate::matching::groups::Groups;
-use crate::matching::{self, Match};
+use crate::matching::{self, Match, Verdict};
 use crate::text;
 use crate::xclbin::Binary;
 
@@ -47,7 +47,7 @@ pub(crate) struct NearMiss {
 
 /// Why no binary serves the planner's demand on any of `devices`.
 pub(crate) fn nothing_fits(planner: Planner, devices: &[Device]) -> Miss {
-    let Planner { binaries, demand, catalog } = planner;
+    let Planner { binaries, demand, .. } = planner;
     if binaries.is_empty() {
         return Miss::NoBinary;
     }
@@ -55,9 +55,7 @@ pub(crate) fn nothing_fits(planner: Planner, devices: &[Device]) -> Miss {
         return miss;
     }
     // A binary that fits and has the kernel, but with other arguments, is the nearest miss of all.
-    let fits = |binary: &&Binary| {
-        devices.iter().any(|device| matching::decide(binary, device, catalog).admits(demand.force))
-    };
+    let fits = |binary: &&Binary| devices.iter().any(|device| planner.admits(binary, device));
     for kernel in &demand.kernels {
         let differing = binaries.iter().filter(|binary| kernel.difference(binary).is_some());
         if let Some(miss) = other_signature(differing.filter(fits), kernel) {
@@ -115,7 +113,9 @@ impl NearMiss {
     pub(crate) fn explain(&self, device: Option<&str>) -> Vec<Problem> {
         let (binary, verdict) = (text::path(&self.binary), self.found.verdict);
         let place = device.map(|device| format!(" on {device}")).unwrap_or_default();
-        let headline = format!("nothing fits; the nearest miss is {binary}{place} ({verdict})");
+        let outcome =
+            if verdict == Verdict::Blocked { "what fits is blocked" } else { "nothing fits" };
+        let headline = format!("{outcome}; the nearest miss is {binary}{place} ({verdict})");
         [Problem::plain(headline)].into_iter().chain(self.found.objections()).collect()
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here reads a file, looks at a clock or touches a device.
 
+pub(crate) mod ambiguity;
 mod assign;
 pub(crate) mod choose;
 pub(crate) mod decide;

@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-use super::choose::{Ambiguity, Planner};
+use super::ambiguity::Ambiguity;
+use super::choose::Planner;
 use super::decide::Allocation;
 use super::demand::Demand;
 use super::miss::{self, Miss, NearMiss};
 use super::standing::{Exclusion, Standing};
 use crate::device::Device;
 use crate::error::Problem;
-use crate::{matching, text};
+use crate::text;
 
 /// Above this many devices, the rest are left unexplained.
 const LISTED: usize = 8;
@@ -44,9 +45,7 @@ fn would_fit(planner: Planner, device: &Device, standing: &Standing) -> bool {
     let is_leased = matches!(standing, Err(Exclusion::Leased(_) | Exclusion::OwnLease));
     let device = if is_leased { &device.idle() } else { device };
     let mut useful = planner.binaries.iter().filter(|binary| planner.demand.considers(binary));
-    useful.any(|binary| {
-        matching::decide(binary, device, planner.catalog).admits(planner.demand.force)
-    })
+    useful.any(|binary| planner.admits(binary, device))
 }
 
 impl Skip {

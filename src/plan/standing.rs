@@ -81,7 +81,7 @@ impl fmt::Display for Exclusion {
                 } else if *family == Family::Npu {
                     "an NPU takes a binary for each process's context, not through OpenCL"
                 } else {
-                    "xclmatch programs only PCIe cards through OpenCL"
+                    "xclmatch programs only cards and edge boards through OpenCL"
                 };
                 write!(
                     f,

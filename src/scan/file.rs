@@ -7,8 +7,10 @@ use std::path::Path;
 use super::exclude::Exclusions;
 use super::found::{Found, Item, Placed};
 use super::walk::{Entry, Origin, has_binary_name};
-use super::{embedded, firmware, impostor, members};
+use super::{embedded, impostor, members};
 use crate::error::Problem;
+use crate::ids::Family;
+use crate::xclbin::app::App;
 use crate::xclbin::depth::Depth;
 use crate::xclbin::describe;
 use crate::xclbin::source::FileSource;
@@ -84,7 +86,11 @@ impl FileReader<'_> {
         let inside = match content {
             Content::Binary => {
                 let mut result = describe::describe(path, &source, self.depth);
-                result.iter_mut().for_each(firmware::look_beside);
+                if let Ok(binary) = &mut result
+                    && binary.family == Family::Edge
+                {
+                    binary.app = App::around(path).map(Box::new);
+                }
                 add(0, result.map_err(|damage| damage.at(path)).into());
                 return Ok(());
             }

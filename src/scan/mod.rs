@@ -3,7 +3,6 @@
 mod embedded;
 pub(crate) mod exclude;
 mod file;
-mod firmware;
 mod found;
 mod impostor;
 mod members;

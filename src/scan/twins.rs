@@ -77,7 +77,8 @@ fn look_alike(a: &Binary, b: &Binary) -> bool {
     let facts = |of: &Binary| {
         let kind =
             (of.format, of.family, of.target, of.xrt_version[0], of.signed, of.has_bitstream);
-        (kind, of.rom_timestamp, of.aie, of.emulation_processor, of.image.end - of.image.start)
+        let logic = (of.has_overlay, of.image.end - of.image.start);
+        (kind, of.rom_timestamp, of.aie, of.emulation_processor, logic)
     };
     let have_same_arguments = || {
         let mut kernels = a.kernels.iter().zip(&b.kernels);

@@ -1,6 +1,8 @@
 //! The header and the section table, with every offset checked against the file.
 
 use std::borrow::Cow;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use serde::Serialize;
 use uuid::Uuid;
@@ -42,10 +44,11 @@ kinds! {
     CONNECTIVITY = 7, IP_LAYOUT = 8, CLOCK_FREQ_TOPOLOGY = 11, MCS = 12, BMC = 13,
     BUILD_METADATA = 14, KEYVALUE_METADATA = 15, PDI = 18, BITSTREAM_PARTIAL_PDI = 19,
     PARTITION_METADATA = 20, SYSTEM_METADATA = 22, SOFT_KERNEL = 23, ASK_FLASH = 24,
-    AIE_METADATA = 25, GROUP_TOPOLOGY = 26, GROUP_CONNECTIVITY = 27, AIE_PARTITION = 32;
+    AIE_METADATA = 25, GROUP_TOPOLOGY = 26, GROUP_CONNECTIVITY = 27, OVERLAY = 30,
+    AIE_PARTITION = 32;
     CLEARING_BITSTREAM = 1, DEBUG_DATA = 4, DEBUG_IP_LAYOUT = 9, DESIGN_CHECK_POINT = 10,
     USER_METADATA = 16, DNA_CERTIFICATE = 17, EMULATION_DATA = 21, SMARTNIC = 28,
-    AIE_RESOURCES = 29, OVERLAY = 30, VENDER_METADATA = 31, IP_METADATA = 33,
+    AIE_RESOURCES = 29, VENDER_METADATA = 31, IP_METADATA = 33,
     AIE_RESOURCES_BIN = 34, AIE_TRACE_METADATA = 35, DTBO = 36
 }
 
@@ -73,6 +76,14 @@ impl Section {
 /// Whether bytes start as a binary of either format does.
 pub(crate) fn is_magic(head: &[u8]) -> bool {
     head.starts_with(b"xclbin2\0") || head.starts_with(b"xclbin0\0")
+}
+
+/// The UUID of the binary that starts at `start` in a file, if one does.
+pub(crate) fn uuid_of_file(path: &Path, start: u64) -> Option<Uuid> {
+    let mut head = [0; size_of::<Header>()];
+    crate::os::open(path).ok()?.read_exact_at(&mut head, start).ok()?;
+    let header: Header = layout::first(&head).filter(|_| head.starts_with(b"xclbin2\0"))?;
+    Some(Uuid::from_bytes(header.uuid))
 }
 
 /// A binary whose sections all lie inside it.

@@ -1,6 +1,7 @@
 //! Bytes to a description. Only metadata is read, and nothing here knows of devices.
 
 pub(crate) mod aie;
+pub(crate) mod app;
 pub(crate) mod build;
 pub(crate) mod container;
 pub(crate) mod damage;
@@ -27,6 +28,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use self::aie::AiePartition;
+use self::app::App;
 use self::build::{Build, SystemClock};
 use self::container::Section;
 use self::depth::Depth;
@@ -149,6 +151,9 @@ pub struct Binary {
     /// Whether it brings its own logic, as a bitstream or a device image.
     #[serde(skip)]
     pub(crate) has_image: bool,
+    /// Whether it holds a device tree overlay, with which XRT programs an edge board.
+    #[serde(skip)]
+    pub(crate) has_overlay: bool,
     /// The die that its `.bit` header names.
     #[serde(skip)]
     pub(crate) bitstream_part: Option<String>,
@@ -167,14 +172,6 @@ pub(crate) struct InArchive {
     pub archive: PathBuf,
     /// The member's number.
     pub number: u64,
-}
-
-/// A folder that holds an edge binary, and perhaps the firmware that it describes.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct App {
-    pub name: String,
-    /// The names by which a board may know that firmware.
-    pub firmware: Vec<String>,
 }
 
 /// Where a binary lies inside a host executable or library.
@@ -220,6 +217,12 @@ impl Binary {
     /// Whether it has an identifier of the shell that it was built for.
     pub(crate) fn identifies_its_shell(&self) -> bool {
         self.timestamp().is_some() || !self.interface_uuids.is_empty()
+    }
+
+    /// PYNQ writes such a file on every board, only to tell zocl of the memory. Its platform and
+    /// its part are those of a template.
+    pub(crate) fn is_pynq_memory_map(&self) -> bool {
+        !self.has_image && self.platform.as_str() == "xilinx_zcu111_name_0_1"
     }
 
     /// How many things its description lists, as a measure of the memory that it takes.

@@ -1,5 +1,9 @@
 //! The first bytes of what would be loaded: a `.bit` header, an AFI id or an ELF header.
 
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
 use zerocopy::FromBytes;
 use zerocopy::big_endian::{U16, U32};
 
@@ -20,6 +24,7 @@ pub(super) fn read(container: &Container, binary: &mut Binary) -> Result<(), Dam
     binary.has_image = [Kind::BITSTREAM, Kind::BITSTREAM_PARTIAL_PDI, Kind::PDI]
         .into_iter()
         .any(|kind| container.first(kind).is_some_and(|section| section.size > 0));
+    binary.has_overlay = container.has(Kind::OVERLAY);
     binary.ps_processors = elf::ps_processors(container)?;
     let Some(section) = container.first(Kind::BITSTREAM).filter(|section| section.size > 0) else {
         binary.flaws.bitstream = Some(BitstreamFlaw::Missing);
@@ -32,7 +37,7 @@ pub(super) fn read(container: &Container, binary: &mut Binary) -> Result<(), Dam
     let head = container.peek(section, 0, HEAD)?;
     binary.afi = afi(&head).filter(|_| section.size <= LONGEST_AFI);
     binary.flaws.bitstream = match bit_header(&head) {
-        Some((part, want)) => {
+        Some((part, Range { end: want, .. })) => {
             binary.bitstream_part = board::die(&layout::string(part));
             (section.size < want).then_some(BitstreamFlaw::Cut { have: section.size, want })
         }
@@ -51,8 +56,16 @@ fn afi(head: &[u8]) -> Option<String> {
     is_plain.then(|| id.to_owned())
 }
 
-/// The part that a `.bit` header names, and the length that it gives the whole file.
-fn bit_header(head: &[u8]) -> Option<(&[u8], u64)> {
+/// Where the data lies that follows the `.bit` header at `start` in a file.
+pub(crate) fn configuration_data(file: &File, start: u64) -> Option<Range<u64>> {
+    let mut head = [0; HEAD as usize];
+    let length = file.read_at(&mut head, start).ok()?;
+    let (_, data) = bit_header(&head[..length])?;
+    Some(start + data.start..start + data.end)
+}
+
+/// The part that a `.bit` header names, and where it says that the data lies.
+fn bit_header(head: &[u8]) -> Option<(&[u8], Range<u64>)> {
     let mut rest = head.strip_prefix(BIT_MAGIC)?;
     let mut field = |key: u8| {
         let (length, after) = U16::read_from_prefix(rest.strip_prefix(&[key])?).ok()?;
@@ -62,7 +75,8 @@ fn bit_header(head: &[u8]) -> Option<(&[u8], u64)> {
     };
     let (_design, part, _date, _time) = (field(b'a')?, field(b'b')?, field(b'c')?, field(b'd')?);
     let (length, data) = U32::read_from_prefix(rest.strip_prefix(b"e")?).ok()?;
-    Some((part, (head.len() - data.len()) as u64 + u64::from(length.get())))
+    let start = (head.len() - data.len()) as u64;
+    Some((part, start..start + u64::from(length.get())))
 }
 
 /// What the binary would load, in words.
@@ -74,6 +88,7 @@ pub(super) fn content(container: &Container, binary: &Binary) -> &'static str {
         Some(BitstreamFlaw::Checkpoint) => "design checkpoint",
         None | Some(BitstreamFlaw::NoHeader | BitstreamFlaw::Cut { .. }) => "bitstream",
         _ if container.has(Kind::BITSTREAM_PARTIAL_PDI) => "partial device image",
+        _ if binary.is_pynq_memory_map() => "PYNQ's generated memory map",
         _ if binary.aie.is_some() => "AI engine design",
         _ => "metadata only",
     }

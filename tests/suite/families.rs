@@ -9,7 +9,7 @@ use crate::support::{Desk, column, run, verdicts};
 const KRIA: Shell = Shell::timestamped("xilinx_kv260_base_202310_1", "xck26", 0);
 
 #[test]
-fn an_edge_board_is_found_and_selected_for_but_not_programmed() {
+fn an_edge_board_is_found_and_selected_for() {
     let (desk, binary) = (Desk::new(), Xclbin::new(&KRIA, &["dpu"]));
     desk.host.edge_board("xilinx:kv260:base:202310.1", &binary.uuid_text());
     let board = &desk.json("devices")["devices"][0];
@@ -19,8 +19,9 @@ fn an_edge_board_is_found_and_selected_for_but_not_programmed() {
     );
     assert_eq!(desk.judge(&binary.clone().ps_kernel(62)), ["incompatible elf-machine"]);
     assert_eq!(desk.judge(&binary.clone().ps_kernel(183)), ["compatible platform-name"]);
-    desk.run("load one.xclbin").exits(1).prints(&["skipped", "programs only PCIe cards"]);
     desk.run("run --kernel dpu one.xclbin -- echo {bdf} {index}").exits(0).prints(&["zocl:0 0"]);
+    desk.judge(&binary);
+    desk.run("load one.xclbin").exits(0).prints(&["already_loaded"]);
     let config = xclmatch::Config::load(Some("/dev/null".as_ref()), Some(&desk.host.root)).unwrap();
     let request = xclmatch::Request::new("dpu").path(desk.path("one.xclbin")).config(config);
     let loaded = request.load_with(|download| Ok((download.device().address, download.index())));

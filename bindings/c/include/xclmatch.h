@@ -33,6 +33,9 @@ typedef struct _cl_kernel *cl_kernel;
 // Also open the archives met in folders.
 #define XCLMATCH_ARCHIVES 16
 
+// On an edge board, load the chosen binary's firmware app in place of the one that runs.
+#define XCLMATCH_SWITCH_APP 32
+
 // The result of a call. xclmatch_last_error has the words for anything but OK.
 typedef enum xclmatch_status {
   // Success.

@@ -19,6 +19,8 @@ pub const XCLMATCH_NO_LEASE: u32 = 4;
 pub const XCLMATCH_NEWEST: u32 = 8;
 /// Also open the archives met in folders.
 pub const XCLMATCH_ARCHIVES: u32 = 16;
+/// On an edge board, load the chosen binary's firmware app in place of the one that runs.
+pub const XCLMATCH_SWITCH_APP: u32 = 32;
 
 /// The kernels that are wanted, and where to look for them.
 pub struct Request(pub(crate) xclmatch::Request);
@@ -108,7 +110,8 @@ pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags
                 | XCLMATCH_FORCE
                 | XCLMATCH_NO_LEASE
                 | XCLMATCH_NEWEST
-                | XCLMATCH_ARCHIVES)
+                | XCLMATCH_ARCHIVES
+                | XCLMATCH_SWITCH_APP)
             != 0
         {
             return Err(Error::Usage(format!(
@@ -120,6 +123,7 @@ pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags
             .one_device(has(XCLMATCH_ONE_DEVICE))
             .force(has(XCLMATCH_FORCE))
             .archives(has(XCLMATCH_ARCHIVES))
+            .switch_app(has(XCLMATCH_SWITCH_APP))
             .newest(has(XCLMATCH_NEWEST))
             .lease(!has(XCLMATCH_NO_LEASE)))
     };

@@ -67,6 +67,7 @@ struct Query {
     count: Option<i64>,
     force: bool,
     newest: bool,
+    switch_app: bool,
     lease: bool,
     wait: f64,
     timeout: Option<f64>,
@@ -103,6 +104,7 @@ impl Query {
         let config = setting.config()?;
         request = setting.saved(&config)?.into_iter().fold(request, Request::inventory);
         request = request.force(self.force).newest(self.newest).lease(self.lease).config(config);
+        request = request.switch_app(self.switch_app);
         Ok(request.wait(duration(self.wait)?).interrupt(has_raised))
     }
 }

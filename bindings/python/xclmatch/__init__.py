@@ -116,6 +116,7 @@ def find(
         lease=lease,
         wait=wait,
         timeout=None,
+        switch_app=False,
     )
     return _native.select(wanted, setting(config, sysroot, cards, shells, like))[0]
 
@@ -134,6 +135,7 @@ def load(
     lease: bool = True,
     wait: float = 0,
     timeout: float | None = None,
+    switch_app: bool = False,
     config: StrPath | None = None,
     sysroot: StrPath | None = None,
 ) -> Cards:
@@ -142,7 +144,7 @@ def load(
     A kernel is a name or a signature such as "vadd(int*, int*, int)". Kernels in different
     binaries go to different cards. `force` admits pairs whose verdict is "unknown". With
     no kernel, the binaries that fit a card must all hold the same ones. A download fails after
-    `timeout` seconds, by default 600.
+    `timeout` seconds, by default 600. `switch_app` lets an edge board change its firmware app.
     """
     wanted = query(
         kernel,
@@ -156,6 +158,7 @@ def load(
         lease=lease,
         wait=wait,
         timeout=timeout,
+        switch_app=switch_app,
     )
     loaded, failures = _native.load(wanted, setting(config, sysroot))
     cards = Cards(loaded)

@@ -144,6 +144,7 @@ def load(
     lease: bool = True,
     wait: float = 0,
     timeout: float | None = None,
+    switch_app: bool = False,
     config: StrPath | None = None,
     sysroot: StrPath | None = None,
 ) -> Cards:
@@ -166,6 +167,7 @@ def load(
         lease=lease,
         wait=wait,
         timeout=timeout,
+        switch_app=switch_app,
     )
     loaded, failures = _native.load_with(wanted, setting(config, sysroot), partial(_open, pyxrt))
     cards = Cards(Card(handles, selection) for handles, selection in loaded)

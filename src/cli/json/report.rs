@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use super::{binary, trouble};
 use crate::backend::platforms::Platform;
 use crate::catalog::Catalog;
+use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::Shell;
 use crate::device::inventory::Inventory;
 use crate::device::saved::SCHEMA;
@@ -55,6 +56,9 @@ pub(crate) struct Report<'a> {
     /// The catalog, from `shells`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shells: Option<&'a [&'a Shell]>,
+    /// The catalog's edge boards, from `shells`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boards: Option<&'a [&'a EdgeBoard]>,
     /// The differences, from `diff`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<&'a [crate::diff::Change]>,

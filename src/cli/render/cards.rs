@@ -50,8 +50,12 @@ pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, sc
                 None => uuid.to_string(),
             }
         });
-        let loaded =
-            if device.loaded_uuids.is_empty() { "-".into() } else { text::join(loaded, " ") };
+        // An app says what logic a board runs, and the UUID that zocl has recorded does not.
+        let loaded = match device.running_app() {
+            Some(app) => format!("app {app}"),
+            None if device.loaded_uuids.is_empty() => "-".into(),
+            None => text::join(loaded, " "),
+        };
         let tone =
             if condition(device) == State::Ready.as_str() { Tone::Good } else { Tone::Doubt };
         let shell = device

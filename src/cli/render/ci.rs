@@ -49,7 +49,10 @@ pub(crate) fn cases<'a>(
         };
         let unchecked =
             || ("unchecked".into(), vec!["there is no device to check it against".into()]);
-        let failure = (!survey.fits_somewhere(index))
+        let failure = gate
+            .misfits
+            .binary_search(&index)
+            .is_ok()
             .then(|| survey.nearest(index).map_or_else(unchecked, miss));
         cases.push(Case { subject: &binary.path, is_file: true, failure });
     }

@@ -9,7 +9,6 @@ use std::collections::BTreeSet;
 use super::state::State;
 use super::{Device, amdxdna, zocl};
 use crate::catalog::Catalog;
-use crate::ids::edge::EdgeBoard;
 use crate::ids::pci::PciAddress;
 use crate::ids::platform::PlatformName;
 use crate::ids::{Family, ShellUuid};
@@ -109,7 +108,7 @@ fn devices(
             None if entry.is_edge() => zocl::described(
                 edge_ids.next().unwrap_or_default(),
                 &entry.name,
-                EdgeBoard::within(&entry.name),
+                catalog.board_in(&entry.name),
             ),
             None => Device { xrt_release: xrt_release.map(str::to_owned), ..entry.card(catalog) },
         };

@@ -1,44 +1,41 @@
-//! Rules for edge boards. Their binaries seldom hold logic: they describe firmware that is loaded
-//! apart, and using one over other firmware touches hardware that is not there.
+//! Rules for edge boards.
+//!
+//! On most of them XRT programs nothing. zocl takes the metadata of any binary and records its
+//! UUID, and using a binary over other logic touches hardware that is not there. So a fit is proven
+//! only by a sign of where the running logic came from, and a loaded UUID is never such a sign.
 
 use super::{Pair, alveo};
+use crate::catalog::board::EdgeBoard;
+use crate::device::apps::InstalledApp;
 use crate::device::state::State;
-use crate::ids::edge::{EdgeBoard, Soc};
-use crate::matching::findings::Findings;
+use crate::ids::edge::Soc;
+use crate::matching::findings::{Findings, Words};
 use crate::matching::{Rule, Verdict};
 use crate::text;
+use crate::xclbin::app;
 
 pub(super) fn board(pair: &Pair, findings: &mut Findings) {
     chip(pair, findings);
+    if findings.is_refused() || is_of_the_loaded_app(pair, findings) {
+        return;
+    }
+    carrier(pair, findings);
     if findings.is_refused() {
         return;
     }
-    let (binary, device) = (pair.binary, pair.device);
-    if device.holds(binary.uuid) {
-        return findings
-            .prove(Rule::Firmware, || "it is the binary that the board has loaded".into());
+    if pair.device.is_bare_board() {
+        return platform_alone(pair, findings);
     }
-    if let Some(name) = pair.loaded_firmware_beside() {
-        return findings
-            .prove(Rule::Firmware, || format!("the board runs {name}, the firmware beside it"));
+    if is_programmed_by_xrt(pair, findings) || is_in_the_boot_image(pair, findings) {
+        return;
     }
-    let own = EdgeBoard::within(binary.platform.as_str());
-    let other = device.board.as_deref().and_then(EdgeBoard::named);
-    match own.zip(other) {
-        Some((own, other)) if own != other => findings.refuse(Rule::PlatformName, || {
-            let message = format!(
-                "built for {}, and a {} is not a {}",
-                binary.platform, other.name, own.name
-            );
-            (message, format!("link it for a platform of the {}", other.name))
-        }),
-        Some((own, _)) if device.is_bare_board() => findings.prove(Rule::PlatformName, || {
-            format!("built for {}, a platform of the {}", binary.platform, own.name)
-        }),
-        _ if pair.awaits_its_firmware() => {
-            findings.object(Rule::Firmware, Verdict::Blocked, || pair.load_the_app());
+    match pair.device.app_with(pair.binary.uuid) {
+        Some(app) if app.loaded == Some(false) => findings.await_app(|| pair.switch_to(app)),
+        Some(app) => findings.doubt(Rule::Firmware, || shared_firmware_name(app)),
+        None if pair.lacks_its_firmware() => {
+            findings.object(Rule::Firmware, Verdict::Blocked, || pair.load_its_firmware());
         }
-        _ => unsettled(pair, findings),
+        None => findings.doubt(Rule::PlatformName, || pair.no_sign_of_its_logic()),
     }
 }
 
@@ -54,87 +51,185 @@ fn chip(pair: &Pair, findings: &mut Findings) {
     }
 }
 
-fn unsettled(pair: &Pair, findings: &mut Findings) {
-    let platform = &pair.binary.platform;
-    if pair.same_name() == Some(true) {
-        return findings
-            .prove(Rule::PlatformName, || format!("built for {platform}, the board's platform"));
+/// Two boards with one chip have other things wired to it.
+fn carrier(pair: &Pair, findings: &mut Findings) {
+    if let Some((own, other)) = pair.boards()
+        && !own.includes(other)
+        && !other.includes(own)
+    {
+        let (platform, own, other) = (&pair.binary.platform, &own.name, &other.name);
+        findings.refuse(Rule::PlatformName, || {
+            (
+                format!("built for {platform}, and a {other} is not a {own}"),
+                format!("link it for a platform of the {other}"),
+            )
+        });
     }
-    findings.doubt(Rule::PlatformName, || {
-        let fix = match &pair.device.firmware {
-            _ if pair.device.is_bare_board() => "run `xclmatch scan` on the board, with its firmware loaded",
-            Some(_) if !pair.binary.has_image => {
-                "keep it in its app's folder, beside the firmware, and load that, as with `xmutil loadapp`"
-            }
-            _ => "boot the image that goes with it, or load its firmware, as with `xmutil loadapp`",
-        };
-        (format!("{}; nothing shows that the board runs its platform", pair.names()), fix.into())
-    });
 }
 
-/// A firmware file's name without its endings. Apps write `-` and `_` at will.
-fn stem(name: &str) -> String {
-    let mut stem = name.rsplit('/').next().unwrap_or(name);
-    for ending in [".xclbin", ".bin", ".bit", ".pdi"] {
-        stem = stem.strip_suffix(ending).unwrap_or(stem);
+/// A board that only stands for its kind runs no logic to compare with.
+fn platform_alone(pair: &Pair, findings: &mut Findings) {
+    let platform = &pair.binary.platform;
+    match pair.boards() {
+        Some((own, board)) if board.includes(own) => findings.prove(Rule::PlatformName, || {
+            format!("built for {platform}, a platform of the {}", own.name)
+        }),
+        _ if pair.same_name() == Some(true) => {
+            findings.prove(Rule::PlatformName, || {
+                format!("built for {platform}, the board's platform")
+            });
+        }
+        _ => findings.doubt(Rule::PlatformName, || {
+            (
+                format!("{}; nothing shows that the board takes its platform", pair.names()),
+                "run `xclmatch scan` on the board, with its firmware loaded".into(),
+            )
+        }),
     }
-    stem.replace('_', "-")
+}
+
+fn is_of_the_loaded_app(pair: &Pair, findings: &mut Findings) -> bool {
+    if let Some(app) = pair.device.app_with(pair.binary.uuid)
+        && app.loaded == Some(true)
+    {
+        findings
+            .prove(Rule::Firmware, || format!("it is the binary of {}, the loaded app", app.name));
+        return true;
+    }
+    // A file's name is weaker than the loaded app's own binaries, since a rebuild keeps the name.
+    let is_telling = |app: &InstalledApp| match app.loaded {
+        Some(is_loaded) => is_loaded && !app.uuids.is_empty(),
+        None => true,
+    };
+    if let Some(name) = pair.loaded_firmware_beside()
+        && !pair.device.apps.iter().any(is_telling)
+    {
+        findings.prove(Rule::Firmware, || format!("the board runs {name}, the firmware beside it"));
+        return true;
+    }
+    false
+}
+
+fn is_programmed_by_xrt(pair: &Pair, findings: &mut Findings) -> bool {
+    let (binary, device) = (pair.binary, pair.device);
+    // A partial bitstream needs its very platform. A whole one needs only its board.
+    let is_for_board = || pair.boards().is_some_and(|(own, board)| board.includes(own));
+    let takes_whole = || pair.same_name().unwrap_or_else(is_for_board);
+    let how = if !binary.has_image {
+        return false;
+    } else if !binary.flaws.is_flat && !device.ignores_partial && pair.same_name() == Some(true) {
+        "as a partial binary of the board's platform"
+    } else if binary.has_overlay && takes_whole() {
+        "with the device tree overlay that it holds"
+    } else if binary.flaws.is_flat && device.programs_flat && takes_whole() {
+        "since xrt.ini sets `enable_flat`"
+    } else {
+        return false;
+    };
+    let message = || format!("built for {}, and XRT programs it, {how}", binary.platform);
+    findings.prove(Rule::PlatformName, message);
+    true
+}
+
+fn is_in_the_boot_image(pair: &Pair, findings: &mut Findings) -> bool {
+    let image = pair.device.boot_image.as_ref().filter(|image| image.holds(pair.binary));
+    if let Some(image) = image {
+        findings.prove(Rule::Firmware, || {
+            format!("the board booted from {}, which holds its bitstream", text::path(&image.path))
+        });
+    }
+    image.is_some()
+}
+
+fn shared_firmware_name(app: &InstalledApp) -> Words {
+    (
+        format!("several apps name their firmware as {} does, and any of them may run", app.name),
+        "give each app's firmware a name of its own, in the file and in the overlay".into(),
+    )
 }
 
 impl Pair<'_> {
+    /// The board that the binary's platform names, and the device's.
+    fn boards(&self) -> Option<(&EdgeBoard, &EdgeBoard)> {
+        let own = self.catalog.board_in(self.binary.platform.as_str())?;
+        Some((own, self.catalog.board(self.device.board.as_deref()?)?))
+    }
+
     fn firmware_beside(&self) -> &[String] {
         self.binary.app.as_ref().map_or(&[], |app| &app.firmware)
     }
 
     fn loaded_firmware_beside(&self) -> Option<&String> {
-        let is_beside =
-            |loaded: &&String| self.firmware_beside().iter().any(|own| stem(own) == stem(loaded));
+        let is_beside = |loaded: &&String| {
+            self.firmware_beside().iter().any(|own| app::is_same_firmware(own, loaded))
+        };
         self.device.firmware.iter().flatten().find(is_beside)
     }
 
-    /// Whether it is for this chip, brings no logic, and the board is known to run none or another.
-    fn awaits_its_firmware(&self) -> bool {
+    /// Returns true if a binary of no installed app is for this chip and brings no logic, and the
+    /// board is known to run none or another's.
+    fn lacks_its_firmware(&self) -> bool {
         let (binary, device) = (self.binary, self.device);
-        let is_for_chip = binary.part.is_some() && binary.part == device.part;
-        let board = device.board.as_deref().and_then(EdgeBoard::named);
-        let (Some(loaded), Some(board)) = (&device.firmware, board) else { return false };
-        let own = stem(&text::path(&binary.path));
-        let is_another_app =
-            |name: &String| stem(name).starts_with(board.name) && stem(name) != own;
-        let runs_something_else = match loaded.as_slice() {
-            _ if device.state == State::NoFirmware => true,
+        let Some(loaded) = &device.firmware else { return false };
+        if binary.has_image || binary.part.is_none() || binary.part != device.part {
+            return false;
+        }
+        let runs_known_binaries =
+            |app: &InstalledApp| app.loaded == Some(true) && !app.uuids.is_empty();
+        if device.state == State::NoFirmware || device.apps.iter().any(runs_known_binaries) {
+            return true;
+        }
+        if loaded.is_empty() {
             // Other boards get their logic from the boot image, which leaves no name.
-            [] => board.is_kria() && self.same_name() != Some(true),
-            _ if self.firmware_beside().is_empty() => {
-                own.starts_with(board.name) && loaded.iter().any(is_another_app)
-            }
-            _ => true,
-        };
-        is_for_chip && !binary.has_image && runs_something_else
+            return device.is_kria();
+        }
+        if !self.firmware_beside().is_empty() {
+            return self.loaded_firmware_beside().is_none();
+        }
+        // A Kria app names its binary and its firmware alike, as `<board>-<app>`.
+        let own = app::stem(&text::path(&binary.path));
+        let board = device.board.as_deref().unwrap_or_default();
+        let is_another_app = |name: String| name.starts_with(board) && name != own;
+        own.starts_with(board) && loaded.iter().map(|name| app::stem(name)).any(is_another_app)
     }
 
-    fn load_the_app(&self) -> (String, String) {
-        let app = match &self.binary.app {
-            Some(app) if !app.firmware.is_empty() => app.name.clone(),
-            _ => self
-                .binary
-                .path
-                .file_stem()
-                .map_or("APP".into(), |stem| text::path(stem.as_ref()).into()),
-        };
-        let load = format!("sudo xmutil loadapp {}", text::shell_word(&app));
-        match self.device.firmware.as_deref().unwrap_or_default() {
-            [] => (
-                "it describes firmware, and the board has none loaded".into(),
-                format!("run `{load}`"),
-            ),
-            loaded => (
-                format!(
-                    "it describes other firmware than the board's {}",
-                    text::join(loaded, ", ")
-                ),
-                format!("run `sudo xmutil unloadapp`, then `{load}`"),
-            ),
+    fn what_runs_instead(&self) -> String {
+        match self.device.running_app() {
+            Some(app) => format!("the board runs {app}"),
+            None => "the board has none loaded".into(),
         }
+    }
+
+    fn switch_to(&self, app: &InstalledApp) -> Words {
+        (
+            format!("it needs the app {}, and {}", app.name, self.what_runs_instead()),
+            format!("{}; or give `load` or `run` --switch-app", self.device.how_to_load(&app.name)),
+        )
+    }
+
+    fn load_its_firmware(&self) -> Words {
+        let name = match &self.binary.app {
+            Some(app) if !app.firmware.is_empty() => app.name.clone(),
+            _ => text::path(self.binary.path.file_stem().unwrap_or_default().as_ref()).into(),
+        };
+        let how = self.device.how_to_load(&name);
+        (
+            format!("it describes firmware of its own, and {}", self.what_runs_instead()),
+            format!("install it with that firmware as an app in /lib/firmware/xilinx, and {how}"),
+        )
+    }
+
+    fn no_sign_of_its_logic(&self) -> Words {
+        let fix = if self.device.is_kria() {
+            "install it with its firmware as an app in /lib/firmware/xilinx, and load that with \
+             `sudo xmutil loadapp`"
+        } else if self.binary.has_image {
+            "boot the BOOT.BIN that was packaged with it and keep that partition mounted, or set \
+             `enable_flat = true` under [Runtime] in xrt.ini; if PYNQ or fpgautil has loaded its \
+             logic, use --force"
+        } else {
+            "boot the image that was packaged with it, and use --force, since that leaves no sign"
+        };
+        (format!("{}; nothing shows that the board runs its logic", self.names()), fix.into())
     }
 }

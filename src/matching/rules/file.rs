@@ -23,6 +23,15 @@ pub(super) fn format(binary: &Binary, findings: &mut Findings) {
     findings.refuse(Rule::Format, || (message.into(), fix.into()));
 }
 
+pub(super) fn memory_map(findings: &mut Findings) {
+    findings.set_aside(Rule::Format, || {
+        (
+            "it is PYNQ's generated memory map, which holds no design and is never loaded".into(),
+            "use the overlay's .bit file through PYNQ".into(),
+        )
+    });
+}
+
 /// What XRT and the driver of a device of `family` demand of any binary.
 pub(super) fn loadable(binary: &Binary, family: Family, findings: &mut Findings) {
     if binary.target == Target::Hw {

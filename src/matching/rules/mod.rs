@@ -25,6 +25,9 @@ pub(super) struct Pair<'a> {
 type Check = fn(&Pair, &mut Findings);
 
 pub(super) fn apply(pair: &Pair, findings: &mut Findings) {
+    if pair.binary.is_pynq_memory_map() {
+        return file::memory_map(findings);
+    }
     let by_family: &[Check] = match pair.device.family {
         _ if pair.device.emulation.is_some() => &[names::emulated, kind::elf_machine],
         Family::Alveo => &[

@@ -11,7 +11,7 @@ pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
     let (rule, errno) = match pair.device.state {
         State::Ready => return,
         // The driver does not download a binary that is already there.
-        State::InUse if pair.device.holds(pair.binary.uuid) => return,
+        State::InUse if pair.device.holds(pair.binary.uuid) && !findings.fit().awaits_app => return,
         // The board's own rule has said which app to load.
         State::NoFirmware if findings.fit().obstructed => return,
         State::NoFirmware => (Rule::Firmware, None),

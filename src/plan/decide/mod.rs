@@ -107,7 +107,9 @@ fn allocate(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Allocatio
     let needs_lease = |choice: &&Choice| match policy.leasing {
         Leasing::Never => false,
         Leasing::ForDownload => {
-            !snapshot.devices[choice.device].holds(planner.binaries[choice.binary].uuid)
+            let is_held =
+                snapshot.devices[choice.device].holds(planner.binaries[choice.binary].uuid);
+            !is_held || choice.switch.is_some()
         }
         Leasing::ForUse => true,
     };
@@ -129,7 +131,7 @@ fn allocate(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Allocatio
 
 fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
     let (device, claims) = (&snapshot.devices[index], &snapshot.claims[index]);
-    if policy.only_opencl && !device.is_xocl() {
+    if policy.only_opencl && !device.is_for_opencl() {
         let is_emulated = device.emulation.is_some();
         return Err(Exclusion::NotForOpenCl { family: device.family, is_emulated });
     }

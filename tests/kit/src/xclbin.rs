@@ -25,6 +25,7 @@ pub mod kind {
     pub const AIE_METADATA: u32 = 25;
     pub const GROUP_MEMORY: u32 = 26;
     pub const GROUP_CONNECTIVITY: u32 = 27;
+    pub const OVERLAY: u32 = 30;
     pub const AIE_PARTITION: u32 = 32;
 }
 

@@ -13,6 +13,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -37,6 +38,10 @@ impl Card {
 
     /// The card that owns a node such as `renderD128`.
     pub fn with_node(root: &'static Path, node: &str) -> Option<Self> {
+        let driver = root.join("sys/class/drm").join(node).join("device/driver").read_link();
+        if driver.is_ok_and(|driver| driver.ends_with("zocl-drm")) {
+            return Some(Self::at(root, node));
+        }
         let mut functions = fs::read_dir(root.join("sys/bus/pci/devices")).ok()?.flatten();
         let class = if node.starts_with("accel") { "accel" } else { "drm" };
         let function =
@@ -46,7 +51,15 @@ impl Card {
 
     /// Its folder in sysfs.
     pub fn folder(&self) -> PathBuf {
+        if self.is_board() {
+            return self.root.join("sys/class/drm").join(&self.address).join("device");
+        }
         self.root.join("sys/bus/pci/devices").join(&self.address)
+    }
+
+    /// An edge board has no address, and goes by its node's name.
+    pub fn is_board(&self) -> bool {
+        self.address.starts_with("renderD")
     }
 
     pub fn control(&self, name: &str) -> PathBuf {
@@ -86,20 +99,21 @@ impl Card {
     /// drops the lock when the process dies, as the real driver drops its contexts.
     pub fn hold(&self, kind: &str) -> Option<File> {
         let file = File::create(self.control(&format!("{kind}-{}", std::process::id()))).ok()?;
-        file.lock_shared().ok().map(|()| file)
+        lock(&file, libc::LOCK_SH).then_some(file)
     }
 
     /// The pids of the holders of a kind. A file that is not empty stands for a process that the
     /// test only pretends to run.
-    fn holders(&self, kind: &str) -> Vec<String> {
+    pub fn holders(&self, kind: &str) -> Vec<String> {
         let live = |entry: fs::DirEntry| {
             let pid = entry.file_name().to_str()?.strip_prefix(kind)?.strip_prefix('-')?.to_owned();
             let file = File::open(entry.path()).ok()?;
-            (file.metadata().ok()?.len() > 0 || file.try_lock().is_err()).then_some(pid)
+            (file.metadata().ok()?.len() > 0 || !lock(&file, libc::LOCK_EX | libc::LOCK_NB))
+                .then_some(pid)
         };
         let Ok(folder) = File::open(self.control("")) else { return Vec::new() };
         // Two probes at once would take each other's trial locks for holders.
-        let _ = folder.lock();
+        lock(&folder, libc::LOCK_EX);
         fs::read_dir(self.control("")).into_iter().flatten().flatten().filter_map(live).collect()
     }
 
@@ -150,8 +164,14 @@ impl Card {
     }
 }
 
+/// Returns true if the lock was taken.
+fn lock(file: &File, operation: i32) -> bool {
+    // SAFETY: the descriptor is open, and `flock` touches no memory.
+    unsafe { libc::flock(file.as_raw_fd(), operation) == 0 }
+}
+
 /// The driver numbers compute units by their base address.
-fn units(image: &[u8]) -> String {
+pub fn units(image: &[u8]) -> String {
     let layout = checks::section(image, 8).unwrap_or_default();
     let entries = layout.get(8..).unwrap_or_default().chunks_exact(80);
     let mut units: Vec<_> =

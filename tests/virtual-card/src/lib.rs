@@ -1,4 +1,4 @@
-//! Stands in for the xocl and amdxdna kernel drivers under unmodified XRT, through `LD_PRELOAD`.
+//! Stands in for the xocl, zocl and amdxdna kernel drivers under unmodified XRT, through `LD_PRELOAD`.
 //!
 //! The `enter` program has mounted the host tree that `VIRTUAL_CARD_ROOT` names on `/sys` and
 //! `/dev`. Ioctls on its nodes are answered here. Everything above the system call is real.
@@ -10,6 +10,7 @@ mod checks;
 mod node;
 mod rescan;
 mod xocl;
+mod zocl;
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
 use std::path::{Path, PathBuf};
@@ -24,6 +25,10 @@ fn root() -> Option<&'static Path> {
 
 /// Brings an attribute up to date that the real driver would compute as it is read.
 fn refresh(path: &str) -> Option<()> {
+    if let Some(node) = path.strip_prefix("/sys/class/drm/") {
+        zocl::refresh_units(&Card::with_node(root()?, node.strip_suffix("/device/kds_stat")?)?);
+        return Some(());
+    }
     let (address, attribute) = path.strip_prefix("/sys/bus/pci/devices/")?.split_once('/')?;
     let card = Card::at(root()?, address);
     match attribute.trim_start_matches('/') {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use crate::amdxdna::Amdxdna;
 use crate::card::Card;
 use crate::xocl::Xocl;
+use crate::zocl::Zocl;
 
 /// The driver behind one open node.
 pub trait Driver: Send {
@@ -57,6 +58,8 @@ pub fn opened(fd: c_int, card: Card) {
     card.run_hook("on-open");
     let node: Node = if card.folder().join("accel").exists() {
         Arc::new(Mutex::new(Amdxdna::new(card, fd)))
+    } else if card.is_board() {
+        Arc::new(Mutex::new(Zocl::new(card, fd)))
     } else {
         Arc::new(Mutex::new(Xocl::new(card, fd)))
     };

@@ -78,7 +78,7 @@ impl Driver for Xocl {
                 self.units.pop();
                 self.card.refresh_clients();
             }
-            Request::Execute => self.execute(argument.get(4)),
+            Request::Execute => execute(&self.card, &self.buffers, argument.get(4)),
             Request::Other => {}
         }
         0
@@ -110,20 +110,20 @@ impl Xocl {
         self.units.push(self.card.hold(CLIENT));
         0
     }
+}
 
-    /// Completes a command at once, and journals the mask of the units that it may run on.
-    fn execute(&self, handle: u32) {
-        const CONFIGURE: u32 = 2;
-        const COMPLETED: u32 = 4;
-        let (offset, mut packet) = (self.buffers.get(handle).offset as i64, [0u32; 2]);
-        // SAFETY: both calls stay within `packet`.
-        unsafe {
-            libc::pread(self.buffers.fd, packet.as_mut_ptr().cast(), 8, offset);
-            if packet[0] >> 23 & 0x1f != CONFIGURE {
-                self.card.journal(&format!("execute {:#b}", packet[1]));
-            }
-            packet[0] = packet[0] & !0xf | COMPLETED;
-            libc::pwrite(self.buffers.fd, packet.as_ptr().cast(), 4, offset);
+/// Completes a command at once, and journals the mask of the units that it may run on.
+pub fn execute(card: &Card, buffers: &Buffers, handle: u32) {
+    const CONFIGURE: u32 = 2;
+    const COMPLETED: u32 = 4;
+    let (offset, mut packet) = (buffers.get(handle).offset as i64, [0u32; 2]);
+    // SAFETY: both calls stay within `packet`.
+    unsafe {
+        libc::pread(buffers.fd, packet.as_mut_ptr().cast(), 8, offset);
+        if packet[0] >> 23 & 0x1f != CONFIGURE {
+            card.journal(&format!("execute {:#b}", packet[1]));
         }
+        packet[0] = packet[0] & !0xf | COMPLETED;
+        libc::pwrite(buffers.fd, packet.as_ptr().cast(), 4, offset);
     }
 }

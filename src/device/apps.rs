@@ -1,0 +1,98 @@
+//! The apps that are installed on an edge board, and which of them runs.
+//!
+//! An app is a folder with firmware, a device tree overlay and binaries, which dfx-mgr loads by the
+//! folder's name. The live device tree names only the firmware file.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+use walkdir::WalkDir;
+
+use crate::xclbin::{app, container};
+use crate::{input, limits, os};
+
+const USUAL_FOLDER: &str = "/lib/firmware/xilinx";
+const DAEMON_CONFIG: &str = "etc/dfx-mgrd/daemon.conf";
+/// Each overlay that dfx-mgr has applied has a folder in one of these, named `<app>_image_<n>`.
+const APPLIED_OVERLAYS: [&str; 2] =
+    ["sys/kernel/config/device-tree/overlays", "configfs/device-tree/overlays"];
+/// An app for a reconfigurable slot lies deepest, as `<base>/<app>/<app>_slot0`.
+const DEEPEST: usize = 3;
+
+/// An app that is installed on an edge board. One for reconfigurable slots is listed for each slot.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub(crate) struct InstalledApp {
+    /// The name by which dfx-mgr loads it.
+    pub name: String,
+    /// The UUIDs of the binaries in its folder.
+    pub uuids: Vec<Uuid>,
+    /// Whether it runs; null where several apps have firmware of the loaded name.
+    pub loaded: Option<bool>,
+}
+
+/// The folders in which dfx-mgr looks for apps.
+pub(crate) fn folders(root: &Path) -> Vec<PathBuf> {
+    #[derive(Deserialize)]
+    struct DaemonConfig {
+        firmware_location: Vec<PathBuf>,
+    }
+    let bytes = input::read(&root.join(DAEMON_CONFIG), limits::CONFIG).unwrap_or_default();
+    let listed = match serde_json::from_slice::<DaemonConfig>(&bytes) {
+        Ok(config) => config.firmware_location,
+        Err(_) => vec![USUAL_FOLDER.into()],
+    };
+    listed.iter().map(|folder| os::under(root, folder)).filter(|folder| folder.is_dir()).collect()
+}
+
+/// `loaded_firmware` are the names in the live device tree.
+pub(super) fn installed(root: &Path, loaded_firmware: &[String]) -> Vec<InstalledApp> {
+    let (mut apps, mut claims) = (Vec::new(), Vec::new());
+    for folder in app_folders(root) {
+        let files = os::children(&folder);
+        let names = app::firmware_names(&files);
+        if names.is_empty() {
+            continue;
+        }
+        let uuids = files.iter().filter_map(|file| container::uuid_of_file(file, 0)).collect();
+        apps.push(InstalledApp { name: app::name(&folder).into(), uuids, loaded: Some(false) });
+        claims.push((folder, names));
+    }
+    for firmware in loaded_firmware {
+        let mut owners: Vec<usize> = (0..apps.len()).collect();
+        owners.retain(|&app| claims[app].1.iter().any(|own| app::is_same_firmware(own, firmware)));
+        // Vitis gives the firmware of every new project the same name.
+        if owners.len() > 1 && owners.iter().any(|&app| is_applied(root, &claims[app].0)) {
+            owners.retain(|&app| is_applied(root, &claims[app].0));
+        }
+        for &owner in &owners {
+            apps[owner].loaded = (owners.len() == 1).then_some(true);
+        }
+    }
+    apps
+}
+
+/// Every folder that may be an app, each once, however many links lead to it.
+fn app_folders(root: &Path) -> Vec<PathBuf> {
+    let mut found: Vec<(bool, PathBuf)> = Vec::new();
+    for top in folders(root) {
+        let walk = WalkDir::new(top).min_depth(1).max_depth(DEEPEST).follow_links(true);
+        for entry in walk.into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+            found.push((entry.path_is_symlink(), entry.into_path()));
+        }
+    }
+    found.sort();
+    let mut seen = std::collections::HashSet::new();
+    let folders = found.into_iter().map(|(_, folder)| folder);
+    folders.filter(|folder| seen.insert(os::identity(folder).ok())).collect()
+}
+
+fn is_applied(root: &Path, app_folder: &Path) -> bool {
+    let mut overlays = APPLIED_OVERLAYS.iter().flat_map(|folder| os::children(&root.join(folder)));
+    overlays.any(|overlay| {
+        let package = os::file_name(&overlay).rsplit_once("_image_").map(|(name, _)| name);
+        package == Some(os::file_name(app_folder))
+    })
+}

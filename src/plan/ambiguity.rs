@@ -1,0 +1,44 @@
+//! Binaries that all fit, where nothing says which of them is wanted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::text;
+
+/// At most this many are named.
+const LISTED: usize = 8;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Ambiguity {
+    /// No kernel is named, and these binaries hold different ones.
+    Kernels(BTreeMap<PathBuf, BTreeSet<String>>),
+    /// An edge board runs none of these apps, each of which has a binary that would serve.
+    Apps(BTreeMap<String, PathBuf>),
+}
+
+impl fmt::Display for Ambiguity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kernels(binaries) => {
+                let entries = binaries.iter().map(|(path, kernels)| {
+                    format!("{} ({})", text::path(path), text::some(kernels, 4))
+                });
+                let listing = text::some(entries, LISTED);
+                write!(
+                    f,
+                    "binaries with different kernels fit: {listing}; name the kernel that you want"
+                )
+            }
+            Self::Apps(apps) => {
+                let entries =
+                    apps.iter().map(|(app, path)| format!("{app} ({})", text::path(path)));
+                let listing = text::some(entries, LISTED);
+                write!(
+                    f,
+                    "several apps would serve, and none of them is loaded: {listing}; give the path of the one that you want"
+                )
+            }
+        }
+    }
+}
