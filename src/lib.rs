@@ -39,6 +39,7 @@ mod backend;
 mod catalog;
 #[cfg(feature = "cli")]
 mod cli;
+mod companion;
 mod config;
 mod device;
 #[cfg(feature = "cli")]
@@ -76,6 +77,7 @@ pub use backend::{Download, Refusal, Step};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_main;
+pub use companion::{Companion, CompanionKind};
 pub use config::Config;
 pub use device::Device;
 pub use device::amdxdna::Npu;

@@ -32,6 +32,10 @@ const JSON_OBJECTS: Limit = limit(100_000, "JSON objects");
 pub(crate) const NPU_KERNEL_IDS: Limit = limit(65_536, "kernel ids in an NPU binary's PDIs");
 pub(crate) const NPU_COMMANDS: Limit = limit(262_144, "commands searched for an NPU's code");
 pub(crate) const NPU_PROGRAMS: Limit = limit(256, "core programs read");
+pub(crate) const INSTRUCTIONS: Limit = limit(64 * MIB, "bytes in an NPU's instructions");
+pub(crate) const MODEL_FIELDS: Limit = limit(16_000_000, "fields read in a model");
+pub(crate) const MODEL_TARGETS: Limit = limit(64, "different DPUs in a model or a report");
+pub(crate) const SUBGRAPH_DEPTH: Limit = limit(64, "levels of subgraphs in a model");
 pub(crate) const EMBEDDED: Limit = limit(1_024, "embedded binaries");
 pub(crate) const MEMBERS: Limit = limit(200_000, "members in an archive");
 pub(crate) const NESTING: Limit = limit(3, "archives inside each other");
@@ -50,6 +54,7 @@ pub(crate) const INVENTORY: Limit = limit(16 * MIB, "bytes in an inventory");
 pub(crate) const DEVICES: Limit = limit(20_000, "devices in an inventory");
 pub(crate) const CONFIG: Limit = limit(MIB / 4, "bytes in a config file");
 pub(crate) const WANTED_KERNELS: Limit = limit(16, "kernels in one request");
+pub(crate) const WANTED_DESIGNS: Limit = limit(256, "designs in one request");
 
 impl Limit {
     /// Fails, naming the limit, when `count` is past it.

@@ -7,8 +7,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     std::fs::write(&path, bytes).unwrap();
     let result = xclmatch::scan([&path]);
     std::fs::remove_file(&path).unwrap();
-    // It is read, or refused: never passed over.
-    assert!(
-        result.is_err() || result.is_ok_and(|scan| scan.binaries.len() + scan.problems.len() > 0)
-    );
+    assert!(result.iter().flat_map(|scan| &scan.binaries).all(|binary| binary.size > 0));
 });

@@ -20,8 +20,17 @@ pub(super) struct Binaries {
     /// Only binaries that hold kernel K: a name, or a signature such as 'vadd(int*, int)'. Repeatable
     #[arg(long = "kernel", short, value_name = "K")]
     pub kernels: Vec<String>,
+    /// Only binaries whose file stem, or one of whose folders below PATH, matches. Repeatable
+    #[arg(long = "design", value_name = "GLOB")]
+    pub designs: Vec<String>,
     #[command(flatten)]
-    pub walking: Walking,
+    walking: Walking,
+}
+
+impl Binaries {
+    pub(super) fn search(&self) -> Search {
+        Search { designs: self.designs.clone(), ..self.walking.search(&self.paths) }
+    }
 }
 
 /// What to do in folders.
@@ -37,7 +46,12 @@ pub(super) struct Walking {
 
 impl Walking {
     pub(super) fn search(&self, paths: &[PathBuf]) -> Search {
-        Search { paths: paths.into(), exclude: self.exclude.clone(), archives: self.archives }
+        Search {
+            paths: paths.into(),
+            exclude: self.exclude.clone(),
+            archives: self.archives,
+            ..Search::default()
+        }
     }
 }
 
@@ -49,6 +63,9 @@ pub(super) struct Listed {
     /// Only binaries for this target
     #[arg(long, value_parser = ["hw", "hw_emu", "sw_emu"])]
     pub target: Option<String>,
+    /// The DPU that Vitis AI models must fit: an arch.json, saved output of `xdputil query`, or the fingerprint
+    #[arg(long, value_name = "FILE|FINGERPRINT")]
+    pub dpu: Option<PathBuf>,
 }
 
 /// Which of this host's devices.
@@ -68,7 +85,7 @@ pub(super) struct Devices {
     /// package, or a folder of them, in place of this host. Repeatable
     #[arg(long, value_name = "FILE")]
     pub cards: Vec<PathBuf>,
-    /// Use a catalog shell, an NPU (npu4) or an edge board (kv260) in place of this host. Repeatable
+    /// Use a catalog shell, an NPU (strix, npu4) or an edge board (kv260) in place of this host. Repeatable
     #[arg(long = "shell", value_name = "NAME")]
     pub shells: Vec<String>,
     /// Use a card with the shell that BINARY was built for, in place of this host. Repeatable

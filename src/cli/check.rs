@@ -5,18 +5,23 @@ use std::mem::ManuallyDrop;
 use super::Status;
 use super::args::{Devices, Listed};
 use super::context::{Context, Listing};
-use super::json::report::Report;
+use super::json::report::{Report, Requirement};
+use super::render;
 use super::render::binaries::{self, Copies, Detail};
 use super::render::cards;
 use super::render::ci::{self, Case};
 use super::render::screen::{Screen, Tone};
 use crate::catalog::Catalog;
+use crate::companion::{Companion, CompanionKind};
 use crate::device::Device;
 use crate::error::{Error, Problem};
 use crate::load::gather;
 use crate::matching::survey::Survey;
-use crate::plan::gate::Gate;
+use crate::plan::coverage;
+use crate::plan::demand::Demand;
+use crate::plan::gate::{Gate, Terms};
 use crate::text;
+use crate::xclbin::Binary;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,6 +32,9 @@ pub(super) struct Args {
     /// Also fail unless every device has a compatible binary
     #[arg(long)]
     every_device: bool,
+    /// Also fail unless every device has a compatible binary for each --kernel and each --design
+    #[arg(long)]
+    require_all: bool,
     /// Give the reasons for every distinct device, not only for the nearest
     #[arg(long)]
     why: bool,
@@ -65,36 +73,61 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
             .map(|device| device.whatever_its_state(catalog))
             .collect();
     }
-    let Listing { mut scan, demand, missing, copies } = context.list(&args.listed)?;
+    let Listing { mut scan, demand, missing, left_out, copies } = context.list(&args.listed)?;
     let binaries = ManuallyDrop::new(std::mem::take(&mut scan.binaries));
     let survey = Survey::new(&binaries, &inventory.devices, catalog);
-    scan.warnings.extend(gather::drift(survey.newest_for_each_kernel(), &demand));
+    let doubts = doubts(&survey, &scan.companions(&binaries), &left_out, &demand, args.require_all);
+    scan.warnings.extend(doubts);
+
+    let mut needs = Vec::new();
+    if args.require_all {
+        needs =
+            coverage::needs(&survey, &left_out, &demand, &args.listed.binaries.designs, catalog);
+    }
+    let (gaps, companions) = (coverage::gaps(&needs, &survey), scan.companions(&binaries));
+    let faults: Vec<Problem> =
+        companions.iter().filter_map(|companion| companion.problem()).collect();
     let unread = inventory.unread_files.as_slice();
-    let gate = Gate::new(&survey, scan.problems.len(), unread.len(), missing, args.every_device);
+    let every_device = args.every_device || (args.require_all && needs.is_empty());
+    let terms = Terms {
+        damaged_files: scan.problems.len(),
+        unread_inventories: unread.len(),
+        missing,
+        every_device,
+        companions: &companions,
+        gaps: gaps.len(),
+        has_dpu: args.listed.dpu.is_some(),
+    };
+    let gate = Gate::new(&survey, terms);
+
     if context.json {
         let unserved = || gate.unserved.iter().map(|device| device.id.as_str()).collect();
         let report = Report::of_binaries(&binaries, catalog).with_troubles(&scan);
         context.screen.json(&Report {
             passed: Some(gate.has_passed()),
-            unserved: args.every_device.then(unserved),
-            ..report.against(&binaries, &inventory, catalog)
+            unserved: every_device.then(unserved),
+            requirements: args.require_all.then(|| Requirement::list(&needs, &survey)),
+            ..report.with_companions(&companions).against(&binaries, &inventory, catalog)
         });
     } else if args.format == Format::Text {
         print(&survey, &copies, &gate, args.why, catalog, context.screen);
-        scan.unopened()
-            .iter()
-            .for_each(|note| context.screen.paragraph(0, Tone::Doubt, &note.message));
+        if !needs.is_empty() {
+            render::coverage::print(&needs, &gaps, &survey, context.screen);
+        }
+        binaries::print_faults(&faults, context.screen);
+        print_outcome(&survey, &companions, &gate, context.screen);
+        if let Some(note) = scan.unopened() {
+            context.screen.paragraph(0, Tone::Doubt, &note.message);
+        }
     } else {
         let problems = [scan.problems.as_slice(), unread].concat();
         let warnings: Vec<_> = scan.warnings.iter().cloned().chain(scan.unopened()).collect();
-        write_for_ci(
-            args.format,
-            &ci::cases(&survey, &gate, &problems, catalog),
-            &warnings,
-            context.screen,
-        );
+        let mut cases = ci::cases(&survey, &gate, &problems, catalog);
+        cases.extend(companions.iter().map(|companion| ci::of_companion(companion)));
+        cases.extend(ci::of_needs(&needs, &gaps));
+        write_for_ci(args.format, &cases, &warnings, context.screen);
         if args.format == Format::Github && gate.has_passed() {
-            print_outcome(&survey, &gate, context.screen);
+            print_outcome(&survey, &companions, &gate, context.screen);
         }
     }
     context.screen.flush();
@@ -103,6 +136,49 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
     }
     let has_bad_input = scan.refused.is_some() || !unread.is_empty();
     Ok(if has_bad_input { Status::BAD_INPUT } else { Status::of(gate.has_passed()) })
+}
+
+/// What a passing check does not vouch for.
+fn doubts(
+    survey: &Survey,
+    companions: &[&Companion],
+    left_out: &[Binary],
+    demand: &Demand,
+    requires_all: bool,
+) -> Vec<Problem> {
+    let mut doubts = gather::drift(survey.newest_for_each_kernel(), demand);
+    // Under --require-all such a binary is the nearest miss of a gap, if it leaves one.
+    for binary in survey.binaries.iter().chain(left_out).filter(|_| !requires_all) {
+        for difference in demand.kernels.iter().filter_map(|kernel| kernel.difference(binary)) {
+            let problem =
+                Problem::new(&binary.path, format!("left out for its signature: {difference}"));
+            doubts
+                .push(problem.fix(
+                    "add --require-all to fail where that leaves a device without the kernel",
+                ));
+        }
+    }
+    for binary in survey.binaries.iter().filter(|binary| !binary.possible_instructions.is_empty()) {
+        doubts.extend(binary.usable_instructions(None).err());
+    }
+    let unchecked = companions.iter().filter(|companion| companion.is_unchecked_model());
+    let names: Vec<_> = unchecked.map(|model| text::path(&model.path)).collect();
+    if !names.is_empty() {
+        let message = format!(
+            "{} not checked, since no DPU's fingerprint is known: {}",
+            if names.len() == 1 {
+                "1 model was".into()
+            } else {
+                format!("{} models were", names.len())
+            },
+            text::some(names, 3)
+        );
+        doubts.push(Problem::plain(message).fix(
+            "give --dpu the DPU's arch.json, saved output of `xdputil query` or the fingerprint, or \
+             keep arch.json beside the binary",
+        ));
+    }
+    doubts
 }
 
 fn write_for_ci(format: Format, cases: &[Case], warnings: &[Problem], screen: &mut Screen) {
@@ -139,18 +215,23 @@ fn print(
         screen.end_line();
     }
     print_unserved(&gate.unserved, cards::hosts(survey.devices).len() > 1, screen);
-    print_outcome(survey, gate, screen);
 }
 
-fn print_outcome(survey: &Survey, gate: &Gate, screen: &mut Screen) {
-    if gate.has_passed() {
-        let designs = survey.binaries.iter().filter(|binary| !binary.is_pynq_memory_map());
-        let checked = text::count(designs.count(), "binary");
-        screen
-            .line(Tone::Good, &format!("passed: {checked} checked, each compatible with a device"));
-    } else {
-        screen.paragraph(0, Tone::Bad, &format!("failed: {}", text::join(&gate.failures, "; ")));
+fn print_outcome(survey: &Survey, companions: &[&Companion], gate: &Gate, screen: &mut Screen) {
+    if !gate.has_passed() {
+        let failures = text::join(&gate.failures, "; ");
+        return screen.paragraph(0, Tone::Bad, &format!("failed: {failures}"));
     }
+    let designs = survey.binaries.iter().filter(|binary| !binary.is_pynq_memory_map()).count();
+    let outcome = if designs == 0 {
+        let checked = companions
+            .iter()
+            .filter(|one| one.kind == CompanionKind::Model && !one.is_unchecked_model());
+        format!("{} checked against the DPU", text::count(checked.count(), "model"))
+    } else {
+        format!("{} checked, each compatible with a device", text::count(designs, "binary"))
+    };
+    screen.line(Tone::Good, &format!("passed: {outcome}"));
 }
 
 fn print_unserved(unserved: &[&Device], by_host: bool, screen: &mut Screen) {

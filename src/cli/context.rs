@@ -7,6 +7,7 @@ use super::json::report::Report;
 use super::render::binaries::Copies;
 use super::render::screen::{self, Screen};
 use super::{Status, progress};
+use crate::companion::dpu::Dpu;
 use crate::config::Config;
 use crate::error::Error;
 use crate::load::candidates::{Candidates, Query};
@@ -18,6 +19,7 @@ use crate::plan::policy::Policy;
 use crate::plan::shortfall::Shortfall;
 use crate::scan::Scan;
 use crate::scan::search::Search;
+use crate::xclbin::Binary;
 
 pub(super) struct Context<'a> {
     pub config: &'a Config,
@@ -28,8 +30,10 @@ pub(super) struct Context<'a> {
 pub(super) struct Listing {
     pub scan: ManuallyDrop<Scan>,
     pub demand: Demand,
-    /// The words for a kernel that no binary holds.
+    /// The words for a kernel that no binary holds, or a design that none is of.
     pub missing: Option<String>,
+    /// The binaries that were taken out because a wanted kernel has another signature in them.
+    pub left_out: Vec<Binary>,
     /// The copies that were taken out of the scan. JSON keeps them in.
     pub copies: Copies,
 }
@@ -37,7 +41,7 @@ pub(super) struct Listing {
 pub(super) fn query(binaries: &Binaries, selectors: &Selectors, choosing: &Choosing) -> Query {
     Query {
         kernels: binaries.kernels.clone(),
-        search: binaries.walking.search(&binaries.paths),
+        search: binaries.search(),
         selectors: selectors.devices.clone(),
         force: choosing.force,
         newest: choosing.newest,
@@ -108,19 +112,27 @@ impl Context<'_> {
 
     /// Scans for a command that lists, keeping the binaries that hold any of the kernels.
     pub(super) fn list(&self, listed: &Listed) -> Result<Listing, Error> {
-        let Binaries { paths, kernels, walking } = &listed.binaries;
-        let mut demand = Demand::for_kernels(kernels)?;
-        let mut scan = self.scan(walking.search(paths), &mut demand, self.json)?;
+        let mut demand = Demand::for_kernels(&listed.binaries.kernels)?;
+        let dpu = listed.dpu.as_deref().map(Dpu::from_argument).transpose()?;
+        let mut scan =
+            self.scan(Search { dpu, ..listed.binaries.search() }, &mut demand, self.json)?;
         if let Some(target) = &listed.target {
             scan.binaries.retain(|binary| binary.target.as_str() == target);
         }
-        let missing = miss::missing_kernel(&scan.binaries, &demand).map(|miss| miss.headline());
-        scan.binaries.retain(|binary| demand.considers(binary));
+        let missing = match scan.missing_designs.first() {
+            Some(design) => Some(design.to_string()),
+            None => miss::missing_kernel(&scan.binaries, &demand).map(|miss| miss.headline()),
+        };
+        let mut left_out: Vec<Binary> =
+            scan.binaries.extract_if(.., |binary| !demand.considers(binary)).collect();
+        left_out.retain(|binary| {
+            demand.kernels.iter().any(|kernel| binary.kernel(&kernel.name).is_some())
+        });
         let mut copies = Copies::new();
         for copy in scan.binaries.extract_if(.., |binary| !self.json && binary.copy_of.is_some()) {
             copies.entry(copy.copy_of.unwrap_or_default()).or_default().push(copy.path);
         }
-        Ok(Listing { scan, demand, missing, copies })
+        Ok(Listing { scan, demand, missing, left_out, copies })
     }
 
     /// Prints a scan's problems and warnings on stderr, and gives the status that they call for.

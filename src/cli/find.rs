@@ -35,12 +35,12 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     };
     let choice = &reserved.choices()[0];
     let (device, binary) = reserved.pair(choice);
-    let drift = candidates.drift(&reserved.allocation.plan);
+    let doubts = candidates.warnings(&reserved.allocation.plan);
     if context.json {
         let (catalog, binaries) = (&context.config.catalog, [image::describe_fully(binary)?]);
         let inventory = Inventory {
             devices: vec![device.clone()],
-            warnings: [candidates.device_warnings.as_slice(), &drift].concat(),
+            warnings: [candidates.device_warnings.as_slice(), &doubts].concat(),
             unread_files: Vec::new(),
         };
         let report = Report::of_binaries(&binaries, catalog).with_troubles(&candidates.scan);
@@ -49,7 +49,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         context.screen.path(&binary.path);
     }
     context.screen.flush();
-    drift.iter().for_each(screen::warning);
+    doubts.iter().for_each(screen::warning);
     choice.remark().iter().for_each(|remark| screen::note(&format!("for {}, {remark}", device.id)));
     Ok(Status::YES)
 }

@@ -102,8 +102,10 @@ fn constraint(
         ));
     }
     let mut demand = Demand { count: Some(1), ..Demand::for_kernels(&binaries.kernels)? };
-    let scan =
-        context.scan_or_stop(binaries.walking.search(&binaries.paths), &mut demand, false)?;
+    let scan = context.scan_or_stop(binaries.search(), &mut demand, false)?;
+    if !scan.missing_designs.is_empty() {
+        return Err(Error::NoFit(text::join(&scan.missing_designs, "\n")));
+    }
     let fleet = (!devices.is_this_host()).then(|| devices.inventory(context.config)).transpose()?;
     let fleet = fleet.as_ref().map(|fleet| fleet.devices.as_slice());
     let found = Constraint::new(&scan.binaries, &demand, fleet, &context.config.catalog);

@@ -13,7 +13,7 @@ use crate::plan::demand::Demand;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Binaries, folders or archives of them, or executables and libraries that embed them
+    /// Binaries, their instructions and models, folders or archives of them, or executables and libraries that embed them
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -25,7 +25,10 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let catalog = &context.config.catalog;
     if context.json {
         context.screen.json(&Report::of_scan(&scan, catalog));
-    } else if scan.binaries.is_empty() && scan.problems.is_empty() {
+    } else if scan.binaries.is_empty()
+        && scan.problems.is_empty()
+        && scan.loose_companions.is_empty()
+    {
         context.screen.line(Tone::Plain, "No binary was found.");
     } else {
         for (index, binary) in scan.binaries.iter().enumerate() {
@@ -34,6 +37,11 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             }
             describe::print(binary, catalog, context.screen);
         }
+        if !scan.binaries.is_empty() && !scan.loose_companions.is_empty() {
+            context.screen.end_line();
+            context.screen.line(Tone::Title, "Companions of no binary");
+        }
+        describe::companions(&scan.loose_companions, context.screen);
     }
     context.screen.flush();
     Ok(context.show_problems(&scan))

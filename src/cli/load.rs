@@ -51,8 +51,9 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     };
     let (candidates, backend) = (context.candidates(query, policy)?, InHelper::default());
     let reserved = Reserved::new(&candidates).map_err(|error| error.published([]))?;
-    let (shortfall, drift) = (reserved.shortfall(), candidates.drift(&reserved.allocation.plan));
-    drift.iter().for_each(screen::warning);
+    let (shortfall, doubts) =
+        (reserved.shortfall(), candidates.warnings(&reserved.allocation.plan));
+    doubts.iter().for_each(screen::warning);
     let mut rows = planned(&reserved);
     if !args.dry_run {
         record(
@@ -71,7 +72,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         let (catalog, scan) = (&context.config.catalog, &candidates.scan);
         // The devices are shown as they are now, with what was loaded.
         let mut now = candidates.list_devices();
-        now.warnings.extend(drift);
+        now.warnings.extend(doubts);
         let report = Report::of_scan(scan, catalog).against(&scan.binaries, &now, catalog);
         let loads = Some(rows.iter().map(Row::json).collect());
         context.screen.json(&Report { loads, error: error.clone(), ..report });

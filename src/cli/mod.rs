@@ -66,7 +66,7 @@ enum Command {
     Load(load::Args),
     /// Lease a free card that fits, load it, and run a command
     Run(run::Args),
-    /// Show what a host program or a card would notice between two binaries
+    /// Show what a host program or a card would notice between two binaries, or two releases
     Diff(diff::Args),
     /// List the shell catalog
     Shells,

@@ -39,8 +39,8 @@ pub(super) struct Args {
     choosing: Choosing,
     #[command(flatten)]
     downloads: Downloads,
-    /// The command. {xclbin}, {bdf}, {index} and {uuid} are replaced in it, and set as
-    /// XCLMATCH_XCLBIN, XCLMATCH_BDF, XCLMATCH_INDEX and XCLMATCH_UUID
+    /// The command. {xclbin}, {insts}, {dir}, {bdf}, {index} and {uuid} are replaced in it, and set
+    /// as XCLMATCH_XCLBIN, XCLMATCH_INSTS and so on
     #[arg(value_name = "CMD", last = true, required = true)]
     command: Vec<OsString>,
 }
@@ -107,7 +107,7 @@ fn show(event: Event, backend: &InHelper) {
             screen::xrt_log(&backend.log());
             screen::caution(&format!("{device} failed, so another card is sought: {message}"));
         }
-        Event::Drift(warning) => screen::warning(&warning),
+        Event::Warning(warning) => screen::warning(&warning),
         Event::MayStray => screen::note(
             "the command sees several cards, and is not told which is its own; add --confine, or \
              pass it {index} or {bdf}",

@@ -41,6 +41,9 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             if args.why || is_one_file { Detail::All } else { Detail::NearMiss },
             context,
         );
+        let companions = scan.companions(&scan.binaries);
+        let faults: Vec<Problem> = companions.iter().filter_map(|one| one.problem()).collect();
+        binaries::print_faults(&faults, context.screen);
     }
     context.screen.flush();
     missing.iter().for_each(|line| screen::warning(&Problem::new("", line)));

@@ -2,11 +2,13 @@
 
 use super::Status;
 use super::context::Context;
-use super::json::report::Report;
+use super::json::report::{NpuModel, Report};
 use super::render::screen::Tone;
 use super::render::table::Table;
 use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::{Provenance, Shell};
+use crate::device::amdxdna;
+use crate::ids::Architecture;
 
 pub(super) fn run(context: &mut Context) -> Status {
     let mut shells: Vec<&Shell> = context.config.catalog.all();
@@ -17,6 +19,7 @@ pub(super) fn run(context: &mut Context) -> Status {
         context.screen.json(&Report {
             shells: Some(&shells),
             boards: Some(&boards),
+            npus: Some(npus()),
             ..Report::default()
         });
         return Status::YES;
@@ -41,7 +44,27 @@ pub(super) fn run(context: &mut Context) -> Status {
     table.print(context.screen);
     context.screen.end_line();
     board_table(&boards).print(context.screen);
+    context.screen.end_line();
+    let mut table = Table::new(&["NPU", "IN MLIR-AIE", "COLUMNS", "CHIPS"]);
+    for NpuModel { name, mlir_aie_target, columns, chips } in npus() {
+        let chips = if chips.is_empty() { "-".into() } else { chips.join(", ") };
+        table.row([name, mlir_aie_target.into(), columns.to_string(), chips]);
+    }
+    table.print(context.screen);
     Status::YES
+}
+
+fn npus() -> Vec<NpuModel> {
+    let mut npus = Vec::new();
+    for (npu, chips) in amdxdna::models() {
+        npus.push(NpuModel {
+            name: format!("npu{}", npu.generation),
+            mlir_aie_target: npu.architecture().map_or("", Architecture::mlir_aie_target),
+            columns: npu.columns,
+            chips,
+        });
+    }
+    npus
 }
 
 fn board_table(boards: &[&EdgeBoard]) -> Table<'static> {

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use self::lists::DeviceLists;
 use crate::catalog::Catalog;
-use crate::device::{apps, zocl};
 use crate::error::{Error, Problem};
 use crate::os;
 use crate::scan::search::Search;
@@ -22,7 +21,7 @@ pub struct Config {
     pub(crate) lists: DeviceLists,
     /// The files that the settings came from, or would have if they were there.
     files: Vec<PathBuf>,
-    paths: Vec<PathBuf>,
+    pub(crate) paths: Vec<PathBuf>,
     exclude: Vec<String>,
     pub(crate) newest: bool,
     pub(crate) confine: bool,
@@ -76,27 +75,6 @@ impl Config {
 
     pub(crate) fn root(&self) -> &Path {
         self.sysroot.as_deref().unwrap_or(Path::new("/"))
-    }
-
-    /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or
-    /// else the current folder and, on an edge board, the folders of its apps. Folders that this
-    /// host lacks are left out while others remain.
-    pub fn search_paths(&self) -> Vec<PathBuf> {
-        let mut paths = match os::env_path("XCLMATCH_PATH") {
-            Some(list) => {
-                std::env::split_paths(&list).filter(|path| path != Path::new("")).collect()
-            }
-            None => self.paths.clone(),
-        };
-        if paths.is_empty() {
-            paths.push(".".into());
-            if !zocl::list(self.root(), &self.catalog).is_empty() {
-                paths.extend(apps::folders(self.root()));
-            }
-        } else if paths.iter().any(|path| path.exists()) {
-            paths.retain(|path| path.exists());
-        }
-        paths
     }
 }
 

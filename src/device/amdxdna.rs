@@ -30,6 +30,23 @@ impl Npu {
             _ => None,
         }
     }
+
+    /// The fix for a binary that was built for something else.
+    pub(crate) fn how_to_compile(self) -> String {
+        let own = format!("npu{}", self.generation);
+        match self.architecture().map(Architecture::mlir_aie_target) {
+            Some(target) => {
+                format!("compile it for {own}; in mlir-aie that is the device `{target}`")
+            }
+            None => format!("compile it for {own}"),
+        }
+    }
+}
+
+/// Each known model, with the names of the chips that have it.
+#[cfg(feature = "cli")]
+pub(crate) fn models() -> impl Iterator<Item = (Npu, &'static [&'static str])> {
+    MODELS.iter().map(|model| (model.npu, model.names))
 }
 
 const AMD: u64 = 0x1022;
@@ -39,7 +56,7 @@ struct Model {
     device: u64,
     /// Where it matters.
     revision: Option<u64>,
-    /// What drivers call it beside `RyzenAI-npu4`, without a leading `NPU` or a trailing number.
+    /// Its chips. Drivers put `NPU` before such a name, and may add a number.
     names: &'static [&'static str],
 }
 
@@ -54,11 +71,11 @@ const fn model(
 }
 
 const MODELS: [Model; 5] = [
-    model(1, 5, 0x1502, None, &["phoenix"]),
+    model(1, 5, 0x1502, None, &["Phoenix", "Hawk Point"]),
     model(2, 8, 0x17f0, Some(0), &[]),
-    model(4, 8, 0x17f0, Some(0x10), &["strix", "gorgon point"]),
-    model(5, 8, 0x17f0, Some(0x11), &["strix halo"]),
-    model(6, 8, 0x17f0, Some(0x20), &["krackan"]),
+    model(4, 8, 0x17f0, Some(0x10), &["Strix", "Strix Point", "Gorgon Point"]),
+    model(5, 8, 0x17f0, Some(0x11), &["Strix Halo"]),
+    model(6, 8, 0x17f0, Some(0x20), &["Krackan", "Krackan Point"]),
 ];
 
 /// Later NPUs, whose instruction set is neither of the two that are known.
@@ -69,9 +86,11 @@ const LATER_DEVICES: [u64; 6] = [0x17f1, 0x17f2, 0x17f3, 0x1b0a, 0x1b0b, 0x1b0c]
 pub(super) fn named(id: impl ToString, name: &str) -> Device {
     let lower = name.to_lowercase();
     let bare = lower.trim_start_matches("ryzenai-").trim_start_matches("npu ");
-    let unnumbered = bare.trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
+    let unnumbered =
+        bare.trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ').replace(['-', '_'], " ");
     let model = MODELS.iter().find(|model| {
-        model.names.contains(&unnumbered) || bare == format!("npu{}", model.npu.generation)
+        model.names.iter().any(|name| name.eq_ignore_ascii_case(&unnumbered))
+            || bare == format!("npu{}", model.npu.generation)
     });
     npu(id, name, model.map(|model| model.npu))
 }

@@ -78,7 +78,7 @@ fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
         let shells = catalog.all();
         let spellings = shells.iter().flat_map(|shell| shell.platform.iter().chain([&shell.name]));
         let boards = catalog.boards().map(|board| board.name.as_str());
-        let similar = text::similar(name, spellings.map(|name| name.as_str()).chain(boards));
+        let similar = text::similar(name, spellings.map(|name| name.as_str()).chain(boards).chain(["phoenix", "strix", "krackan"]));
         let hint = (!similar.is_empty()).then(|| format!("similar: {}", similar.join(", ")));
         let fix = "fix: pick one from `xclmatch shells`, or give --like and a binary that was built for yours";
         let lines = [Some(format!("the catalog has no shell `{name}`")), hint, Some(fix.into())];

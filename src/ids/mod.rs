@@ -36,16 +36,34 @@ spelled_enum! {
     pub enum Architecture {
         /// That of npu1.
         Aie2 = "aie2",
-        /// That of npu4 to npu6.
+        /// That of npu2, and of npu4 to npu6.
         Aie2p = "aie2p",
     }
 }
 
 impl Architecture {
+    /// The NPUs that have it, by the driver's names and by those of their chips.
     pub(crate) fn models(self) -> &'static str {
+        match self {
+            Self::Aie2 => "npu1 (Phoenix)",
+            Self::Aie2p => "npu4 to npu6 (Strix, Krackan; npu2 in mlir-aie)",
+        }
+    }
+
+    /// The same NPUs by the driver's names alone.
+    #[cfg(feature = "cli")]
+    pub(crate) fn numbers(self) -> &'static str {
         match self {
             Self::Aie2 => "npu1",
             Self::Aie2p => "npu4 to npu6",
+        }
+    }
+
+    /// What mlir-aie calls the device that it compiles for.
+    pub(crate) fn mlir_aie_target(self) -> &'static str {
+        match self {
+            Self::Aie2 => "npu1",
+            Self::Aie2p => "npu2",
         }
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod prepare;
 mod process_tree;
 mod signals;
 pub(crate) mod supervise;
+mod unpacked;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use self::confine::Confinement;
 use self::placeholders::Values;
+use self::unpacked::Unpacked;
 use crate::lease::Lease;
 use crate::os;
 
@@ -27,6 +29,8 @@ pub(crate) struct Job {
     /// The folder that holds `sys/`.
     root: PathBuf,
     confinement: Option<Confinement>,
+    /// It lasts as long as the job.
+    _unpacked: Option<Unpacked>,
 }
 
 /// The folder of the program that a command would run, where XRT will look for `emconfig.json`.

@@ -11,7 +11,7 @@ use crate::error::{Error, Problem};
 use crate::os::sealed::Sealed;
 use crate::{os, text};
 
-const NAMES: [&str; 4] = ["xclbin", "bdf", "index", "uuid"];
+const NAMES: [&str; 6] = ["xclbin", "bdf", "index", "uuid", "insts", "dir"];
 /// A script that is nothing but a placeholder looks like any other word, and only these programs
 /// are known to run the word after their `-c`.
 const RUN_AFTER_C: [&str; 13] = [
@@ -27,6 +27,9 @@ pub(super) struct Values {
     pub ids: String,
     pub indexes: String,
     pub uuid: Uuid,
+    /// The binary's instructions and its folder. Each is empty where there is none.
+    pub instructions: PathBuf,
+    pub folder: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +66,17 @@ pub(super) fn are_used(command: &[OsString]) -> bool {
     })
 }
 
+/// Returns true if a command has this placeholder, or names its variable.
+pub(super) fn is_used(name: &'static str, command: &[OsString]) -> bool {
+    command
+        .iter()
+        .any(|word| word.to_string_lossy().contains(&variable(name)) || has_placeholder(name, word))
+}
+
+pub(super) fn has_placeholder(name: &'static str, word: &OsStr) -> bool {
+    pieces(word).contains(&Piece::Placeholder(name))
+}
+
 /// Whether a word, which comes after `earlier` in the command, will be run as a script.
 fn is_script(word: &OsStr, earlier: &[OsString]) -> bool {
     if word.as_bytes().iter().any(|byte| b" \t\n;|&<>()$`".contains(byte)) {
@@ -91,11 +105,13 @@ impl Values {
             }
             ("bdf", _) => self.ids.clone().into(),
             ("index", _) => self.indexes.clone().into(),
+            ("insts", _) => self.instructions.clone().into(),
+            ("dir", _) => self.folder.clone().into(),
             _ => self.uuid.to_string().into(),
         }
     }
 
-    pub(super) fn variables(&self) -> [(String, OsString); 4] {
+    pub(super) fn variables(&self) -> [(String, OsString); 6] {
         NAMES.map(|name| (variable(name), self.get(name)))
     }
 

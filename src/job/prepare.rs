@@ -1,15 +1,18 @@
 //! Gets `run` its cards, leased and loaded, and makes a job of them.
 
 use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use super::Job;
 use super::confine::{self, Confinement};
 use super::placeholders::{self, Values};
+use super::unpacked::Unpacked;
 use crate::backend::cause::Cause;
 use crate::backend::helper::InHelper;
 use crate::backend::{Fault, order};
 use crate::device::Device;
+use crate::device::amdxdna::Npu;
 use crate::error::{Error, Problem};
 use crate::load::candidates::Candidates;
 use crate::load::error::{Failure, LoadError};
@@ -24,8 +27,8 @@ use crate::xclbin::Binary;
 pub(crate) enum Event<'a> {
     /// There was a choice of binaries, or a guess.
     Chosen { binary: &'a Binary, device: &'a Device, remark: String },
-    /// The binaries for different cards differ in the kernel's arguments.
-    Drift(Problem),
+    /// Something is amiss that does not stop the job.
+    Warning(Problem),
     /// The job goes on to look for another card.
     CardFailed(&'a Failure),
     /// The command is told nothing of its card, and sees others.
@@ -55,14 +58,16 @@ impl Preparation<'_> {
         let Programmed { outcomes, reserved } = retry::load(candidates, backend, self)?;
         let mut values = self.values(&reserved)?;
         let (_, binary) = reserved.pair(&reserved.choices()[0]);
-        if binary.member.is_some() {
+        let mut unpacked = None;
+        if let Some(member) = &binary.member {
+            unpacked = self.unpack(binary, &member.archive, &mut values)?;
             values.image = match outcomes.into_iter().find_map(|outcome| outcome.ok()?.sent) {
                 Some(sent) => Some(sent),
                 None => Some(Image::read(binary)?.bytes),
             };
         }
-        for warning in candidates.drift(&reserved.allocation.plan) {
-            (self.tell)(Event::Drift(warning));
+        for warning in candidates.warnings(&reserved.allocation.plan) {
+            (self.tell)(Event::Warning(warning));
         }
         let (devices, root) = (in_xrt_order(&reserved), candidates.config.root().to_owned());
         let is_blind =
@@ -72,7 +77,43 @@ impl Preparation<'_> {
         }
         let confinement = self.confine.then(|| Confinement::to(&devices));
         let leases = reserved.leases.into_values().filter_map(Arc::into_inner).collect();
-        Ok(Job { command: self.command.into(), values, leases, root, confinement })
+        Ok(Job {
+            command: self.command.into(),
+            values,
+            leases,
+            root,
+            confinement,
+            _unpacked: unpacked,
+        })
+    }
+
+    /// Unpacks the folder of a binary in an archive, if the command may need what is in it.
+    fn unpack(
+        &self,
+        binary: &Binary,
+        archive: &Path,
+        values: &mut Values,
+    ) -> Result<Option<Unpacked>, Problem> {
+        if binary.instructions().is_none() && !placeholders::is_used("dir", self.command) {
+            return Ok(None);
+        }
+        let unpacked = Unpacked::new(archive, binary.path.parent().unwrap_or(archive))?;
+        values.folder.clone_from(&unpacked.folder);
+        if let Some(name) = binary.instructions().and_then(|file| file.path.file_name()) {
+            values.instructions = unpacked.folder.join(name);
+        }
+        Ok(Some(unpacked))
+    }
+
+    /// Fails for instructions that would hang the NPU, and where the command wants some in vain.
+    fn check_instructions(&self, binary: &Binary, device: &Device) -> Result<(), Error> {
+        let is_wanted =
+            self.command.iter().any(|word| placeholders::has_placeholder("insts", word));
+        let problem = match binary.usable_instructions(device.npu.and_then(Npu::architecture)) {
+            Err(problem) if is_wanted || binary.instructions().is_some() => problem,
+            _ => return Ok(()),
+        };
+        Err(Error::NoFit(problem.to_string()))
     }
 
     fn values(&self, reserved: &Reserved) -> Result<Values, LoadError> {
@@ -88,8 +129,16 @@ impl Preparation<'_> {
                 .push(index.ok_or(LoadError::Failed(vec![Failure::new(&device.id, &unlisted)]))?);
         }
         let (_, binary) = reserved.pair(&reserved.choices()[0]);
+        // What lies in an archive gets its path once it is unpacked.
+        let on_disk = |path: &Path| match binary.member {
+            None => path::absolute(path).unwrap_or_else(|_| path.to_owned()),
+            Some(_) => PathBuf::new(),
+        };
+        let path = on_disk(&binary.path);
         Ok(Values {
-            path: std::path::absolute(&binary.path).unwrap_or_else(|_| binary.path.clone()),
+            instructions: binary.instructions().map(|file| on_disk(&file.path)).unwrap_or_default(),
+            folder: path.parent().map(Path::to_owned).unwrap_or_default(),
+            path,
             image: None,
             ids: text::join(devices.iter().map(|device| &device.id), ","),
             indexes: text::join(indexes, ","),
@@ -100,15 +149,11 @@ impl Preparation<'_> {
 
 impl Observer for Preparation<'_> {
     fn reserved(&self, reserved: &Reserved) -> Result<(), LoadError> {
-        // A value that a shell would act on is refused before any download. An archive's member
-        // gets a path under /proc, which is always safe.
-        let mut values = self.values(reserved)?;
-        if reserved.pair(&reserved.choices()[0]).1.member.is_some() {
-            values.path.clear();
-        }
-        values.fill(self.command)?;
+        // A value that a shell would act on is refused before any download.
+        self.values(reserved)?.fill(self.command)?;
         for choice in reserved.choices() {
             let (device, binary) = reserved.pair(choice);
+            self.check_instructions(binary, device)?;
             if let Some(remark) = choice.remark() {
                 (self.tell)(Event::Chosen { binary, device, remark });
             }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::gather;
+use crate::companion::Companion;
 use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::selector;
@@ -12,6 +13,7 @@ use crate::plan::demand::Demand;
 use crate::plan::policy::{Leasing, Policy};
 use crate::scan::search::Search;
 use crate::scan::{Progress, Scan};
+use crate::text;
 
 /// How long a download may take by default. An AFI, which is the slowest, takes tens of seconds.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
@@ -71,6 +73,10 @@ impl Candidates {
         let search = query.search.clone().with_config(&config);
         let mut scan =
             gather::scan(&search, &mut demand, policy.describes_all, progress)?.accepted()?;
+        if !scan.missing_designs.is_empty() && scan.binaries.is_empty() {
+            return Err(Error::NoFit(text::join(&scan.missing_designs, "\n")));
+        }
+        scan.warnings.append(&mut scan.missing_designs);
         if policy.needs_file {
             scan.leave_out_embedded();
         }
@@ -94,13 +100,21 @@ impl Candidates {
         }
     }
 
-    /// Warns where the binaries that devices would get differ in a kernel's arguments.
-    pub(crate) fn drift(&self, plan: &Plan) -> Vec<Problem> {
+    /// Warns of each chosen binary's companions that do not go with it, and where the binaries that
+    /// devices would get differ in a kernel's arguments.
+    pub(crate) fn warnings(&self, plan: &Plan) -> Vec<Problem> {
         let mut chosen = Vec::new();
         for binary in plan.favourites.iter().map(|&index| &self.scan.binaries[index]) {
             chosen.extend(binary.kernel_names().map(|name| (name, binary)));
         }
-        gather::drift(chosen, &self.demand)
+        let mut warnings = gather::drift(chosen, &self.demand);
+        for choice in &plan.choices {
+            warnings.extend(
+                self.scan.binaries[choice.binary].companions.iter().filter_map(Companion::problem),
+            );
+        }
+        warnings.dedup();
+        warnings
     }
 }
 

@@ -77,10 +77,7 @@ pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
 
 fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Problem> {
     match describe::describe(&scanned.path, source, Depth::Full) {
-        Ok(binary) if binary.is_same_build(scanned) => {
-            let Binary { embedded, member, app, copy_of, .. } = scanned.clone();
-            Ok(Binary { embedded, member, app, copy_of, ..binary })
-        }
+        Ok(binary) if binary.is_same_build(scanned) => Ok(binary.with_surroundings_of(scanned)),
         // A longer rebuild looks cut short in a copy of the scanned length.
         Err(Damage::Truncated { want, .. })
             if want != scanned.size && source.size() == scanned.size =>

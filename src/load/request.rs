@@ -83,6 +83,13 @@ impl Request {
         self
     }
 
+    /// As [`Search::design`](crate::Search::design). A design must be named where binaries with
+    /// different code share a toolchain's fixed kernel name, such as `MLIR_AIE`.
+    pub fn design(mut self, pattern: impl Into<String>) -> Self {
+        self.query.search = self.query.search.design(pattern);
+        self
+    }
+
     /// Adds devices to choose among, by PCI address, XRT's index, board (`u55c`) or shell name.
     pub fn device(mut self, selector: impl Into<String>) -> Self {
         self.query.selectors.push(selector.into());
@@ -248,8 +255,8 @@ impl Request {
                 Err(cause) => failures.push(Failure::new(&reserved.pair(choice).0.id, &cause)),
             }
         }
-        let (scan, drift) = (&candidates.scan, candidates.drift(&reserved.allocation.plan));
-        let warnings = [scan.problems.as_slice(), &scan.warnings, &drift].concat();
+        let (scan, doubts) = (&candidates.scan, candidates.warnings(&reserved.allocation.plan));
+        let warnings = [scan.problems.as_slice(), &scan.warnings, &doubts].concat();
         #[allow(deprecated)]
         Ok(Loaded { devices, failures, warnings })
     }

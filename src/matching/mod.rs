@@ -15,7 +15,7 @@ use crate::catalog::shell::Shell;
 use crate::config::Config;
 use crate::device::Device;
 use crate::error::Problem;
-use crate::ids::Family;
+use crate::ids::{Architecture, Family};
 use crate::text::spelled_enum;
 use crate::xclbin::{Binary, Target};
 
@@ -164,8 +164,13 @@ pub(crate) fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a 
     }
 }
 
-/// The name of what a binary was built for: its shell where that is known, else its platform.
+/// The name of what a binary was built for: its NPU's generation, or its shell where that is known,
+/// or else its platform.
 pub(crate) fn built_for<'a>(binary: &'a Binary, catalog: &'a Catalog) -> &'a str {
+    if binary.family == Family::Npu {
+        let generation = binary.aie.and_then(|aie| aie.generation);
+        return generation.map_or("an NPU of unknown generation", Architecture::models);
+    }
     match shell_of(binary, catalog) {
         Some(shell) if binary.target == Target::Hw => shell.name.as_str(),
         _ if binary.platform.is_empty() => "an unnamed platform",

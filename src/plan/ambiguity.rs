@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
+use crate::scan::design;
 use crate::text;
 
 /// At most this many are named.
@@ -15,6 +16,8 @@ pub(crate) enum Ambiguity {
     Kernels(BTreeMap<PathBuf, BTreeSet<String>>),
     /// An edge board runs none of these apps, each of which has a binary that would serve.
     Apps(BTreeMap<String, PathBuf>),
+    /// These binaries hold different code, under a kernel's name that a toolchain gives them all.
+    Designs { kernel: String, binaries: Vec<PathBuf> },
 }
 
 impl fmt::Display for Ambiguity {
@@ -30,13 +33,20 @@ impl fmt::Display for Ambiguity {
                     "binaries with different kernels fit: {listing}; name the kernel that you want"
                 )
             }
+            Self::Designs { kernel, binaries } => write!(
+                f,
+                "{} designs fit that all call their kernel {kernel}: {}; pick one with --design \
+                 NAME, or the last that was built with --newest",
+                binaries.len(),
+                text::some(design::short_names(binaries), LISTED),
+            ),
             Self::Apps(apps) => {
                 let entries =
                     apps.iter().map(|(app, path)| format!("{app} ({})", text::path(path)));
                 let listing = text::some(entries, LISTED);
                 write!(
                     f,
-                    "several apps would serve, and none of them is loaded: {listing}; give the path of the one that you want"
+                    "several apps would serve, and none of them is loaded: {listing}; give the path of the one that you want, or --design"
                 )
             }
         }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
+use std::path::PathBuf;
 
 use super::ambiguity::Ambiguity;
 use super::assign::assign;
@@ -190,15 +191,18 @@ impl Planner<'_> {
         let mut ambiguities = Vec::new();
         for (list, members) in candidates.iter().zip(&groups.members) {
             let of_kernels = overall.clone().or_else(|| self.ambiguity(list.iter()));
-            ambiguities.push(self.rival_apps(members[0], list).or(of_kernels));
+            let ambiguity = self.rival_apps(members[0], list).or(of_kernels);
+            ambiguities.push(ambiguity.or_else(|| self.rival_designs(list)));
         }
         let (mut offers, mut undecided) = (Vec::new(), Vec::new());
         for (index, (device, standing)) in devices.iter().zip(standings).enumerate() {
             let group = groups.of_device[index];
             match (standing, &ambiguities[group], candidates[group].as_slice()) {
                 (Err(_), ..) | (.., []) => {}
-                (_, Some(listing), _) => undecided.push((index, listing.clone())),
-                (&Ok(rank), None, candidates) => {
+                (_, Some(listing), _) if !self.is_settled(listing, device, &candidates[group]) => {
+                    undecided.push((index, listing.clone()));
+                }
+                (&Ok(rank), _, candidates) => {
                     offers.push(Offer { index, device, rank, candidates })
                 }
             }
@@ -217,6 +221,33 @@ impl Planner<'_> {
         }
         let first = kernels.values().next()?;
         kernels.values().any(|other| other != first).then_some(Ambiguity::Kernels(kernels))
+    }
+
+    /// Lists the designs, if the candidates for some kernels hold different code under a name that
+    /// does not say what they compute.
+    fn rival_designs(&self, list: &[Candidate]) -> Option<Ambiguity> {
+        let mut designs = BTreeMap::<(Served, &str), BTreeMap<u64, &PathBuf>>::new();
+        for candidate in list.iter().filter(|_| !self.demand.newest) {
+            let binary = &self.binaries[candidate.binary];
+            if let Some(kernel) = self.demand.toolchain_kernel_in(binary) {
+                let of_kernel = designs.entry((candidate.served, kernel)).or_default();
+                of_kernel.entry(binary.design_digest()).or_insert(&binary.path);
+            }
+        }
+        let ((_, kernel), rivals) = designs.into_iter().find(|(_, rivals)| rivals.len() > 1)?;
+        let mut binaries: Vec<PathBuf> = rivals.into_values().cloned().collect();
+        binaries.sort();
+        Some(Ambiguity::Designs { kernel: kernel.into(), binaries })
+    }
+
+    /// The design that a card holds is the one that somebody has put there. An NPU holds designs
+    /// only for other programs, and the UUID that zocl has recorded may be any.
+    fn is_settled(&self, ambiguity: &Ambiguity, device: &Device, list: &[Candidate]) -> bool {
+        let is_loaded = |candidate: &Candidate| device.holds(self.binaries[candidate.binary].uuid);
+        matches!(ambiguity, Ambiguity::Designs { .. })
+            && self.demand.count.is_none_or(|count| count == 1)
+            && device.is_xocl()
+            && list.iter().any(is_loaded)
     }
 
     /// The app that a board would have to be switched to.

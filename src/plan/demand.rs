@@ -58,6 +58,14 @@ impl Demand {
         held.fold(0, |served, (bit, _)| served | 1 << bit)
     }
 
+    /// A wanted kernel of the binary whose name is a toolchain's fixed one.
+    pub(super) fn toolchain_kernel_in<'b>(&self, binary: &'b Binary) -> Option<&'b str> {
+        let is_wanted = |name: &str| {
+            self.kernels.is_empty() || self.kernels.iter().any(|kernel| kernel.name == name)
+        };
+        binary.kernel_names().find(|name| binary.is_toolchain_name(name) && is_wanted(name))
+    }
+
     /// Whether a binary is of any use to it.
     pub(crate) fn considers(&self, binary: &Binary) -> bool {
         let held = self.served_by(binary).count_ones() as usize;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::companion::{Companion, CompanionKind};
 use crate::device::Device;
 use crate::matching::survey::Survey;
 use crate::text;
@@ -27,16 +28,36 @@ pub(crate) enum GateFailure {
         total: usize,
     },
     Unserved(usize),
+    /// Instructions or models that do not go with their binary or their DPU.
+    FaultyCompanions(usize),
+    /// Kernels or designs that a device lacks.
+    Gaps(usize),
+}
+
+/// What the gate goes by, besides the verdicts.
+pub(crate) struct Terms<'a> {
+    pub damaged_files: usize,
+    pub unread_inventories: usize,
+    /// The words for a kernel or a design that no binary has.
+    pub missing: Option<String>,
+    pub every_device: bool,
+    pub companions: &'a [&'a Companion],
+    pub gaps: usize,
+    /// Whether a DPU was named, so that models can be checked with no binary and no device.
+    pub has_dpu: bool,
 }
 
 impl<'a> Gate<'a> {
-    pub(crate) fn new(
-        survey: &Survey<'a>,
-        damaged_files: usize,
-        unread_inventories: usize,
-        missing_kernel: Option<String>,
-        every_device: bool,
-    ) -> Self {
+    pub(crate) fn new(survey: &Survey<'a>, terms: Terms) -> Self {
+        let Terms {
+            damaged_files,
+            unread_inventories,
+            missing,
+            every_device,
+            companions,
+            gaps,
+            has_dpu,
+        } = terms;
         let total = survey.binaries.len();
         // PYNQ leaves its memory map in users' folders, and it is no part of a release.
         let is_misfit = |&binary: &usize| {
@@ -51,20 +72,30 @@ impl<'a> Gate<'a> {
         if unread_inventories > 0 {
             failures.push(GateFailure::UnreadInventories(unread_inventories));
         }
-        match missing_kernel {
+        let has_models = companions.iter().any(|companion| companion.kind == CompanionKind::Model);
+        let is_of_models_alone = total == 0 && has_dpu && has_models;
+        match missing {
             Some(words) => failures.push(GateFailure::MissingKernel(words)),
+            None if is_of_models_alone => {}
             None if survey.binaries.iter().all(Binary::is_pynq_memory_map) => {
                 failures.push(GateFailure::NoBinary)
             }
             None => {}
         }
-        if survey.devices.is_empty() {
+        if survey.devices.is_empty() && !is_of_models_alone {
             failures.push(GateFailure::NoDevice);
         } else if !misfits.is_empty() {
             failures.push(GateFailure::Misfits { misfits: misfits.len(), total });
         }
         if !unserved.is_empty() {
             failures.push(GateFailure::Unserved(unserved.len()));
+        }
+        let faulty = companions.iter().filter(|companion| companion.fault.is_some()).count();
+        if faulty > 0 {
+            failures.push(GateFailure::FaultyCompanions(faulty));
+        }
+        if gaps > 0 {
+            failures.push(GateFailure::Gaps(gaps));
         }
         Self { misfits, unserved, failures }
     }
@@ -95,6 +126,10 @@ impl fmt::Display for GateFailure {
                     text::count(*total, "binary")
                 )
             }
+            Self::FaultyCompanions(files) => {
+                write!(f, "{} of instructions or models would not run", text::count(*files, "file"))
+            }
+            Self::Gaps(gaps) => write!(f, "{} in what the devices need", text::count(*gaps, "gap")),
             Self::Unserved(devices) => write!(f, "{} unserved", text::count(*devices, "device")),
         }
     }

@@ -5,6 +5,8 @@
 pub(crate) mod ambiguity;
 mod assign;
 pub(crate) mod choose;
+#[cfg(feature = "cli")]
+pub(crate) mod coverage;
 pub(crate) mod decide;
 pub(crate) mod demand;
 pub(crate) mod drift;

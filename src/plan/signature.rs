@@ -15,6 +15,8 @@ pub(crate) const REBUILD: &str = "rebuild the kernel or the host program, so tha
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct KernelSpec {
     pub name: String,
+    /// All of it, as the user wrote it.
+    pub written: String,
     args: Option<Vec<Expected>>,
     /// How the kernels of each fingerprint depart from the arguments.
     differences: HashMap<u64, Option<String>>,
@@ -154,7 +156,7 @@ impl FromStr for KernelSpec {
         if name.is_empty() {
             Err(invalid())
         } else {
-            Ok(Self { name, args, differences: HashMap::new() })
+            Ok(Self { name, written: spec.trim().into(), args, differences: HashMap::new() })
         }
     }
 }

@@ -1,8 +1,11 @@
 //! Decides from its first bytes what a file is, and reads it if it is a binary.
 
-use std::io;
+use std::collections::BTreeSet;
+use std::io::{self, BufReader};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+
+use walkdir::WalkDir;
 
 use super::exclude::Exclusions;
 use super::found::{Found, Item, Placed};
@@ -58,6 +61,29 @@ impl FileReader<'_> {
         found.push(Found::problem(origin, problem));
     }
 
+    /// Reads the companions of the binaries that were named as files, since no walk has met them.
+    pub(super) fn read_beside_named(&self, found: &mut Vec<Found>) {
+        let mut files = BTreeSet::new();
+        for one in found.iter().filter(|one| one.origin == Origin::Named) {
+            let Item::Binary(binary) = &one.item else { continue };
+            if binary.member.is_some() || !(binary.family == Family::Npu || binary.has_dpu()) {
+                continue;
+            }
+            let folder = binary.path.parent().unwrap_or(Path::new(""));
+            let siblings = os::children(&folder.join("."));
+            files.extend(siblings.iter().filter_map(|file| Some(folder.join(file.file_name()?))));
+            if binary.has_dpu() {
+                let models = WalkDir::new(folder.join("models")).max_depth(2).into_iter().flatten();
+                files.extend(models.map(walkdir::DirEntry::into_path));
+            }
+        }
+        for file in files.into_iter().filter(|file| file.is_file() && !self.exclusions.cover(file))
+        {
+            // A file that nobody asked for is no problem, even if it cannot be read.
+            let _ = self.examine(&file, None, Origin::Beside, found);
+        }
+    }
+
     /// `member` is what was named inside the file.
     fn examine(
         &self,
@@ -70,9 +96,24 @@ impl FileReader<'_> {
         let mut head = [0; HEAD];
         let length = file.read_at(&mut head, 0)?;
         let head = &head[..length];
-        let Some(content) = self.content(path, head, origin, member.is_some()) else {
-            return Ok(());
-        };
+        if container::is_magic(head) {
+            if origin == Origin::Beside {
+                found.push(Found { origin, identity: None, item: Item::Neighbour(path.into()) });
+                return Ok(());
+            }
+        } else if member.is_none() && !has_binary_name(path) && Item::may_be_companion(path, head) {
+            let size = file.metadata()?.len();
+            match Item::of_companion(path, head, size, &mut BufReader::new(&file))? {
+                Some(Item::ArchFile(..)) if origin == Origin::Named => {}
+                Some(item) => {
+                    found.push(Found { origin, identity: None, item });
+                    return Ok(());
+                }
+                None => {}
+            }
+        }
+        let content = self.content(path, head, origin, member.is_some());
+        let Some(content) = content.filter(|_| origin != Origin::Beside) else { return Ok(()) };
         let metadata = file.metadata()?;
         let source = FileSource { file: &file, start: 0, size: metadata.len(), head };
         let wanted = member.unwrap_or(path);
@@ -83,6 +124,7 @@ impl FileReader<'_> {
             let identity = Some((metadata.dev(), metadata.ino(), place));
             found.push(Found { origin, identity, item });
         };
+        let mut extras = Vec::new();
         let inside = match content {
             Content::Binary => {
                 let mut result = describe::describe(path, &source, self.depth);
@@ -98,7 +140,7 @@ impl FileReader<'_> {
                 add(0, Item::UnopenedArchive(path.into()));
                 return Ok(());
             }
-            Content::Archive => self.in_archive(path, &source, member, origin),
+            Content::Archive => self.in_archive(path, &source, member, origin, &mut extras),
             Content::Executable => self.in_executable(path, &source),
             Content::NoArchive => {
                 let cause = format!("{} is no archive", text::path(path));
@@ -112,6 +154,7 @@ impl FileReader<'_> {
             Err(problem) if member.is_some() => found.push(Found::problem(origin, problem)),
             Err(problem) => add(0, Err(problem).into()),
         }
+        found.append(&mut extras);
         Ok(())
     }
 
@@ -149,14 +192,22 @@ impl FileReader<'_> {
         source: &FileSource,
         member: Option<&Path>,
         origin: Origin,
+        extras: &mut Vec<Found>,
     ) -> Result<Vec<Placed>, Problem> {
-        match members::read(path, source.file, member.unwrap_or(path), self.exclusions)? {
-            None => Err(impostor::name(path, source.head)),
-            Some(binaries) if binaries.is_empty() && origin == Origin::Named => {
-                Err(members::none_in(path, member, source.head))
-            }
-            Some(binaries) => Ok(binaries),
+        let wanted = member.unwrap_or(path);
+        let Some(members) = members::read(path, source.file, wanted, self.exclusions)? else {
+            return Err(impostor::name(path, source.head));
+        };
+        let is_asked_for =
+            |one: &Found| matches!(one.item, Item::Companion(_)) && one.origin != Origin::Beside;
+        if members.binaries.is_empty()
+            && origin == Origin::Named
+            && !members.extras.iter().any(is_asked_for)
+        {
+            return Err(members::none_in(path, member, source.head));
         }
+        *extras = members.extras;
+        Ok(members.binaries)
     }
 
     fn in_executable(&self, path: &Path, source: &FileSource) -> Result<Vec<Placed>, Problem> {

@@ -2,12 +2,17 @@
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use foldhash::fast::FixedState;
 
 use super::walk::Origin;
+use crate::companion::Companion;
+use crate::companion::dpu::{self, Dpu};
+use crate::companion::model::Forward;
 use crate::error::Problem;
+use crate::limits;
 use crate::xclbin::Binary;
 
 /// A binary or what is wrong with it, with its place in the file that holds it.
@@ -24,6 +29,11 @@ pub(super) enum Item {
     Binary(Box<Binary>),
     Problem(Box<Problem>),
     UnopenedArchive(PathBuf),
+    Companion(Box<Companion>),
+    /// An `arch.json`, with the DPU that it describes.
+    ArchFile(PathBuf, Box<Result<Dpu, Problem>>),
+    /// A binary that was not asked for. The instructions beside it may be its own.
+    Neighbour(PathBuf),
 }
 
 impl From<Result<Binary, Problem>> for Item {
@@ -36,11 +46,31 @@ impl From<Result<Binary, Problem>> for Item {
 }
 
 impl Item {
+    /// Reads a file that is no binary, if it is a companion or describes a DPU.
+    pub(super) fn of_companion(
+        path: &Path,
+        head: &[u8],
+        size: u64,
+        bytes: &mut dyn Forward,
+    ) -> io::Result<Option<Self>> {
+        if dpu::is_arch_file(path) {
+            let mut content = Vec::new();
+            bytes.take(limits::CONFIG.max).read_to_end(&mut content)?;
+            return Ok(Some(Self::ArchFile(path.into(), Dpu::from_bytes(path, &content).into())));
+        }
+        Ok(Companion::read(path, head, size, bytes)?.map(|found| Self::Companion(found.into())))
+    }
+
+    pub(super) fn may_be_companion(path: &Path, head: &[u8]) -> bool {
+        Companion::may_start_with(path, head) || dpu::is_arch_file(path)
+    }
+
     pub(super) fn path(&self) -> &Path {
         match self {
             Self::Binary(binary) => &binary.path,
             Self::Problem(problem) => &problem.path,
-            Self::UnopenedArchive(path) => path,
+            Self::Companion(companion) => &companion.path,
+            Self::UnopenedArchive(path) | Self::ArchFile(path, _) | Self::Neighbour(path) => path,
         }
     }
 }
@@ -59,6 +89,12 @@ impl Found {
 /// Keeps one of the paths to each file: one that the user named, or else one without links, and
 /// the first among those.
 pub(super) fn keep_each_once(found: &mut Vec<Found>) {
+    // One file that is linked into two folders may be two designs, with their own instructions.
+    for one in found.iter_mut() {
+        if let (Item::Binary(binary), Some((.., place))) = (&one.item, &mut one.identity) {
+            *place ^= binary.instructions().map_or(0, Companion::digest);
+        }
+    }
     let mut best = HashMap::with_capacity_and_hasher(found.len(), FixedState::default());
     for item in found.iter() {
         let origin = best.entry(item.identity).or_insert(item.origin);

@@ -1,11 +1,13 @@
 //! Paths to descriptions and problems.
 
+pub(crate) mod design;
 mod embedded;
 pub(crate) mod exclude;
 mod file;
 mod found;
 mod impostor;
 mod members;
+mod ownership;
 mod pool;
 pub(crate) mod search;
 mod twins;
@@ -17,6 +19,7 @@ use std::sync::atomic::AtomicUsize;
 use self::found::{Found, Item};
 use self::search::Search;
 use self::walk::Origin;
+use crate::companion::Companion;
 use crate::error::{Error, Problem};
 use crate::text;
 use crate::xclbin::Binary;
@@ -33,6 +36,10 @@ pub struct Scan {
     pub warnings: Vec<Problem>,
     /// The archives that were met in folders, and not opened.
     pub unopened_archives: Vec<PathBuf>,
+    /// The instructions and the models that are no binary's.
+    pub(crate) loose_companions: Vec<Companion>,
+    /// The words for each wanted design that no binary is of.
+    pub(crate) missing_designs: Vec<Problem>,
     /// The first problem with a path that the caller named.
     pub(crate) refused: Option<Problem>,
 }
@@ -65,6 +72,7 @@ impl Scan {
         for item in found {
             match item.item {
                 Item::UnopenedArchive(path) => scan.unopened_archives.push(path),
+                Item::Companion(_) | Item::ArchFile(..) | Item::Neighbour(_) => {}
                 Item::Binary(binary) => {
                     scan.warnings
                         .extend(binary.notes.iter().map(|note| Problem::new(&binary.path, note)));
@@ -84,6 +92,15 @@ impl Scan {
         scan.warnings.extend(twins::sort_out(&mut scan.binaries));
         scan.warnings.sort();
         scan
+    }
+
+    /// Every companion once, whether it is one of these binaries' or nobody's.
+    pub(crate) fn companions<'a>(&'a self, binaries: &'a [Binary]) -> Vec<&'a Companion> {
+        let owned = binaries.iter().flat_map(|binary| &binary.companions);
+        let mut all: Vec<&Companion> = owned.chain(&self.loose_companions).collect();
+        all.sort_by_key(|companion| (&companion.path, companion.fault.is_none()));
+        all.dedup_by_key(|companion| &companion.path);
+        all
     }
 
     /// Leaves out the binaries inside executables, for callers that hand a path to XRT.

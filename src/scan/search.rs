@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::design::Designs;
 use super::exclude::Exclusions;
 use super::file::FileReader;
 use super::walk::Walk;
-use super::{Progress, Scan, pool};
+use super::{Progress, Scan, ownership, pool};
+use crate::companion::dpu::Dpu;
 use crate::error::Error;
 use crate::xclbin::depth::Depth;
 use crate::{os, text};
@@ -18,6 +20,9 @@ pub struct Search {
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) exclude: Vec<String>,
     pub(crate) archives: bool,
+    pub(crate) designs: Vec<String>,
+    /// The DPU that every model is held against, in place of any `arch.json`.
+    pub(crate) dpu: Option<Dpu>,
 }
 
 impl Search {
@@ -31,6 +36,13 @@ impl Search {
     /// unless they were named.
     pub fn exclude(mut self, pattern: impl Into<String>) -> Self {
         self.exclude.push(pattern.into());
+        self
+    }
+
+    /// Keeps only the binaries of a design: those whose file stem, or one of whose folders below a
+    /// searched path, matches a pattern such as `gemm*`. With several, any of them will do.
+    pub fn design(mut self, pattern: impl Into<String>) -> Self {
+        self.designs.push(pattern.into());
         self
     }
 
@@ -49,11 +61,22 @@ impl Search {
     }
 
     pub(crate) fn read(&self, depth: Depth, progress: &Progress) -> Result<Scan, Error> {
-        let exclusions =
-            Exclusions::new(&self.exclude).map_err(|cause| Error::Usage(text::lines([cause])))?;
+        let misuse = |cause| Error::Usage(text::lines([cause]));
+        let exclusions = Exclusions::new(&self.exclude).map_err(misuse)?;
+        let designs = Designs::new(&self.designs, &self.paths).map_err(misuse)?;
         let reader = FileReader { depth, archives: self.archives, exclusions: &exclusions };
-        let walk = Walk::new(&self.paths, &exclusions);
-        let mut scan = Scan::collect(pool::read_all(walk, reader, progress));
+        let mut found = pool::read_all(Walk::new(&self.paths, &exclusions), reader, progress);
+        reader.read_beside_named(&mut found);
+
+        let mut leftovers = ownership::assign(&mut found, self.dpu.as_ref());
+        let mut missing_designs = Vec::new();
+        if !self.designs.is_empty() {
+            missing_designs = designs.keep(&mut found);
+            leftovers.loose.retain(|companion| !designs.of(&companion.path).is_empty());
+        }
+        let mut scan =
+            Scan { loose_companions: leftovers.loose, missing_designs, ..Scan::collect(found) };
+        scan.warnings.extend(leftovers.warnings);
         if !scan.unopened_archives.is_empty() {
             // One that was named as well has been opened.
             let named: HashSet<_> = self.paths.iter().flat_map(|path| os::identity(path)).collect();

@@ -8,6 +8,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
+use crate::companion::Companion;
 use crate::error::Problem;
 use crate::xclbin::Binary;
 use crate::xclbin::flaws::Flaws;
@@ -32,7 +33,7 @@ pub(super) fn sort_out(binaries: &mut [Binary]) -> Vec<Problem> {
             let binary = &binaries[index];
             if !look_alike(first, binary) || (place < SAMPLED_COPIES && has_other_payload(binary)) {
                 warnings.push(warning(binary, first));
-            } else if binary.app == first.app {
+            } else if have_same_surroundings(binary, first) {
                 copies.push((index, twins[0]));
             }
         }
@@ -43,6 +44,15 @@ pub(super) fn sort_out(binaries: &mut [Binary]) -> Vec<Problem> {
         binaries[copy].copy_of = copy_of.clone().or_else(|| Some(text::path(path).into()));
     }
     warnings
+}
+
+/// A copy that lies with other firmware or other companions does not stand for the same thing.
+fn have_same_surroundings(a: &Binary, b: &Binary) -> bool {
+    let has_models =
+        |binary: &Binary| binary.companions.len() > usize::from(binary.instructions().is_some());
+    (&a.app, &a.designs) == (&b.app, &b.designs)
+        && a.instructions().map(Companion::digest) == b.instructions().map(Companion::digest)
+        && (!(has_models(a) || has_models(b)) || a.companions == b.companions)
 }
 
 /// The indexes of each set of binaries with one UUID, first the one to use.

@@ -31,6 +31,8 @@ pub(super) enum Origin {
     Named,
     Folder,
     Link,
+    /// It was not asked for, and lies beside a binary that was named.
+    Beside,
 }
 
 pub(super) struct Entry {

@@ -7,8 +7,8 @@ use super::damage::Damage;
 use super::depth::Depth;
 use super::source::Source;
 use super::{Binary, Format, Target, aie, build, family, partition, payload, tables, xml};
-use crate::ids::board;
 use crate::ids::platform::PlatformName;
+use crate::ids::{Family, board};
 use crate::{limits, os};
 
 /// The sections that are read at every depth.
@@ -84,6 +84,9 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
         binary.part = binary.part.or_else(|| board::die(&binary.build.as_ref()?.fpga_part));
     }
     family::assign(&mut binary);
+    if binary.family == Family::Npu && (depth == Depth::Full || binary.is_named_by_toolchain()) {
+        binary.code_digest = aie::code_digest(&container)?;
+    }
     if depth == Depth::Full {
         build::extras(&container, &mut binary)?;
         binary.content = payload::content(&container, &binary);

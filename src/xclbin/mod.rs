@@ -35,9 +35,10 @@ use self::depth::Depth;
 use self::flaws::Flaws;
 use self::kernel::Kernel;
 use self::tables::{Clock, Memory};
-use crate::error::Error;
+use crate::companion::{self, Companion, CompanionKind};
+use crate::error::{Error, Problem};
 use crate::ids::platform::PlatformName;
-use crate::ids::{Family, Processor, ShellUuid};
+use crate::ids::{Architecture, Family, Processor, ShellUuid};
 use crate::text::{self, spelled_enum};
 
 spelled_enum! {
@@ -139,6 +140,17 @@ pub struct Binary {
     pub sections: Vec<Section>,
     /// Descriptive metadata that could not be read. None of it bears on loading.
     pub notes: Vec<String>,
+    /// The instructions and the models that a scan has found to go with it.
+    pub companions: Vec<Companion>,
+    /// The instructions that may be its own, where it is not plain which are.
+    #[serde(skip)]
+    pub(crate) possible_instructions: Vec<PathBuf>,
+    /// The patterns of `--design` that it matches.
+    #[serde(skip)]
+    pub(crate) designs: Vec<String>,
+    /// Tells the code in an NPU binary's PDIs from other code, where that has been read.
+    #[serde(skip)]
+    pub(crate) code_digest: Option<u64>,
     #[serde(skip)]
     pub(crate) member: Option<Box<InArchive>>,
     /// A shell package's own UUID.
@@ -199,6 +211,73 @@ impl Binary {
     /// The kernel of this name, unless it is only a placeholder, or has no PDI to run from.
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
         self.real_kernels().find(|kernel| kernel.name == name)
+    }
+
+    /// The NPU instructions that go with it, if a scan has found them and it is plain which they are.
+    pub fn instructions(&self) -> Option<&Companion> {
+        self.companions.iter().find(|companion| companion.kind == CompanionKind::Instructions)
+    }
+
+    /// Its instructions, or why it has none that an NPU of this generation can be given.
+    pub(crate) fn usable_instructions(
+        &self,
+        generation: Option<Architecture>,
+    ) -> Result<&Companion, Problem> {
+        if let Some(instructions) = self.instructions() {
+            let mut checked = instructions.clone();
+            if let (Some(generation), None) = (generation, &checked.fault) {
+                checked.hold_against_generation(generation, "the device");
+            }
+            return checked.problem().map_or(Ok(instructions), Err);
+        }
+        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let candidates =
+            text::some(self.possible_instructions.iter().map(|path| text::path(path)), 4);
+        let cause = if self.possible_instructions.is_empty() {
+            "no instruction stream or NPU program lies beside it".into()
+        } else {
+            format!("it is not plain which instructions are its own; they may be {candidates}")
+        };
+        let fix = format!("keep exactly one file of instructions beside it as {name}.insts.bin");
+        Err(Problem::new(&self.path, cause).fix(fix))
+    }
+
+    /// Returns true if it holds a DPU in programmable logic, which runs Vitis AI models.
+    pub(crate) fn has_dpu(&self) -> bool {
+        self.family != Family::Npu && self.is_named_by_toolchain()
+    }
+
+    /// Returns true for a kernel's name that a toolchain gives every design, so that it does not
+    /// say what the binary computes.
+    pub(crate) fn is_toolchain_name(&self, kernel: &str) -> bool {
+        match self.family {
+            Family::Npu => kernel == "MLIR_AIE" || kernel.starts_with("DPU"),
+            _ => kernel.starts_with("DPUC") || kernel == "dpu_xrt_top",
+        }
+    }
+
+    pub(crate) fn is_named_by_toolchain(&self) -> bool {
+        self.kernel_names().any(|kernel| self.is_toolchain_name(kernel))
+    }
+
+    /// Tells designs apart, by an NPU binary's code and instructions, and by any other's UUID.
+    pub(crate) fn design_digest(&self) -> u64 {
+        let own = self.code_digest.unwrap_or_else(|| companion::digest(0, self.uuid.as_bytes()));
+        own ^ self.instructions().map_or(0, Companion::digest)
+    }
+
+    /// The start of its [`Self::design_digest`], for a person to compare.
+    #[cfg(feature = "cli")]
+    pub(crate) fn design_mark(&self) -> String {
+        format!("{:06x}", self.design_digest() >> 40)
+    }
+
+    /// Takes over what a scan has learnt of `scanned` from the files around it.
+    pub(crate) fn with_surroundings_of(self, scanned: &Self) -> Self {
+        let Self {
+            embedded, member, app, copy_of, companions, possible_instructions, designs, ..
+        } = scanned.clone();
+        Self { embedded, member, app, copy_of, companions, possible_instructions, designs, ..self }
     }
 
     pub(crate) fn real_kernels(&self) -> impl Iterator<Item = &Kernel> + Clone {

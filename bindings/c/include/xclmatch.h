@@ -146,6 +146,18 @@ const char *xclmatch_card_address(const struct xclmatch_card *card);
 // The binary's path. Borrowed from the list.
 const char *xclmatch_card_path(const struct xclmatch_card *card);
 
+// How many files go with the binary: its NPU instructions, or its Vitis AI models.
+size_t xclmatch_card_companion_count(const struct xclmatch_card *card);
+
+// "instructions" or "model", or NULL past the last. Borrowed from the list.
+const char *xclmatch_card_companion_kind(const struct xclmatch_card *card, size_t index);
+
+// A companion's path, or NULL past the last. Borrowed from the list.
+const char *xclmatch_card_companion_path(const struct xclmatch_card *card, size_t index);
+
+// Why a companion does not go with the binary, or NULL if it does. Borrowed from the list.
+const char *xclmatch_card_companion_fault(const struct xclmatch_card *card, size_t index);
+
 // The binary's UUID. Borrowed from the list.
 const char *xclmatch_card_uuid(const struct xclmatch_card *card);
 
@@ -205,6 +217,11 @@ enum xclmatch_status xclmatch_request_add_device(struct xclmatch_request *reques
 // Sets any of the XCLMATCH_ flags above, and clears the others. A count that was set stays, unless
 // XCLMATCH_ONE_DEVICE is among them.
 enum xclmatch_status xclmatch_request_set_flags(struct xclmatch_request *request, uint32_t flags);
+
+// Keeps only the binaries whose file stem, or one of whose folders, matches a pattern such as
+// "gemm*". With several, any of them will do.
+enum xclmatch_status xclmatch_request_add_design(struct xclmatch_request *request,
+                                                 const char *pattern);
 
 // Leaves out the files and folders that match a pattern such as "_x*".
 enum xclmatch_status xclmatch_request_add_exclude(struct xclmatch_request *request,

@@ -44,6 +44,12 @@ inline void check(xclmatch_status status) {
 
 class cards;
 
+// A file that goes with a binary. `kind` is "instructions" or "model", and `fault` is empty unless
+// the two do not go together.
+struct companion {
+  std::string kind, path, fault;
+};
+
 // A card, or one compute unit of it. After select() its OpenCL handles are null.
 class card {
 public:
@@ -51,6 +57,15 @@ public:
   std::string path() const { return xclmatch_card_path(get()); }
   std::string uuid() const { return xclmatch_card_uuid(get()); }
   std::string reason() const { return xclmatch_card_reason(get()); }
+  std::vector<companion> companions() const {
+    std::vector<companion> all;
+    for (size_t i = 0; i < xclmatch_card_companion_count(get()); i++) {
+      const char *fault = xclmatch_card_companion_fault(get(), i);
+      all.push_back({xclmatch_card_companion_kind(get(), i), xclmatch_card_companion_path(get(), i),
+                     fault ? fault : ""});
+    }
+    return all;
+  }
   // Empty for a whole card.
   std::string unit_name() const {
     const char *name = xclmatch_card_unit_name(get());
@@ -113,6 +128,9 @@ public:
   }
   request &path(const std::string &place) {
     return then(xclmatch_request_add_path(request_.get(), place.c_str()));
+  }
+  request &design(const std::string &pattern) {
+    return then(xclmatch_request_add_design(request_.get(), pattern.c_str()));
   }
   request &exclude(const std::string &pattern) {
     return then(xclmatch_request_add_exclude(request_.get(), pattern.c_str()));

@@ -82,6 +82,7 @@ public:
   explicit xrt_card(const card &entry) : card(entry) {}
 
   using card::address;
+  using card::companions;
   using card::path;
   using card::reason;
   using card::uuid;

@@ -28,6 +28,14 @@ struct Texts {
     path: CString,
     uuid: CString,
     reason: CString,
+    companions: Vec<CompanionTexts>,
+}
+
+#[derive(Clone)]
+struct CompanionTexts {
+    kind: CString,
+    path: CString,
+    fault: Option<CString>,
 }
 
 enum Held {
@@ -39,11 +47,17 @@ enum Held {
 
 impl Texts {
     fn new(device: &Device, binary: &Binary, reason: &str) -> Self {
+        let companion = |companion: &xclmatch::Companion| CompanionTexts {
+            kind: c_string(companion.kind.to_string()),
+            path: c_string(companion.path.as_os_str().as_bytes()),
+            fault: companion.fault.as_deref().map(c_string),
+        };
         Self {
             address: c_string(device.id.as_str()),
             path: c_string(binary.path.as_os_str().as_bytes()),
             uuid: c_string(binary.uuid.to_string()),
             reason: c_string(reason),
+            companions: binary.companions.iter().map(companion).collect(),
         }
     }
 }
@@ -141,6 +155,33 @@ pub extern "C" fn xclmatch_card_address(card: Option<&Card>) -> *const c_char {
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_path(card: Option<&Card>) -> *const c_char {
     text(card.map(|card| &card.texts.path))
+}
+
+/// How many files go with the binary: its NPU instructions, or its Vitis AI models.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_companion_count(card: Option<&Card>) -> usize {
+    card.map_or(0, |card| card.texts.companions.len())
+}
+
+/// "instructions" or "model", or NULL past the last. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_companion_kind(card: Option<&Card>, index: usize) -> *const c_char {
+    text(card.and_then(|card| Some(&card.texts.companions.get(index)?.kind)))
+}
+
+/// A companion's path, or NULL past the last. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_companion_path(card: Option<&Card>, index: usize) -> *const c_char {
+    text(card.and_then(|card| Some(&card.texts.companions.get(index)?.path)))
+}
+
+/// Why a companion does not go with the binary, or NULL if it does. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_companion_fault(
+    card: Option<&Card>,
+    index: usize,
+) -> *const c_char {
+    text(card.and_then(|card| card.texts.companions.get(index)?.fault.as_ref()))
 }
 
 /// The binary's UUID. Borrowed from the list.

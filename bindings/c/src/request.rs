@@ -131,6 +131,17 @@ pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags
     unsafe { change(request, edit) }
 }
 
+/// Keeps only the binaries whose file stem, or one of whose folders, matches a pattern such as
+/// "gemm*". With several, any of them will do.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_request_add_design(
+    request: *mut Request,
+    pattern: *const c_char,
+) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe { change(request, |old| Ok(old.design(os_str(pattern, "pattern")?.to_string_lossy()))) }
+}
+
 /// Leaves out the files and folders that match a pattern such as "_x*".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_add_exclude(

@@ -69,6 +69,15 @@ void an_npu_loads_beside_the_cards(const char *kernel, const char *binary) {
   assert(journal_has("0000:c5:00.1 context 4 created") && journal_has("0000:c5:00.1 configure 1"));
 }
 
+void a_design_comes_with_its_instructions() {
+  const auto conv =
+      xclmatch::load_xrt(xclmatch::request("MLIR_AIE").path("designs").design("conv"));
+  const xclmatch::companion own = conv[0].companions().at(0);
+  assert(own.kind == "instructions" && own.path == "designs/conv/insts.bin" && own.fault.empty());
+  const auto gemm = xclmatch::request("MLIR_AIE").path("designs").design("gemm").select();
+  assert(gemm[0].companions().at(0).fault.find("npu4") != std::string::npos);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -76,6 +85,8 @@ int main(int argc, char **argv) {
   a_card_is_leased_while_it_lives();
   flags_keep_a_count();
   a_failure_is_explained_and_stops_no_other_card();
-  if (argc == 3)
+  if (argc == 3) {
     an_npu_loads_beside_the_cards(argv[1], argv[2]);
+    a_design_comes_with_its_instructions();
+  }
 }

@@ -53,6 +53,12 @@ class!(Kernel, own =>
     args: Vec<Argument> = own.args.iter().cloned().map(Argument).collect(),
 );
 
+class!(Companion, own =>
+    path: PathBuf = own.path.clone(),
+    kind: &'static str = own.kind.as_str(),
+    fault: Option<String> = own.fault.clone(),
+);
+
 class!(Binary, own =>
     path: PathBuf = own.path.clone(),
     uuid: String = own.uuid.to_string(),
@@ -64,6 +70,7 @@ class!(Binary, own =>
     rom_timestamp: u64 = own.rom_timestamp,
     built: u64 = own.built,
     kernels: Vec<Kernel> = own.kernels.iter().cloned().map(Kernel).collect(),
+    companions: Vec<Companion> = own.companions.iter().cloned().map(Companion).collect(),
 );
 
 class!(Device, own =>
@@ -72,6 +79,7 @@ class!(Device, own =>
     name: String = own.name.as_str().into(),
     family: &'static str = own.family.as_str(),
     board: Option<String> = own.board.clone(),
+    app: Option<String> = own.app.clone(),
     state: &'static str = own.state.as_str(),
     interface_uuids: Vec<String> = strings(&own.interface_uuids),
     rom_timestamp: Option<u64> = own.rom_timestamp,

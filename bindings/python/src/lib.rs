@@ -62,6 +62,7 @@ struct Query {
     kernels: Option<Vec<String>>,
     paths: Vec<PathBuf>,
     selectors: Vec<String>,
+    designs: Vec<String>,
     exclude: Vec<String>,
     archives: bool,
     count: Option<i64>,
@@ -93,6 +94,7 @@ impl Query {
         request = self.paths.into_iter().fold(request, Request::path);
         request = self.selectors.into_iter().fold(request, Request::device);
         request = self.exclude.into_iter().fold(request, Request::exclude).archives(self.archives);
+        request = self.designs.into_iter().fold(request, Request::design);
         if let Some(count) = self.count {
             let count = usize::try_from(count).and_then(TryInto::try_into);
             request = request
@@ -113,12 +115,14 @@ impl Query {
 fn scan(
     py: Python,
     paths: Vec<PathBuf>,
+    designs: Vec<String>,
     exclude: Vec<String>,
     archives: bool,
     setting: Setting,
 ) -> PyResult<data::Scan> {
     let search = paths.into_iter().fold(Search::default(), Search::path);
     let search = exclude.into_iter().fold(search, Search::exclude).archives(archives);
+    let search = designs.into_iter().fold(search, Search::design);
     let work = || search.with_config(&setting.config()?).run();
     detached(py, work).map(data::Scan::from)
 }
@@ -185,7 +189,9 @@ fn load_with(
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::data::{Argument, Binary, Device, Holder, Kernel, Match, Problem, Reason, Scan};
+    use super::data::{
+        Argument, Binary, Companion, Device, Holder, Kernel, Match, Problem, Reason, Scan,
+    };
     #[pymodule_export]
     use super::held::{Card, Selection};
     #[pymodule_export]

@@ -87,3 +87,14 @@ def test_without_hardware_contexts_it_loads_the_older_way(monkeypatch):
 def test_the_example_runs_on_every_card():
     runpy.run_path(PROJECT / "examples" / "python" / "with_pyxrt.py")
     assert len(journal("execute")) == 4
+
+
+def test_a_design_comes_with_its_instructions():
+    with pytest.raises(xclmatch.NoFitError, match="2 designs"):
+        xclmatch.xrt.load("MLIR_AIE", "designs")
+    with xclmatch.xrt.load("MLIR_AIE", "designs", design="conv") as (npu,):
+        (own,) = npu.binary.companions
+    assert (own.kind, own.path, own.fault) == ("instructions", Path("designs/conv/insts.bin"), None)
+    (gemm,) = xclmatch.scan("designs", design="g*").binaries
+    assert "npu4" in gemm.companions[0].fault
+    assert xclmatch.find("MLIR_AIE", "designs", design="gemm").binary.uuid == gemm.uuid

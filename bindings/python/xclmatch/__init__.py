@@ -14,6 +14,7 @@ from ._native import (
     Argument,
     Binary,
     Card,
+    Companion,
     Device,
     Holder,
     Kernel,
@@ -30,6 +31,7 @@ __all__ = [
     "BusyError",
     "Card",
     "Cards",
+    "Companion",
     "Device",
     "DeviceError",
     "Error",
@@ -57,10 +59,17 @@ class Cards(CardList[Card]):
 
 
 def scan(
-    paths: Paths = (), *, exclude: Names = (), archives: bool = False, config: StrPath | None = None
+    paths: Paths = (),
+    *,
+    design: Names = (),
+    exclude: Names = (),
+    archives: bool = False,
+    config: StrPath | None = None,
 ) -> Scan:
     """Finds binaries by content. Without paths, the usual search paths apply."""
-    return _native.scan(several(paths), several(exclude), archives, setting(config))
+    return _native.scan(
+        several(paths), several(design), several(exclude), archives, setting(config)
+    )
 
 
 def devices(
@@ -86,6 +95,7 @@ def find(
     kernel: Names | None = None,
     paths: Paths = (),
     *,
+    design: Names = (),
     device: Names = (),
     exclude: Names = (),
     archives: bool = False,
@@ -107,6 +117,7 @@ def find(
     wanted = query(
         kernel,
         paths,
+        design,
         device,
         exclude,
         archives=archives,
@@ -125,6 +136,7 @@ def load(
     kernel: Names | None = None,
     paths: Paths = (),
     *,
+    design: Names = (),
     device: Names = (),
     exclude: Names = (),
     archives: bool = False,
@@ -149,6 +161,7 @@ def load(
     wanted = query(
         kernel,
         paths,
+        design,
         device,
         exclude,
         archives=archives,

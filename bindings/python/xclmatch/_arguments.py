@@ -32,12 +32,18 @@ def setting(
 
 
 def query(
-    kernel: Names | None, paths: Paths, device: Names, exclude: Names, **options: float | None
+    kernel: Names | None,
+    paths: Paths,
+    design: Names,
+    device: Names,
+    exclude: Names,
+    **options: float | None,
 ) -> SimpleNamespace:
     kernels = None if kernel is None else several(kernel)
     return SimpleNamespace(
         kernels=kernels,
         paths=several(paths),
+        designs=several(design),
         selectors=several(device),
         exclude=several(exclude),
         **options,

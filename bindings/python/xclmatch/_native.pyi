@@ -10,6 +10,7 @@ __all__ = [
     "Argument",
     "Binary",
     "Card",
+    "Companion",
     "Device",
     "Holder",
     "Kernel",
@@ -84,6 +85,19 @@ class Binary:
     def built(self) -> int: ...
     @property
     def kernels(self) -> list[Kernel]: ...
+    @property
+    def companions(self) -> list[Companion]: ...
+
+@final
+class Companion:
+    """A file that goes with a binary: its NPU instructions, or a Vitis AI model."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def path(self) -> Path: ...
+    @property
+    def fault(self) -> str | None: ...
 
 @final
 class Device:
@@ -99,6 +113,8 @@ class Device:
     def family(self) -> str: ...
     @property
     def board(self) -> str | None: ...
+    @property
+    def app(self) -> str | None: ...
     @property
     def state(self) -> str: ...
     @property
@@ -205,7 +221,11 @@ class Card(Selection):
         """The wanted kernels that this card serves, by name."""
 
 def scan(
-    paths: list[StrPath], exclude: list[StrPath], archives: bool, setting: SimpleNamespace
+    paths: list[StrPath],
+    designs: list[StrPath],
+    exclude: list[StrPath],
+    archives: bool,
+    setting: SimpleNamespace,
 ) -> Scan: ...
 def devices(setting: SimpleNamespace) -> list[Device]: ...
 def judge(binary: Binary, device: Device, setting: SimpleNamespace) -> Match: ...

@@ -134,6 +134,7 @@ def load(
     kernel: Names | None = None,
     paths: Paths = (),
     *,
+    design: Names = (),
     device: Names = (),
     exclude: Names = (),
     archives: bool = False,
@@ -158,6 +159,7 @@ def load(
     wanted = query(
         kernel,
         paths,
+        design,
         device,
         exclude,
         archives=archives,

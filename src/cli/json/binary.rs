@@ -81,6 +81,8 @@ pub(super) struct Binary<'a> {
     sections: Vec<Section>,
     /// Descriptive metadata that could not be read. None of it bears on loading.
     notes: &'a [String],
+    /// The instructions and the models that go with it.
+    companions: Vec<Companion<'a>>,
     /// The catalog's name for the shell that it was built for.
     shell: Option<&'a str>,
     /// What keeps it off every device.
@@ -97,6 +99,7 @@ impl<'a> Binary<'a> {
             path: &own.path,
             embedded: own.embedded.as_ref().map(Into::into),
             copy_of: own.copy_of.as_deref(),
+            companions: own.companions.iter().map(Into::into).collect(),
             format: own.format,
             uuid: own.uuid,
             platform: &own.platform,
@@ -299,5 +302,35 @@ struct Section {
 impl From<&crate::Section> for Section {
     fn from(own: &crate::Section) -> Self {
         Self { id: own.id, kind: own.kind, offset: own.offset, size: own.size }
+    }
+}
+
+/// A file that a host program needs beside a binary.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Companion<'a> {
+    /// What it is for.
+    kind: crate::CompanionKind,
+    /// Where it was found.
+    #[serde(serialize_with = "text::serialize_path")]
+    path: &'a Path,
+    /// What it is, in words.
+    description: String,
+    /// Why it does not go with the binary or the DPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fault: Option<&'a str>,
+    /// What to do about that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix: Option<String>,
+}
+
+impl<'a> From<&'a crate::Companion> for Companion<'a> {
+    fn from(own: &'a crate::Companion) -> Self {
+        Self {
+            kind: own.kind,
+            path: &own.path,
+            description: own.description(),
+            fault: own.fault.as_deref(),
+            fix: own.problem().and_then(|problem| problem.fix),
+        }
     }
 }

@@ -11,13 +11,16 @@ use crate::backend::platforms::Platform;
 use crate::catalog::Catalog;
 use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::Shell;
+use crate::companion::Companion;
 use crate::device::inventory::Inventory;
 use crate::device::saved::SCHEMA;
 use crate::device::state::State;
 use crate::device::{self, Device};
 use crate::error::{Error, Problem};
 use crate::matching::groups::Groups;
+use crate::matching::survey::Survey;
 use crate::matching::{self, Verdict};
+use crate::plan::coverage::Need;
 use crate::scan::Scan;
 use crate::text::{self, spelled_enum};
 use crate::xclbin::Binary;
@@ -33,6 +36,9 @@ pub(crate) struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<binary::Binary>>")]
     pub binaries: Option<Binaries<'a>>,
+    /// Every file of instructions and every model that was found, whether a binary's or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub companions: Option<Vec<binary::Companion<'a>>>,
     /// The devices, sorted by id.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write_devices")]
     #[schemars(with = "Option<Vec<device::json::Device>>")]
@@ -50,6 +56,9 @@ pub(crate) struct Report<'a> {
     /// The ids of the devices that no binary is compatible with, from `check --every-device`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unserved: Option<Vec<&'a str>>,
+    /// Each named kernel and design on each device, from `check --require-all`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requirements: Option<Vec<Requirement<'a>>>,
     /// The OpenCL platforms, from `devices --all`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platforms: Option<&'a [Platform]>,
@@ -59,6 +68,9 @@ pub(crate) struct Report<'a> {
     /// The catalog's edge boards, from `shells`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boards: Option<&'a [&'a EdgeBoard]>,
+    /// The known NPUs, from `shells`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub npus: Option<Vec<NpuModel>>,
     /// The differences, from `diff`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<&'a [crate::diff::Change]>,
@@ -167,6 +179,57 @@ pub(crate) struct Load {
     pub message: Option<String>,
 }
 
+/// One kernel or design on one device.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Requirement<'a> {
+    /// `kernel` or `design`.
+    kind: &'static str,
+    /// The value of `--kernel` or `--design`.
+    name: &'a str,
+    /// The device's id.
+    device: &'a str,
+    /// The device's shell.
+    shell: String,
+    /// The path of the newest compatible binary that serves it, or null.
+    binary: Option<Cow<'a, str>>,
+    /// Where there is none, what comes nearest, why it does not serve, and the fix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nearest_miss: Option<String>,
+}
+
+impl<'a> Requirement<'a> {
+    pub(crate) fn list(needs: &[Need<'a>], survey: &Survey<'a>) -> Vec<Self> {
+        let mut list = Vec::new();
+        for need in needs {
+            for (device, &group) in survey.devices.iter().zip(&survey.groups.of_device) {
+                let served = need.served[group].as_ref();
+                list.push(Self {
+                    kind: need.kind,
+                    name: need.name,
+                    device: &device.id,
+                    shell: device.shell_label(),
+                    binary: served.ok().map(|binary| text::path(&binary.path)),
+                    nearest_miss: served.err().map(ToString::to_string),
+                });
+            }
+        }
+        list
+    }
+}
+
+/// A model of NPU.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct NpuModel {
+    /// The driver's name for it, which `--shell` takes.
+    pub name: String,
+    /// The device that mlir-aie compiles for, to run on it.
+    pub mlir_aie_target: &'static str,
+    /// The width of its array.
+    pub columns: u16,
+    /// The chips that have it. `--shell` takes these names too.
+    pub chips: &'static [&'static str],
+}
+
 /// All pairs, judged while they are written, since there can be millions.
 pub(crate) struct Matches<'a> {
     binaries: &'a [Binary],
@@ -214,7 +277,13 @@ impl<'a> Report<'a> {
     }
 
     pub(crate) fn of_scan(scan: &'a Scan, catalog: &'a Catalog) -> Self {
-        Self::of_binaries(&scan.binaries, catalog).with_troubles(scan)
+        let report = Self::of_binaries(&scan.binaries, catalog).with_troubles(scan);
+        report.with_companions(&scan.companions(&scan.binaries))
+    }
+
+    pub(crate) fn with_companions(self, companions: &[&'a Companion]) -> Self {
+        let listed = companions.iter().map(|&companion| companion.into()).collect();
+        Self { companions: (!companions.is_empty()).then_some(listed), ..self }
     }
 
     /// Adds a scan's problems and warnings.

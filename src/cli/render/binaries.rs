@@ -1,19 +1,21 @@
 //! The table of `scan` and `check`: under each shell, its binaries with their kernels and cards.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::cards;
 use super::paths::{common_folder, relative};
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
 use crate::catalog::Catalog;
+use crate::companion::CompanionKind;
 use crate::device::Device;
+use crate::error::Problem;
 use crate::matching::findings::Fit;
 use crate::matching::survey::Survey;
 use crate::matching::{self, Reason, Verdict};
 use crate::text;
-use crate::xclbin::Target;
+use crate::xclbin::{Binary, Target};
 
 /// Which refusals get their reasons printed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,15 +62,16 @@ pub(crate) fn print(
         for (notes, indexes) in groups {
             for &index in &indexes {
                 let (binary, row) = (&survey.binaries[index], survey.row(index));
-                let kernels =
-                    Some(text::some(binary.kernel_names(), 6)).filter(|names| !names.is_empty());
                 let fits = (!row.is_empty()).then(|| {
                     let (tone, words): &(Tone, String) =
                         fits_cells.entry(row).or_insert_with(|| fits(survey, row, is_fleet));
                     Cell::new(*tone, words.clone())
                 });
-                let cells = [relative(binary, folder).into(), kernels.unwrap_or("-".into()).into()];
+                let cells = [relative(binary, folder).into(), kernels(binary).into()];
                 table.row(cells.into_iter().chain(fits));
+                if let Some(words) = companions(binary, folder) {
+                    table.note(Tone::Plain, words);
+                }
                 if let Some(paths) = copies.get(&*text::path(&binary.path)) {
                     let paths = paths
                         .iter()
@@ -88,6 +91,40 @@ pub(crate) fn print(
         }
     }
     table.print(screen);
+}
+
+/// A name that a toolchain gives every design is followed by a mark of the code behind it.
+fn kernels(binary: &Binary) -> String {
+    let names = text::some(binary.kernel_names(), 6);
+    if binary.is_named_by_toolchain() {
+        return format!("{names} (design {})", binary.design_mark());
+    }
+    if names.is_empty() { "-".into() } else { names }
+}
+
+fn companions(binary: &Binary, folder: &Path) -> Option<String> {
+    let name = |path: &Path| text::path(path.strip_prefix(folder).unwrap_or(path)).into_owned();
+    if !binary.possible_instructions.is_empty() {
+        let names = binary.possible_instructions.iter().map(|path| name(path));
+        return Some(format!(
+            "it is not plain which instructions are its own: {}",
+            text::some(names, 4)
+        ));
+    }
+    let kind = binary.companions.first()?.kind;
+    let label = if kind == CompanionKind::Model { "models" } else { kind.as_str() };
+    Some(format!("{label}: {}", text::some(binary.companions.iter().map(|one| name(&one.path)), 4)))
+}
+
+/// Prints what is wrong with instructions and models. Each fix is said once.
+pub(crate) fn print_faults(faults: &[Problem], screen: &mut Screen) {
+    let mut fixes = HashSet::new();
+    for Problem { path, message, fix, .. } in faults {
+        screen.paragraph(0, Tone::Bad, &format!("{}: {message}", text::path(path)));
+        if let Some(fix) = fix.as_ref().filter(|&fix| fixes.insert(fix)) {
+            screen.paragraph(2, Tone::Plain, &format!("fix: {fix}"));
+        }
+    }
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

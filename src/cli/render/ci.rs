@@ -1,20 +1,23 @@
 //! The result of `check` for CI systems: GitHub's workflow commands, and JUnit XML as Ant writes it.
 
-use std::path::Path;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
 use super::screen::Screen;
 use crate::archive;
 use crate::catalog::Catalog;
+use crate::companion::Companion;
 use crate::error::Problem;
 use crate::matching;
 use crate::matching::survey::Survey;
+use crate::plan::coverage::{Gap, Need};
 use crate::plan::gate::{Gate, GateFailure};
 use crate::text;
 
 /// One thing that was checked.
 pub(crate) struct Case<'a> {
     /// The file, or else what the case is about.
-    subject: &'a Path,
+    subject: Cow<'a, Path>,
     is_file: bool,
     /// A title, and lines that explain it.
     failure: Option<(String, Vec<String>)>,
@@ -54,17 +57,17 @@ pub(crate) fn cases<'a>(
             .binary_search(&index)
             .is_ok()
             .then(|| survey.nearest(index).map_or_else(unchecked, miss));
-        cases.push(Case { subject: &binary.path, is_file: true, failure });
+        cases.push(Case { subject: (&binary.path).into(), is_file: true, failure });
     }
     for problem in problems {
         cases.push(Case {
-            subject: &problem.path,
+            subject: (&problem.path).into(),
             is_file: true,
             failure: Some(("unreadable".into(), lines(problem))),
         });
     }
     let general = |subject: &'a str, title: &str, line| Case {
-        subject: subject.as_ref(),
+        subject: Path::new(subject).into(),
         is_file: false,
         failure: Some((title.into(), vec![line])),
     };
@@ -83,10 +86,35 @@ pub(crate) fn cases<'a>(
     cases
 }
 
+pub(crate) fn of_companion(companion: &Companion) -> Case<'_> {
+    let failure = companion.problem().map(|problem| (companion.kind.to_string(), lines(&problem)));
+    Case { subject: (&companion.path).into(), is_file: true, failure }
+}
+
+/// One case for each gap, and one for each need that has none.
+pub(crate) fn of_needs(needs: &[Need], gaps: &[Gap]) -> Vec<Case<'static>> {
+    let case = |subject: String, failure| Case {
+        subject: PathBuf::from(subject).into(),
+        is_file: false,
+        failure,
+    };
+    let mut cases = Vec::new();
+    for need in needs.iter().filter(|need| need.served.iter().all(Result::is_ok)) {
+        cases.push(case(format!("{} {}", need.kind, need.name), None));
+    }
+    for gap in gaps {
+        let mut lines = vec![gap.headline()];
+        lines.extend(gap.miss.to_string().lines().map(str::to_owned));
+        let subject = format!("{} {} on {}", gap.need.kind, gap.need.name, gap.devices[0].id);
+        cases.push(case(subject, Some(("missing".into(), lines))));
+    }
+    cases
+}
+
 /// What stopped the check before it began.
 pub(crate) fn stopped(error: &str) -> Case<'static> {
     Case {
-        subject: "check".as_ref(),
+        subject: Path::new("check").into(),
         is_file: false,
         failure: Some(("error".into(), error.lines().map(str::to_owned).collect())),
     }
@@ -95,7 +123,7 @@ pub(crate) fn stopped(error: &str) -> Case<'static> {
 pub(crate) fn github(cases: &[Case], warnings: &[Problem], screen: &mut Screen) {
     for case in cases {
         if let Some((title, lines)) = &case.failure {
-            annotate("error", Some(case.subject).filter(|_| case.is_file), title, lines, screen);
+            annotate("error", Some(&*case.subject).filter(|_| case.is_file), title, lines, screen);
         }
     }
     for warning in warnings {
@@ -138,7 +166,7 @@ pub(crate) fn junit(cases: &[Case], warnings: &[Problem], screen: &mut Screen) {
     ));
     put("    <properties/>");
     for case in cases {
-        let name = xml(&text::printable(&text::path(case.subject)));
+        let name = xml(&text::printable(&text::path(&case.subject)));
         put(&format!(r#"    <testcase classname="xclmatch" name="{name}" time="0">"#));
         if let Some((title, lines)) = &case.failure {
             let (first, all) = (xml(&text::lines(lines.first())), xml(&text::lines(lines)));

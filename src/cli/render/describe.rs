@@ -3,6 +3,7 @@
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
 use crate::catalog::Catalog;
+use crate::companion::Companion;
 use crate::ids::Family;
 use crate::xclbin::Binary;
 use crate::xclbin::kernel::Kernel;
@@ -15,6 +16,9 @@ pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
         screen.paragraph(2, Tone::Plain, &format!("fix: {}", defect.fix.unwrap_or_default()));
     }
     facts(identity(binary, catalog), screen);
+    section("Companions", !binary.companions.is_empty(), screen, |screen| {
+        companions(&binary.companions, screen)
+    });
     for kernel in &binary.kernels {
         screen.end_line();
         describe_kernel(kernel, screen);
@@ -47,6 +51,17 @@ pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
     });
 }
 
+pub(crate) fn companions(companions: &[Companion], screen: &mut Screen) {
+    for companion in companions {
+        screen.line(Tone::Plain, &text::path(&companion.path));
+        screen.paragraph(2, Tone::Plain, &companion.description());
+        if let Some(problem) = companion.problem() {
+            screen.paragraph(2, Tone::Bad, &problem.message);
+            screen.paragraph(2, Tone::Plain, &format!("fix: {}", problem.fix.unwrap_or_default()));
+        }
+    }
+}
+
 fn section(title: &str, has_content: bool, screen: &mut Screen, content: impl FnOnce(&mut Screen)) {
     if has_content {
         screen.end_line();
@@ -64,7 +79,7 @@ fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>, screen: &mut Scr
     table.print(screen);
 }
 
-fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 18] {
+fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 20] {
     let time = Some(binary.built).filter(|&time| time > 0).and_then(text::time);
     let aie = binary.aie.map(|aie| {
         let generation = aie.hw_gen.map_or("not given".into(), |hw_gen| hw_gen.to_string());
@@ -74,10 +89,22 @@ fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 18] 
             aie.operations_per_cycle
         )
     });
+    let is_for_npu = binary.family == Family::Npu;
+    let design = binary.is_named_by_toolchain().then(|| binary.design_mark());
     let code = binary.emulation_processor.iter().chain(&binary.ps_processors);
     [
         ("UUID", binary.uuid.to_string()),
-        ("platform", binary.platform.to_string()),
+        ("built for", if is_for_npu { matching::built_for(binary, catalog) } else { "" }.into()),
+        ("design", design.unwrap_or_default()),
+        // An NPU binary's platform is that of a template, where it has one.
+        (
+            "platform",
+            if is_for_npu && binary.platform.is_empty() {
+                String::new()
+            } else {
+                binary.platform.to_string()
+            },
+        ),
         ("shell", text::join(matching::shell_of(binary, catalog).map(|shell| &shell.name), "")),
         ("family", binary.family.to_string()),
         ("target", binary.target.to_string()),
@@ -89,11 +116,7 @@ fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 18] 
         ("AI engines", aie.unwrap_or_default()),
         (
             "generation",
-            binary
-                .aie
-                .filter(|_| binary.family == Family::Npu)
-                .map(|aie| aie.grounds())
-                .unwrap_or_default(),
+            binary.aie.filter(|_| is_for_npu).map(|aie| aie.grounds()).unwrap_or_default(),
         ),
         ("code for", text::join(code, ", ")),
         ("content", format!("{}, {}", binary.content, size(binary.size))),

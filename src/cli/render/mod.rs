@@ -3,6 +3,7 @@
 pub(super) mod binaries;
 pub(super) mod cards;
 pub(super) mod ci;
+pub(super) mod coverage;
 pub(super) mod describe;
 mod json;
 pub(super) mod loads;

@@ -92,6 +92,9 @@ impl Pair<'_> {
     /// builds.
     fn rebuild(&self) -> String {
         let (binary, device) = (self.binary, self.device);
+        if let Some(npu) = device.npu {
+            return npu.how_to_compile();
+        }
         let shell = device.shell(self.catalog);
         let platform = shell.and_then(|shell| shell.platform.as_ref());
         let named = self.catalog.named(&device.name);

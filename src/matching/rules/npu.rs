@@ -49,7 +49,7 @@ pub(super) fn generation(pair: &Pair, findings: &mut Findings) {
     let (Some(npu), Some(aie)) = (pair.device.npu, pair.binary.aie) else { return };
     let number = npu.generation;
     let sides = || format!("{}, and the device is npu{number}", aie.grounds());
-    let compile = || (sides(), format!("compile it for npu{number}"));
+    let compile = || (sides(), npu.how_to_compile());
     // A later instruction set may read as AIE2P.
     let may_be_later = aie.hw_gen.is_some_and(|hw_gen| hw_gen > 4);
     match (aie.generation, npu.architecture()) {

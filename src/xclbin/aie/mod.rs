@@ -16,8 +16,8 @@ use super::kernel::Kernel;
 use super::layout::{AieHeader, Pdi, PdiGroup};
 use super::{Binary, build};
 use crate::ids::Architecture;
-use crate::limits;
 use crate::text::{self, spelled_enum};
+use crate::{companion, limits};
 
 /// The part of an AI engine array that a binary occupies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -109,6 +109,29 @@ fn hw_gen(container: &Container, notes: &mut Vec<String>) -> Result<Option<u32>,
     let document = build::json::<Document>(container, Kind::AIE_METADATA, notes)?;
     let config = document.and_then(|document| document.aie_metadata?.driver_config);
     Ok(config.and_then(|config| text::scalar(&config["hw_gen"]).parse().ok()))
+}
+
+/// Tells the code of an NPU binary from other code. Only the PDIs' images count,
+/// since their UUIDs change with each build.
+pub(super) fn code_digest(container: &Container) -> Result<Option<u64>, Damage> {
+    const CHUNK: u64 = 1 << 16;
+    let Some(section) = container.first(Kind::AIE_PARTITION).filter(|section| section.size > 0)
+    else {
+        return Ok(None);
+    };
+    let mut window = Window::new(container, section);
+    let header = window.get::<AieHeader>(0)?;
+    let (mut digest, mut unread) = (u64::from(header.columns.get()), section.size);
+    for pdi in window.array::<Pdi>(header.pdis)? {
+        // Images that overlap or lie outside the section are no code that can be compared.
+        let Ok((start, end)) = window.place::<u8>(pdi.image) else { return Ok(None) };
+        let Some(rest) = unread.checked_sub(end - start) else { return Ok(None) };
+        unread = rest;
+        for at in (start..end).step_by(CHUNK as usize) {
+            digest = companion::digest(digest, &container.peek(section, at, CHUNK.min(end - at))?);
+        }
+    }
+    Ok((unread < section.size).then_some(digest))
 }
 
 /// Clears the wanted id of each kernel that some PDI serves.

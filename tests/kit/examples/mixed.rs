@@ -1,9 +1,11 @@
 //! `mixed [--npu] [--loaded] COMMAND…` runs a command on four fresh virtual cards, in a folder that
-//! holds the fixture binaries as `bins`. `--npu` adds an NPU, and a binary for it in `npu`.
-//! With `--loaded`, it fails unless the
-//! command leaves `vadd` on every card.
+//! holds the fixture binaries as `bins`. `--npu` adds an NPU, a binary for it in `npu`, and two in
+//! `designs`, of which `gemm` has instructions for another generation. With `--loaded`, it fails
+//! unless the command leaves `vadd` on every card.
 
 use std::process::ExitCode;
+
+use kit::companions::{mlir_aie, stream};
 
 fn main() -> ExitCode {
     let mut words = std::env::args().skip(1).peekable();
@@ -11,6 +13,13 @@ fn main() -> ExitCode {
     if words.next_if_eq("--npu").is_some() {
         host.npu(kit::fixtures::NPU);
         kit::Xclbin::npu(4, 3).write(host.path("npu/npu1.xclbin"));
+        for (design, name) in ["conv", "gemm"].into_iter().enumerate() {
+            mlir_aie(3, design).write(host.path(&format!("designs/{name}/final.xclbin")));
+            kit::write(
+                host.path(&format!("designs/{name}/insts.bin")),
+                stream(3 + design as u8, &[]),
+            );
+        }
     }
     let must_load = words.next_if_eq("--loaded").is_some();
     let mut command = host.command(words.next().expect("give a command"));

@@ -40,10 +40,17 @@ impl Kernel {
 
     /// Each argument's index, type, name, qualifier, port, size and offset.
     fn placed(&self) -> impl Iterator<Item = (usize, &str, &str, u8, &str, u8, usize)> {
-        self.args.iter().enumerate().map(|(id, (kind, name))| {
-            let (qualifier, port, size) =
-                if kind.ends_with('*') { (1, "M_AXI_GMEM", 8) } else { (0, "S_AXI_CONTROL", 4) };
-            (id, kind.as_str(), name.as_str(), qualifier, port, size, 0x10 + 12 * id)
+        let mut end = 0;
+        self.args.iter().enumerate().map(move |(id, (kind, name))| {
+            let (qualifier, port, size) = match kind.as_str() {
+                _ if kind.ends_with('*') => (1, "M_AXI_GMEM", 8),
+                "uint64_t" => (0, "S_AXI_CONTROL", 8),
+                _ => (0, "S_AXI_CONTROL", 4),
+            };
+            // An NPU's kernel has no control registers, and its arguments follow each other.
+            let offset = if self.name == "MLIR_AIE" { end } else { 0x10 + 12 * id };
+            end += usize::from(size);
+            (id, kind.as_str(), name.as_str(), qualifier, port, size, offset)
         })
     }
 

@@ -1,5 +1,6 @@
 //! Builds binaries and hosts for tests, fixtures and benchmarks. It shares no code with xclmatch.
 
+pub mod companions;
 pub mod fixtures;
 mod host;
 mod kernel;

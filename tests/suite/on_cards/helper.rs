@@ -71,7 +71,9 @@ fn the_helper_is_a_fresh_process_that_shares_one_sealed_copy_and_ends_with_its_p
     signal(&load, Signal::SIGKILL);
     load.wait().unwrap();
     eventually("the helper ends", || is_gone(&helper));
+    // The script that stalls the virtual driver has inherited the leases.
     kit::write(host.path("go"), "");
+    eventually("the leases end", || !run(&mut on_cards(&host, "devices")).out.contains("leased"));
     run(&mut on_cards(&host, "load bins")).exits(0);
     assert_eq!(host.path("temporary").read_dir().unwrap().count(), 0);
 }

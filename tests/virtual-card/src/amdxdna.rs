@@ -4,7 +4,7 @@
 use std::ffi::c_int;
 use std::fs;
 
-use crate::buffers::Buffers;
+use crate::buffers::{Buffer, Buffers};
 use crate::card::Card;
 use crate::node::{Argument, Driver};
 
@@ -13,17 +13,20 @@ const DESTROY_CONTEXT: u8 = 0x41;
 const CONFIGURE_CONTEXT: u8 = 0x42;
 const CREATE_BUFFER: u8 = 0x43;
 const BUFFER_INFO: u8 = 0x44;
+const EXECUTE: u8 = 0x46;
 const QUERY: u8 = 0x47;
 
 const ROWS: u16 = 6;
 const ROWS_OF_CORES: u16 = 4;
 /// The type of the buffers that lie inside the heap, and so are not mapped by themselves.
 const IN_HEAP: u32 = 3;
+const HEAP: u32 = 2;
 const HEAP_ADDRESS: u64 = 0x400_0000;
 
 pub struct Amdxdna {
     card: Card,
     buffers: Buffers,
+    heap: Buffer,
 }
 
 impl Driver for Amdxdna {
@@ -35,13 +38,18 @@ impl Driver for Amdxdna {
                 self.card.journal(&format!("configure {}", argument.follow(8).get::<u16>(0)));
             }
             CREATE_BUFFER => {
-                argument.set(28, self.buffers.create(argument.get(16), argument.get(24)));
+                let handle = self.buffers.create(argument.get(16), argument.get(24));
+                if argument.get::<u32>(24) == HEAP {
+                    self.heap = self.buffers.get(handle);
+                }
+                argument.set(28, handle);
             }
             BUFFER_INFO => {
                 let buffer = self.buffers.get(argument.get(16));
                 argument.set(24, if buffer.flags == IN_HEAP { u64::MAX } else { buffer.offset });
-                argument.set(40, HEAP_ADDRESS);
+                argument.set(40, self.address(buffer));
             }
+            EXECUTE => self.execute(argument.get(24)),
             QUERY if argument.get::<u32>(0) == 1 => {
                 let metadata = argument.follow(8);
                 metadata.set(4, self.columns());
@@ -56,7 +64,38 @@ impl Driver for Amdxdna {
 
 impl Amdxdna {
     pub fn new(card: Card, fd: c_int) -> Self {
-        Self { card, buffers: Buffers::new(fd) }
+        Self { card, buffers: Buffers::new(fd), heap: Buffer::default() }
+    }
+
+    /// The buffers that are made after the heap lie in it in the order in which they lie in the node.
+    fn address(&self, buffer: Buffer) -> u64 {
+        match buffer.flags {
+            HEAP => HEAP_ADDRESS,
+            IN_HEAP => HEAP_ADDRESS + buffer.offset - self.heap.offset - self.heap.size,
+            _ => u64::MAX,
+        }
+    }
+
+    /// Runs an mlir-aie command, which must have the opcode of a stream and that stream's length.
+    /// Journals `execute <the stream's last word>`, or `execute refused`.
+    fn execute(&self, handle: u32) {
+        const STREAM_OPCODE: u32 = 3;
+        const COMPLETED: u32 = 4;
+        const ERROR: u32 = 5;
+        let command = self.buffers.get(handle).offset;
+        let [header, _units, opcode, _, address, _, count] = self.buffers.words(command);
+        let stream = self.heap.offset + u64::from(address).saturating_sub(HEAP_ADDRESS);
+        let [version, _, _, length] = self.buffers.words(stream);
+        let is_sound = opcode == STREAM_OPCODE
+            && version & 0xffff == 0x100
+            && count.checked_mul(4) == Some(length);
+        let [last] = self.buffers.words(stream + u64::from(length.saturating_sub(4)));
+        self.card.journal(&if is_sound {
+            format!("execute {last}")
+        } else {
+            "execute refused".into()
+        });
+        self.buffers.set_word(command, header & !0xf | if is_sound { COMPLETED } else { ERROR });
     }
 
     fn columns(&self) -> u16 {

@@ -14,7 +14,7 @@ pub struct Buffer {
 }
 
 pub struct Buffers {
-    pub fd: c_int,
+    fd: c_int,
     /// A buffer's handle is its index plus one.
     list: Vec<Buffer>,
 }
@@ -26,6 +26,19 @@ impl Buffers {
 
     pub fn get(&self, handle: u32) -> Buffer {
         self.list.get((handle as usize).wrapping_sub(1)).copied().unwrap_or_default()
+    }
+
+    /// The words at an offset in the node.
+    pub fn words<const N: usize>(&self, offset: u64) -> [u32; N] {
+        let mut words = [0; N];
+        // SAFETY: the call stays within `words`.
+        unsafe { libc::pread(self.fd, words.as_mut_ptr().cast(), 4 * N, offset as i64) };
+        words
+    }
+
+    pub fn set_word(&self, offset: u64, word: u32) {
+        // SAFETY: the call stays within `word`.
+        unsafe { libc::pwrite(self.fd, (&raw const word).cast(), 4, offset as i64) };
     }
 
     pub fn create(&mut self, size: u64, flags: u32) -> u32 {

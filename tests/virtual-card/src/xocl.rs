@@ -116,14 +116,10 @@ impl Xocl {
 pub fn execute(card: &Card, buffers: &Buffers, handle: u32) {
     const CONFIGURE: u32 = 2;
     const COMPLETED: u32 = 4;
-    let (offset, mut packet) = (buffers.get(handle).offset as i64, [0u32; 2]);
-    // SAFETY: both calls stay within `packet`.
-    unsafe {
-        libc::pread(buffers.fd, packet.as_mut_ptr().cast(), 8, offset);
-        if packet[0] >> 23 & 0x1f != CONFIGURE {
-            card.journal(&format!("execute {:#b}", packet[1]));
-        }
-        packet[0] = packet[0] & !0xf | COMPLETED;
-        libc::pwrite(buffers.fd, packet.as_ptr().cast(), 4, offset);
+    let offset = buffers.get(handle).offset;
+    let [header, units] = buffers.words(offset);
+    if header >> 23 & 0x1f != CONFIGURE {
+        card.journal(&format!("execute {units:#b}"));
     }
+    buffers.set_word(offset, header & !0xf | COMPLETED);
 }

@@ -1,11 +1,15 @@
 //! What a host program or a card would notice between two binaries.
 
+pub(crate) mod release;
+
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use serde::Serialize;
 
 use crate::catalog::Catalog;
+use crate::companion::Companion;
+use crate::error::Problem;
 use crate::ids::{Architecture, Family};
 use crate::matching::built_for;
 use crate::plan::signature::same_type;
@@ -34,6 +38,15 @@ pub(crate) struct Change {
     pub subject: String,
     /// How it changed.
     pub message: String,
+    /// Between releases, what the binaries were built for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shell: Option<String>,
+    /// Between releases, the path of the old binary, unless the change is a gain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old: Option<String>,
+    /// Between releases, the path of the new binary, unless the change is a loss.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new: Option<String>,
 }
 
 #[derive(Default)]
@@ -41,7 +54,12 @@ struct Changes(Vec<Change>);
 
 impl Changes {
     fn add(&mut self, breaks: Breaks, subject: impl Display, message: impl Display) {
-        self.0.push(Change { breaks, subject: subject.to_string(), message: message.to_string() });
+        let (subject, message) = (subject.to_string(), message.to_string());
+        self.0.push(Change { breaks, subject, message, shell: None, old: None, new: None });
+    }
+
+    fn break_something(&self) -> bool {
+        self.0.iter().any(|change| change.breaks != Breaks::Nothing)
     }
 
     fn compare<T: PartialEq + Display>(
@@ -70,24 +88,48 @@ fn listed<T: Display + Ord>(items: impl IntoIterator<Item = T>) -> String {
 
 /// The changes from `old` to `new`, the breaking ones first.
 pub(crate) fn changes(old: &Binary, new: &Binary, catalog: &Catalog) -> Vec<Change> {
+    let mut changes = between(old, new, &old.kernel_names().collect::<Vec<_>>(), catalog);
+    for name in new.kernel_names().filter(|name| old.kernel(name).is_none()) {
+        changes.add(Breaks::Nothing, format!("kernel {name}"), "added");
+    }
+    changes.0.sort_by_key(|change| change.breaks);
+    changes.0
+}
+
+/// What changes for the cards, and for host programs that use these kernels of `old`.
+fn between(old: &Binary, new: &Binary, kernels: &[&str], catalog: &Catalog) -> Changes {
     let mut changes = Changes::default();
     device_side(old, new, catalog, &mut changes);
-    for kernel in old.real_kernels() {
+    for kernel in old.real_kernels().filter(|kernel| kernels.contains(&kernel.name.as_str())) {
         match new.kernel(&kernel.name) {
             Some(other) => kernel_side(kernel, other, &mut changes),
             None => changes.add(Breaks::Host, format!("kernel {}", kernel.name), "removed"),
         }
     }
-    for name in new.kernel_names().filter(|name| old.kernel(name).is_none()) {
-        changes.add(Breaks::Nothing, format!("kernel {name}"), "added");
-    }
+    npu_code(old, new, &mut changes);
     memory_and_clocks(old, new, &mut changes);
     changes.compare(Breaks::Nothing, "UUID", old.uuid, new.uuid);
     let tool = |binary: &Binary| listed(binary.build.iter().map(|build| &build.tool));
     changes.compare(Breaks::Nothing, "build tool", tool(old), tool(new));
     changes.compare(Breaks::Nothing, "AFI", listed(&old.afi), listed(&new.afi));
-    changes.0.sort_by_key(|change| change.breaks);
-    changes.0
+    changes
+}
+
+/// Other code may be a rebuild or another design, and nothing in the binaries says which.
+fn npu_code(old: &Binary, new: &Binary, changes: &mut Changes) {
+    if old.code_digest.zip(new.code_digest).is_some_and(|(was, is)| was != is) {
+        changes.add(Breaks::Nothing, "NPU code", "differs, so it may compute something else");
+    }
+    if let (Some(was), Some(is)) = (old.instructions(), new.instructions())
+        && was.digest() != is.digest()
+    {
+        changes.add(Breaks::Nothing, "instructions", "differ");
+    }
+    if old.companions.iter().all(|companion| companion.fault.is_none()) {
+        for Problem { path, message, .. } in new.companions.iter().filter_map(Companion::problem) {
+            changes.add(Breaks::Host, text::path(&path), message);
+        }
+    }
 }
 
 fn device_side(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Changes) {
@@ -143,7 +185,7 @@ fn device_side(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Chan
     changes.compare(Breaks::Nothing, "NPU hw_gen", was, is);
     let [was, is] = [old, new].map(|binary| binary.aie.and_then(|aie| aie.generation));
     let was_known = was.is_some();
-    let [was, is] = [was, is].map(|known| known.map_or("unknown", Architecture::models));
+    let [was, is] = [was, is].map(|known| known.map_or("unknown", Architecture::numbers));
     changes.compare(Breaks::Card.only_if(was_known), "NPU generation", was, is);
 }
 

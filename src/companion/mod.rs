@@ -1,0 +1,183 @@
+//! The files that go with a binary: an NPU's instructions, and a DPU's models.
+//!
+//! Their content says what they are. `scan::ownership` works out whose they are.
+
+pub(crate) mod dpu;
+pub(crate) mod model;
+mod program;
+mod stream;
+
+use std::hash::BuildHasher;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use self::dpu::Dpu;
+use self::model::{Forward, Model};
+use crate::error::Problem;
+use crate::ids::Architecture;
+use crate::limits;
+use crate::text::{self, spelled_enum};
+
+spelled_enum! {
+    /// What a companion is for.
+    #[non_exhaustive]
+    pub enum CompanionKind {
+        /// What an NPU is told to do: an instruction stream, or a program in ELF.
+        Instructions = "instructions",
+        /// A Vitis AI model.
+        Model = "model",
+    }
+}
+
+/// A file that a host program needs beside a binary.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Companion {
+    /// What it is for.
+    pub kind: CompanionKind,
+    /// Where it was found.
+    #[serde(serialize_with = "text::serialize_path")]
+    pub path: PathBuf,
+    /// Why it does not go with the binary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    #[serde(skip)]
+    fix: String,
+    #[serde(skip)]
+    pub(crate) content: Content,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Content {
+    /// `generation` is missing where the stream's layout or its generation is not a known one.
+    Stream {
+        generation: Option<Architecture>,
+        is_text: bool,
+        words: u64,
+        digest: u64,
+    },
+    Program {
+        digest: u64,
+    },
+    /// `is_checked` is set once a DPU's fingerprint has been held against it.
+    Model {
+        model: Result<Model, String>,
+        is_checked: bool,
+    },
+}
+
+/// Tells contents apart within one run. It is not made to withstand an attacker.
+pub(crate) fn digest(earlier: u64, bytes: &[u8]) -> u64 {
+    foldhash::quality::FixedState::with_seed(earlier).hash_one(bytes)
+}
+
+/// Reads a file of instructions whole, or names the limit that it is past.
+fn read_whole(size: u64, bytes: &mut dyn Forward) -> io::Result<Result<Vec<u8>, String>> {
+    if let Err(exceeded) = limits::INSTRUCTIONS.check(size) {
+        return Ok(Err(exceeded.into()));
+    }
+    let mut whole = Vec::new();
+    bytes.take(size).read_to_end(&mut whole)?;
+    Ok(Ok(whole))
+}
+
+impl Companion {
+    /// Returns true if a file that starts so is worth reading as a companion.
+    pub(crate) fn may_start_with(path: &Path, head: &[u8]) -> bool {
+        stream::may_start_with(path, head)
+            || program::may_start_with(head)
+            || model::may_start_with(path, head)
+    }
+
+    /// Reads a file that has passed [`Self::may_start_with`]. `None` if it is no companion after
+    /// all.
+    pub(crate) fn read(
+        path: &Path,
+        head: &[u8],
+        size: u64,
+        bytes: &mut dyn Forward,
+    ) -> io::Result<Option<Self>> {
+        let (kind, found) = if program::may_start_with(head) {
+            (CompanionKind::Instructions, program::examine(read_whole(size, bytes)?))
+        } else if model::may_start_with(path, head) {
+            let model = model::read(path, size, bytes)?;
+            (
+                CompanionKind::Model,
+                model.map(|model| (Content::Model { model, is_checked: false }, None)),
+            )
+        } else {
+            (CompanionKind::Instructions, stream::examine(read_whole(size, bytes)?))
+        };
+        let fix = "build it again, or copy it again from its source".into();
+        Ok(found.map(|(content, fault)| Self { kind, path: path.into(), fault, fix, content }))
+    }
+
+    /// Tells instructions apart by their bytes. All models have the same.
+    pub(crate) fn digest(&self) -> u64 {
+        match self.content {
+            Content::Stream { digest, .. } | Content::Program { digest } => digest,
+            Content::Model { .. } => 0,
+        }
+    }
+
+    /// Finds fault with a stream for another generation than that of `other`, such as "its binary".
+    pub(crate) fn hold_against_generation(&mut self, wanted: Architecture, other: &str) {
+        if let Content::Stream { generation: Some(own), .. } = self.content
+            && own != wanted
+        {
+            self.fault = Some(format!(
+                "the instructions are for {}, and {other} is for {}",
+                own.models(),
+                wanted.models()
+            ));
+            self.fix = format!(
+                "build the binary and its instructions together; mlir-aie's word for that NPU is `{}`",
+                wanted.mlir_aie_target()
+            );
+        }
+    }
+
+    /// Finds fault with a model that would not run on this DPU.
+    pub(crate) fn hold_against_dpu(&mut self, dpu: &Dpu) {
+        let Content::Model { model, is_checked } = &mut self.content else { return };
+        *is_checked = !dpu.fingerprints.is_empty();
+        match model {
+            Ok(model) => {
+                self.fault = dpu.objection_to(model);
+                self.fix = dpu.how_to_compile();
+            }
+            Err(damage) => self.fault = Some(damage.clone()),
+        }
+        self.fault = self.fault.take().map(|fault| text::printable(&fault).into_owned());
+    }
+
+    /// Returns true for a model that may not run, for all that is known.
+    pub(crate) fn is_unchecked_model(&self) -> bool {
+        self.fault.is_none() && matches!(self.content, Content::Model { is_checked: false, .. })
+    }
+
+    /// Its fault, with the fix.
+    pub(crate) fn problem(&self) -> Option<Problem> {
+        Some(Problem::new(&self.path, self.fault.as_ref()?).fix(&self.fix))
+    }
+
+    /// What it is, in words.
+    pub(crate) fn description(&self) -> String {
+        match &self.content {
+            Content::Stream { generation, is_text, words, .. } => format!(
+                "an NPU instruction stream of {}{}, for {}",
+                text::count(*words as usize, "word"),
+                if *is_text { " in hex" } else { "" },
+                generation.map_or("a generation that it does not show", Architecture::models),
+            ),
+            Content::Program { .. } => {
+                "an NPU program in ELF, which does not show its generation".into()
+            }
+            Content::Model { model: Ok(model), .. } => model.to_string(),
+            Content::Model { model: Err(damage), .. } => format!("a Vitis AI model: {damage}"),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! `check --require-all`: whether each device has a binary for each kernel and design that is named.
+
+use super::choose::Planner;
+use super::demand::Demand;
+use super::miss::{self, Miss};
+use crate::catalog::Catalog;
+use crate::device::Device;
+use crate::matching::Verdict;
+use crate::matching::survey::Survey;
+use crate::xclbin::Binary;
+
+/// One kernel, signature or design, and how it fares on each group of devices.
+pub(crate) struct Need<'a> {
+    /// `kernel` or `design`.
+    pub kind: &'static str,
+    /// As the user wrote it.
+    pub name: &'a str,
+    /// For each group of the survey, a binary that serves it or else the nearest miss.
+    pub served: Vec<Result<&'a Binary, Miss>>,
+}
+
+/// A need that some devices lack.
+pub(crate) struct Gap<'a> {
+    pub need: &'a Need<'a>,
+    pub devices: &'a [&'a Device],
+    pub miss: &'a Miss,
+}
+
+/// `left_out` are the binaries that hold a wanted kernel with another signature.
+pub(crate) fn needs<'a>(
+    survey: &Survey<'a>,
+    left_out: &[Binary],
+    demand: &'a Demand,
+    designs: &'a [String],
+    catalog: &Catalog,
+) -> Vec<Need<'a>> {
+    let mut needs = Vec::new();
+    for kernel in &demand.kernels {
+        let demand = &Demand { kernels: vec![kernel.clone()], ..Demand::default() };
+        let is_near = |binary: &&Binary| binary.kernel(&kernel.name).is_some();
+        let near: Vec<Binary> =
+            survey.binaries.iter().chain(left_out).filter(is_near).cloned().collect();
+        // With no binary that has the kernel, the miss names those that there are.
+        let binaries = if near.is_empty() { survey.binaries } else { &near };
+        let served = on_each_group(
+            survey,
+            |binary| kernel.is_in(binary),
+            Planner { binaries, demand, catalog },
+        );
+        needs.push(Need { kind: "kernel", name: &kernel.written, served });
+    }
+    for design in designs {
+        let is_of_design = |binary: &Binary| binary.designs.contains(design);
+        let mut near: Vec<Binary> =
+            survey.binaries.iter().filter(|one| is_of_design(one)).cloned().collect();
+        near.extend(left_out.iter().filter(|one| is_of_design(one)).cloned());
+        let served =
+            on_each_group(survey, is_of_design, Planner { binaries: &near, demand, catalog });
+        needs.push(Need { kind: "design", name: design, served });
+    }
+    needs
+}
+
+fn on_each_group<'a>(
+    survey: &Survey<'a>,
+    serves: impl Fn(&Binary) -> bool,
+    planner: Planner,
+) -> Vec<Result<&'a Binary, Miss>> {
+    let mut served = Vec::new();
+    for (group, members) in survey.groups.members.iter().enumerate() {
+        let fitting = survey.binaries.iter().enumerate().filter(|&(index, binary)| {
+            survey.row(index)[group].verdict == Verdict::Compatible && serves(binary)
+        });
+        let newest = fitting.map(|(_, binary)| binary).max_by_key(|binary| binary.built);
+        served.push(
+            newest.ok_or_else(|| miss::nothing_fits(planner, std::slice::from_ref(members[0]))),
+        );
+    }
+    served
+}
+
+pub(crate) fn gaps<'a>(needs: &'a [Need<'a>], survey: &'a Survey<'a>) -> Vec<Gap<'a>> {
+    let mut gaps = Vec::new();
+    for need in needs {
+        for (served, devices) in need.served.iter().zip(&survey.groups.members) {
+            if let Err(miss) = served {
+                gaps.push(Gap { need, devices, miss });
+            }
+        }
+    }
+    gaps
+}
+
+impl Gap<'_> {
+    /// What is lacking where, in one line.
+    pub(crate) fn headline(&self) -> String {
+        let (shell, Need { kind, name, .. }) = (self.devices[0].shell_label(), self.need);
+        let mut ids: Vec<&String> = self.devices.iter().map(|device| &device.id).collect();
+        ids.retain(|&id| *id != shell);
+        let places = if ids.is_empty() {
+            String::new()
+        } else {
+            format!(" at {}", crate::text::some(ids, 4))
+        };
+        format!("{shell}{places} has no binary for {kind} {name}")
+    }
+}

@@ -1,0 +1,104 @@
+//! `--design`, which picks binaries by their names and their folders.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use super::found::{Found, Item};
+use crate::error::Problem;
+use crate::{limits, text};
+
+pub(super) struct Designs<'a> {
+    patterns: Vec<(&'a String, GlobMatcher)>,
+    /// The paths that were searched. Only what lies below one of them can name a design.
+    roots: &'a [PathBuf],
+}
+
+impl<'a> Designs<'a> {
+    pub(super) fn new(patterns: &'a [String], roots: &'a [PathBuf]) -> Result<Self, String> {
+        limits::WANTED_DESIGNS.check(patterns.len())?;
+        let mut matchers = Vec::new();
+        for pattern in patterns {
+            // A shell's completion leaves a slash after a folder, and the ending on a file.
+            let bare = pattern.trim_end_matches('/').trim_end_matches(".xclbin");
+            let glob = GlobBuilder::new(bare).literal_separator(true).build();
+            let glob = glob.map_err(|error| {
+                format!("`{pattern}` is no pattern of a design: {}", error.kind())
+            })?;
+            matchers.push((pattern, glob.compile_matcher()));
+        }
+        Ok(Self { patterns: matchers, roots })
+    }
+
+    /// The folders that lead from a searched path to a file, and then the file's stem.
+    fn names(&self, file: &Path) -> Vec<String> {
+        let whole = file.with_extension("").to_string_lossy().replace("!/", "/");
+        let depth_of = |root: &PathBuf| {
+            let root = root.to_string_lossy().replace("!/", "/");
+            let root = Path::new(root.trim_end_matches('!'));
+            Path::new(&whole).starts_with(root).then(|| root.components().count())
+        };
+        let names: Vec<String> =
+            Path::new(&whole).iter().map(|name| name.to_string_lossy().into()).collect();
+        let last = names.len().saturating_sub(1);
+        names[self.roots.iter().filter_map(depth_of).min().unwrap_or(last).min(last)..].into()
+    }
+
+    /// The patterns that a file matches. One with slashes matches names that follow each other.
+    pub(super) fn of(&self, file: &Path) -> Vec<String> {
+        let names = self.names(file);
+        let matches = |(_, glob): &&(&String, GlobMatcher)| {
+            let length = 1 + glob.glob().glob().matches('/').count();
+            names.windows(length).any(|run| glob.is_match(run.join("/")))
+        };
+        self.patterns.iter().filter(matches).map(|(pattern, _)| (*pattern).clone()).collect()
+    }
+
+    /// Drops the binaries of other designs. Gives the words for each pattern that none matches.
+    pub(super) fn keep(&self, found: &mut Vec<Found>) -> Vec<Problem> {
+        let (mut files, mut matched) = (Vec::new(), BTreeSet::new());
+        found.retain_mut(|one| {
+            let Item::Binary(binary) = &mut one.item else { return true };
+            files.push(binary.path.clone());
+            binary.designs = self.of(&binary.path);
+            matched.extend(binary.designs.iter().cloned());
+            !binary.designs.is_empty()
+        });
+        let unmatched = self.patterns.iter().filter(|(pattern, _)| !matched.contains(*pattern));
+        unmatched.map(|(pattern, _)| self.missing(pattern, &files)).collect()
+    }
+
+    fn missing(&self, pattern: &str, files: &[PathBuf]) -> Problem {
+        let names: BTreeSet<String> = files.iter().flat_map(|file| self.names(file)).collect();
+        let similar = text::similar(pattern, names.iter().map(String::as_str));
+        let hint = if files.is_empty() {
+            "no binary was found at all".into()
+        } else if similar.is_empty() {
+            format!("there are {}", text::some(short_names(files), 8))
+        } else {
+            format!("did you mean {}?", similar.join(" or "))
+        };
+        Problem::plain(format!("no binary is of design `{pattern}`; {hint}"))
+    }
+}
+
+/// For each file, a value of `--design` that tells it from the others: its path without what all of
+/// them start and end with.
+pub(crate) fn short_names(files: &[PathBuf]) -> Vec<String> {
+    let split = |file: &PathBuf| {
+        let whole = file.with_extension("").to_string_lossy().replace("!/", "/");
+        whole.split('/').map(str::to_owned).collect::<Vec<_>>()
+    };
+    let mut names: Vec<Vec<String>> = files.iter().map(split).collect();
+    let all_share = |names: &[Vec<String>], end: fn(&[String]) -> Option<&String>| {
+        !names.is_empty() && names.iter().all(|own| own.len() > 1 && end(own) == end(&names[0]))
+    };
+    while all_share(&names, <[String]>::first) {
+        names.iter_mut().for_each(|own| _ = own.remove(0));
+    }
+    while all_share(&names, <[String]>::last) {
+        names.iter_mut().for_each(|own| _ = own.pop());
+    }
+    names.iter().map(|own| own.join("/")).collect()
+}

@@ -1,0 +1,122 @@
+//! Binaries whose kernels all have a toolchain's one name, and `--design`.
+
+use kit::companions::{mlir_aie, stream};
+use kit::shells::U50;
+use kit::{Xclbin, kind};
+
+use crate::kria::metadata_only;
+use crate::support::{CARD, Desk, run};
+
+/// Two designs for Strix, of which `conv` is the newer, and `gemm` for Phoenix too.
+fn builds() -> Desk {
+    let desk = Desk::new();
+    mlir_aie(4, 1).write(desk.path("builds/gemm/strix/final.xclbin"));
+    mlir_aie(3, 1).write(desk.path("builds/gemm/phoenix/final.xclbin"));
+    Xclbin { built: 1_800_000_000, ..mlir_aie(4, 2) }.write(desk.path("builds/conv.xclbin"));
+    desk
+}
+
+#[test]
+fn no_design_is_picked_by_chance() {
+    let desk = builds();
+    for kernel in ["", "--kernel MLIR_AIE"] {
+        let find = format!("find builds --shell strix {kernel}");
+        desk.run(&find).exits(2).complains(&["2 designs", "conv, gemm/strix/final", "--design"]);
+        desk.run(&format!("{find} --newest")).exits(0).prints(&["conv.xclbin"]);
+    }
+    desk.run("find builds --shell phoenix").exits(0).prints(&["gemm/phoenix"]);
+
+    for design in 3..70 {
+        mlir_aie(4, design).write(desk.path(format!("builds/more/d{design}.xclbin")));
+    }
+    assert!(
+        desk.run("find builds --shell strix").complains(&["69 designs", "and 61 more"]).err.len()
+            < 400
+    );
+}
+
+#[test]
+fn a_design_is_named_by_its_stem_or_a_folder_below_the_path() {
+    let desk = builds();
+    for (design, npu, expected) in [
+        ("gemm", "strix", "gemm/strix"),
+        ("gemm", "phoenix", "gemm/phoenix"),
+        ("gemm/", "krackan", "gemm/strix"),
+        ("c*v", "npu2", "conv.xclbin"),
+        ("gemm/strix/final", "strix", "gemm/strix"),
+    ] {
+        desk.run(&format!("find builds --shell {npu} --design {design}"))
+            .exits(0)
+            .prints(&[expected]);
+    }
+    desk.run("find builds --shell strix --design builds")
+        .exits(1)
+        .complains(&["no binary is of design"]);
+    desk.run("find builds --shell strix --design gemn").exits(1).complains(&["did you mean gemm"]);
+    desk.run("find builds --design [").exits(2).complains(&["no pattern"]);
+    desk.run("check builds --shell strix --design conv --design fft").exits(1).prints(&["`fft`"]);
+    assert_eq!(desk.json("scan builds --design gemm")["binaries"].as_array().unwrap().len(), 2);
+    desk.run("fleet constraint builds --design conv").exits(0).prints(&["npu-gen4"]);
+    desk.run("fleet constraint builds --design fft").exits(1);
+
+    run(desk.program("tar").args(["czf", "gemm.tgz", "builds"])).exits(0);
+    desk.run("find gemm.tgz --shell strix --design conv").exits(0).prints(&["conv.xclbin"]);
+    desk.run("find gemm.tgz --shell strix --design gemm*").exits(0).prints(&["gemm/strix"]);
+}
+
+#[test]
+fn copies_and_rebuilds_of_one_design_are_no_ambiguity_unless_their_instructions_differ() {
+    let desk = Desk::new();
+    mlir_aie(4, 1).write(desk.path("builds/a/final.xclbin"));
+    mlir_aie(4, 1).write(desk.path("builds/b/final.xclbin"));
+    Xclbin { uuid: Some(9), built: 1_800_000_000, ..mlir_aie(4, 1) }
+        .write(desk.path("builds/c/final.xclbin"));
+    desk.run("find builds --shell strix").exits(0).prints(&["builds/c/"]);
+    desk.run("find builds --shell strix --design b").exits(0).prints(&["builds/b/"]);
+
+    for (folder, size) in [("a", 256), ("b", 512), ("c", 256)] {
+        desk.write(format!("builds/{folder}/insts.bin"), stream(4, &[size]));
+    }
+    desk.run("find builds --shell strix").exits(2).complains(&["2 designs"]);
+}
+
+#[test]
+fn dpus_are_designs_too_and_a_card_keeps_the_one_that_it_holds() {
+    let desk = Desk::new();
+    metadata_only(&["DPUCZDX8G", "resize"]).write(desk.path("apps/camera.xclbin"));
+    Xclbin { built: 1_800_000_000, ..metadata_only(&["DPUCZDX8G", "resize"]) }
+        .write(desk.path("apps/reid.xclbin"));
+    desk.run("find apps --shell kv260 --kernel DPUCZDX8G").exits(2).complains(&["camera, reid"]);
+    desk.run("find apps --shell kv260 --kernel resize").exits(0).prints(&["reid.xclbin"]);
+
+    let older = Xclbin::new(&U50, &["DPUCAHX8H"]);
+    older.write(desk.path("bins/older.xclbin"));
+    Xclbin { built: 1_800_000_000, ..older.clone() }.write(desk.path("bins/newer.xclbin"));
+    let card = desk.host.card(CARD, &U50);
+    desk.run("find bins").exits(2);
+    card.set("xclbinuuid", &older.uuid_text());
+    desk.run("find bins").exits(0).prints(&["older.xclbin"]);
+}
+
+#[test]
+fn scan_info_and_diff_tell_designs_and_generations_apart() {
+    let desk = builds();
+    let scan = desk
+        .run("scan builds")
+        .prints(&["built for npu1 (Phoenix)", "built for npu4 to npu6 (Strix"])
+        .out;
+    let marks: Vec<&str> = scan.split("(design ").skip(1).map(|rest| &rest[..6]).collect();
+    assert!(marks.len() == 3 && marks[1] != marks[2] && !scan.contains("unnamed"), "{scan}");
+    desk.run("info builds/conv.xclbin")
+        .prints(&["npu4 to npu6 (Strix, Krackan; npu2 in mlir-aie)", marks[1]]);
+    desk.run("scan builds/gemm/phoenix --shell strix").prints(&["the device `npu2`"]);
+    desk.run("shells").prints(&["Phoenix", "Strix Halo", "Krackan"]);
+
+    desk.run("diff builds/conv.xclbin builds/gemm/strix/final.xclbin")
+        .exits(0)
+        .prints(&["NPU code"]);
+    mlir_aie(4, 2).with(kind::KEY_VALUES, "{}").write(desk.path("again.xclbin"));
+    assert!(
+        !desk.run("diff builds/conv.xclbin again.xclbin").prints(&["UUID"]).out.contains("code")
+    );
+}
