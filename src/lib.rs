@@ -1,16 +1,23 @@
 //! Finds Xilinx/AMD FPGA binaries (`.xclbin`) by content, pairs each with the devices that it
 //! fits, says why the others do not, and loads them.
 //!
-//! A host program asks for a kernel, and gets it on every card that can run it:
+//! # From a folder to a result
+//!
+//! Ask for a kernel, and get it on every card that can run it. Each card is leased, so no other job
+//! takes it meanwhile. A [`Launcher`] then checks your arguments against the binary, and runs it:
 //!
 //! ```no_run
 //! let cards = xclmatch::Request::new("vadd").path("bins").load()?;
-//! for card in &cards {
-//!     let (context, program, kernel) = (card.context(), card.program(), card.kernel());
-//!     println!("{}: {}", card.device().id, card.reason());
-//! }
+//! let vadd = cards[0].launcher("vadd")?;
+//! let a = vadd.buffer("in1", &[1, 2, 3])?;
+//! let b = vadd.buffer("in2", &[10, 20, 30])?;
+//! let mut out = vadd.zeroed::<i32>("out", 3)?;
+//! vadd.run((&a, &b, &mut out, 3u32))?;
+//! assert_eq!(out.to_vec()?, [11, 22, 33]);
 //! # Ok::<(), xclmatch::Error>(())
 //! ```
+//!
+//! # Without a card
 //!
 //! The steps before loading need no card, XRT, OpenCL or privilege:
 //!
@@ -26,9 +33,30 @@
 //! # Ok::<(), xclmatch::Error>(())
 //! ```
 //!
-//! The library never prints, exits or changes the environment. Build it with
-//! `default-features = false` to leave out the command and its terminal crates, and add the
-//! feature `archives` to read binaries inside archives.
+//! # The names, by task
+//!
+//! | To | Start with | And you meet |
+//! |---|---|---|
+//! | Load | [`Request`] | [`Cards`], [`Card`], [`Unit`], [`Failure`]; with `xrt`, `NativeCard` and `NativeUnit` |
+//! | Run a kernel | [`Launcher`] | [`Buffer`], [`Run`], [`Plain`], [`KernelArgument`], [`KernelArguments`] |
+//! | Make XRT's calls yourself | [`Request::select`], [`Request::load_with`], [`partition`] | [`Selection`], [`Loaded`], [`Leased`], [`Download`], [`Refusal`], [`Step`], [`Partition`], [`opencl3`] |
+//! | Find binaries | [`scan()`], [`Search`] | [`Scan`], [`Companion`], [`CompanionKind`] |
+//! | Read a binary | [`Binary`] | [`Format`], [`Target`], [`Embedding`], [`Section`], [`Memory`], [`Clock`], [`SystemClock`], [`Build`], [`AiePartition`], [`Evidence`] |
+//! | Read a kernel | [`Kernel`] | [`Argument`], [`Port`], [`UnitLayout`], [`Connection`] |
+//! | List devices | [`Inventory`], [`Config`] | [`Device`], [`State`], [`Holder`], [`Npu`], [`Emulation`] |
+//! | Judge a pair | [`judge`] | [`Match`], [`Verdict`], [`Reason`], [`Rule`] |
+//! | Compare identifiers | [`Family`], [`PlatformName`] | [`PciAddress`], [`ShellUuid`], [`Uuid`], [`Soc`], [`Architecture`], [`Processor`] |
+//! | Handle a failure | [`Error`] | [`ErrorKind`], [`Problem`] |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cli`, the default | The command and its terminal crates. A host program leaves it out with `default-features = false` |
+//! | `archives` | Binaries inside tar, zip and `.deb` files |
+//! | `xrt` | `Request::load_native`, which serves NPUs too. It needs XRT's headers and a C++ compiler to build |
+//!
+//! The library never prints, exits or changes the environment.
 
 #![deny(missing_docs)]
 // Some helpers serve only the command. The default build still reports what nothing uses.
@@ -54,6 +82,7 @@ mod ids;
 mod input;
 #[cfg(feature = "cli")]
 mod job;
+mod launch;
 mod lease;
 mod limits;
 mod load;
@@ -90,9 +119,15 @@ pub use ids::edge::Soc;
 pub use ids::pci::PciAddress;
 pub use ids::platform::PlatformName;
 pub use ids::{Architecture, Family, Processor, ShellUuid};
+pub use launch::arguments::{KernelArgument, KernelArguments, Plain};
+pub use launch::buffer::Buffer;
+pub use launch::launcher::Launcher;
+pub use launch::run::Run;
 pub use load::card::{Card, Cards, Unit};
 pub use load::error::Failure;
 pub use load::loaded::{Leased, Loaded, Selection};
+#[cfg(feature = "xrt")]
+pub use load::native_card::{NativeCard, NativeUnit};
 pub use load::request::Request;
 pub use matching::{Match, Reason, Rule, Verdict, judge};
 pub use scan::search::Search;

@@ -7,8 +7,15 @@ int main() try {
   for (const auto &card : xclmatch::load_xrt("vadd", "bins")) {
     xrt::kernel vadd = card.kernel();
     const auto buffer = [&](int arg) { return xrt::bo(card.device(), 4096, vadd.group_id(arg)); };
-    const xrt::bo in1 = buffer(0), in2 = buffer(1), out = buffer(2);
-    vadd(in1, in2, out, 1024).wait();
+    xrt::bo in = buffer(0), out = buffer(2);
+    std::vector<int> data(1024, 1);
+    in.write(data.data());
+    in.sync(XCL_BO_SYNC_BO_TO_DEVICE);
+    vadd(in, in, out, 1024).wait();
+    out.sync(XCL_BO_SYNC_BO_FROM_DEVICE);
+    out.read(data.data());
+    if (data != std::vector<int>(1024, 2))
+      throw std::runtime_error("the sums are wrong");
     std::cout << card.address() << " ran " << card.path() << '\n';
   }
 } catch (const std::exception &error) {

@@ -14,7 +14,7 @@ inline void check(cl_int status) {
     throw std::runtime_error("OpenCL error " + std::to_string(status));
 }
 
-inline std::vector<int> run_vadd(cl_context context, cl_device_id device, cl_kernel kernel) {
+inline void run_vadd(cl_context context, cl_device_id device, cl_kernel kernel) {
   const cl_uint size = 1024;
   std::vector<int> data(size, 1);
   const size_t bytes = size * sizeof(int);
@@ -34,5 +34,6 @@ inline std::vector<int> run_vadd(cl_context context, cl_device_id device, cl_ker
   for (cl_mem buffer : buffers)
     clReleaseMemObject(buffer);
   clReleaseCommandQueue(queue);
-  return data;
+  if (data != std::vector<int>(size, 2))
+    throw std::runtime_error("the sums are wrong");
 }

@@ -15,6 +15,7 @@ def run_vadd(context: cl.Context, kernel: cl.Kernel) -> None:
     kernel.set_arg(3, np.uint32(data.size).tobytes())
     cl.enqueue_nd_range_kernel(queue, kernel, (1,), (1,))
     cl.enqueue_copy(queue, data, buffers[2])
+    assert (data == 2).all()
 
 
 with xclmatch.load("vadd", "bins") as cards:

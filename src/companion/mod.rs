@@ -17,8 +17,8 @@ use self::dpu::Dpu;
 use self::model::{Forward, Model};
 use crate::error::Problem;
 use crate::ids::Architecture;
-use crate::limits;
 use crate::text::{self, spelled_enum};
+use crate::{archive, input, limits, os};
 
 spelled_enum! {
     /// What a companion is for.
@@ -179,5 +179,36 @@ impl Companion {
             Content::Model { model: Ok(model), .. } => model.to_string(),
             Content::Model { model: Err(damage), .. } => format!("a Vitis AI model: {damage}"),
         }
+    }
+}
+
+/// Reads a stream again, and gives its words if it is still the one that was scanned.
+pub(crate) fn read_stream(file: &Companion) -> Result<Vec<u32>, Problem> {
+    if !matches!(file.content, Content::Stream { .. }) {
+        return Err(Problem::new(
+            &file.path,
+            "a launcher supplies an instruction stream, and this is an ELF",
+        )
+        .fix("build the design with an insts.bin, or make XRT's calls through `load_with`"));
+    }
+    let mut bytes = Vec::new();
+    match archive::holding(&file.path) {
+        None => bytes = input::read(&file.path, limits::INSTRUCTIONS)?,
+        Some(outer) => {
+            let opened = os::open(outer).map_err(|error| Problem::io(outer, &error))?;
+            archive::visit(outer, &opened, &mut |member| {
+                if member.path == file.path {
+                    bytes.clear();
+                    member.stream.take(limits::INSTRUCTIONS.max).read_to_end(&mut bytes)?;
+                }
+                Ok(())
+            })?;
+        }
+    }
+    let words = stream::words(&bytes);
+    match stream::examine(Ok(bytes)) {
+        Some((content, None)) if content == file.content => Ok(words),
+        _ => Err(Problem::new(&file.path, "the file changed after it was matched")
+            .fix("load the design again")),
     }
 }

@@ -61,6 +61,11 @@ pub(super) fn may_start_with(path: &Path, head: &[u8]) -> bool {
     }
 }
 
+/// The words of a stream in either form.
+pub(super) fn words(bytes: &[u8]) -> Vec<u32> {
+    if is_binary(bytes) { binary_words(bytes) } else { text_words(bytes).0 }
+}
+
 fn is_binary(bytes: &[u8]) -> bool {
     matches!(bytes, [] | [0 | 1, ..])
 }

@@ -1,5 +1,9 @@
 //! The first stage: a query, with its settings read and its binaries found.
 
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::gather;
@@ -14,6 +18,8 @@ use crate::plan::policy::{Leasing, Policy};
 use crate::scan::search::Search;
 use crate::scan::{Progress, Scan};
 use crate::text;
+use crate::xclbin::Binary;
+use crate::xclbin::in_memory::InMemory;
 
 /// How long a download may take by default. An AFI, which is the slowest, takes tens of seconds.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
@@ -30,8 +36,24 @@ pub(crate) struct Query {
     pub switch_app: bool,
     pub wait: Duration,
     pub timeout: Duration,
-    pub interrupt: Option<fn() -> bool>,
+    pub interrupt: Option<Interrupt>,
+    /// Binaries that are not files, with the names that stand for their paths.
+    pub in_memory: Vec<(PathBuf, InMemory)>,
     pub inventory: Option<Inventory>,
+}
+
+/// Says whether the caller wants a wait to end.
+#[derive(Clone)]
+pub(crate) struct Interrupt(pub Arc<dyn Fn() -> bool + Send + Sync>);
+
+// A request could be used across `catch_unwind` while it held a plain function, and still can.
+impl RefUnwindSafe for Interrupt {}
+impl UnwindSafe for Interrupt {}
+
+impl fmt::Debug for Interrupt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Interrupt")
+    }
 }
 
 pub(crate) struct Candidates {
@@ -70,9 +92,17 @@ impl Candidates {
         // Indexes shift when a card leaves the bus, and the job must stay with the card it named.
         selector::pin_indexes(&mut query.selectors, &devices);
 
-        let search = query.search.clone().with_config(&config);
+        let mut search = query.search.clone();
+        // Bytes take the place of the usual search paths.
+        if query.in_memory.is_empty() || !search.paths.is_empty() {
+            search = search.with_config(&config);
+        }
         let mut scan =
             gather::scan(&search, &mut demand, policy.describes_all, progress)?.accepted()?;
+        for (name, bytes) in &query.in_memory {
+            let binary = Binary::from_bytes(name, &bytes.0)?;
+            scan.binaries.push(Binary { in_memory: Some(bytes.clone()), ..binary });
+        }
         if !scan.missing_designs.is_empty() && scan.binaries.is_empty() {
             return Err(Error::NoFit(text::join(&scan.missing_designs, "\n")));
         }

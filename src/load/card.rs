@@ -3,8 +3,10 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use opencl3::command_queue::CommandQueue;
+
 use super::error::Failure;
-use super::loaded::{Leased, Selection};
+use super::loaded::{Leased, Loaded, Selection};
 use crate::backend::cause::Cause;
 use crate::backend::opencl::{Kernels, Programmed};
 use crate::backend::partition::Slice;
@@ -12,6 +14,9 @@ use crate::backend::settled::Settled;
 use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
 use crate::device::Device;
 use crate::error::{Error, Problem};
+use crate::launch::launcher::Launcher;
+use crate::launch::opencl;
+use crate::launch::runtime::{LoadedDevice, OpenKernel, Outcome};
 use crate::xclbin::Binary;
 
 /// What a card and its units share. The program goes before the lease does.
@@ -21,8 +26,28 @@ struct Held {
     selection: Selection,
 }
 
-/// A programmed card. Dropping it, and any [`Unit`] of it, releases the kernels, the program, the
-/// context and the lease, in that order. Release your own queues and buffers first.
+impl LoadedDevice for Held {
+    fn device(&self) -> &Device {
+        &self.selection.device
+    }
+
+    fn binary(&self) -> &Binary {
+        &self.selection.binary
+    }
+
+    fn open_kernel(&self, name: &str) -> Outcome<Box<dyn OpenKernel>> {
+        opencl::open_kernel(&self.programmed, name)
+    }
+}
+
+fn queue(context: &ClContext, device: ClDevice) -> Result<CommandQueue, Error> {
+    let queue = opencl::create_queue(context, device, 0);
+    queue.map_err(|error| Error::Device(format!("XRT could not create a command queue: {error}")))
+}
+
+/// A programmed card. Once it is gone, with every unit, launcher, buffer and run of it, the kernels,
+/// the program, the context and the lease are released in that order. If you use the OpenCL handles
+/// yourself, release your own queues and buffers first.
 #[derive(Debug)]
 pub struct Card {
     /// Never empty.
@@ -49,6 +74,22 @@ impl Card {
     /// Why the binary fits, and why it was preferred where there was a choice.
     pub fn reason(&self) -> &str {
         &self.held.selection.reason
+    }
+
+    /// Makes buffers for any kernel of the binary, and runs it on whichever unit can reach them.
+    ///
+    /// # Errors
+    /// [`Error::Usage`] if the binary has no such kernel; [`Error::Device`] when XRT refuses it.
+    pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
+        Launcher::new(&(Arc::clone(&self.held) as _), kernel, None)
+    }
+
+    /// A new in-order OpenCL queue, made with the one call that XRT supports.
+    ///
+    /// # Errors
+    /// [`Error::Device`] when XRT refuses.
+    pub fn queue(&self) -> Result<CommandQueue, Error> {
+        queue(self.context(), self.cl_device())
     }
 
     /// The OpenCL device.
@@ -112,7 +153,7 @@ impl Card {
                     })?,
                     slice,
                     names: (kernel.name.clone(), unit.name.clone()),
-                    _card: Arc::clone(&self.held),
+                    card: Arc::clone(&self.held),
                 })
             })
             .collect()
@@ -125,7 +166,7 @@ pub struct Unit {
     kernel: Settled<ClKernel>,
     slice: Slice,
     names: (String, String),
-    _card: Arc<Held>,
+    card: Arc<Held>,
 }
 
 impl Unit {
@@ -137,6 +178,22 @@ impl Unit {
     /// The name of its kernel.
     pub fn kernel_name(&self) -> &str {
         &self.names.0
+    }
+
+    /// Like [`Card::launcher`], with buffers in this unit's banks and runs on this unit alone.
+    ///
+    /// # Errors
+    /// As there, and [`Error::Usage`] if this is no unit of that kernel.
+    pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
+        Launcher::new(&(Arc::clone(&self.card) as _), kernel, Some(self.name()))
+    }
+
+    /// As [`Card::queue`], for this unit's context.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn queue(&self) -> Result<CommandQueue, Error> {
+        queue(self.context(), self.cl_device())
     }
 
     /// The sub-device; the card itself where it has a single unit.
@@ -155,37 +212,44 @@ impl Unit {
     }
 }
 
-/// The programmed cards, sorted by address. It is never empty, and works as a slice of [`Card`].
+/// The programmed cards, sorted by address. It is never empty, and works as a slice of them.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Cards {
-    pub(super) cards: Vec<Card>,
+pub struct Cards<C = Card> {
+    cards: Vec<C>,
     /// The cards that failed while others served every wanted kernel.
     pub failures: Vec<Failure>,
     /// Damaged files and other doubts that the scan met.
     pub warnings: Vec<Problem>,
 }
 
-impl Deref for Cards {
-    type Target = [Card];
+impl<C> Cards<C> {
+    pub(super) fn new<Handles>(loaded: Loaded<Handles>, card: fn(Leased<Handles>) -> C) -> Self {
+        let (failures, warnings) = (loaded.failures.clone(), loaded.warnings.clone());
+        Self { cards: loaded.into_iter().map(card).collect(), failures, warnings }
+    }
+}
 
-    fn deref(&self) -> &[Card] {
+impl<C> Deref for Cards<C> {
+    type Target = [C];
+
+    fn deref(&self) -> &[C] {
         &self.cards
     }
 }
 
-impl IntoIterator for Cards {
-    type Item = Card;
-    type IntoIter = std::vec::IntoIter<Card>;
+impl<C> IntoIterator for Cards<C> {
+    type Item = C;
+    type IntoIter = std::vec::IntoIter<C>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.cards.into_iter()
     }
 }
 
-impl<'a> IntoIterator for &'a Cards {
-    type Item = &'a Card;
-    type IntoIter = std::slice::Iter<'a, Card>;
+impl<'a, C> IntoIterator for &'a Cards<C> {
+    type Item = &'a C;
+    type IntoIter = std::slice::Iter<'a, C>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.cards.iter()

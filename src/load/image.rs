@@ -25,9 +25,11 @@ impl Image {
     pub(crate) fn read(scanned: &Binary) -> Result<Self, Problem> {
         let within_limit = limits::IMAGE.check(scanned.size);
         within_limit.map_err(|exceeded| Damage::from(exceeded).at(&scanned.path))?;
-        let bytes = match &scanned.member {
-            Some(member) => unpack(scanned, member)?,
-            None => copy(scanned)?,
+        let bytes = match (&scanned.member, &scanned.in_memory) {
+            (Some(member), _) => unpack(scanned, member)?,
+            (_, Some(bytes)) => Sealed::copy(bytes.0.take(scanned.size))
+                .map_err(|error| Problem::io(&scanned.path, &error))?,
+            (None, None) => copy(scanned)?,
         };
         Ok(Self { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) })
     }
@@ -66,7 +68,7 @@ fn open(binary: &Binary) -> io::Result<(File, u64)> {
 
 /// The full description of a binary that was scanned briefly.
 pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
-    if scanned.member.is_some() {
+    if scanned.member.is_some() || scanned.in_memory.is_some() {
         return Ok(scanned.clone());
     }
     let unreadable = |error| Problem::io(&scanned.path, &error);

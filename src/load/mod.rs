@@ -13,6 +13,8 @@ pub(crate) mod error;
 pub(crate) mod gather;
 pub(crate) mod image;
 pub(crate) mod loaded;
+#[cfg(feature = "xrt")]
+pub(crate) mod native_card;
 pub(crate) mod program;
 pub(crate) mod request;
 pub(crate) mod reserve;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::candidates::{Candidates, Query, TIMEOUT};
+use super::candidates::{Candidates, Interrupt, Query, TIMEOUT};
 use super::card::{Card, Cards};
 use super::error::{Failure, LoadError};
 use super::loaded::{Loaded, Selection};
@@ -24,6 +24,7 @@ use crate::plan::choose::Choice;
 use crate::plan::policy::{Leasing, Policy};
 use crate::scan::Progress;
 use crate::xclbin::Binary;
+use crate::xclbin::in_memory::InMemory;
 
 /// The kernels that a host program wants, and where to look for them.
 #[derive(Debug, Clone)]
@@ -68,6 +69,13 @@ impl Request {
     /// [`Config::search_paths`] are searched.
     pub fn path(mut self, path: impl AsRef<Path>) -> Self {
         self.query.search = self.query.search.path(path);
+        self
+    }
+
+    /// Adds a binary that is in memory, as from `include_bytes!`. `name` stands for its path. The
+    /// usual search paths are then left alone. Such a binary has no companions.
+    pub fn bytes(mut self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Self {
+        self.query.in_memory.push((name.as_ref().into(), InMemory(bytes.as_ref().into())));
         self
     }
 
@@ -150,8 +158,16 @@ impl Request {
 
     /// A function that is asked several times a second during a wait, on the calling thread.
     /// Once it gives `true`, the call ends with [`Error::Interrupted`].
-    pub fn interrupt(mut self, is_interrupted: fn() -> bool) -> Self {
-        self.query.interrupt = Some(is_interrupted);
+    pub fn interrupt(self, is_interrupted: fn() -> bool) -> Self {
+        self.interrupt_with(is_interrupted)
+    }
+
+    /// Like [`Request::interrupt`], with a closure.
+    pub fn interrupt_with(
+        mut self,
+        is_interrupted: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.query.interrupt = Some(Interrupt(Arc::new(is_interrupted)));
         self
     }
 
@@ -194,8 +210,17 @@ impl Request {
     pub fn load(&self) -> Result<Cards, Error> {
         let loaded =
             self.load_through(&OpenCl, Policy { only_opencl: true, ..Policy::default() })?;
-        let (failures, warnings) = (loaded.failures.clone(), loaded.warnings.clone());
-        Ok(Cards { cards: loaded.into_iter().map(Card::new).collect(), failures, warnings })
+        Ok(Cards::new(loaded, Card::new))
+    }
+
+    /// Like [`Request::load`], through XRT's native API. It serves cards, edge boards and NPUs.
+    ///
+    /// # Errors
+    /// As for [`Request::load`].
+    #[cfg(feature = "xrt")]
+    pub fn load_native(&self) -> Result<Cards<crate::NativeCard>, Error> {
+        let loaded = self.load_with(crate::launch::native::Opened::new)?;
+        Ok(Cards::new(loaded, |leased| super::native_card::NativeCard(Arc::new(leased))))
     }
 
     /// Like [`Request::load`], but `open` makes the calls into XRT, for any kind of device. It runs

@@ -13,6 +13,7 @@ use crate::device::Device;
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
 use crate::error::Error;
+use crate::launch::run;
 use crate::lease::Lease;
 use crate::lease::client::{HEARTBEAT, LeaseClient};
 use crate::plan::choose::Choice;
@@ -88,6 +89,7 @@ impl<'a> Reserver<'a> {
         let candidates = self.candidates;
         let mut leases = HashMap::new();
         loop {
+            run::release_abandoned();
             let snapshot = self.snapshot(&leases)?;
             match decide(candidates.planner(), &candidates.policy, &snapshot) {
                 Decision::GiveUp(allocation) => {
@@ -199,14 +201,14 @@ impl<'a> Reserver<'a> {
             longest = self.poll.min(if is_costly { HEARTBEAT } else { LONGEST_POLL });
             self.poll = longest * 2;
         }
-        let interrupt = self.candidates.query.interrupt;
+        let interrupt = self.candidates.query.interrupt.as_ref();
         if interrupt.is_some() {
             longest = longest.min(LONGEST_POLL);
         }
         if self.client.sleep(longest.min(self.time_left())) {
             self.poll = SHORTEST_POLL;
         }
-        if interrupt.is_some_and(|is_interrupted| is_interrupted()) {
+        if interrupt.is_some_and(|is_interrupted| is_interrupted.0()) {
             return Err(Error::Interrupted);
         }
         if !self.time_left().is_zero() {

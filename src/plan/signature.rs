@@ -99,13 +99,18 @@ fn normalised(tokens: &[&str]) -> String {
     format!("{base}{}", "*".repeat(stars))
 }
 
+/// One spelling for each type, such as `uint*` for `const unsigned int *`.
+pub(crate) fn canonical_type(name: &str) -> String {
+    normalised(&tokens(name))
+}
+
 /// Whether a host that passes one type is served by a kernel that declares the other.
 /// Vitis records every HLS pointer as `void*`, so that stands for any pointer.
 pub(crate) fn same_type(a: &str, b: &str) -> bool {
     if a == b {
         return true;
     }
-    let (a, b) = (normalised(&tokens(a)), normalised(&tokens(b)));
+    let (a, b) = (canonical_type(a), canonical_type(b));
     a == b || (a.ends_with('*') && b.ends_with('*') && (a == "void*" || b == "void*"))
 }
 

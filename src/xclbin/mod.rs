@@ -12,6 +12,7 @@ pub(crate) mod elf;
 mod excerpt;
 pub(crate) mod family;
 pub(crate) mod flaws;
+pub(crate) mod in_memory;
 pub(crate) mod kernel;
 mod layout;
 pub(crate) mod member;
@@ -33,6 +34,7 @@ use self::build::{Build, SystemClock};
 use self::container::Section;
 use self::depth::Depth;
 use self::flaws::Flaws;
+use self::in_memory::InMemory;
 use self::kernel::Kernel;
 use self::tables::{Clock, Memory};
 use crate::companion::{self, Companion, CompanionKind};
@@ -153,6 +155,9 @@ pub struct Binary {
     pub(crate) code_digest: Option<u64>,
     #[serde(skip)]
     pub(crate) member: Option<Box<InArchive>>,
+    /// Its bytes, if a request was given them in place of a file.
+    #[serde(skip)]
+    pub(crate) in_memory: Option<InMemory>,
     /// A shell package's own UUID.
     #[serde(skip)]
     pub(crate) logic_uuid: Option<ShellUuid>,

@@ -108,6 +108,7 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
             ("wrong-app", "mkdir /dev/dri/by-path; native-example"),
             ("vadd", "xclmatch load --switch-app bins"),
             ("rust", "rust-example"),
+            ("rust-native", "rust-native-example"),
             ("native", "native-example"),
             ("opencl", "opencl-example"),
             ("journal", "grep -c execute /virtual/journal"),
@@ -131,7 +132,8 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
     step("wrong-app", 1).prints(&["it needs the app vadd"]);
     step("vadd", 0);
     step("rust", 0).prints(&["zocl:0 ran bins/vadd.xclbin", "zocl:0 ran on vadd_1"]);
+    step("rust-native", 0).prints(&["zocl:0 ran bins/vadd.xclbin"]);
     step("native", 0).prints(&["ran bins/vadd.xclbin"]);
     step("opencl", 0).prints(&["ran bins/vadd.xclbin"]);
-    step("journal", 0).prints(&["4"]);
+    step("journal", 0).prints(&["5"]);
 }

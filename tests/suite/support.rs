@@ -226,18 +226,7 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     assert!(seen, "never happened: {what}");
 }
 
-/// Runs `body` in a process that sees the virtual cards, since XRT reads its environment once.
-/// The calling test is run again there, so it must call nothing else.
-pub fn on_virtual_cards(set_up: impl FnOnce() -> VirtualHost, body: impl FnOnce(&VirtualHost)) {
-    if let Some(host) = VirtualHost::around() {
-        return body(&host);
-    }
-    let (host, thread) = (set_up(), std::thread::current());
-    let mut again = host.command(std::env::current_exe().unwrap());
-    run(again.args(["--exact", "--nocapture", thread.name().unwrap()]))
-        .exits(0)
-        .prints(&["1 passed"]);
-}
+pub use kit::on_virtual_cards;
 
 /// Starts a command with both outputs on a terminal, and gives the terminal's other end.
 pub fn on_terminal(mut command: Command) -> (std::process::Child, std::fs::File) {

@@ -70,10 +70,10 @@ void an_npu_loads_beside_the_cards(const char *kernel, const char *binary) {
 }
 
 void a_design_comes_with_its_instructions() {
-  const auto conv =
-      xclmatch::load_xrt(xclmatch::request("MLIR_AIE").path("designs").design("conv"));
-  const xclmatch::companion own = conv[0].companions().at(0);
-  assert(own.kind == "instructions" && own.path == "designs/conv/insts.bin" && own.fault.empty());
+  const auto vadd =
+      xclmatch::load_xrt(xclmatch::request("MLIR_AIE").path("designs").design("vadd"));
+  const xclmatch::companion own = vadd[0].companions().at(0);
+  assert(own.kind == "instructions" && own.path == "designs/vadd/insts.bin" && own.fault.empty());
   const auto gemm = xclmatch::request("MLIR_AIE").path("designs").design("gemm").select();
   assert(gemm[0].companions().at(0).fault.find("npu4") != std::string::npos);
 }

@@ -92,9 +92,9 @@ def test_the_example_runs_on_every_card():
 def test_a_design_comes_with_its_instructions():
     with pytest.raises(xclmatch.NoFitError, match="2 designs"):
         xclmatch.xrt.load("MLIR_AIE", "designs")
-    with xclmatch.xrt.load("MLIR_AIE", "designs", design="conv") as (npu,):
+    with xclmatch.xrt.load("MLIR_AIE", "designs", design="vadd") as (npu,):
         (own,) = npu.binary.companions
-    assert (own.kind, own.path, own.fault) == ("instructions", Path("designs/conv/insts.bin"), None)
+    assert (own.kind, own.path, own.fault) == ("instructions", Path("designs/vadd/insts.bin"), None)
     (gemm,) = xclmatch.scan("designs", design="g*").binaries
     assert "npu4" in gemm.companions[0].fault
     assert xclmatch.find("MLIR_AIE", "designs", design="gemm").binary.uuid == gemm.uuid

@@ -13,11 +13,11 @@ fn main() -> ExitCode {
     if words.next_if_eq("--npu").is_some() {
         host.npu(kit::fixtures::NPU);
         kit::Xclbin::npu(4, 3).write(host.path("npu/npu1.xclbin"));
-        for (design, name) in ["conv", "gemm"].into_iter().enumerate() {
+        for (design, name) in ["vadd", "gemm"].into_iter().enumerate() {
             mlir_aie(3, design).write(host.path(&format!("designs/{name}/final.xclbin")));
             kit::write(
                 host.path(&format!("designs/{name}/insts.bin")),
-                stream(3 + design as u8, &[]),
+                stream(3 + design as u8, &[64]),
             );
         }
     }

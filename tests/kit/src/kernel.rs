@@ -44,12 +44,14 @@ impl Kernel {
         self.args.iter().enumerate().map(move |(id, (kind, name))| {
             let (qualifier, port, size) = match kind.as_str() {
                 _ if kind.ends_with('*') => (1, "M_AXI_GMEM", 8),
-                "uint64_t" => (0, "S_AXI_CONTROL", 8),
+                _ if kind.starts_with("hls::stream") => (4, "AXIS", 4),
+                "uint64_t" | "double" => (0, "S_AXI_CONTROL", 8),
+                "ap_uint<512>" => (0, "S_AXI_CONTROL", 64),
                 _ => (0, "S_AXI_CONTROL", 4),
             };
             // An NPU's kernel has no control registers, and its arguments follow each other.
-            let offset = if self.name == "MLIR_AIE" { end } else { 0x10 + 12 * id };
-            end += usize::from(size);
+            let offset = if self.name == "MLIR_AIE" { end } else { end.max(0x10 + 12 * id) };
+            end = offset + usize::from(size);
             (id, kind.as_str(), name.as_str(), qualifier, port, size, offset)
         })
     }
@@ -68,9 +70,11 @@ impl Kernel {
                 &format!(r#"<extended-data subtype="1" functional="0" dpu_kernel_id="{id:#x}"/>"#);
         }
         for (id, kind, name, qualifier, port, size, offset) in self.placed() {
+            // A register is a whole word, and the host's value may be shorter.
+            let host_size = if kind == "short" { 2 } else { size };
             let (kind, name) = (escaped(kind), escaped(name));
             xml += &format!(
-                r#"          <arg name="{name}" addressQualifier="{qualifier}" id="{id}" port="{port}" size="{size:#x}" offset="{offset:#x}" hostOffset="0x0" hostSize="{size:#x}" type="{kind}"/>
+                r#"          <arg name="{name}" addressQualifier="{qualifier}" id="{id}" port="{port}" size="{size:#x}" offset="{offset:#x}" hostOffset="0x0" hostSize="{host_size:#x}" type="{kind}"/>
 "#
             );
         }

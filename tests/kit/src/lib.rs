@@ -18,7 +18,7 @@ pub use kernel::Kernel;
 pub use npu::{NpuDesign, npu_code};
 pub use shells::Shell;
 pub use tree::device_tree;
-pub use virtual_host::{Download, VirtualHost, XRT_FLAGS, compile};
+pub use virtual_host::{Download, VirtualHost, XRT_FLAGS, compile, on_virtual_cards};
 pub use xclbin::{Xclbin, bit_file, elf, kind};
 pub use xrt::Xrt;
 

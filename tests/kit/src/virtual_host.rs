@@ -208,3 +208,16 @@ impl VirtualHost {
             .collect()
     }
 }
+
+/// Runs `body` in a process that sees the virtual cards, since XRT reads its environment once.
+/// The calling test is run again there, so it must call nothing else.
+pub fn on_virtual_cards(set_up: impl FnOnce() -> VirtualHost, body: impl FnOnce(&VirtualHost)) {
+    if let Some(host) = VirtualHost::around() {
+        return body(&host);
+    }
+    let (host, thread) = (set_up(), std::thread::current());
+    let mut again = host.command(std::env::current_exe().unwrap());
+    let ran = again.args(["--exact", "--nocapture", thread.name().unwrap()]).output().unwrap();
+    let [out, err] = [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(ran.status.success() && out.contains("1 passed"), "{}\n{out}\n{err}", ran.status);
+}

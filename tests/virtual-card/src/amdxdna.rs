@@ -38,7 +38,7 @@ impl Driver for Amdxdna {
                 self.card.journal(&format!("configure {}", argument.follow(8).get::<u16>(0)));
             }
             CREATE_BUFFER => {
-                let handle = self.buffers.create(argument.get(16), argument.get(24));
+                let handle = self.buffers.create(argument.get(16), argument.get(24), 0, None);
                 if argument.get::<u32>(24) == HEAP {
                     self.heap = self.buffers.get(handle);
                 }
@@ -47,7 +47,7 @@ impl Driver for Amdxdna {
             BUFFER_INFO => {
                 let buffer = self.buffers.get(argument.get(16));
                 argument.set(24, if buffer.flags == IN_HEAP { u64::MAX } else { buffer.offset });
-                argument.set(40, self.address(buffer));
+                argument.set(40, self.address(&buffer));
             }
             EXECUTE => self.execute(argument.get(24)),
             QUERY if argument.get::<u32>(0) == 1 => {
@@ -64,11 +64,11 @@ impl Driver for Amdxdna {
 
 impl Amdxdna {
     pub fn new(card: Card, fd: c_int) -> Self {
-        Self { card, buffers: Buffers::new(fd), heap: Buffer::default() }
+        Self { card, buffers: Buffers::new(fd, false), heap: Buffer::default() }
     }
 
     /// The buffers that are made after the heap lie in it in the order in which they lie in the node.
-    fn address(&self, buffer: Buffer) -> u64 {
+    fn address(&self, buffer: &Buffer) -> u64 {
         match buffer.flags {
             HEAP => HEAP_ADDRESS,
             IN_HEAP => HEAP_ADDRESS + buffer.offset - self.heap.offset - self.heap.size,
@@ -77,25 +77,31 @@ impl Amdxdna {
     }
 
     /// Runs an mlir-aie command, which must have the opcode of a stream and that stream's length.
-    /// Journals `execute <the stream's last word>`, or `execute refused`.
+    /// The stream's last word says how many numbers to add. Journals `execute <that word>`.
     fn execute(&self, handle: u32) {
-        const STREAM_OPCODE: u32 = 3;
+        const STREAM_OPCODE: u64 = 3;
         const COMPLETED: u32 = 4;
         const ERROR: u32 = 5;
-        let command = self.buffers.get(handle).offset;
-        let [header, _units, opcode, _, address, _, count] = self.buffers.words(command);
-        let stream = self.heap.offset + u64::from(address).saturating_sub(HEAP_ADDRESS);
-        let [version, _, _, length] = self.buffers.words(stream);
-        let is_sound = opcode == STREAM_OPCODE
-            && version & 0xffff == 0x100
-            && count.checked_mul(4) == Some(length);
-        let [last] = self.buffers.words(stream + u64::from(length.saturating_sub(4)));
-        self.card.journal(&if is_sound {
-            format!("execute {last}")
-        } else {
-            "execute refused".into()
-        });
-        self.buffers.set_word(command, header & !0xf | if is_sound { COMPLETED } else { ERROR });
+        let command = self.buffers.get(handle).memory;
+        let [header, opcode, address, count] =
+            [(0, 4), (8, 8), (16, 8), (24, 4)].map(|(at, width)| command.host_number(at, width));
+        let in_stream = |at: u64| {
+            self.heap.memory.host_number((address.saturating_sub(HEAP_ADDRESS) + at) as usize, 4)
+        };
+        let data = [28, 36, 44].map(|at| command.host_number(at, 8) as *mut i32);
+        let is_sound =
+            opcode == STREAM_OPCODE && in_stream(0) & 0xffff == 0x100 && in_stream(12) == 4 * count;
+        if !is_sound || data.iter().any(|buffer| buffer.is_null()) {
+            self.card.journal("fault");
+            return command.set_host_word(0, header as u32 & !0xf | ERROR);
+        }
+        let numbers = in_stream(4 * count - 4);
+        for index in 0..numbers as usize {
+            // SAFETY: an NPU uses the process's own addresses, and the tests' buffers are long enough.
+            unsafe { *data[2].add(index) = *data[0].add(index) + *data[1].add(index) };
+        }
+        self.card.journal(&format!("execute {numbers}"));
+        command.set_host_word(0, header as u32 & !0xf | COMPLETED);
     }
 
     fn columns(&self) -> u16 {

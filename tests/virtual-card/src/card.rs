@@ -4,6 +4,7 @@
 //! - `delay`: milliseconds that a download takes;
 //! - `fail`: the errno that a download ends with;
 //! - `ignore`: a download succeeds and changes nothing;
+//! - `hold`: no kernel that is started ends while this exists;
 //! - `hash`: the journal has a hash of each download's bytes;
 //! - `pid-offset`: is added to each pid in `kdsstat`, which shows the host's pids to a container;
 //! - `rescan`: the next download removes the card from the bus and adds it again, as on AWS;
@@ -19,7 +20,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::checks::{self, Shell};
-use crate::rescan;
+use crate::{design, rescan};
 
 /// The kinds of holder: a process with a compute unit open, and one with a hardware context.
 pub const CLIENT: &str = "client";
@@ -151,6 +152,7 @@ impl Card {
             (Ok(true), None) => ("loaded", 0),
         };
         if errno == 0 {
+            design::remember(self, image);
             self.set("kds_custat_raw", &units(image));
         }
         if outcome == "loaded" {

@@ -7,6 +7,7 @@ mod amdxdna;
 mod buffers;
 mod card;
 mod checks;
+mod design;
 mod node;
 mod rescan;
 mod xocl;

@@ -5,13 +5,15 @@ use std::fs::{self, File};
 
 use crate::buffers::Buffers;
 use crate::card::{CLIENT, Card, HARDWARE_CONTEXT};
-use crate::checks;
 use crate::node::{Argument, Driver};
+use crate::{checks, design};
 
 enum Request {
     CreateBuffer,
     CreateUserBuffer,
+    CloseBuffer,
     MapBuffer,
+    SyncBuffer,
     BufferInfo,
     Context,
     CreateHardwareContext,
@@ -29,9 +31,11 @@ impl Request {
         let has_hardware_contexts =
             std::env::var("VIRTUAL_CARD_XRT").is_ok_and(|release| release != "2.13");
         match (number, has_hardware_contexts) {
+            (0x09, _) => Self::CloseBuffer,
             (0x40, _) => Self::CreateBuffer,
             (0x41, _) => Self::CreateUserBuffer,
             (0x42, _) => Self::MapBuffer,
+            (0x43, _) => Self::SyncBuffer,
             (0x44, _) => Self::BufferInfo,
             (0x48, _) => Self::Context,
             (0x49, true) => Self::CreateHardwareContext,
@@ -58,18 +62,21 @@ impl Driver for Xocl {
             Request::ReadXclbin => return self.card.download(argument.follow(0).binary()),
             Request::CreateHardwareContext => return self.create_hardware_context(argument),
             Request::DestroyHardwareContext => drop(self.hardware_contexts.pop()),
-            Request::CreateBuffer => {
-                argument.set(8, self.buffers.create(argument.get(0), argument.get(12)));
-            }
+            Request::CreateBuffer => create_buffer(&self.card, &mut self.buffers, argument),
             Request::CreateUserBuffer => {
-                argument.set(16, self.buffers.create(argument.get(8), argument.get(20)));
+                create_user_buffer(&self.card, &mut self.buffers, argument)
+            }
+            Request::CloseBuffer => self.buffers.close(argument.get(0)),
+            Request::SyncBuffer => {
+                let buffer = self.buffers.get(argument.get(0));
+                return buffer.sync(
+                    argument.get::<u32>(24) == 0,
+                    argument.get(16),
+                    argument.get(8),
+                );
             }
             Request::MapBuffer => argument.set(8, self.buffers.get(argument.get(0)).offset),
-            Request::BufferInfo => {
-                let buffer = self.buffers.get(argument.get(0));
-                argument.set(4, buffer.flags);
-                argument.set(8, buffer.size);
-            }
+            Request::BufferInfo => describe_buffer(&self.buffers, argument),
             Request::Context if argument.get::<u32>(0) == 0 => {
                 self.units.push(self.card.hold(CLIENT));
             }
@@ -78,7 +85,7 @@ impl Driver for Xocl {
                 self.units.pop();
                 self.card.refresh_clients();
             }
-            Request::Execute => execute(&self.card, &self.buffers, argument.get(4)),
+            Request::Execute => design::execute(&self.card, &self.buffers, argument.get(4)),
             Request::Other => {}
         }
         0
@@ -87,7 +94,12 @@ impl Driver for Xocl {
 
 impl Xocl {
     pub fn new(card: Card, fd: c_int) -> Self {
-        Self { card, buffers: Buffers::new(fd), units: Vec::new(), hardware_contexts: Vec::new() }
+        Self {
+            card,
+            buffers: Buffers::new(fd, true),
+            units: Vec::new(),
+            hardware_contexts: Vec::new(),
+        }
     }
 
     fn create_hardware_context(&mut self, argument: Argument) -> c_int {
@@ -112,14 +124,32 @@ impl Xocl {
     }
 }
 
-/// Completes a command at once, and journals the mask of the units that it may run on.
-pub fn execute(card: &Card, buffers: &Buffers, handle: u32) {
-    const CONFIGURE: u32 = 2;
-    const COMPLETED: u32 = 4;
-    let offset = buffers.get(handle).offset;
-    let [header, units] = buffers.words(offset);
-    if header >> 23 & 0x1f != CONFIGURE {
-        card.journal(&format!("execute {units:#b}"));
-    }
-    buffers.set_word(offset, header & !0xf | COMPLETED);
+// zocl has the same three structures.
+
+pub fn create_buffer(card: &Card, buffers: &mut Buffers, argument: Argument) {
+    let flags = argument.get(12);
+    argument.set(
+        8,
+        buffers.create(argument.get(0), flags, design::on(card).bank_start(flags & 0xffff), None),
+    );
+}
+
+pub fn create_user_buffer(card: &Card, buffers: &mut Buffers, argument: Argument) {
+    let (flags, address) = (argument.get(20), Some(argument.get(0)));
+    argument.set(
+        16,
+        buffers.create(
+            argument.get(8),
+            flags,
+            design::on(card).bank_start(flags & 0xffff),
+            address,
+        ),
+    );
+}
+
+pub fn describe_buffer(buffers: &Buffers, argument: Argument) {
+    let buffer = buffers.get(argument.get(0));
+    argument.set(4, buffer.flags);
+    argument.set(8, buffer.size);
+    argument.set(16, buffer.address);
 }

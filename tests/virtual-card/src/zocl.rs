@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use crate::buffers::Buffers;
 use crate::card::{self, CLIENT, Card};
 use crate::node::{Argument, Driver};
-use crate::{checks, xocl};
+use crate::{checks, design, xocl};
 
 const VERSION: u8 = 0x00;
 const CREATE_BUFFER: u8 = 0x40;
@@ -31,22 +31,16 @@ impl Driver for Zocl {
         match request {
             VERSION => argument.follow(24).set(0, *b"zocl"),
             READ_XCLBIN => return self.read_xclbin(argument.follow(0).binary()),
-            CREATE_BUFFER => {
-                argument.set(8, self.buffers.create(argument.get(0), argument.get(12)))
-            }
+            CREATE_BUFFER => xocl::create_buffer(&self.board, &mut self.buffers, argument),
             CREATE_USER_BUFFER => {
-                argument.set(16, self.buffers.create(argument.get(8), argument.get(20)));
+                xocl::create_user_buffer(&self.board, &mut self.buffers, argument)
             }
             MAP_BUFFER => argument.set(8, self.buffers.get(argument.get(0)).offset),
-            BUFFER_INFO => {
-                let buffer = self.buffers.get(argument.get(0));
-                argument.set(4, buffer.flags);
-                argument.set(8, buffer.size);
-            }
+            BUFFER_INFO => xocl::describe_buffer(&self.buffers, argument),
             CONTEXT if argument.get::<u32>(28) == 0 => self.units.push(self.board.hold(CLIENT)),
             CONTEXT => drop(self.units.pop()),
             UNIT_INFO => argument.set(8, 0u32),
-            EXECUTE => xocl::execute(&self.board, &self.buffers, argument.get(4)),
+            EXECUTE => design::execute(&self.board, &self.buffers, argument.get(4)),
             _ => {}
         }
         0
@@ -55,7 +49,7 @@ impl Driver for Zocl {
 
 impl Zocl {
     pub fn new(board: Card, fd: c_int) -> Self {
-        Self { board, buffers: Buffers::new(fd), units: Vec::new() }
+        Self { board, buffers: Buffers::new(fd, false), units: Vec::new() }
     }
 
     fn read_xclbin(&self, image: &[u8]) -> c_int {
@@ -72,6 +66,9 @@ impl Zocl {
         } else {
             ("refused", libc::EBUSY)
         };
+        if errno == 0 {
+            design::remember(&self.board, image);
+        }
         self.board.journal(&format!("download {uuid} {outcome}"));
         errno
     }

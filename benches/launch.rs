@@ -1,0 +1,83 @@
+//! `cargo bench --no-default-features --features xrt --bench launch`: the launcher beside the same calls made bare.
+//!
+//! Each side writes one buffer, launches `vadd` and waits for it so many times, and reads the sums.
+//! It does that once to warm up, and then times itself, so that loading is left out.
+
+#[allow(dead_code)]
+mod support;
+
+use std::process::Command;
+use std::time::Instant;
+
+use kit::shells::U50;
+use kit::{VirtualHost, XRT_FLAGS, Xclbin};
+use xclmatch::{Launcher, Request};
+
+const ROUNDS: usize = 11;
+
+fn work(vadd: &Launcher, elements: usize, launches: usize) {
+    let (input, mut sums) = (vec![1; elements], vec![0; elements]);
+    let mut numbers = vadd.zeroed::<i32>("in1", elements).unwrap();
+    let mut out = vadd.zeroed::<i32>("out", elements).unwrap();
+    let mut trip = |launches| {
+        let start = Instant::now();
+        numbers.write(0, &input).unwrap();
+        for _ in 0..launches {
+            vadd.run((&numbers, &numbers, &mut out, elements as u32)).unwrap();
+        }
+        out.read(0, &mut sums).unwrap();
+        start.elapsed()
+    };
+    trip(1);
+    println!("{}", trip(launches).as_micros());
+    assert_eq!(sums[elements - 1], 2);
+}
+
+fn milliseconds(command: &mut Command) -> f64 {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8_lossy(&output.stdout).lines().last().unwrap().parse::<f64>().unwrap() / 1e3
+}
+
+fn main() {
+    if let [_, api, path, elements, launches] = std::env::args().collect::<Vec<_>>().as_slice() {
+        let request = Request::new("vadd").path(path);
+        let vadd = match api.as_str() {
+            "native" => request.load_native().unwrap()[0].launcher("vadd"),
+            _ => request.load().unwrap()[0].launcher("vadd"),
+        };
+        return work(&vadd.unwrap(), elements.parse().unwrap(), launches.parse().unwrap());
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let flags = [XRT_FLAGS, &["-lOpenCL"]].concat();
+    let bare = kit::compile("tests/programs/bare_launch.cpp", &folder.path().join("bare"), &flags);
+    support::heading();
+    for (title, elements, launches) in
+        [("10,000 small launches", "16", "10000"), ("a round trip of 64 MB", "16000000", "1")]
+    {
+        for (api, baseline) in [("opencl", "bare OpenCL"), ("native", "bare `xrt::run`")] {
+            let mut times = [Vec::new(), Vec::new()];
+            for _ in 0..ROUNDS {
+                for (program, times) in
+                    [std::env::current_exe().unwrap(), bare.clone()].iter().zip(&mut times)
+                {
+                    let host = VirtualHost::with(&[("0000:3b:00.1", U50)]);
+                    Xclbin::new(&U50, &["vadd"]).write(host.path("vadd.xclbin"));
+                    let here = host.path("program");
+                    std::fs::copy(program, &here).unwrap();
+                    times.push(milliseconds(host.command(here).args([
+                        api,
+                        "vadd.xclbin",
+                        elements,
+                        launches,
+                    ])));
+                }
+            }
+            let [own, other] = times.map(|mut times| {
+                times.sort_by(f64::total_cmp);
+                times[ROUNDS / 2]
+            });
+            support::row(title, "ms", own, (baseline, other));
+        }
+    }
+}

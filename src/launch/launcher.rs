@@ -1,0 +1,364 @@
+//! One kernel on one card, with its arguments checked.
+
+use std::fmt;
+use std::sync::Arc;
+
+use zerocopy::IntoBytes;
+
+use super::arguments::{Given, KernelArguments, Plain};
+use super::buffer::{Buffer, zeroed_vec};
+use super::parameter::Parameter;
+use super::run::Run;
+use super::runtime::{LoadedDevice, Placement, Value};
+use super::storage::{Allocation, Flight, Storage, Team, Underway};
+use crate::companion;
+use crate::device::amdxdna::Npu;
+use crate::error::Error;
+use crate::ids::Family;
+use crate::text;
+use crate::xclbin::kernel::Kernel;
+
+/// An mlir-aie kernel starts with an opcode, the instructions and their count.
+const NPU_PREAMBLE: usize = 3;
+/// The opcode that has an NPU run a stream of instructions.
+const RUN_STREAM: u64 = 3;
+
+/// Makes buffers for one kernel on one card, and runs it. It can be shared between threads.
+///
+/// Before anything reaches the device, the arguments are held against the binary: their number,
+/// buffer or scalar, width, integer or float, a buffer's element where the binary records it, and
+/// a buffer's card and bank. Signed and unsigned stand for each other.
+///
+/// **What is not promised:** the binary does not say how much a kernel reads or writes. One that is
+/// given too large a count still overruns its buffers on the device. A kernel that hangs cannot be
+/// stopped, and two runs that write one buffer at once leave any mix of their results in it.
+///
+/// ```no_run
+/// # let cards = xclmatch::Request::new("vadd").load()?;
+/// let vadd = cards[0].launcher("vadd")?;
+/// let (a, b) = (vadd.buffer("in1", &[1, 2, 3])?, vadd.buffer("in2", &[5, 5, 5])?);
+/// let mut out = vadd.zeroed::<i32>("out", 3)?;
+/// vadd.run((&a, &b, &mut out, 3u32))?;
+/// assert_eq!(out.to_vec()?, [6, 7, 8]);
+/// # Ok::<(), xclmatch::Error>(())
+/// ```
+pub struct Launcher {
+    /// An mlir-aie design's instructions, which the launcher itself supplies.
+    instructions: Option<Buffer<u32>>,
+    /// Never empty.
+    teams: Vec<Arc<Team>>,
+    parameters: Vec<Parameter>,
+    kernel: Kernel,
+    title: Arc<str>,
+}
+
+fn misuse(lines: impl IntoIterator<Item = impl fmt::Display>) -> Error {
+    Error::Usage(text::lines(lines.into_iter().map(|line| line.to_string())))
+}
+
+fn refusal(title: &str, task: &str, words: &str) -> Error {
+    Error::Device(text::lines([format!("{title}: XRT could not {task}: {words}")]))
+}
+
+/// The kernel's units, or only the named one, in groups that are wired alike.
+fn wirings(kernel: &Kernel, only_unit: Option<&str>) -> Vec<(Vec<Vec<String>>, Vec<String>)> {
+    let mut groups: Vec<(Vec<Vec<String>>, Vec<String>)> = Vec::new();
+    for unit in kernel.layout.iter().filter(|unit| only_unit.is_none_or(|name| name == unit.name)) {
+        let banks_of = |index| unit.banks(index).into_iter().map(str::to_owned).collect();
+        let banks: Vec<Vec<String>> =
+            kernel.args.iter().map(|argument| banks_of(argument.index)).collect();
+        match groups.iter_mut().find(|(known, _)| *known == banks) {
+            Some((_, units)) => units.push(unit.name.clone()),
+            None => groups.push((banks, vec![unit.name.clone()])),
+        }
+    }
+    if kernel.layout.is_empty() {
+        groups.push((vec![Vec::new(); kernel.args.len()], Vec::new()));
+    }
+    groups
+}
+
+impl Launcher {
+    pub(crate) fn new(
+        card: &Arc<dyn LoadedDevice>,
+        name: &str,
+        only_unit: Option<&str>,
+    ) -> Result<Self, Error> {
+        let (binary, device) = (card.binary(), card.device());
+        let Some(kernel) = binary.kernel(name) else {
+            let (path, others) = (text::path(&binary.path), text::some(binary.kernel_names(), 8));
+            return Err(misuse([format!("{path} has no kernel `{name}`; it has {others}")]));
+        };
+        let title = format!("{name} on {}", device.id);
+        // XRT drops a unit from a kernel object for good, once that is given a buffer which the unit
+        // cannot reach. So each way of wiring gets an object of its own.
+        let mut teams = Vec::new();
+        for (banks, units) in wirings(kernel, only_unit) {
+            let is_whole = units.len() == kernel.layout.len();
+            let bound =
+                if is_whole { name.to_owned() } else { format!("{name}:{{{}}}", units.join(",")) };
+            let kernel =
+                card.open_kernel(&bound).map_err(|words| refusal(&title, "open it", &words))?;
+            teams.push(Arc::new(Team { kernel, units, banks, card: Arc::clone(card) }));
+        }
+        if teams.is_empty() {
+            return Err(misuse([format!(
+                "{} is no unit of `{name}`",
+                only_unit.unwrap_or_default()
+            )]));
+        }
+        let arguments = kernel.args.iter().enumerate();
+        let parameters =
+            arguments.filter_map(|(place, argument)| Parameter::new(place, argument)).collect();
+        let mut launcher = Self {
+            instructions: None,
+            teams,
+            parameters,
+            kernel: kernel.clone(),
+            title: title.into(),
+        };
+
+        if device.family == Family::Npu
+            && name == "MLIR_AIE"
+            && launcher.parameters.len() >= NPU_PREAMBLE
+        {
+            let file = binary.usable_instructions(device.npu.and_then(Npu::architecture))?;
+            let words = companion::read_stream(file)?;
+            let mut buffer =
+                launcher.allocate(&launcher.parameters[1], words.len(), Placement::Instructions)?;
+            buffer.write(0, &words)?;
+            launcher.instructions = Some(buffer);
+        }
+        Ok(launcher)
+    }
+
+    /// A buffer with these elements, in the bank that the argument of this name is wired to. Where
+    /// the kernel's units are wired differently, that is the first unit's bank; a unit's own
+    /// launcher makes buffers for that unit.
+    ///
+    /// # Errors
+    /// [`Error::Usage`] if the argument takes no buffer of `T`, or there are no elements;
+    /// [`Error::Device`] if the bank has no room.
+    pub fn buffer<T: Plain>(&self, argument: &str, elements: &[T]) -> Result<Buffer<T>, Error> {
+        let mut buffer = self.uninitialised(argument, elements.len())?;
+        buffer.write(0, elements)?;
+        Ok(buffer)
+    }
+
+    /// Like [`Launcher::buffer`], with `length` zeros.
+    ///
+    /// # Errors
+    /// As for [`Launcher::buffer`].
+    pub fn zeroed<T: Plain>(&self, argument: &str, length: usize) -> Result<Buffer<T>, Error> {
+        self.buffer(argument, &zeroed_vec(length)?)
+    }
+
+    /// Runs the kernel, and waits for as long as that takes.
+    ///
+    /// # Errors
+    /// As for [`Launcher::start`] and [`Run::wait`].
+    pub fn run(&self, arguments: impl KernelArguments) -> Result<(), Error> {
+        self.start(arguments)?.wait_within(None)
+    }
+
+    /// Starts the kernel on a unit that can reach its buffers. For an mlir-aie design the arguments
+    /// are the data buffers alone, and only as many as the design uses.
+    ///
+    /// # Errors
+    /// [`Error::Usage`] with the argument, what it takes and what it got; [`Error::Device`] when XRT
+    /// refuses.
+    pub fn start(&self, arguments: impl KernelArguments) -> Result<Run, Error> {
+        arguments.with_each(|given| {
+            self.check_types(given)?;
+            self.launch(self.team_that_reaches(given)?, given)
+        })
+    }
+
+    /// The parameters that the caller gives.
+    fn callers_parameters(&self) -> &[Parameter] {
+        &self.parameters[if self.instructions.is_some() { NPU_PREAMBLE } else { 0 }..]
+    }
+
+    fn name_of(&self, parameter: &Parameter) -> String {
+        format!("argument `{}` of {}", parameter.argument.declaration(), self.kernel.name)
+    }
+
+    fn uninitialised<T: Plain>(&self, argument: &str, length: usize) -> Result<Buffer<T>, Error> {
+        let parameters = self.callers_parameters();
+        let Some(parameter) = parameters.iter().find(|one| one.argument.name == argument) else {
+            let names =
+                parameters.iter().filter(|one| one.is_buffer()).map(|one| &one.argument.name);
+            let (kernel, names) = (&self.kernel.name, text::some(names, 16));
+            return Err(misuse([format!(
+                "{kernel} has no argument `{argument}`; its buffers are {names}"
+            )]));
+        };
+        if !parameter.takes_buffer_of(T::SHAPE) {
+            let (name, element) = (self.name_of(parameter), (T::SHAPE.name)());
+            return Err(misuse([format!(
+                "{name} takes {parameter}, and got a buffer of {element}"
+            )]));
+        }
+        let team = &self.teams[0];
+        let is_in_host = team.card.device().family == Family::Npu
+            || team.banks[parameter.place].iter().any(|bank| bank.starts_with("HOST"));
+        self.allocate(
+            parameter,
+            length,
+            if is_in_host { Placement::Host } else { Placement::Device },
+        )
+    }
+
+    fn allocate<T: Plain>(
+        &self,
+        parameter: &Parameter,
+        length: usize,
+        placement: Placement,
+    ) -> Result<Buffer<T>, Error> {
+        let size = length * size_of::<T>();
+        if size == 0 {
+            return Err(misuse([format!(
+                "the buffer for {} is empty, and XRT has none such",
+                self.name_of(parameter)
+            )]));
+        }
+        let team = &self.teams[0];
+        let banks = team.banks[parameter.place].clone();
+        let memory = team
+            .kernel
+            .allocate(parameter.argument.index as u32, size, placement)
+            .map_err(|words| {
+                refusal(
+                    &self.title,
+                    &format!("allocate {size} bytes in {}", text::some(&banks, 4)),
+                    &words,
+                )
+            })?;
+        Ok(Buffer::new(
+            Storage::new(Allocation { memory, banks, card: Arc::clone(&team.card) }),
+            length,
+        ))
+    }
+
+    fn check_types(&self, given: &[Given]) -> Result<(), Error> {
+        let parameters = self.callers_parameters();
+        // mlir-aie declares five buffers or more, however few a design uses.
+        let may_be_fewer = self.instructions.is_some();
+        if given.len() > parameters.len() || (given.len() < parameters.len() && !may_be_fewer) {
+            let list = text::join(parameters.iter().map(|one| one.argument.declaration()), ", ");
+            let (kernel, count) = (&self.kernel.name, text::count(parameters.len(), "argument"));
+            return Err(misuse([format!(
+                "{kernel} takes {count} ({list}), and got {}",
+                given.len()
+            )]));
+        }
+        let card = &self.teams[0].card;
+        for (parameter, given) in parameters.iter().zip(given) {
+            if !parameter.takes(given) {
+                return Err(misuse([format!(
+                    "{} takes {parameter}, and got {given}",
+                    self.name_of(parameter)
+                )]));
+            }
+            if let Given::Buffer(_, storage) = given
+                && !Arc::ptr_eq(&storage.allocation.card, card)
+            {
+                let (own, other) = (&card.device().id, &storage.allocation.card.device().id);
+                let place = if own == other {
+                    "from another load of it".into()
+                } else {
+                    format!("on {other}")
+                };
+                return Err(misuse([
+                    format!(
+                        "{} takes a buffer on {own}, and got one {place}",
+                        self.name_of(parameter)
+                    ),
+                    "fix: make the buffer with a launcher of this card".into(),
+                ]));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first of the given buffers that a team's units are not wired to.
+    fn first_unreachable<'a>(
+        &'a self,
+        team: &Team,
+        given: &'a [Given],
+    ) -> Option<(&'a Parameter, &'a [String])> {
+        self.callers_parameters().iter().zip(given).find_map(|(parameter, given)| {
+            let Given::Buffer(_, storage) = given else { return None };
+            let (wired, banks) = (&team.banks[parameter.place], &storage.allocation.banks);
+            // A binary that records no wiring leaves the matter to XRT.
+            let reaches = wired.is_empty() || banks.iter().all(|bank| wired.contains(bank));
+            (!reaches).then_some((parameter, banks.as_slice()))
+        })
+    }
+
+    fn team_that_reaches(&self, given: &[Given]) -> Result<&Arc<Team>, Error> {
+        if let Some(team) =
+            self.teams.iter().find(|team| self.first_unreachable(team, given).is_none())
+        {
+            return Ok(team);
+        }
+        let mut lines = Vec::new();
+        for team in self.teams.iter().take(8) {
+            if let Some((parameter, banks)) = self.first_unreachable(team, given) {
+                lines.push(format!(
+                    "on {}, {} takes a buffer in {}, and got one in {}",
+                    text::some(&team.units, 4),
+                    self.name_of(parameter),
+                    text::some(&team.banks[parameter.place], 4),
+                    text::some(banks, 4)
+                ));
+            }
+        }
+        lines.push(
+            "fix: make each buffer under its own argument's name, all with one launcher".into(),
+        );
+        Err(misuse(lines))
+    }
+
+    fn launch(&self, team: &Arc<Team>, given: &[Given]) -> Result<Run, Error> {
+        let count = self.instructions.as_ref().map_or(0, |words| words.len() as u32);
+        let preamble = self.instructions.as_ref().map(|words| {
+            let memory = &*words.storage.allocation.memory;
+            [
+                Value::Scalar(RUN_STREAM.as_bytes()),
+                Value::Memory(memory),
+                Value::Scalar(count.as_bytes()),
+            ]
+        });
+        let flight = Arc::new(Flight::default());
+        let mut memory = Vec::from_iter(
+            self.instructions.iter().map(|words| Arc::clone(&words.storage.allocation)),
+        );
+        let callers = given.iter().map(|given| match given {
+            Given::Scalar(_, bytes) => Value::Scalar(bytes),
+            Given::Buffer(_, storage) => {
+                storage.lend_to(&flight);
+                memory.push(Arc::clone(&storage.allocation));
+                Value::Memory(&*storage.allocation.memory)
+            }
+        });
+        let indexes = self.parameters.iter().map(|parameter| parameter.argument.index as u32);
+        let values: Vec<(u32, Value)> =
+            indexes.zip(preamble.into_iter().flatten().chain(callers)).collect();
+
+        let started = team.kernel.start(&values);
+        let underway = started.map(|execution| Underway {
+            execution,
+            _memory: memory,
+            _team: Arc::clone(team),
+        });
+        flight.set_off(underway).map_err(|words| refusal(&self.title, "start it", &words))?;
+        Ok(Run { flight, title: Arc::clone(&self.title) })
+    }
+}
+
+impl fmt::Debug for Launcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Launcher").field(&self.title).finish()
+    }
+}

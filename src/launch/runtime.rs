@@ -1,0 +1,72 @@
+//! What a launcher needs of XRT, through either of its APIs.
+
+use std::ffi::c_void;
+use std::fmt::Debug;
+
+use crate::device::Device;
+use crate::xclbin::Binary;
+
+/// XRT's words for a call that has failed.
+pub(crate) type Outcome<T> = Result<T, String>;
+
+/// A programmed device. It stays leased for as long as this lives.
+pub(crate) trait LoadedDevice: Debug + Send + Sync {
+    fn device(&self) -> &Device;
+
+    fn binary(&self) -> &Binary;
+
+    /// `name` is a kernel's, with its units as in `vadd:{vadd_1,vadd_2}`.
+    fn open_kernel(&self, name: &str) -> Outcome<Box<dyn OpenKernel>>;
+}
+
+/// What a buffer's memory is on the host's side.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placement {
+    /// In a bank of the device, with a copy on the host.
+    Device = 0,
+    /// In the host's own memory, which the device reaches.
+    Host = 1,
+    /// Where an NPU reads its instructions from.
+    Instructions = 2,
+}
+
+/// What is given for one argument.
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Scalar(&'a [u8]),
+    /// It comes from a kernel of the same device.
+    Memory(&'a dyn Memory),
+}
+
+/// A kernel on some of its units, which are all wired alike.
+pub(crate) trait OpenKernel: Send + Sync {
+    /// Gives memory in the bank that the argument of this index is wired to.
+    fn allocate(
+        &self,
+        argument: u32,
+        size: usize,
+        placement: Placement,
+    ) -> Outcome<Box<dyn Memory>>;
+
+    /// Starts the kernel with these values, by their arguments' indexes.
+    fn start(&self, values: &[(u32, Value)]) -> Outcome<Box<dyn Execution>>;
+}
+
+/// The caller keeps each range within the memory, and makes no transfer while a run uses it.
+pub(crate) trait Memory: Send + Sync {
+    /// XRT's own handle.
+    fn handle(&self) -> *mut c_void;
+
+    fn write(&self, offset: usize, bytes: &[u8]) -> Outcome<()>;
+
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Outcome<()>;
+}
+
+/// It is dropped only once it has ended.
+pub(crate) trait Execution: Send {
+    /// Gives how it has ended, or `None` if it still runs.
+    fn poll(&mut self) -> Option<Outcome<()>>;
+
+    /// Blocks until it ends. `None` if XRT has given up waiting, so that it may still run.
+    fn wait(&mut self) -> Option<Outcome<()>>;
+}

@@ -1,0 +1,81 @@
+//! Whatever a program drops, forgets or lets time out.
+
+use std::time::{Duration, Instant};
+use std::{fs, mem, thread};
+
+use kit::VirtualHost;
+use xclmatch::ErrorKind;
+
+use crate::{CARDS, load, on_two_cards, operands, request, says};
+
+const MOMENT: Duration = Duration::from_millis(20);
+const LONG: Duration = Duration::from_secs(60);
+
+fn let_go(host: &VirtualHost) {
+    fs::remove_file(host.path(&format!("virtual/{}/hold", CARDS[0]))).unwrap();
+}
+
+fn is_leased() -> bool {
+    load(request().device(CARDS[0])).is_err_and(|error| error.kind() == ErrorKind::Busy)
+}
+
+#[test]
+fn no_buffer_is_touched_until_its_run_has_ended() {
+    on_two_cards(|host| {
+        let vadd = load(request()).unwrap()[0].launcher("vadd").unwrap();
+        let [mut a, b, mut out] = operands(&vadd);
+        host.steer(CARDS[0], "hold", "");
+        let run = vadd.start((&a, &b, &mut out, 3)).unwrap();
+        for limit in [Duration::ZERO, MOMENT] {
+            says(run.wait(limit), &["vadd on 0000:3b:00.1 has not ended"]);
+        }
+        assert_eq!(out.to_vec().unwrap_err().kind(), ErrorKind::Busy);
+        says(a.write(0, &[5]), &["a run that has not ended"]);
+        let_go(host);
+        run.wait(LONG).unwrap();
+        assert_eq!(out.to_vec().unwrap(), [11, 22, 33]);
+
+        host.steer(CARDS[0], "hold", "");
+        mem::forget(vadd.start((&b, &b, &mut out, 3)).unwrap());
+        drop((b, vadd));
+        assert_eq!(out.to_vec().unwrap_err().kind(), ErrorKind::Busy);
+        let_go(host);
+        let start = Instant::now();
+        while out.to_vec().is_err() && start.elapsed() < LONG {
+            thread::sleep(MOMENT);
+        }
+        assert_eq!(out.to_vec().unwrap(), [20, 40, 60]);
+    });
+}
+
+#[test]
+fn a_buffer_or_a_run_keeps_its_card_leased() {
+    on_two_cards(|host| {
+        let launcher =
+            || load(request().device(CARDS[0]).wait(LONG)).unwrap()[0].launcher("vadd").unwrap();
+        let [a, ..] = operands(&launcher());
+        assert!(is_leased());
+        assert_eq!(a.to_vec().unwrap(), [1, 2, 3]);
+        drop(a);
+        assert!(!is_leased());
+
+        let vadd = launcher();
+        let [a, b, out] = operands(&vadd);
+        host.steer(CARDS[0], "hold", "");
+        drop((vadd.start((&a, &b, &out, 3)).unwrap(), a, b, out, vadd));
+        assert!(is_leased());
+        let_go(host);
+        drop(launcher());
+        assert!(!is_leased());
+    });
+}
+
+#[test]
+fn a_process_ends_well_with_a_kernel_that_hangs() {
+    on_two_cards(|host| {
+        let vadd = load(request()).unwrap()[0].launcher("vadd").unwrap();
+        let [a, b, mut out] = operands(&vadd);
+        host.steer(CARDS[0], "hold", "");
+        says(vadd.start((&a, &b, &mut out, 3)).unwrap().wait(MOMENT), &["has not ended"]);
+    });
+}

@@ -1,0 +1,73 @@
+//! The launcher through real XRT on virtual cards: through OpenCL, or with the feature `xrt` through
+//! the native API.
+
+#![forbid(unsafe_code)]
+
+mod checks;
+mod lifetimes;
+#[cfg(feature = "xrt")]
+mod npu;
+mod running;
+
+use kit::shells::U50;
+use kit::{Kernel, VirtualHost, Xclbin};
+use xclmatch::{Buffer, Error, Launcher, Request};
+
+const CARDS: [&str; 2] = ["0000:3b:00.1", "0000:5e:00.1"];
+
+#[cfg(feature = "xrt")]
+fn load(request: Request) -> Result<xclmatch::Cards<xclmatch::NativeCard>, Error> {
+    request.load_native()
+}
+
+#[cfg(not(feature = "xrt"))]
+fn load(request: Request) -> Result<xclmatch::Cards, Error> {
+    request.load()
+}
+
+fn request() -> Request {
+    Request::new("vadd").path("bins")
+}
+
+/// The two units of `vadd` are wired to banks 0 and 1, `other` to bank 1, and `mixed` to bank 2.
+fn binary() -> Xclbin {
+    let arguments = [
+        "float* x",
+        "void* raw",
+        "double gain",
+        "short n",
+        "ap_uint<512> key",
+        "hls::stream<int>& feed",
+        "uint64_t last",
+    ];
+    let mixed = Kernel { bank: 2, ..Kernel::new("mixed").args(&arguments) };
+    Xclbin::holding(
+        &U50,
+        [Kernel::new("vadd").units(2), Kernel { bank: 1, ..Kernel::new("other") }, mixed],
+    )
+}
+
+fn on_two_cards(body: impl FnOnce(&VirtualHost)) {
+    let set_up = || {
+        let host = VirtualHost::with(&CARDS.map(|card| (card, U50)));
+        binary().write(host.path("bins/kernels.xclbin"));
+        host
+    };
+    kit::on_virtual_cards(set_up, body);
+}
+
+/// The inputs 1, 2, 3 and 10, 20, 30, and room for their sums.
+fn operands(vadd: &Launcher) -> [Buffer<i32>; 3] {
+    [vadd.buffer("in1", &[1, 2, 3]), vadd.buffer("in2", &[10, 20, 30]), vadd.zeroed("out", 3)]
+        .map(Result::unwrap)
+}
+
+fn masks(host: &VirtualHost) -> Vec<String> {
+    host.journal("execute").into_iter().map(|mut words| words.remove(1)).collect()
+}
+
+#[track_caller]
+fn says<T: std::fmt::Debug>(result: Result<T, Error>, phrases: &[&str]) {
+    let message = result.unwrap_err().to_string();
+    assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{message}");
+}
