@@ -13,7 +13,7 @@ use kit::shells::U50;
 use kit::{VirtualHost, XRT_FLAGS, Xclbin};
 use xclmatch::{Launcher, Request};
 
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 15;
 
 fn work(vadd: &Launcher, elements: usize, launches: usize) {
     let (input, mut sums) = (vec![1; elements], vec![0; elements]);
@@ -73,10 +73,8 @@ fn main() {
                     ])));
                 }
             }
-            let [own, other] = times.map(|mut times| {
-                times.sort_by(f64::total_cmp);
-                times[ROUNDS / 2]
-            });
+            // The virtual driver's system calls vary by a quarter, and that only ever adds time.
+            let [own, other] = times.map(|times| times.into_iter().fold(f64::INFINITY, f64::min));
             support::row(title, "ms", own, (baseline, other));
         }
     }

@@ -51,13 +51,16 @@ steady::duration through_opencl(const std::string &path, work &job) {
   const std::vector<unsigned char> image(std::istreambuf_iterator<char>(file), {});
   const unsigned char *start_of_image = image.data();
   const size_t size = image.size();
-  cl_platform_id platform;
-  cl_device_id device;
-  clGetPlatformIDs(1, &platform, nullptr);
-  clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr);
+  cl_platform_id platforms[8];
+  cl_device_id device = nullptr;
+  cl_uint count_of_platforms = 0;
+  clGetPlatformIDs(8, platforms, &count_of_platforms);
+  for (cl_uint i = 0; i < count_of_platforms && !device; i++)
+    clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ACCELERATOR, 1, &device, nullptr);
   cl_context context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
   cl_program program =
       clCreateProgramWithBinary(context, 1, &device, &size, &start_of_image, nullptr, nullptr);
+  clBuildProgram(program, 1, &device, "", nullptr, nullptr);
   cl_kernel vadd = clCreateKernel(program, "vadd", nullptr);
   cl_command_queue queue =
       clCreateCommandQueue(context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, nullptr);
