@@ -30,7 +30,8 @@ const RUN_STREAM: u64 = 3;
 /// a buffer's card and bank. Signed and unsigned stand for each other.
 ///
 /// **What is not promised:** the binary does not say how much a kernel reads or writes. One that is
-/// given too large a count still overruns its buffers on the device. A kernel that hangs cannot be
+/// given too large a count still overruns its buffers on the device. On an NPU, an edge board or a
+/// `HOST` bank, what lies beyond them is the host's own memory. A kernel that hangs cannot be
 /// stopped, and two runs that write one buffer at once leave any mix of their results in it.
 ///
 /// ```no_run
