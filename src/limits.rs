@@ -41,10 +41,14 @@ pub(crate) const MEMBERS: Limit = limit(200_000, "members in an archive");
 pub(crate) const NESTING: Limit = limit(3, "archives inside each other");
 pub(crate) const EXPANSION: Limit =
     limit(2_048 * MIB, "bytes unpacked from an archive of its size");
-pub(crate) const DICTIONARY: Limit = limit(64 * MIB, "bytes in a decompressor's dictionary");
+pub(crate) const DICTIONARY: Limit = limit(128 * MIB, "bytes in a decompressor's dictionary");
+pub(crate) const MEMBER_NAMES: Limit =
+    limit(32 * MIB, "bytes in the names of an archive's members");
+pub(crate) const IMAGE_LAYERS: Limit = limit(1_024, "layers in an archive's container images");
 pub(crate) const TAR_HEADER: Limit = limit(MIB, "bytes in the headers of a tar's member");
 pub(crate) const ZIP_DIRECTORY: Limit = limit(16 * MIB, "bytes in a zip's directory");
-pub(crate) const INNER_ZIP: Limit = limit(128 * MIB, "bytes in a zip inside a compressed archive");
+pub(crate) const HELD_MEMBER: Limit =
+    limit(1_024 * MIB, "bytes in a compressed member that must be held in memory");
 pub(crate) const EXCERPT: Limit =
     limit(48 * MIB, "bytes of metadata and NPU code in a compressed member");
 pub(crate) const ARCHIVE_PARTS: Limit =

@@ -1,32 +1,83 @@
-//! Walks tar, zip and `.deb` archives, and those inside them. Each is read to its end mark, so that
-//! one that was cut short is an error.
+//! Lists the entries of one tar, zip or `.deb` archive, in the order in which they are stored.
+//!
+//! An archive is read up to its end mark, so that one that was cut short is an error.
 
-use std::cell::{Cell, RefCell};
 use std::io::{self, Read};
-use std::path::Path;
 
 use zerocopy::FromBytes;
+use zip::CompressionMethod;
 
-use super::meter::{Allowance, Metered};
+use super::meter::{Budget, Metered};
+use super::packing::{HEAD, Packing, is_zeros};
 use super::span::Span;
-use super::{HEAD, Member, Packing, Visitor, compression, has_archive_name, member_path};
-use crate::limits::{self, Limit};
-use crate::os::sealed::Sealed;
+use super::{compression, sparse};
+use crate::limits;
+use crate::os::sealed;
 
-/// On top of its fixed allowance, an archive may expand to so many times its size.
-const EXPANSION: u64 = 100;
+/// A tar is made of blocks of this size.
+const BLOCK: u64 = 512;
+/// A tar with no member is one record of zeros.
+const EMPTY_TAR: u64 = 20 * BLOCK;
 
-pub(super) struct Walker<'a, 'b> {
-    visitor: RefCell<&'a mut Visitor<'b>>,
-    expansion: Allowance,
-    members: Cell<u64>,
+/// The bytes of a file.
+pub(super) struct Data<'a> {
+    pub size: u64,
+    pub stream: &'a mut dyn Read,
+    /// The same bytes as `stream`, if they lie uncompressed in a file.
+    pub stored: Option<Span<'a>>,
 }
 
-/// An archive's path, and how many archives hold it, itself included.
-#[derive(Clone, Copy)]
-struct Nesting<'a> {
-    path: &'a Path,
-    level: u64,
+impl<'a> Data<'a> {
+    pub(super) fn of_span(span: &'a mut Span) -> Self {
+        Self { size: span.size, stored: Some(*span), stream: span }
+    }
+}
+
+pub(super) enum Entry<'a> {
+    File(Data<'a>),
+    /// Another name for an earlier entry, whose name it holds.
+    HardLink(&'a [u8]),
+    SymbolicLink(&'a [u8]),
+    /// A sound file that cannot be read. It holds the reason, such as "is encrypted".
+    Unreadable(&'static str),
+    /// A folder, a pipe or a device.
+    Other,
+}
+
+/// It is called with each entry's name.
+type OnEntry<'a> = dyn FnMut(&[u8], Entry) -> io::Result<()> + 'a;
+
+/// Calls `on_entry` for each entry, and pays for all that is decompressed from `expansion`.
+/// Returns false if `archive` is no archive.
+pub(super) fn list(archive: Data, expansion: &Budget, on_entry: &mut OnEntry) -> io::Result<bool> {
+    let head = read_head(archive.stream)?;
+    let stream = &mut head.as_slice().chain(archive.stream);
+    let mut lister = Lister { expansion, on_entry };
+    match Packing::of(&head) {
+        None => Ok(false),
+        Some(Packing::Tar) => lister.tar(&head, stream, archive.stored),
+        Some(Packing::Deb) => lister.deb(stream, archive.stored),
+        Some(Packing::Zip) => lister.zip(stream, archive.stored),
+        Some(Packing::Gzip) => lister.compressed_tar(&mut compression::gzip(stream)),
+        Some(Packing::Xz) => lister.compressed_tar(&mut compression::xz(stream)),
+        Some(Packing::Zstd) => lister.compressed_tar(&mut compression::zstd(stream)),
+    }
+}
+
+pub(super) fn read_head(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::with_capacity(HEAD);
+    stream.take(HEAD as u64).read_to_end(&mut head)?;
+    Ok(head)
+}
+
+/// Reads a stream to its end, and returns how many bytes that took.
+fn drain(mut stream: impl Read) -> io::Result<u64> {
+    io::copy(&mut stream, &mut io::sink())
+}
+
+/// Holds a stream in memory, so that it can be read out of order or more than once.
+pub(super) fn hold_in_memory(stream: &mut dyn Read) -> io::Result<std::fs::File> {
+    sealed::file_in_memory(Metered(stream, &Budget::new(limits::HELD_MEMBER)))
 }
 
 #[derive(FromBytes)]
@@ -38,179 +89,197 @@ struct ArHeader {
     _end: [u8; 2],
 }
 
-fn head_of(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
-    let mut head = Vec::with_capacity(HEAD);
-    stream.take(HEAD as u64).read_to_end(&mut head)?;
-    Ok(head)
+/// Each of its methods returns false if the bytes turn out to be no archive.
+struct Lister<'a, 'b> {
+    expansion: &'a Budget,
+    on_entry: &'a mut OnEntry<'b>,
 }
 
-fn drain(mut stream: impl Read) -> io::Result<()> {
-    io::copy(&mut stream, &mut io::sink()).map(drop)
-}
-
-impl<'a, 'b> Walker<'a, 'b> {
-    pub(super) fn new(size: u64, visitor: &'a mut Visitor<'b>) -> Self {
-        let limit: Limit = limits::EXPANSION.raised_by(size.saturating_mul(EXPANSION));
-        let expansion = Allowance::new(limit);
-        Self { visitor: visitor.into(), expansion, members: 0.into() }
+impl Lister<'_, '_> {
+    fn compressed_tar(&mut self, decoder: &mut dyn Read) -> io::Result<bool> {
+        let mut plain = Metered(decoder, self.expansion);
+        let head = read_head(&mut plain)?;
+        if Packing::of(&head) != Some(Packing::Tar)
+            || !self.tar(&head, &mut head.as_slice().chain(&mut plain), None)?
+        {
+            return Ok(false);
+        }
+        // The checksum comes last.
+        drain(plain)?;
+        Ok(true)
     }
 
-    pub(super) fn open(&self, path: &Path, file: Span) -> io::Result<bool> {
-        self.archive(Nesting { path, level: 1 }, &mut { file }, Some(file))
-    }
-
-    /// Gives whether it was an archive. `stored` is the same bytes as `stream`, where they lie in a file.
-    fn archive(
-        &self,
-        nesting: Nesting,
+    /// `head` is a copy of the stream's first bytes.
+    fn tar(
+        &mut self,
+        head: &[u8],
         stream: &mut dyn Read,
-        stored: Option<Span>,
+        mut stored: Option<Span>,
     ) -> io::Result<bool> {
-        limits::NESTING.check(nesting.level)?;
-        let head = head_of(stream)?;
-        let stream = &mut head.as_slice().chain(stream);
-        match (Packing::of(&head), stored) {
-            (None, _) => return Ok(false),
-            (Some(Packing::Tar), _) => self.tar(nesting, stream, stored)?,
-            (Some(Packing::Deb), _) => self.deb(nesting, stream, stored)?,
-            (Some(Packing::Zip), Some(stored)) => self.zip(nesting, stored)?,
-            // A zip's directory is at its end, so it cannot be read as a stream.
-            (Some(Packing::Zip), None) => {
-                let copy = Sealed::copy(Metered(stream, &Allowance::new(limits::INNER_ZIP)))?;
-                let (file, size) = copy.into_file();
-                self.zip(nesting, Span::new(&file, 0, size))?;
+        if is_zeros(head) {
+            return Ok(drain(stream.take(EMPTY_TAR + 1))? <= EMPTY_TAR);
+        }
+        // The crate cannot read the label of `tar -V`, which has no size.
+        if head[156] == b'V' {
+            drain(stream.take(BLOCK))?;
+            if let Some(file) = stored {
+                stored = Some(file.part(BLOCK, file.size.saturating_sub(BLOCK))?);
             }
-            (Some(compressed), _) => {
-                let mut plain = Metered(compression::decoder(compressed, stream), &self.expansion);
-                let head = head_of(&mut plain)?;
-                if Packing::of(&head) != Some(Packing::Tar) {
-                    return Ok(false);
-                }
-                self.tar(nesting, &mut head.as_slice().chain(&mut plain), None)?;
-                // The checksum comes last.
-                drain(plain)?;
+        }
+        // The crate keeps a long name, or a list of attributes, in memory whatever its size.
+        let headers = Budget::new(limits::TAR_HEADER);
+        let result = if let Some(file) = stored {
+            let mut archive = tar::Archive::new(Metered(file, &headers));
+            self.tar_entries(archive.entries_with_seek()?, &headers, stored)
+        } else {
+            let mut archive = tar::Archive::new(Metered(stream, &headers));
+            self.tar_entries(archive.entries()?, &headers, None)
+        };
+        // The crate takes the end of the file for the end mark.
+        if headers.saw_end_of_file() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        result.map(|()| true)
+    }
+
+    fn tar_entries(
+        &mut self,
+        entries: tar::Entries<impl Read>,
+        headers: &Budget,
+        stored: Option<Span>,
+    ) -> io::Result<()> {
+        for entry in entries {
+            let mut entry = entry?;
+            let mut holes = sparse::Attributes::of(&mut entry)?;
+            headers.set_left(u64::MAX);
+            let name = holes.name.take().unwrap_or_else(|| entry.path_bytes().into_owned());
+            let kind = entry.header().entry_type();
+            let target = entry.link_name_bytes().unwrap_or_default().into_owned();
+            // The v7 format marks a folder only with the slash after its name.
+            let is_file = (kind.is_file() || kind.is_contiguous()) && !name.ends_with(b"/");
+
+            if kind.is_hard_link() {
+                (self.on_entry)(&name, Entry::HardLink(&target))?;
+            } else if kind.is_symlink() {
+                (self.on_entry)(&name, Entry::SymbolicLink(&target))?;
+            } else if kind.is_gnu_sparse() {
+                self.sparse_file(&name, entry.size(), &mut entry)?;
+            } else if !is_file {
+                (self.on_entry)(&name, Entry::Other)?;
+            } else if let Some(size) = holes.size {
+                self.sparse_file(&name, size, &mut holes.fill_holes(&mut entry, size)?)?;
+            } else {
+                let size = entry.size();
+                let stored = match stored {
+                    Some(file) => Some(file.part(entry.raw_file_position(), size)?),
+                    None => self.expansion.check(size).map(|()| None)?,
+                };
+                (self.on_entry)(&name, Entry::File(Data { size, stream: &mut entry, stored }))?;
+            }
+            // What is left of the data must not count as part of the next header.
+            if stored.is_none() {
+                self.finish_streamed_entry(entry)?;
+            }
+            headers.set_left(limits::TAR_HEADER.max);
+        }
+        Ok(())
+    }
+
+    fn finish_streamed_entry(&self, entry: tar::Entry<impl Read>) -> io::Result<u64> {
+        if entry.header().entry_type().is_gnu_sparse() {
+            // The crate fills in the holes, so they are paid for here.
+            drain(Metered(entry, self.expansion))
+        } else {
+            drain(entry)
+        }
+    }
+
+    fn sparse_file(&mut self, name: &[u8], size: u64, filled: &mut dyn Read) -> io::Result<()> {
+        let stream = &mut Metered(filled, self.expansion);
+        (self.on_entry)(name, Entry::File(Data { size, stream, stored: None }))
+    }
+
+    fn zip(&mut self, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<bool> {
+        // A zip's directory is at its end, so a zip cannot be read as a stream.
+        let Some(file) = stored else {
+            let copy = hold_in_memory(stream)?;
+            return self.zip(stream, Some(Span::whole(&copy)?));
+        };
+        let directory = Budget::new(limits::ZIP_DIRECTORY);
+        let mut archive = zip::ZipArchive::new(io::BufReader::new(Metered(file, &directory)))?;
+        limits::MEMBERS.check(archive.len())?;
+        directory.set_left(u64::MAX);
+        for index in 0..archive.len() {
+            let listed = archive.by_index_data(index)?;
+            // Some programs on Windows put backslashes between folders.
+            let mut name = listed.name_raw().to_owned();
+            for byte in name.iter_mut().filter(|byte| **byte == b'\\') {
+                *byte = b'/';
+            }
+            let method = listed.compression();
+            if name.ends_with(b"/") {
+                (self.on_entry)(&name, Entry::Other)?;
+            } else if listed.encrypted() {
+                (self.on_entry)(&name, Entry::Unreadable("is encrypted"))?;
+            } else if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&method) {
+                (self.on_entry)(&name, Entry::Unreadable("is not compressed with deflate"))?;
+            } else {
+                self.zip_entry(&name, archive.by_index(index)?, file)?;
             }
         }
         Ok(true)
     }
 
-    fn count(&self) -> io::Result<()> {
-        self.members.set(self.members.get() + 1);
-        Ok(limits::MEMBERS.check(self.members.get())?)
-    }
-
-    fn member(
-        &self,
-        nesting: Nesting,
+    fn zip_entry(
+        &mut self,
         name: &[u8],
-        size: u64,
-        stream: &mut dyn Read,
-        stored: Option<Span>,
+        entry: zip::read::ZipFile<impl Read>,
+        file: Span,
     ) -> io::Result<()> {
-        limits::NAME.check(name.len())?;
-        if stored.is_none() {
-            self.expansion.foresee(size)?;
+        if entry.is_symlink() {
+            let mut target = Vec::new();
+            entry.take(limits::NAME.max + 1).read_to_end(&mut target)?;
+            return (self.on_entry)(name, Entry::SymbolicLink(&target));
         }
-        let (path, head) = (&member_path(nesting.path, name), head_of(stream)?);
-        let stream = &mut head.as_slice().chain(stream);
-        if Packing::of(&head).is_some() && has_archive_name(path) {
-            return self
-                .archive(Nesting { path, level: nesting.level + 1 }, stream, stored)
-                .map(drop);
-        }
-        let member = Member { path, number: self.members.get(), size, head: &head, stream, stored };
-        self.visitor.borrow_mut()(member)
+        let size = entry.size();
+        let stored = match (entry.compression(), entry.data_start()) {
+            (CompressionMethod::Stored, Some(start)) => Some(file.part(start, size)?),
+            _ => None,
+        };
+        let stream = &mut Metered(entry, self.expansion);
+        (self.on_entry)(name, Entry::File(Data { size, stream, stored }))
     }
 
-    fn tar(&self, nesting: Nesting, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<()> {
-        // The library keeps a long name, or a list of attributes, in memory whatever its size.
-        let headers = Allowance::new(limits::TAR_HEADER);
-        match stored {
-            Some(file) => {
-                let mut archive = tar::Archive::new(Metered(file, &headers));
-                self.tar_entries(nesting, archive.entries_with_seek()?, &headers, stored)
-            }
-            None => {
-                let mut archive = tar::Archive::new(Metered(stream, &headers));
-                self.tar_entries(nesting, archive.entries()?, &headers, None)
-            }
-        }
-        .map_err(|error| {
-            if headers.has_met_the_end() { io::ErrorKind::UnexpectedEof.into() } else { error }
-        })
-    }
-
-    fn tar_entries(
-        &self,
-        nesting: Nesting,
-        entries: tar::Entries<impl Read>,
-        headers: &Allowance,
-        stored: Option<Span>,
-    ) -> io::Result<()> {
-        for entry in entries {
-            let mut entry = entry?;
-            self.count()?;
-            headers.lift();
-            let (kind, size) = (entry.header().entry_type(), entry.size());
-            if kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse() {
-                let plain = stored.filter(|_| !kind.is_gnu_sparse());
-                let part =
-                    plain.map(|file| file.part(entry.raw_file_position(), size)).transpose()?;
-                let name = entry.path_bytes().into_owned();
-                self.member(nesting, &name, size, &mut entry, part)?;
-            }
-            if kind.is_gnu_sparse() {
-                drain(Metered(entry, &self.expansion))?;
-            } else if stored.is_none() {
-                drain(entry)?;
-            }
-            headers.renew();
-        }
-        // The library takes the end of the file for the end mark.
-        if headers.has_met_the_end() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
-    }
-
-    fn zip(&self, nesting: Nesting, file: Span) -> io::Result<()> {
-        let directory = Allowance::new(limits::ZIP_DIRECTORY);
-        let mut archive = zip::ZipArchive::new(io::BufReader::new(Metered(file, &directory)))?;
-        limits::MEMBERS.check(archive.len())?;
-        directory.lift();
-        for index in 0..archive.len() {
-            self.count()?;
-            let entry = archive.by_index(index)?;
-            let (name, size) = (entry.name_raw().to_owned(), entry.size());
-            if entry.is_file() {
-                let start = entry
-                    .data_start()
-                    .filter(|_| entry.compression() == zip::CompressionMethod::Stored);
-                let part = start.map(|start| file.part(start, size)).transpose()?;
-                self.member(nesting, &name, size, &mut Metered(entry, &self.expansion), part)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// A package's files are those of its `data.tar`, which their paths leave out.
-    fn deb(&self, nesting: Nesting, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<()> {
-        let mut position = b"!<arch>\n".len() as u64;
-        drain(stream.take(position))?;
-        loop {
-            self.count()?;
+    /// A package's files are those of its `data.tar`, and their paths leave that name out.
+    fn deb(&mut self, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<bool> {
+        let mut position = drain(stream.take(b"!<arch>\n".len() as u64))?;
+        // Only the version, the control files and perhaps a signature come before the data.
+        for _ in 0..8 {
             let mut bytes = [0; size_of::<ArHeader>()];
             stream.read_exact(&mut bytes)?;
+            position += bytes.len() as u64;
             let header: ArHeader = zerocopy::transmute!(bytes);
-            position += size_of::<ArHeader>() as u64;
-            let size =
-                String::from_utf8_lossy(&header.size).trim().parse().map_err(io::Error::other)?;
+            let size = String::from_utf8_lossy(&header.size);
+            let size: u64 = size.trim().parse().map_err(io::Error::other)?;
             if header.name.starts_with(b"data.tar") {
-                let part = stored.map(|file| file.part(position, size)).transpose()?;
-                return match self.archive(nesting, &mut stream.take(size), part)? {
-                    true => Ok(()),
-                    false => Err(io::Error::other("its data is not a tar in gzip, xz or zstd")),
-                };
+                let stored = stored.map(|file| file.part(position, size)).transpose()?;
+                return self.deb_data(Data { size, stream: &mut stream.take(size), stored });
             }
-            drain(stream.take(size.next_multiple_of(2)))?;
-            position += size.next_multiple_of(2);
+            position += drain(stream.take(size.next_multiple_of(2)))?;
         }
+        Err(io::Error::other("the package has no data.tar"))
+    }
+
+    fn deb_data(&mut self, data: Data) -> io::Result<bool> {
+        let head = read_head(data.stream)?;
+        if head.len() < data.size.min(HEAD as u64) as usize {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let data = Data { stream: &mut head.as_slice().chain(data.stream), ..data };
+        if Packing::of(&head) != Some(Packing::Deb) && list(data, self.expansion, self.on_entry)? {
+            return Ok(true);
+        }
+        let cause = "the package's data is not a tar in gzip, xz or zstd";
+        Err(io::Error::new(io::ErrorKind::Unsupported, cause))
     }
 }

@@ -1,51 +1,60 @@
-//! A reader that stops at a limit.
+//! A reader that fails once a limit is passed.
 
 use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
 
 use crate::limits::Limit;
 
-/// How many bytes may still be read.
-pub(super) struct Allowance {
+/// How many bytes may still be read. Several readers may share one budget.
+pub(super) struct Budget {
     left: Cell<u64>,
     limit: Limit,
-    has_met_the_end: Cell<bool>,
+    saw_end_of_file: Cell<bool>,
 }
 
-impl Allowance {
+impl Budget {
     pub(super) fn new(limit: Limit) -> Self {
-        Self { left: limit.max.into(), limit, has_met_the_end: false.into() }
+        Self { left: limit.max.into(), limit, saw_end_of_file: false.into() }
     }
 
-    /// Fails now if reading this much would.
-    pub(super) fn foresee(&self, bytes: u64) -> io::Result<()> {
-        if bytes > self.left.get() { Err(self.limit.exceeded().into()) } else { Ok(()) }
+    /// Fails now if reading this many bytes would fail later.
+    pub(super) fn check(&self, bytes: u64) -> io::Result<()> {
+        if bytes > self.left.get() {
+            return Err(self.limit.exceeded().into());
+        }
+        Ok(())
     }
 
-    fn spend(&self, bytes: u64) -> io::Result<()> {
-        self.foresee(bytes).map(|()| self.left.set(self.left.get() - bytes))
+    pub(super) fn spend(&self, bytes: u64) -> io::Result<()> {
+        self.check(bytes)?;
+        self.left.set(self.left.get() - bytes);
+        Ok(())
     }
 
-    pub(super) fn renew(&self) {
-        self.left.set(self.limit.max);
+    pub(super) fn left(&self) -> u64 {
+        self.left.get()
     }
 
-    pub(super) fn lift(&self) {
-        self.left.set(u64::MAX);
+    pub(super) fn set_left(&self, bytes: u64) {
+        self.left.set(bytes);
     }
 
-    pub(super) fn has_met_the_end(&self) -> bool {
-        self.has_met_the_end.get()
+    /// Returns true if the last read found nothing more to read.
+    pub(super) fn saw_end_of_file(&self) -> bool {
+        self.saw_end_of_file.get()
     }
 }
 
-pub(super) struct Metered<'a, R>(pub R, pub &'a Allowance);
+/// A reader that pays for each byte from a budget.
+pub(super) struct Metered<'a, R>(pub R, pub &'a Budget);
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        self.1.has_met_the_end.set(length == 0 && !buffer.is_empty());
-        self.1.spend(length as u64).map(|()| length)
+        let Self(reader, budget) = self;
+        let length = reader.read(buffer)?;
+        budget.saw_end_of_file.set(length == 0 && !buffer.is_empty());
+        budget.spend(length as u64)?;
+        Ok(length)
     }
 }
 

@@ -1,138 +1,68 @@
-//! The members of tar, zip and `.deb` archives, with nothing unpacked to disk. Nothing here knows
-//! of binaries.
+//! Reads a tar, zip or `.deb` archive as the tree that it was made from, with nothing unpacked to
+//! disk. Nothing here knows of binaries.
+//!
+//! `formats` lists the entries of one archive, `tree` works out what unpacking them would leave,
+//! and `reader` shows the files of that tree to the caller.
+
+#![cfg_attr(not(feature = "archives"), allow(dead_code))]
 
 #[cfg(feature = "archives")]
 mod compression;
 #[cfg(feature = "archives")]
 mod formats;
+mod member;
 #[cfg(feature = "archives")]
 mod meter;
+mod packing;
+mod paths;
+#[cfg(feature = "archives")]
+mod reader;
+mod selection;
 pub(crate) mod span;
+#[cfg(feature = "archives")]
+mod sparse;
+#[cfg(feature = "archives")]
+mod tree;
 
-use std::ffi::OsStr;
-use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use self::span::Span;
+pub(crate) use self::member::Member;
+pub(crate) use self::packing::{HEAD, is_magic};
+pub(crate) use self::paths::{has_archive_name, holding, is_image_blob, root_of};
+#[cfg(feature = "archives")]
+pub(crate) use self::reader::read;
+pub(crate) use self::selection::Selection;
 use crate::error::Problem;
+use crate::os;
 
-/// What stands between an archive's path and a member's.
-const SEPARATOR: &str = "!/";
-/// Enough bytes to tell any kind of archive.
-pub(crate) const HEAD: usize = 512;
-
-/// A regular file in an archive.
-pub(crate) struct Member<'a> {
-    /// Such as `dist.tar.gz!/lib/a.xclbin`.
-    pub path: &'a Path,
-    /// Its place among all members. Two may have one path.
-    pub number: u64,
-    pub size: u64,
-    /// Up to `HEAD` of its first bytes.
-    pub head: &'a [u8],
-    /// All its bytes.
-    pub stream: &'a mut dyn Read,
-    /// Where it lies in the archive's file, unless it is compressed.
-    pub stored: Option<Span<'a>>,
-}
-
-pub(crate) type Visitor<'a> = dyn FnMut(Member) -> io::Result<()> + 'a;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Packing {
-    Tar,
-    Zip,
-    Deb,
-    Gzip,
-    Xz,
-    Zstd,
-}
-
-impl Packing {
-    fn of(head: &[u8]) -> Option<Self> {
-        Some(match head {
-            _ if head.get(257..262) == Some(b"ustar") => Self::Tar,
-            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
-            _ if head.starts_with(b"!<arch>\ndebian-binary") => Self::Deb,
-            [0x1f, 0x8b, ..] => Self::Gzip,
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
-            // The second is a frame to be skipped, as `pzstd` writes first.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
-            _ => return None,
-        })
+/// Reads one member of an archive again. Returns `None` if the archive no longer has it.
+pub(crate) fn read_one<T>(
+    archive: &Path,
+    wanted: &Path,
+    mut read_stream: impl FnMut(&mut dyn Read) -> io::Result<T>,
+) -> Result<Option<T>, Problem> {
+    let file = os::open(archive).map_err(|error| Problem::io(archive, &error))?;
+    let contents = read(archive, &file, Selection::of(wanted), |member| {
+        if member.path != wanted {
+            return Ok(None);
+        }
+        read_stream(member.stream).map(Some)
+    })?;
+    let Some(mut contents) = contents else { return Ok(None) };
+    match contents.problems.pop() {
+        Some(problem) => Err(problem),
+        None => Ok(contents.files.pop()),
     }
 }
 
-/// Whether a file starts as an archive does, or as a compressed file that may be one.
-pub(crate) fn is_magic(head: &[u8]) -> bool {
-    Packing::of(head).is_some()
-}
-
-/// Whether a name promises a release's archive. Objects and checkpoints are zip files too.
-pub(crate) fn has_archive_name(path: &Path) -> bool {
-    const ENDINGS: [&str; 10] =
-        [".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.zst", ".tzst", ".zip", ".whl", ".deb"];
-    let name = path.as_os_str().as_bytes();
-    ENDINGS.iter().any(|ending| {
-        name[name.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending.as_bytes())
-    })
-}
-
-/// The archive's file, where `path` names something inside one.
-pub(crate) fn holding(path: &Path) -> Option<&Path> {
-    let bytes = path.as_os_str().as_bytes();
-    let marks = (0..bytes.len())
-        .filter(|&at| bytes[at] == b'!' && bytes.get(at + 1).is_none_or(|&next| next == b'/'));
-    marks.map(|at| Path::new(OsStr::from_bytes(&bytes[..at]))).find(|archive| archive.is_file())
-}
-
-/// The path of the member `name` of `archive`.
-fn member_path(archive: &Path, name: &[u8]) -> PathBuf {
-    let parts = name.split(|&byte| byte == b'/').filter(|part| !matches!(*part, b"" | b"."));
-    let name = parts.collect::<Vec<_>>().join(&b'/');
-    OsStr::from_bytes(&[archive.as_os_str().as_bytes(), SEPARATOR.as_bytes(), &name].concat())
-        .into()
-}
-
-/// Whether `member` is `wanted` itself, or lies in that folder or inner archive.
-pub(crate) fn is_within(member: &Path, wanted: &Path) -> bool {
-    let mut inner = wanted.components().as_path().as_os_str().to_owned();
-    inner.push("!");
-    member.starts_with(wanted) || member.starts_with(inner)
-}
-
-/// Shows `visitor` each file in an archive, and in the archives inside it. Gives `false` for a
-/// compressed file that holds no archive.
-#[cfg(feature = "archives")]
-pub(crate) fn visit(path: &Path, file: &File, visitor: &mut Visitor) -> Result<bool, Problem> {
-    use std::sync::Mutex;
-
-    // A decompressor takes tens of megabytes, so they do not run side by side.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = crate::os::locked(&TURN);
-    let size = file.metadata().map_err(|error| Problem::io(path, &error))?.len();
-    formats::Walker::new(size, visitor).open(path, Span::new(file, 0, size)).map_err(|error| {
-        let is_limit = error.get_ref().is_some_and(|cause| cause.is::<crate::limits::Exceeded>());
-        match error.kind() {
-            _ if is_limit => Problem::new(path, error).fix("unpack it, and name the binaries"),
-            _ if error.raw_os_error().is_some() => Problem::io(path, &error),
-            io::ErrorKind::UnexpectedEof => Problem::new(path, "the archive is cut short")
-                .fix("wait for the copy to finish, or copy it again"),
-            _ => Problem::new(
-                path,
-                format!(
-                    "the archive is damaged, cut short or of a kind that is not read: {error:.200}"
-                ),
-            )
-            .fix("copy it again from its source, or unpack it"),
-        }
-    })
-}
-
 #[cfg(not(feature = "archives"))]
-pub(crate) fn visit(path: &Path, _: &File, _: &mut Visitor) -> Result<bool, Problem> {
+pub(crate) fn read<T>(
+    path: &Path,
+    _: &std::fs::File,
+    _: Selection,
+    _: impl FnMut(Member) -> io::Result<Option<T>>,
+) -> Result<Option<member::Contents<T>>, Problem> {
     Err(Problem::new(path, "an archive, which this build of the library does not read")
         .fix("unpack it, or turn on the crate's `archives` feature"))
 }

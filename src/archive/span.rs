@@ -13,13 +13,15 @@ pub(crate) struct Span<'a> {
 }
 
 impl<'a> Span<'a> {
-    pub(super) fn new(file: &'a File, start: u64, size: u64) -> Self {
-        Self { file, start, size, position: 0 }
+    pub(super) fn whole(file: &'a File) -> io::Result<Self> {
+        Ok(Self { file, start: 0, size: file.metadata()?.len(), position: 0 })
     }
 
     pub(super) fn part(self, start: u64, size: u64) -> io::Result<Self> {
         match start.checked_add(size) {
-            Some(end) if end <= self.size => Ok(Self::new(self.file, self.start + start, size)),
+            Some(end) if end <= self.size => {
+                Ok(Self { file: self.file, start: self.start + start, size, position: 0 })
+            }
             _ => Err(io::ErrorKind::UnexpectedEof.into()),
         }
     }

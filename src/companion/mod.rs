@@ -18,7 +18,7 @@ use self::model::{Forward, Model};
 use crate::error::Problem;
 use crate::ids::Architecture;
 use crate::text::{self, spelled_enum};
-use crate::{archive, input, limits, os};
+use crate::{archive, input, limits};
 
 spelled_enum! {
     /// What a companion is for.
@@ -90,6 +90,11 @@ impl Companion {
         stream::may_start_with(path, head)
             || program::may_start_with(head)
             || model::may_start_with(path, head)
+    }
+
+    /// Returns true if a file of this name counts as a companion even when its content is damaged.
+    pub(crate) fn has_usual_name(path: &Path) -> bool {
+        stream::has_stream_name(path) || model::has_model_name(path)
     }
 
     /// Reads a file that has passed [`Self::may_start_with`]. `None` if it is no companion after
@@ -191,20 +196,15 @@ pub(crate) fn read_stream(file: &Companion) -> Result<Vec<u32>, Problem> {
         )
         .fix("build the design with an insts.bin, or make XRT's calls through `load_with`"));
     }
-    let mut bytes = Vec::new();
-    match archive::holding(&file.path) {
-        None => bytes = input::read(&file.path, limits::INSTRUCTIONS)?,
-        Some(outer) => {
-            let opened = os::open(outer).map_err(|error| Problem::io(outer, &error))?;
-            archive::visit(outer, &opened, &mut |member| {
-                if member.path == file.path {
-                    bytes.clear();
-                    member.stream.take(limits::INSTRUCTIONS.max).read_to_end(&mut bytes)?;
-                }
-                Ok(())
-            })?;
-        }
-    }
+    let bytes = match archive::holding(&file.path) {
+        None => input::read(&file.path, limits::INSTRUCTIONS)?,
+        Some(outer) => archive::read_one(outer, &file.path, |stream| {
+            let mut bytes = Vec::new();
+            stream.take(limits::INSTRUCTIONS.max).read_to_end(&mut bytes)?;
+            Ok(bytes)
+        })?
+        .unwrap_or_default(),
+    };
     let words = stream::words(&bytes);
     match stream::examine(Ok(bytes)) {
         Some((content, None)) if content == file.content => Ok(words),

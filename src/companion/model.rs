@@ -75,7 +75,7 @@ pub(super) fn may_start_with(path: &Path, head: &[u8]) -> bool {
     has_model_name(path)
 }
 
-fn has_model_name(path: &Path) -> bool {
+pub(super) fn has_model_name(path: &Path) -> bool {
     os::has_ending(path, &["xmodel"])
 }
 

@@ -26,7 +26,7 @@ fn is_header(words: &[u32]) -> bool {
 }
 
 /// A stream of another layout, or one with nothing left of it, is known only by its name.
-fn has_stream_name(path: &Path) -> bool {
+pub(super) fn has_stream_name(path: &Path) -> bool {
     let is_named = os::has_ending(path, &["bin", "txt"]) && os::file_name(path).contains("insts");
     is_named || os::has_ending(path, &["seq"])
 }

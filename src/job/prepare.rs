@@ -59,8 +59,8 @@ impl Preparation<'_> {
         let mut values = self.values(&reserved)?;
         let (_, binary) = reserved.pair(&reserved.choices()[0]);
         let mut unpacked = None;
-        if let Some(member) = &binary.member {
-            unpacked = self.unpack(binary, &member.archive, &mut values)?;
+        if let Some(archive) = &binary.archive {
+            unpacked = self.unpack(binary, archive, &mut values)?;
             values.image = match outcomes.into_iter().find_map(|outcome| outcome.ok()?.sent) {
                 Some(sent) => Some(sent),
                 None => Some(Image::read(binary)?.bytes),
@@ -130,7 +130,7 @@ impl Preparation<'_> {
         }
         let (_, binary) = reserved.pair(&reserved.choices()[0]);
         // What lies in an archive gets its path once it is unpacked.
-        let on_disk = |path: &Path| match binary.member {
+        let on_disk = |path: &Path| match binary.archive {
             None => path::absolute(path).unwrap_or_else(|_| path.to_owned()),
             Some(_) => PathBuf::new(),
         };

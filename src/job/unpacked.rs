@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};
 use std::{env, io};
 
+use crate::archive::{self, Selection};
 use crate::error::Problem;
-use crate::{archive, os};
+use crate::os;
 
 /// A temporary folder, which is removed when this is dropped.
 pub(super) struct Unpacked {
@@ -25,23 +26,31 @@ impl Unpacked {
 
         let file = os::open(archive).map_err(|error| Problem::io(archive, &error))?;
         let mut write_error = None;
-        archive::visit(archive, &file, &mut |member| {
-            let Ok(name) = member.path.strip_prefix(wanted) else { return Ok(()) };
+        let contents = archive::read(archive, &file, Selection::of(wanted), |member| {
+            let Ok(name) = member.path.strip_prefix(wanted) else { return Ok(None) };
             // A name with `..` in it would lead out of the folder.
-            if write_error.is_none()
-                && name.components().all(|part| matches!(part, Component::Normal(_)))
-            {
+            let stays_inside = name.components().all(|part| matches!(part, Component::Normal(_)));
+            if write_error.is_none() && stays_inside {
                 write_error = write(&unpacked.folder.join(name), member.stream).err();
             }
-            Ok(())
+            Ok(Some(()))
         })?;
-        write_error.map_or(Ok(unpacked), |error| Err(unwritable(error)))
+        if let Some(error) = write_error {
+            return Err(unwritable(error));
+        }
+        // An archive that lies in the folder is not needed, so it may be unreadable.
+        let mut problems = contents.into_iter().flat_map(|contents| contents.problems);
+        match problems.find(|problem| !problem.path.starts_with(wanted)) {
+            Some(problem) => Err(problem),
+            None => Ok(unpacked),
+        }
     }
 }
 
 fn write(path: &Path, content: &mut dyn io::Read) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    io::copy(content, &mut File::create(path)?).map(drop)
+    io::copy(content, &mut File::create(path)?)?;
+    Ok(())
 }
 
 impl Drop for Unpacked {

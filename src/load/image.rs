@@ -3,15 +3,16 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::Problem;
 use crate::os::sealed::Sealed;
+use crate::xclbin::Binary;
 use crate::xclbin::damage::Damage;
 use crate::xclbin::depth::Depth;
 use crate::xclbin::describe;
 use crate::xclbin::source::{FileSource, Source};
-use crate::xclbin::{Binary, InArchive};
 use crate::{archive, limits, os};
 
 /// A sealed copy of a binary, and the description of those very bytes.
@@ -25,8 +26,8 @@ impl Image {
     pub(crate) fn read(scanned: &Binary) -> Result<Self, Problem> {
         let within_limit = limits::IMAGE.check(scanned.size);
         within_limit.map_err(|exceeded| Damage::from(exceeded).at(&scanned.path))?;
-        let bytes = match (&scanned.member, &scanned.in_memory) {
-            (Some(member), _) => unpack(scanned, member)?,
+        let bytes = match (&scanned.archive, &scanned.in_memory) {
+            (Some(archive), _) => unpack(scanned, archive)?,
             (_, Some(bytes)) => Sealed::copy(bytes.0.take(scanned.size))
                 .map_err(|error| Problem::io(&scanned.path, &error))?,
             (None, None) => copy(scanned)?,
@@ -47,18 +48,14 @@ fn copy(scanned: &Binary) -> Result<Sealed, Problem> {
     unless_changed().map_err(|damage| damage.at(&scanned.path))?.ok_or_else(|| changed(scanned))
 }
 
-fn unpack(scanned: &Binary, place: &InArchive) -> Result<Sealed, Problem> {
-    let file = os::open(&place.archive).map_err(|error| Problem::io(&place.archive, &error))?;
-    let mut bytes = None;
-    // It reads on to the end, where a compressed archive has its checksum.
-    archive::visit(&place.archive, &file, &mut |member| {
-        if member.number == place.number && member.path == scanned.path {
-            bytes = Some(Sealed::copy(member.stream.take(scanned.size))?);
-            io::copy(member.stream, &mut io::sink())?;
-        }
-        Ok(())
-    })?;
-    bytes.ok_or_else(|| changed(scanned))
+fn unpack(scanned: &Binary, archive: &Path) -> Result<Sealed, Problem> {
+    archive::read_one(archive, &scanned.path, |stream| {
+        let bytes = Sealed::copy(stream.take(scanned.size))?;
+        // A zip checks a member's checksum at its end.
+        io::copy(stream, &mut io::sink())?;
+        Ok(bytes)
+    })?
+    .ok_or_else(|| changed(scanned))
 }
 
 fn open(binary: &Binary) -> io::Result<(File, u64)> {
@@ -68,7 +65,7 @@ fn open(binary: &Binary) -> io::Result<(File, u64)> {
 
 /// The full description of a binary that was scanned briefly.
 pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
-    if scanned.member.is_some() || scanned.in_memory.is_some() {
+    if scanned.archive.is_some() || scanned.in_memory.is_some() {
         return Ok(scanned.clone());
     }
     let unreadable = |error| Problem::io(&scanned.path, &error);

@@ -19,18 +19,23 @@ pub(crate) struct Sealed {
     map: Mmap,
 }
 
+/// Copies all that `source` gives into a file that lives in memory.
+pub(crate) fn file_in_memory(mut source: impl Read) -> io::Result<File> {
+    let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
+    let mut file = File::from(memfd_create("xclmatch-image", flags)?);
+    // `ulimit -f` applies to a memfd too, and a write past it would end the host with SIGXFSZ.
+    let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
+    io::copy(&mut (&mut source).take(limit), &mut file)?;
+    if source.read(&mut [0])? > 0 {
+        return Err(Errno::EFBIG.into());
+    }
+    Ok(file)
+}
+
 impl Sealed {
     /// Holds all that `source` gives.
-    pub(crate) fn copy(mut source: impl Read) -> io::Result<Self> {
-        let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
-        let mut file = File::from(memfd_create("xclmatch-image", flags)?);
-        // `ulimit -f` applies to a memfd too, and a write past it would end the host with SIGXFSZ.
-        let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
-        io::copy(&mut (&mut source).take(limit), &mut file)?;
-        if source.read(&mut [0])? > 0 {
-            return Err(Errno::EFBIG.into());
-        }
-        Self::seal(file)
+    pub(crate) fn copy(source: impl Read) -> io::Result<Self> {
+        Self::seal(file_in_memory(source)?)
     }
 
     /// Maps a memfd, which may be sealed already.
@@ -44,11 +49,6 @@ impl Sealed {
 
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.map
-    }
-
-    /// The file and its size, without the mapping.
-    pub(crate) fn into_file(self) -> (File, u64) {
-        (self.file, self.map.len() as u64)
     }
 
     pub(crate) fn descriptor(&self) -> RawFd {

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::archive::{self, Member};
+use crate::archive::{self, Member, Selection};
 use crate::error::Problem;
 use crate::ids::ShellUuid;
 use crate::ids::platform::PlatformName;
@@ -125,16 +125,29 @@ pub(crate) fn read(path: &Path) -> Result<Option<Vec<Package>>, Problem> {
 }
 
 fn in_archive(path: &Path, file: &File, wanted: &Path) -> Result<Vec<Package>, Problem> {
-    let (mut results, mut is_platform) = (Vec::new(), false);
-    archive::visit(path, file, &mut |mut member| {
+    let selection = Selection {
+        has_telling_name: |path| os::file_name(path) == METADATA_FILE,
+        ..Selection::of(wanted)
+    };
+    let mut is_platform = false;
+    let mut count = 0;
+    let contents = archive::read(path, file, selection, |mut member| {
         is_platform |= platform::is_file_of_one(member.path);
-        if archive::is_within(member.path, wanted) {
-            results.extend(in_member(&mut member, path)?);
-            limits::TABLE_ENTRIES.check(results.len())?;
+        if !selection.holds(member.path) {
+            return Ok(None);
         }
-        Ok(())
+        let package = in_member(&mut member, path)?;
+        count += u64::from(package.is_some());
+        limits::TABLE_ENTRIES.check(count)?;
+        Ok(package)
     })?;
-    let mut packages: Vec<Package> = results.into_iter().collect::<Result<_, _>>()?;
+    let mut packages: Vec<Package> = Vec::new();
+    if let Some(contents) = contents {
+        if let Some(problem) = contents.problems.into_iter().next() {
+            return Err(problem);
+        }
+        packages = contents.files.into_iter().collect::<Result<_, _>>()?;
+    }
     // Those with the most to say come first, and stay.
     packages
         .sort_by_key(|package| (Reverse(package.interface_uuids.len()), package.name.is_empty()));
@@ -144,12 +157,16 @@ fn in_archive(path: &Path, file: &File, wanted: &Path) -> Result<Vec<Package>, P
             distinct.push(package);
         }
     }
-    match distinct.is_empty() {
-        true if is_platform => Err(platform::refusal(wanted)),
-        true => Err(Problem::new(wanted, "the archive holds no .xsabin, .dsabin or partition_metadata.json")
-            .fix("give the shell's deployment package as a .deb or a .tar.gz of them; for a binary in it, use --like")),
-        false => Ok(distinct),
+    if !distinct.is_empty() {
+        return Ok(distinct);
     }
+    if is_platform {
+        return Err(platform::refusal(wanted));
+    }
+    let fix = "give the shell's deployment package as a .deb or a .tar.gz of them; for a binary \
+               in it, use --like";
+    Err(Problem::new(wanted, "the archive holds no .xsabin, .dsabin or partition_metadata.json")
+        .fix(fix))
 }
 
 /// The outer error is the archive's. A package's own test binaries and firmware are passed over.

@@ -11,9 +11,10 @@ pub(super) fn is_file_of_one(path: &Path) -> bool {
 
 /// Fails for a platform's folder, its `.xpfm` or its `.xsa`.
 pub(crate) fn refuse(path: &Path) -> Result<(), Problem> {
-    let is_platform = match path.is_dir() {
-        true => os::children(path).iter().any(|file| is_file_of_one(file)),
-        false => is_file_of_one(path) && path.exists(),
+    let is_platform = if path.is_dir() {
+        os::children(path).iter().any(|file| is_file_of_one(file))
+    } else {
+        is_file_of_one(path) && path.exists()
     };
     if is_platform { Err(refusal(path)) } else { Ok(()) }
 }

@@ -2,17 +2,24 @@
 
 use std::path::Path;
 
-use super::found::Placed;
-use crate::xclbin::damage::Damage;
+use super::impostor;
+use crate::error::Problem;
 use crate::xclbin::depth::Depth;
 use crate::xclbin::describe;
 use crate::xclbin::source::{FileSource, Source};
-use crate::xclbin::{Embedding, elf};
+use crate::xclbin::{Binary, Embedding, elf};
 
-/// Each by its offset.
-pub(super) fn read(path: &Path, whole: &FileSource, depth: Depth) -> Result<Vec<Placed>, Damage> {
+/// A binary or what is wrong with it, after its offset in the executable.
+type Embedded = (u64, Result<Binary, Problem>);
+
+/// Fails if the executable holds no binary.
+pub(super) fn read(
+    path: &Path,
+    whole: &FileSource,
+    depth: Depth,
+) -> Result<Vec<Embedded>, Problem> {
     let mut binaries = Vec::new();
-    for offset in elf::embedded(whole)? {
+    for offset in elf::embedded(whole).map_err(|damage| damage.at(path))? {
         let source = FileSource { start: offset, size: whole.size - offset, head: &[], ..*whole };
         let mut label = path.as_os_str().to_owned();
         label.push(format!("@{offset:#x}"));
@@ -29,6 +36,9 @@ pub(super) fn read(path: &Path, whole: &FileSource, depth: Depth) -> Result<Vec<
             }
             _ => {}
         }
+    }
+    if binaries.is_empty() {
+        return Err(impostor::name(path, whole.head));
     }
     Ok(binaries)
 }

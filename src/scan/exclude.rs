@@ -1,16 +1,20 @@
 //! The patterns of `--exclude`, which read as in `.gitignore`.
 
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet};
+
+use crate::archive;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Exclusions {
     patterns: GlobSet,
-    has_absolute: bool,
+    /// The searched folders and archives. It is empty unless a pattern starts with `/`.
+    roots: Vec<PathBuf>,
 }
 
-/// A pattern matches the last parts of a path, or the whole of it if it starts with `/`.
+/// A pattern matches the last parts of a path. One that starts with `/` matches from a searched
+/// folder or archive on, or from the root of the file system.
 pub(crate) fn glob(pattern: &str) -> Result<Glob, String> {
     let bare = pattern.trim_start_matches("./").trim_end_matches('/');
     let anchored = if bare.starts_with('/') { bare.into() } else { format!("**/{bare}") };
@@ -19,25 +23,34 @@ pub(crate) fn glob(pattern: &str) -> Result<Glob, String> {
 }
 
 impl Exclusions {
-    pub(super) fn new(patterns: &[String]) -> Result<Self, String> {
+    pub(super) fn new(patterns: &[String], searched: &[PathBuf]) -> Result<Self, String> {
         let globs: Vec<Glob> =
             patterns.iter().map(|pattern| glob(pattern)).collect::<Result<_, _>>()?;
-        Ok(Self {
-            patterns: GlobSet::new(globs).map_err(|error| error.to_string())?,
-            has_absolute: patterns.iter().any(|pattern| pattern.starts_with('/')),
-        })
+        let mut roots = Vec::new();
+        if patterns.iter().any(|pattern| pattern.starts_with('/')) {
+            for path in searched {
+                roots.extend([path.clone(), archive::root_of(path)]);
+            }
+        }
+        Ok(Self { patterns: GlobSet::new(globs).map_err(|error| error.to_string())?, roots })
     }
 
+    /// Returns true if the file or folder at `path` is to be left out.
     pub(super) fn cover(&self, path: &Path) -> bool {
-        let by_absolute =
-            || std::path::absolute(path).is_ok_and(|whole| self.patterns.is_match(whole));
-        !self.patterns.is_empty()
-            && (self.patterns.is_match(path) || (self.has_absolute && by_absolute()))
-    }
-
-    /// An archive's folders are not walked, so those above a member are tried here.
-    pub(super) fn cover_member(&self, member: &Path, archive: &Path) -> bool {
-        let is_inside = |path: &&Path| path.as_os_str().len() > archive.as_os_str().len() + 1;
-        member.ancestors().take_while(is_inside).any(|path| self.cover(path))
+        if self.patterns.is_empty() {
+            return false;
+        }
+        if self.patterns.is_match(path) {
+            return true;
+        }
+        for root in &self.roots {
+            if let Ok(below) = path.strip_prefix(root)
+                && self.patterns.is_match(Path::new("/").join(below))
+            {
+                return true;
+            }
+        }
+        !self.roots.is_empty()
+            && path::absolute(path).is_ok_and(|path| self.patterns.is_match(path))
     }
 }

@@ -1,6 +1,7 @@
-//! Decides from its first bytes what a file is, and reads it if it is a binary.
+//! Decides from its first bytes what a file is, and reads it if it is of interest.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, BufReader};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
@@ -8,30 +9,29 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use super::exclude::Exclusions;
-use super::found::{Found, Item, Placed};
-use super::walk::{Entry, Origin, has_binary_name};
-use super::{embedded, impostor, members};
+use super::found::{Found, Identity, Item, Origin};
+use super::members::Archive;
+use super::walk::{Entry, has_binary_name};
+use super::{embedded, impostor};
 use crate::error::Problem;
 use crate::ids::Family;
 use crate::xclbin::app::App;
 use crate::xclbin::depth::Depth;
-use crate::xclbin::describe;
 use crate::xclbin::source::FileSource;
-use crate::xclbin::{container, elf};
+use crate::xclbin::{Binary, container, describe, elf};
 use crate::{archive, os, text};
 
 /// Enough for the header, the section table and the `.bit` header of most binaries.
 const HEAD: usize = 2048;
 
+/// What a file that is no companion is taken for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Content {
     Binary,
     Archive,
     UnopenedArchive,
     Executable,
-    /// A member of it was named.
-    NoArchive,
-    /// It was named, or its name promises more than it is.
+    /// It is none of these, though it was named or its name promises more.
     Impostor,
 }
 
@@ -44,21 +44,25 @@ pub(super) struct FileReader<'a> {
 }
 
 impl FileReader<'_> {
+    /// Adds all that an entry of the walk holds to `found`.
     pub(super) fn read(&self, entry: Entry, found: &mut Vec<Found>) {
         let origin = entry.origin;
-        let is_gone = |error: &io::Error| {
-            matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotSeekable)
+        let path = match entry.file {
+            Ok(path) => path,
+            Err(problem) => return found.push(Found::problem(origin, problem)),
         };
-        let problem = match entry.file {
-            Err(problem) => problem,
-            Ok(path) => match self.examine(&path, entry.member.as_deref(), origin, found) {
-                Ok(()) => return,
-                // Deleted, or replaced by a pipe, since its folder was listed.
-                Err(error) if origin != Origin::Named && is_gone(&error) => return,
-                Err(error) => Problem::io(&path, &error),
-            },
+        let result = match &entry.member {
+            Some(member) => self.read_named_member(&path, member, found),
+            None => self.read_file(&path, origin, found),
         };
-        found.push(Found::problem(origin, problem));
+        if let Err(error) = result {
+            // It may have been deleted, or replaced by a pipe, since its folder was listed.
+            let is_gone =
+                matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotSeekable);
+            if origin == Origin::Named || !is_gone {
+                found.push(Found::problem(origin, Problem::io(&path, &error)));
+            }
+        }
     }
 
     /// Reads the companions of the binaries that were named as files, since no walk has met them.
@@ -66,7 +70,7 @@ impl FileReader<'_> {
         let mut files = BTreeSet::new();
         for one in found.iter().filter(|one| one.origin == Origin::Named) {
             let Item::Binary(binary) = &one.item else { continue };
-            if binary.member.is_some() || !(binary.family == Family::Npu || binary.has_dpu()) {
+            if binary.archive.is_some() || !(binary.family == Family::Npu || binary.has_dpu()) {
                 continue;
             }
             let folder = binary.path.parent().unwrap_or(Path::new(""));
@@ -77,143 +81,139 @@ impl FileReader<'_> {
                 files.extend(models.map(walkdir::DirEntry::into_path));
             }
         }
-        for file in files.into_iter().filter(|file| file.is_file() && !self.exclusions.cover(file))
-        {
-            // A file that nobody asked for is no problem, even if it cannot be read.
-            let _ = self.examine(&file, None, Origin::Beside, found);
+        for file in files {
+            if file.is_file() && !self.exclusions.cover(&file) {
+                // A file that nobody asked for is no problem, even if it cannot be read.
+                let _ = self.read_file(&file, Origin::Beside, found);
+            }
         }
     }
 
-    /// `member` is what was named inside the file.
-    fn examine(
+    /// Reads `member`, a path such as `dist.tar!/lib` that was named inside the file at `path`.
+    fn read_named_member(
         &self,
         path: &Path,
-        member: Option<&Path>,
-        origin: Origin,
+        member: &Path,
         found: &mut Vec<Found>,
     ) -> io::Result<()> {
         let file = os::open(path)?;
-        let mut head = [0; HEAD];
-        let length = file.read_at(&mut head, 0)?;
-        let head = &head[..length];
-        if container::is_magic(head) {
-            if origin == Origin::Beside {
-                found.push(Found { origin, identity: None, item: Item::Neighbour(path.into()) });
-                return Ok(());
-            }
-        } else if member.is_none() && !has_binary_name(path) && Item::may_be_companion(path, head) {
-            let size = file.metadata()?.len();
-            match Item::of_companion(path, head, size, &mut BufReader::new(&file))? {
-                Some(Item::ArchFile(..)) if origin == Origin::Named => {}
-                Some(item) => {
-                    found.push(Found { origin, identity: None, item });
-                    return Ok(());
-                }
-                None => {}
-            }
-        }
-        let content = self.content(path, head, origin, member.is_some());
-        let Some(content) = content.filter(|_| origin != Origin::Beside) else { return Ok(()) };
-        let metadata = file.metadata()?;
-        let source = FileSource { file: &file, start: 0, size: metadata.len(), head };
-        let wanted = member.unwrap_or(path);
-        let mut add = |place, item: Item| {
-            // A named archive is like a named folder: what is in it was not named.
-            let is_inner = content == Content::Archive && ![wanted, path].contains(&item.path());
-            let origin = if is_inner { origin.max(Origin::Folder) } else { origin };
-            let identity = Some((metadata.dev(), metadata.ino(), place));
-            found.push(Found { origin, identity, item });
+        let mut buffer = [0; HEAD];
+        let head = read_head(&file, &mut buffer)?;
+        let result = if archive::is_magic(head) {
+            Archive { path, file: &file, head, origin: Origin::Named, wanted: member }
+                .read(self.exclusions)
+        } else {
+            let cause = format!("{} is no archive", text::path(path));
+            Err(Problem::new(member, cause).fix("check the path"))
         };
-        let mut extras = Vec::new();
-        let inside = match content {
-            Content::Binary => {
-                let mut result = describe::describe(path, &source, self.depth);
-                if let Ok(binary) = &mut result
-                    && binary.family == Family::Edge
-                {
-                    binary.app = App::around(path).map(Box::new);
-                }
-                add(0, result.map_err(|damage| damage.at(path)).into());
-                return Ok(());
-            }
-            Content::UnopenedArchive => {
-                add(0, Item::UnopenedArchive(path.into()));
-                return Ok(());
-            }
-            Content::Archive => self.in_archive(path, &source, member, origin, &mut extras),
-            Content::Executable => self.in_executable(path, &source),
-            Content::NoArchive => {
-                let cause = format!("{} is no archive", text::path(path));
-                Err(Problem::new(wanted, cause).fix("check the path"))
-            }
-            Content::Impostor => Err(impostor::name(path, head)),
-        };
-        match inside {
-            Ok(all) => all.into_iter().for_each(|(place, result)| add(place, result.into())),
-            // It is about the member, and no other path to the file stands for that.
-            Err(problem) if member.is_some() => found.push(Found::problem(origin, problem)),
-            Err(problem) => add(0, Err(problem).into()),
+        match result {
+            Ok(inside) => found.extend(inside),
+            Err(problem) => found.push(Found::problem(Origin::Named, problem)),
         }
-        found.append(&mut extras);
         Ok(())
     }
 
-    /// `None` for a file that is passed over in silence.
-    fn content(
-        &self,
-        path: &Path,
-        head: &[u8],
-        origin: Origin,
-        has_member: bool,
-    ) -> Option<Content> {
-        let is_named = origin == Origin::Named;
-        if container::is_magic(head) {
-            return Some(if has_member { Content::NoArchive } else { Content::Binary });
+    fn read_file(&self, path: &Path, origin: Origin, found: &mut Vec<Found>) -> io::Result<()> {
+        let file = os::open(path)?;
+        let mut buffer = [0; HEAD];
+        let head = read_head(&file, &mut buffer)?;
+        if let Some(item) = read_companion(path, &file, head, origin)? {
+            found.push(Found { origin, identity: None, item });
+            return Ok(());
         }
-        if !is_named && !archive::has_archive_name(path) {
-            return (has_binary_name(path) && !is_resolved_stub(path)).then_some(Content::Impostor);
-        }
-        Some(if !is_named && !self.archives {
-            Content::UnopenedArchive
-        } else if archive::is_magic(head) {
-            Content::Archive
-        } else if has_member {
-            Content::NoArchive
-        } else if is_named && elf::is_elf(head) {
-            Content::Executable
-        } else {
-            Content::Impostor
-        })
-    }
+        let Some(content) = self.content(path, head, origin) else { return Ok(()) };
 
-    fn in_archive(
-        &self,
-        path: &Path,
-        source: &FileSource,
-        member: Option<&Path>,
-        origin: Origin,
-        extras: &mut Vec<Found>,
-    ) -> Result<Vec<Placed>, Problem> {
-        let wanted = member.unwrap_or(path);
-        let Some(members) = members::read(path, source.file, wanted, self.exclusions)? else {
-            return Err(impostor::name(path, source.head));
+        let metadata = file.metadata()?;
+        let source = FileSource { file: &file, start: 0, size: metadata.len(), head };
+        let found_at = |place: u64, item: Item| {
+            Found::new(origin, Identity::in_file(metadata.dev(), metadata.ino(), place), item)
         };
-        let is_asked_for =
-            |one: &Found| matches!(one.item, Item::Companion(_)) && one.origin != Origin::Beside;
-        if members.binaries.is_empty()
-            && origin == Origin::Named
-            && !members.extras.iter().any(is_asked_for)
-        {
-            return Err(members::none_in(path, member, source.head));
+        let found_problem = |problem: Problem| found_at(0, Item::Problem(problem.into()));
+        match content {
+            Content::Binary => found.push(found_at(0, self.read_binary(path, &source).into())),
+            Content::UnopenedArchive => found.push(found_at(0, Item::UnopenedArchive(path.into()))),
+            Content::Impostor => found.push(found_problem(impostor::name(path, head))),
+            Content::Archive => {
+                let archive = Archive { path, file: &file, head, origin, wanted: path };
+                match archive.read(self.exclusions) {
+                    Ok(inside) => found.extend(inside),
+                    Err(problem) => found.push(found_problem(problem)),
+                }
+            }
+            Content::Executable => match embedded::read(path, &source, self.depth) {
+                Ok(binaries) => {
+                    for (offset, result) in binaries {
+                        found.push(found_at(offset, result.into()));
+                    }
+                }
+                Err(problem) => found.push(found_problem(problem)),
+            },
         }
-        *extras = members.extras;
-        Ok(members.binaries)
+        Ok(())
     }
 
-    fn in_executable(&self, path: &Path, source: &FileSource) -> Result<Vec<Placed>, Problem> {
-        let binaries =
-            embedded::read(path, source, self.depth).map_err(|damage| damage.at(path))?;
-        if binaries.is_empty() { Err(impostor::name(path, source.head)) } else { Ok(binaries) }
+    fn read_binary(&self, path: &Path, source: &FileSource) -> Result<Binary, Problem> {
+        let mut binary =
+            describe::describe(path, source, self.depth).map_err(|damage| damage.at(path))?;
+        if binary.family == Family::Edge {
+            binary.app = App::around(path).map(Box::new);
+        }
+        Ok(binary)
+    }
+
+    /// Returns `None` for a file that is passed over in silence.
+    fn content(&self, path: &Path, head: &[u8], origin: Origin) -> Option<Content> {
+        if origin == Origin::Beside {
+            None
+        } else if container::is_magic(head) {
+            Some(Content::Binary)
+        } else if origin == Origin::Named {
+            if archive::is_magic(head) {
+                Some(Content::Archive)
+            } else if elf::is_elf(head) {
+                Some(Content::Executable)
+            } else {
+                Some(Content::Impostor)
+            }
+        } else if archive::has_archive_name(path)
+            || (archive::is_image_blob(path) && archive::is_magic(head))
+        {
+            if !self.archives {
+                Some(Content::UnopenedArchive)
+            } else if archive::is_magic(head) {
+                Some(Content::Archive)
+            } else {
+                Some(Content::Impostor)
+            }
+        } else if has_binary_name(path) && !is_resolved_stub(path) {
+            Some(Content::Impostor)
+        } else {
+            None
+        }
+    }
+}
+
+fn read_head<'a>(file: &File, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
+    let length = file.read_at(buffer, 0)?;
+    Ok(&buffer[..length])
+}
+
+/// Reads a file if it is a companion, or helps to tell whose a companion is.
+fn read_companion(
+    path: &Path,
+    file: &File,
+    head: &[u8],
+    origin: Origin,
+) -> io::Result<Option<Item>> {
+    if container::is_magic(head) {
+        return Ok((origin == Origin::Beside).then(|| Item::Neighbour(path.into())));
+    }
+    if has_binary_name(path) || !Item::may_be_companion(path, head) {
+        return Ok(None);
+    }
+    match Item::of_companion(path, head, file.metadata()?.len(), &mut BufReader::new(file))? {
+        Some(Item::ArchFile(..)) if origin == Origin::Named => Ok(None),
+        item => Ok(item),
     }
 }
 
@@ -238,15 +238,17 @@ mod tests {
         fs::create_dir(path("folder")).unwrap();
         let exclusions = &Exclusions::default();
         let mut walk = Walk::new(&[root.path().to_owned()], exclusions);
-        let entries = [walk.next().unwrap(), walk.next().unwrap()];
+        let listed = [walk.next().unwrap(), walk.next().unwrap()];
 
         fs::remove_dir(path("folder")).unwrap();
         fs::remove_file(path("gone.xclbin")).unwrap();
         fs::remove_file(path("pipe")).unwrap();
         nix::unistd::mkfifo(&path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
-        let (reader, mut found) =
-            (FileReader { depth: Depth::Brief, archives: false, exclusions }, Vec::new());
-        entries.into_iter().chain(walk).for_each(|entry| reader.read(entry, &mut found));
+        let reader = FileReader { depth: Depth::Brief, archives: false, exclusions };
+        let mut found = Vec::new();
+        for entry in listed.into_iter().chain(walk) {
+            reader.read(entry, &mut found);
+        }
         assert_eq!(found.len(), 0);
     }
 }

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use foldhash::fast::FixedState;
 
-use super::walk::Origin;
 use crate::companion::Companion;
 use crate::companion::dpu::{self, Dpu};
 use crate::companion::model::Forward;
@@ -15,14 +14,35 @@ use crate::error::Problem;
 use crate::limits;
 use crate::xclbin::Binary;
 
-/// A binary or what is wrong with it, with its place in the file that holds it.
-pub(super) type Placed = (u64, Result<Binary, Problem>);
-
 pub(super) struct Found {
     pub origin: Origin,
-    /// Device, inode, and the offset in an executable or the number in an archive.
-    pub identity: Option<(u64, u64, u64)>,
+    /// Two things with one identity are the same thing, reached by two paths.
+    pub identity: Option<Identity>,
     pub item: Item,
+}
+
+/// How a path was reached. Of several paths to one file, the one that comes first here is kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Origin {
+    Named,
+    Folder,
+    Link,
+    /// It was not asked for, and lies beside a binary that was named.
+    Beside,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Identity {
+    device: u64,
+    inode: u64,
+    /// The offset in an executable, or the member's number in an archive.
+    place: u64,
+}
+
+impl Identity {
+    pub(super) fn in_file(device: u64, inode: u64, place: u64) -> Self {
+        Self { device, inode, place }
+    }
 }
 
 pub(super) enum Item {
@@ -38,10 +58,10 @@ pub(super) enum Item {
 
 impl From<Result<Binary, Problem>> for Item {
     fn from(result: Result<Binary, Problem>) -> Self {
-        result.map_or_else(
-            |problem| Self::Problem(problem.into()),
-            |binary| Self::Binary(binary.into()),
-        )
+        match result {
+            Ok(binary) => Self::Binary(binary.into()),
+            Err(problem) => Self::Problem(problem.into()),
+        }
     }
 }
 
@@ -76,6 +96,11 @@ impl Item {
 }
 
 impl Found {
+    pub(super) fn new(origin: Origin, identity: Identity, item: Item) -> Self {
+        Self { origin, identity: Some(identity), item }
+    }
+
+    /// A problem with a path, for which no other path to the same file can stand.
     pub(super) fn problem(origin: Origin, problem: Problem) -> Self {
         Self { origin, identity: None, item: Item::Problem(problem.into()) }
     }
@@ -84,25 +109,31 @@ impl Found {
         let (own, theirs) = (self.item.path().as_os_str(), other.item.path().as_os_str());
         (own, self.origin).cmp(&(theirs, other.origin))
     }
+
+    /// One file that is linked into two folders is two designs if their instructions differ.
+    fn identity_of_design(&self) -> Option<(Identity, Option<u64>)> {
+        let instructions = match &self.item {
+            Item::Binary(binary) => binary.instructions().map(Companion::digest),
+            _ => None,
+        };
+        Some((self.identity?, instructions))
+    }
 }
 
-/// Keeps one of the paths to each file: one that the user named, or else one without links, and
-/// the first among those.
+/// Keeps one of the paths to each file. That is the first of those with the best origin.
 pub(super) fn keep_each_once(found: &mut Vec<Found>) {
-    // One file that is linked into two folders may be two designs, with their own instructions.
-    for one in found.iter_mut() {
-        if let (Item::Binary(binary), Some((.., place))) = (&one.item, &mut one.identity) {
-            *place ^= binary.instructions().map_or(0, Companion::digest);
+    let mut best = HashMap::with_capacity_and_hasher(found.len(), FixedState::default());
+    let mut is_kept = vec![true; found.len()];
+    for (index, one) in found.iter().enumerate() {
+        let Some(identity) = one.identity_of_design() else { continue };
+        let earlier = best.entry(identity).or_insert(index);
+        if one.origin < found[*earlier].origin {
+            is_kept[*earlier] = false;
+            *earlier = index;
+        } else if *earlier != index {
+            is_kept[index] = false;
         }
     }
-    let mut best = HashMap::with_capacity_and_hasher(found.len(), FixedState::default());
-    for item in found.iter() {
-        let origin = best.entry(item.identity).or_insert(item.origin);
-        *origin = item.origin.min(*origin);
-    }
-    found.retain(|item| {
-        item.identity.is_none()
-            || (best.get(&item.identity) == Some(&item.origin)
-                && best.remove(&item.identity).is_some())
-    });
+    let mut is_kept = is_kept.into_iter();
+    found.retain(|_| is_kept.next() == Some(true));
 }

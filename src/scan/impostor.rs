@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use memchr::memmem;
+
 use crate::error::Problem;
 use crate::xclbin::damage::Damage;
 use crate::xclbin::{container, elf};
@@ -29,10 +31,7 @@ pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
             "download the binary from the URL inside it",
         ),
         [0x1f, 0x8b, ..] => ("gzip-compressed, not a binary", "unpack it with `gunzip`"),
-        [b'P', b'K', 3, 4, ..] => (
-            "a zip archive, such as an .xo object, with no binary in it",
-            "link an object with `v++ --link`",
-        ),
+        [b'P', b'K', 3, 4, ..] => name_zip(path, head),
         _ if archive::has_archive_name(path) => (
             "not the archive that its name promises, or cut short",
             "copy it again from its source",
@@ -53,4 +52,22 @@ pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
         _ => return Damage::Magic.at(path),
     };
     Problem::new(path, what).fix(fix)
+}
+
+/// Returns what a zip with no binary in it is, and the fix. The head of a zip holds the name of
+/// its first member.
+fn name_zip(path: &Path, head: &[u8]) -> (&'static str, &'static str) {
+    let starts_as_xsa = ["xsa.json", "xsa.xml", "sysdef.xml", ".hwh", "aie_primitive.json"]
+        .iter()
+        .any(|name| memmem::find(head, name.as_bytes()).is_some());
+    if os::has_ending(path, &["xo"]) {
+        ("a Vitis kernel object (.xo), not a linked binary", "link it with `v++ --link`")
+    } else if os::has_ending(path, &["xsa"]) || starts_as_xsa {
+        (
+            "a hardware design from Vivado (.xsa), not a binary that XRT loads",
+            "name the .xclbin that Vitis built for this design; for Versal, `v++ --package` makes it",
+        )
+    } else {
+        ("a zip archive with no binary in it", "name the .xclbin, or the archive that holds it")
+    }
 }

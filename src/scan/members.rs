@@ -1,99 +1,139 @@
-//! The binaries in an archive, and their companions.
+//! Finds the binaries in an archive, and their companions.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::exclude::Exclusions;
-use super::found::{Found, Item, Placed};
+use super::found::{Found, Identity, Item, Origin};
 use super::impostor;
-use super::walk::{Origin, has_binary_name};
-use crate::archive::Member;
+use super::layers::Layers;
+use super::walk::has_binary_name;
+use crate::archive::{self, Member, Selection};
+use crate::companion::{Companion, dpu};
 use crate::error::Problem;
-use crate::xclbin::{Binary, container, member};
-use crate::{archive, limits, os, text};
+use crate::xclbin::{container, member};
+use crate::{limits, os, text};
 
-pub(super) struct Members {
-    /// By their members' numbers.
-    pub binaries: Vec<Placed>,
-    /// The companions, and what else tells whose they are.
-    pub extras: Vec<Found>,
+/// An archive that a scan has met.
+pub(super) struct Archive<'a> {
+    pub path: &'a Path,
+    pub file: &'a File,
+    pub head: &'a [u8],
+    pub origin: Origin,
+    /// The archive's own path, or what was named inside it.
+    pub wanted: &'a Path,
 }
 
-/// What lies at or below `wanted`, or `None` if the file is no archive. A damaged archive gives
-/// nothing, since its checksum covers it all.
-pub(super) fn read(
-    path: &Path,
-    file: &File,
-    wanted: &Path,
-    exclusions: &Exclusions,
-) -> Result<Option<Members>, Problem> {
-    // Of two members with one path the later counts, as it would when they are unpacked.
-    let (mut binaries, mut extras) = (BTreeMap::new(), BTreeMap::new());
-    let mut kept = 0;
-    let is_archive = archive::visit(path, file, &mut |mut member| {
-        binaries.remove(member.path);
-        extras.remove(member.path);
-        let (is_named, is_wanted) =
-            (member.path == wanted, archive::is_within(member.path, wanted));
-        let is_beside = member.path.parent() == wanted.parent();
-        if !(is_wanted || is_beside) || (!is_named && exclusions.cover_member(member.path, path)) {
-            return Ok(());
+impl Archive<'_> {
+    /// Returns what lies at or below the wanted path, and the companions that lie beside it.
+    pub(super) fn read(&self, exclusions: &Exclusions) -> Result<Vec<Found>, Problem> {
+        let metadata = self.file.metadata().map_err(|error| Problem::io(self.path, &error))?;
+        let selection = Selection {
+            wanted: self.wanted,
+            is_excluded: &|path| exclusions.cover(path),
+            has_telling_name: |path| {
+                has_binary_name(path) || dpu::is_arch_file(path) || Companion::has_usual_name(path)
+            },
+        };
+        let mut layers = Layers::default();
+        let mut parts = 0;
+        let contents = archive::read(self.path, self.file, selection, |mut member| {
+            let origin = self.origin_of(member.path, member.is_behind_link, &selection);
+            if origin != Origin::Named && layers.note(&mut member)? {
+                return Ok(None);
+            }
+            let Some(item) = self.read_member(&mut member, origin)? else { return Ok(None) };
+            parts += if let Item::Binary(binary) = &item { 1 + binary.parts() } else { 1 };
+            limits::ARCHIVE_PARTS.check(parts)?;
+            let identity = Identity::in_file(metadata.dev(), metadata.ino(), member.number);
+            Ok(Some(Found::new(origin, identity, item)))
+        })?;
+        let Some(contents) = contents else { return Err(impostor::name(self.path, self.head)) };
+
+        let mut found = contents.files;
+        let mut problems = contents.problems;
+        for (link, target) in contents.dangling_links {
+            if link == self.wanted || (selection.holds(&link) && has_binary_name(&link)) {
+                problems.push(dangling_link(&link, &target));
+            }
         }
-        let origin = if is_wanted { Origin::Folder } else { Origin::Beside };
-        if let Some(item) = extra(&mut member, origin)? {
-            kept += 1;
-            extras.insert(member.path.to_owned(), Found { origin, identity: None, item });
-        } else if is_wanted && container::is_magic(member.head) {
-            let result =
-                member::describe(&mut member, path)?.map_err(|damage| damage.at(member.path));
-            kept += 1 + result.as_ref().map_or(0, Binary::parts);
-            binaries.insert(member.path.to_owned(), (member.number, result));
-        } else if is_named
-            || (is_wanted && has_binary_name(member.path) && !is_finder_note(member.path))
+        for problem in problems {
+            // A problem with the archive that holds what was named is a problem with that name.
+            let is_inside = selection.holds(&problem.path) && problem.path != self.wanted;
+            let origin = if is_inside { self.origin.max(Origin::Folder) } else { self.origin };
+            found.push(Found::problem(origin, problem));
+        }
+        layers.drop_replaced(&mut found);
+
+        let is_result =
+            |one: &Found| one.origin != Origin::Beside && !matches!(one.item, Item::ArchFile(..));
+        if self.origin == Origin::Named && !found.iter().any(is_result) {
+            return Err(self.holds_nothing());
+        }
+        Ok(found)
+    }
+
+    /// A named archive is like a named folder: what is in it was not named.
+    fn origin_of(&self, member: &Path, is_behind_link: bool, selection: &Selection) -> Origin {
+        if member == self.wanted {
+            self.origin
+        } else if !selection.holds(member) {
+            Origin::Beside
+        } else if is_behind_link {
+            Origin::Link
+        } else {
+            self.origin.max(Origin::Folder)
+        }
+    }
+
+    /// Returns `None` for a member that is passed over in silence.
+    fn read_member(&self, member: &mut Member, origin: Origin) -> io::Result<Option<Item>> {
+        let (path, head) = (member.path, member.head);
+        if container::is_magic(head) {
+            if origin == Origin::Beside {
+                return Ok(Some(Item::Neighbour(path.into())));
+            }
+            let result = member::describe(member, self.path)?;
+            return Ok(Some(result.map_err(|damage| damage.at(path)).into()));
+        }
+        // macOS packs the attributes of each file as a member `._name`.
+        if origin != Origin::Named && os::file_name(path).starts_with("._") {
+            return Ok(None);
+        }
+        if !has_binary_name(path) && Item::may_be_companion(path, head) {
+            let stream: &mut dyn io::Read = member.stream;
+            let item = Item::of_companion(path, head, member.size, &mut BufReader::new(stream))?;
+            if item.is_some() {
+                return Ok(item);
+            }
+        }
+        let is_promised = has_binary_name(path) || archive::has_archive_name(path);
+        if origin == Origin::Named || (origin != Origin::Beside && is_promised) {
+            return Ok(Some(Err(impostor::name(path, head)).into()));
+        }
+        Ok(None)
+    }
+
+    /// Says that a named archive has no binary at or below the wanted path.
+    fn holds_nothing(&self) -> Problem {
+        if self.wanted != self.path {
+            let archive = text::shell_word(&text::path(self.path)).into_owned();
+            return Problem::new(self.wanted, "the archive has no such binary")
+                .fix(format!("`xclmatch scan {archive}` lists its binaries"));
+        }
+        // Vitis objects and Vivado's files are zips, and a file of zeros is an empty tar.
+        if !archive::has_archive_name(self.path) && matches!(self.head, [b'P', b'K', ..] | [0, ..])
         {
-            kept += 1;
-            binaries.insert(
-                member.path.to_owned(),
-                (member.number, Err(impostor::name(member.path, member.head))),
-            );
+            return impostor::name(self.path, self.head);
         }
-        Ok(limits::ARCHIVE_PARTS.check(kept)?)
-    })?;
-    let (binaries, extras) = (binaries.into_values().collect(), extras.into_values().collect());
-    Ok(is_archive.then_some(Members { binaries, extras }))
+        Problem::new(self.path, "the archive holds no binary")
+            .fix("name the one that the release's binaries are in")
+    }
 }
 
-fn extra(member: &mut Member, origin: Origin) -> io::Result<Option<Item>> {
-    let (path, head) = (member.path, member.head);
-    if container::is_magic(head) {
-        return Ok((origin == Origin::Beside).then(|| Item::Neighbour(path.into())));
-    }
-    if has_binary_name(path) || is_finder_note(path) || !Item::may_be_companion(path, head) {
-        return Ok(None);
-    }
-    let stream: &mut dyn io::Read = member.stream;
-    Item::of_companion(path, head, member.size, &mut BufReader::new(stream))
-}
-
-/// macOS packs a file's attributes as `._name`.
-fn is_finder_note(path: &Path) -> bool {
-    os::file_name(path).starts_with("._")
-}
-
-/// The words for an archive that was named, and has no binary at or below `member`.
-pub(super) fn none_in(path: &Path, member: Option<&Path>, head: &[u8]) -> Problem {
-    let list = format!(
-        "`xclmatch scan {}` lists its binaries; links in it are not followed",
-        text::shell_word(&text::path(path))
-    );
-    match member {
-        Some(member) => Problem::new(member, "the archive has no such binary").fix(list),
-        None if !archive::has_archive_name(path) && head.starts_with(b"PK") => {
-            impostor::name(path, head)
-        }
-        None => Problem::new(path, "the archive holds no binary")
-            .fix("name the one that the release's binaries are in"),
-    }
+fn dangling_link(link: &Path, target: &Path) -> Problem {
+    Problem::new(link, format!("a link to {}, which is not in the archive", text::path(target)))
+        .fix("pack the file itself, as `tar --dereference` does")
 }

@@ -1,4 +1,7 @@
-//! Paths to descriptions and problems.
+//! Finds binaries by their content in files, folders and archives, and describes them.
+//!
+//! `walk` lists the files, `pool` has `file` read them on several threads, `ownership` gives each
+//! binary its companions, and `twins` tells copies from different files that share a UUID.
 
 pub(crate) mod design;
 mod embedded;
@@ -6,6 +9,7 @@ pub(crate) mod exclude;
 mod file;
 mod found;
 mod impostor;
+mod layers;
 mod members;
 mod ownership;
 mod pool;
@@ -16,9 +20,8 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 
-use self::found::{Found, Item};
+use self::found::{Found, Item, Origin};
 use self::search::Search;
-use self::walk::Origin;
 use crate::companion::Companion;
 use crate::error::{Error, Problem};
 use crate::text;
@@ -38,7 +41,7 @@ pub struct Scan {
     pub unopened_archives: Vec<PathBuf>,
     /// The instructions and the models that are no binary's.
     pub(crate) loose_companions: Vec<Companion>,
-    /// The words for each wanted design that no binary is of.
+    /// A message for each `--design` that matches no binary.
     pub(crate) missing_designs: Vec<Problem>,
     /// The first problem with a path that the caller named.
     pub(crate) refused: Option<Problem>,
@@ -65,7 +68,7 @@ pub(crate) struct Progress {
 }
 
 impl Scan {
-    /// `found` is sorted.
+    /// Splits `found`, which is sorted by path, into binaries, problems and warnings.
     fn collect(mut found: Vec<Found>) -> Self {
         found::keep_each_once(&mut found);
         let mut scan = Self { binaries: Vec::with_capacity(found.len()), ..Self::default() };
@@ -114,21 +117,29 @@ impl Scan {
 
     /// Says how many archives were passed over, if any were.
     pub(crate) fn unopened(&self) -> Option<Problem> {
+        if self.unopened_archives.is_empty() {
+            return None;
+        }
         let names = text::some(self.unopened_archives.iter().map(|path| text::path(path)), 3);
         let archives = text::count(self.unopened_archives.len(), "archive");
         let message = format!("{archives} not opened ({names}); --archives opens them");
-        (!self.unopened_archives.is_empty()).then(|| Problem::new("", message))
+        Some(Problem::plain(message))
     }
 
     /// The scan, unless a path that the caller named could not be read.
     pub(crate) fn accepted(mut self) -> Result<Self, Error> {
-        self.refused.take().map_or(Ok(self), |problem| Err(problem.into()))
+        match self.refused.take() {
+            Some(problem) => Err(problem.into()),
+            None => Ok(self),
+        }
     }
 }
 
 fn trailing_bytes(binary: &Binary) -> Option<Problem> {
-    let extra =
-        Some(binary.flaws.trailing).filter(|&extra| extra > 0 && binary.embedded.is_none())?;
+    let extra = binary.flaws.trailing;
+    if extra == 0 || binary.embedded.is_some() {
+        return None;
+    }
     let message = format!(
         "{extra} bytes follow the binary's declared end; it loads from memory, but XRT 2.25's \
          `xrt::xclbin(path)` refuses such a file"

@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::found::{Found, Item};
-use super::walk::Origin;
+use super::found::{Found, Item, Origin};
 use crate::companion::dpu::Dpu;
 use crate::companion::{Companion, CompanionKind};
 use crate::error::Problem;
@@ -76,7 +75,8 @@ fn binaries(found: &mut [Found]) -> impl Iterator<Item = &mut Binary> {
     })
 }
 
-/// The leftovers that it gives have every companion that was searched for, owned or not.
+/// Puts each companion into the folder whose binaries may own it. The leftovers that it returns
+/// still include the instructions that will find an owner.
 fn sort_into_folders(
     mut extras: Vec<Found>,
     folders: &mut HashMap<PathBuf, Folder>,
@@ -88,7 +88,9 @@ fn sort_into_folders(
     for Found { item, origin, .. } in extras {
         let folder = folders.get_mut(folder_of(item.path()));
         match (item, folder) {
-            (Item::Neighbour(path), Some(folder)) => _ = folder.binaries.insert(path),
+            (Item::Neighbour(path), Some(folder)) => {
+                folder.binaries.insert(path);
+            }
             (Item::ArchFile(_, dpu), Some(folder)) => folder.dpu = Some(*dpu),
             (Item::Companion(model), _) if model.kind == CompanionKind::Model => {
                 models.push((*model, origin));
@@ -97,23 +99,25 @@ fn sort_into_folders(
                 if origin != Origin::Beside {
                     leftovers.loose.push((*instructions).clone());
                 }
-                folder
-                    .into_iter()
-                    .for_each(|folder| folder.instructions.push((*instructions).clone()));
+                if let Some(folder) = folder {
+                    folder.instructions.push(*instructions);
+                }
             }
             _ => {}
         }
     }
 
-    let homes: HashSet<PathBuf> = folders
+    let dpu_folders: HashSet<PathBuf> = folders
         .iter()
         .filter(|(_, folder)| folder.has_dpu_binary)
         .map(|(path, _)| path.clone())
         .collect();
     for (mut model, origin) in models {
         // A model belongs to the nearest DPU binary above it, or else to the only one that there is.
-        let above = model.path.ancestors().find(|folder| homes.contains(*folder));
-        let home = above.or(homes.iter().next().filter(|_| homes.len() == 1).map(PathBuf::as_path));
+        let mut home = model.path.ancestors().find(|folder| dpu_folders.contains(*folder));
+        if home.is_none() && dpu_folders.len() == 1 {
+            home = dpu_folders.iter().next().map(PathBuf::as_path);
+        }
         let folder = home.and_then(|home| folders.get_mut(home));
         match (given_dpu, folder.as_ref().and_then(|folder| folder.dpu.as_ref())) {
             (Some(dpu), _) | (None, Some(Ok(dpu))) => model.hold_against_dpu(dpu),
@@ -130,6 +134,7 @@ fn sort_into_folders(
     leftovers
 }
 
+/// Gives an NPU binary the instructions that are named like it, or else the only ones beside it.
 fn give_instructions(binary: &mut Binary, folder: &Folder) {
     let design = design_words(&binary.path, "final");
     let is_namesake = |file: &&Companion| design_words(&file.path, "insts") == design;
@@ -139,9 +144,10 @@ fn give_instructions(binary: &mut Binary, folder: &Folder) {
         // `insts_conv.bin` is not for `gemm.xclbin`, even where they are alone together.
         let is_for_another = |file: &&Companion| {
             let name = design_words(&file.path, "insts");
-            let says_whose =
+            let names_another_design =
                 !name.is_empty() && !design.is_empty() && name != design_words(&file.path, "");
-            says_whose || folder.binaries.iter().any(|other| design_words(other, "final") == name)
+            names_another_design
+                || folder.binaries.iter().any(|other| design_words(other, "final") == name)
         };
         candidates = folder.instructions.iter().filter(|file| !is_for_another(file)).collect();
     }

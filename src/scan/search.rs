@@ -62,7 +62,7 @@ impl Search {
 
     pub(crate) fn read(&self, depth: Depth, progress: &Progress) -> Result<Scan, Error> {
         let misuse = |cause| Error::Usage(text::lines([cause]));
-        let exclusions = Exclusions::new(&self.exclude).map_err(misuse)?;
+        let exclusions = Exclusions::new(&self.exclude, &self.paths).map_err(misuse)?;
         let designs = Designs::new(&self.designs, &self.paths).map_err(misuse)?;
         let reader = FileReader { depth, archives: self.archives, exclusions: &exclusions };
         let mut found = pool::read_all(Walk::new(&self.paths, &exclusions), reader, progress);

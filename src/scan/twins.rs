@@ -73,7 +73,7 @@ fn standing(binary: &Binary) -> (bool, bool, usize) {
     let is_scratch = |part: &&OsStr| part.as_bytes().starts_with(b"_x") || *part == "int";
     let signs =
         binary.path.iter().filter(is_scratch).count() + usize::from(linked_stem(binary).is_some());
-    (binary.embedded.is_some(), binary.member.is_some(), signs)
+    (binary.embedded.is_some(), binary.archive.is_some(), signs)
 }
 
 /// The `vadd` of `vadd.link.xclbin`, which is what v++ links before it packages.
@@ -148,7 +148,7 @@ fn warning(binary: &Binary, first: &Binary) -> Problem {
 /// The start, middle and end of what it loads, unless that lies in an archive.
 fn sample(binary: &Binary) -> Option<Vec<u8>> {
     let (path, start) = binary.location();
-    let file = binary.member.is_none().then(|| os::open(path).ok())??;
+    let file = binary.archive.is_none().then(|| os::open(path).ok())??;
     let size = binary.image.end - binary.image.start;
     let length = size.min(SAMPLE);
     let mut bytes = vec![0; 3 * length as usize];

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::exclude::Exclusions;
+use super::found::Origin;
 use crate::error::Problem;
 use crate::{archive, os, text};
 
@@ -25,16 +26,7 @@ pub(super) fn has_binary_name(path: &Path) -> bool {
         && (ending.eq_ignore_ascii_case(b"xclbin") || ending.eq_ignore_ascii_case(b"awsxclbin"))
 }
 
-/// How a path was reached.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Origin {
-    Named,
-    Folder,
-    Link,
-    /// It was not asked for, and lies beside a binary that was named.
-    Beside,
-}
-
+/// A file to read, or the reason why a path cannot be read.
 pub(super) struct Entry {
     pub origin: Origin,
     pub file: Result<PathBuf, Problem>,
@@ -58,47 +50,47 @@ impl<'a> Walk<'a> {
         Self { pending, current: None, entered: HashSet::new(), device: None, exclusions }
     }
 
-    /// The next file in the current tree; `None` when the tree is done.
-    fn list(&mut self) -> Option<Entry> {
+    /// Returns the next file in the current tree, or `None` when that tree is done.
+    fn next_in_tree(&mut self) -> Option<Entry> {
         loop {
             let (tree, top) = self.current.as_mut()?;
-            let (top, origin) = (*top, Origin::Folder.max(*top));
+            let top = *top;
+            let origin = top.max(Origin::Folder);
             let item = match tree.next()? {
                 Ok(item) => item,
                 Err(error) => {
+                    let Some(cause) = error.io_error() else { continue };
+                    if cause.kind() == io::ErrorKind::NotFound {
+                        continue;
+                    }
                     let origin = if error.depth() == 0 { top } else { origin };
-                    let cause =
-                        error.io_error().filter(|cause| cause.kind() != io::ErrorKind::NotFound);
-                    let Some(cause) = cause else { continue };
                     let problem = Problem::io(error.path().unwrap_or(Path::new("")), cause);
                     return Some(Entry { origin, file: Err(problem), member: None });
                 }
             };
-            let (kind, is_excluded) = (item.file_type(), self.exclusions.cover(item.path()));
+            let kind = item.file_type();
+            let is_excluded = self.exclusions.cover(item.path());
             if kind.is_dir() {
-                if is_excluded
+                let is_skipped = is_excluded
                     || fs::metadata(item.path())
-                        .is_ok_and(|folder| !self.may_enter(item.path(), &folder))
-                {
-                    self.current.iter_mut().for_each(|(tree, _)| tree.skip_current_dir());
+                        .is_ok_and(|folder| !self.may_enter(item.path(), &folder));
+                if is_skipped && let Some((tree, _)) = &mut self.current {
+                    tree.skip_current_dir();
                 }
             } else if is_excluded {
                 continue;
             } else if kind.is_file() {
                 return Some(Entry { origin, file: Ok(item.into_path()), member: None });
+            } else if kind.is_symlink() {
+                self.pending.insert((Origin::Link, item.into_path()));
             } else {
-                self.pending.insert((
-                    if kind.is_symlink() { Origin::Link } else { origin },
-                    item.into_path(),
-                ));
+                self.pending.insert((origin, item.into_path()));
             }
         }
     }
 
-    /// Gives a file, or makes a folder the current tree.
+    /// Returns the entry for a file. A folder becomes the current tree instead.
     fn visit(&mut self, origin: Origin, path: PathBuf) -> Option<Entry> {
-        let is_named = origin == Origin::Named;
-        let matters = is_named || has_binary_name(&path);
         let file = match fs::metadata(&path) {
             Ok(metadata) if metadata.is_file() => Ok(path),
             Ok(metadata) if metadata.is_dir() => {
@@ -107,39 +99,24 @@ impl<'a> Walk<'a> {
                 }
                 return None;
             }
-            Ok(_) if matters => Err(Problem::new(path, "a pipe, socket or device, not a file")
-                .fix("save the binary as a regular file")),
+            Ok(_) if origin == Origin::Named || has_binary_name(&path) => {
+                Err(Problem::new(path, "a pipe, socket or device, not a file")
+                    .fix("save the binary as a regular file"))
+            }
             Ok(_) => return None,
             Err(error) => {
-                match (archive::holding(&path).filter(|_| is_named), fs::read_link(&path)) {
-                    (Some(file), _) => {
-                        return Some(Entry {
-                            origin,
-                            file: Ok(file.to_owned()),
-                            member: Some(path),
-                        });
-                    }
-                    _ if error.kind() == io::ErrorKind::PermissionDenied => {
-                        Err(Problem::io(&path, &error))
-                    }
-                    (_, Ok(target)) if matters => {
-                        let problem = Problem::new(
-                            &path,
-                            format!("a dangling link to {}", text::path(&target)),
-                        );
-                        Err(problem.fix("restore its target, or remove the link"))
-                    }
-                    (_, Err(_)) if is_named || error.kind() != io::ErrorKind::NotFound => {
-                        Err(Problem::io(&path, &error))
-                    }
-                    _ => return None,
+                if origin == Origin::Named
+                    && let Some(archive) = archive::holding(&path)
+                {
+                    return Some(Entry { origin, file: Ok(archive.into()), member: Some(path) });
                 }
+                Err(explain_missing(&path, origin, &error)?)
             }
         };
         Some(Entry { origin, file, member: None })
     }
 
-    /// Says yes once for each folder.
+    /// Returns true the first time that it is asked about a folder.
     fn may_enter(&mut self, path: &Path, metadata: &Metadata) -> bool {
         // Reading a file of /proc or /sys can block, or act on a device.
         if self.device != Some(metadata.dev()) && os::is_kernel_folder(path) {
@@ -150,12 +127,30 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// Says why there is nothing at `path`. Returns `None` where that is not worth a message.
+fn explain_missing(path: &Path, origin: Origin, error: &io::Error) -> Option<Problem> {
+    let is_named = origin == Origin::Named;
+    if error.kind() == io::ErrorKind::PermissionDenied {
+        return Some(Problem::io(path, error));
+    }
+    match fs::read_link(path) {
+        Ok(target) if is_named || has_binary_name(path) => Some(
+            Problem::new(path, format!("a dangling link to {}", text::path(&target)))
+                .fix("restore its target, or remove the link"),
+        ),
+        Err(_) if is_named || error.kind() != io::ErrorKind::NotFound => {
+            Some(Problem::io(path, error))
+        }
+        _ => None,
+    }
+}
+
 impl Iterator for Walk<'_> {
     type Item = Entry;
 
     fn next(&mut self) -> Option<Entry> {
         loop {
-            if let Some(entry) = self.list() {
+            if let Some(entry) = self.next_in_tree() {
                 return Some(entry);
             }
             let (origin, path) = self.pending.pop_first()?;

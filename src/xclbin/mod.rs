@@ -153,8 +153,9 @@ pub struct Binary {
     /// Tells the code in an NPU binary's PDIs from other code, where that has been read.
     #[serde(skip)]
     pub(crate) code_digest: Option<u64>,
+    /// The file of the outermost archive, if the binary is a member of one.
     #[serde(skip)]
-    pub(crate) member: Option<Box<InArchive>>,
+    pub(crate) archive: Option<Box<Path>>,
     /// Its bytes, if a request was given them in place of a file.
     #[serde(skip)]
     pub(crate) in_memory: Option<InMemory>,
@@ -180,15 +181,6 @@ pub struct Binary {
     /// The section with its logic or code, or else its largest, relative to the start of the binary.
     #[serde(skip)]
     pub(crate) image: Range<u64>,
-}
-
-/// Where a binary lies in an archive.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct InArchive {
-    /// The outermost archive's file.
-    pub archive: PathBuf,
-    /// The member's number.
-    pub number: u64,
 }
 
 /// Where a binary lies inside a host executable or library.
@@ -280,9 +272,16 @@ impl Binary {
     /// Takes over what a scan has learnt of `scanned` from the files around it.
     pub(crate) fn with_surroundings_of(self, scanned: &Self) -> Self {
         let Self {
-            embedded, member, app, copy_of, companions, possible_instructions, designs, ..
+            embedded,
+            archive,
+            app,
+            copy_of,
+            companions,
+            possible_instructions,
+            designs,
+            ..
         } = scanned.clone();
-        Self { embedded, member, app, copy_of, companions, possible_instructions, designs, ..self }
+        Self { embedded, archive, app, copy_of, companions, possible_instructions, designs, ..self }
     }
 
     pub(crate) fn real_kernels(&self) -> impl Iterator<Item = &Kernel> + Clone {

@@ -23,9 +23,9 @@ const KINDS: [(&str, &str); 10] = [
 ];
 
 const DEB: &str = r#"deb() {
-  rm -rf deb && cp -r pack deb && mkdir -m755 deb/DEBIAN
+  rm -rf deb && cp -a pack deb && mkdir -m755 deb/DEBIAN
   printf 'Package: p\nVersion: 1\nArchitecture: all\nMaintainer: m\nDescription: d\n' >deb/DEBIAN/control
-  dpkg-deb -Z"$1" -b deb "$2" && rm -r deb
+  dpkg-deb -Z"$1" "${@:3}" -b deb "$2" && rm -r deb
 }"#;
 
 #[track_caller]
@@ -38,7 +38,9 @@ fn packed() -> Desk {
     Xclbin::new(&U50, &["vadd"]).ps_kernel(183).write(desk.path("pack/lib/a.xclbin"));
     Xclbin::npu(4, 4).write(desk.path(format!("pack/{}/npu.bin", "long".repeat(40))));
     desk.write("pack/README", "text");
-    KINDS.iter().for_each(|(_, script)| shell(&desk, script));
+    for (_, script) in KINDS {
+        shell(&desk, script);
+    }
     desk
 }
 
@@ -48,7 +50,9 @@ fn a_member_reads_like_the_file_that_was_packed() {
     let read = |path: &str| -> Vec<Value> {
         let mut binaries =
             desk.json(&format!("info {path}"))["binaries"].as_array().unwrap().clone();
-        binaries.iter_mut().for_each(|binary| drop(binary["path"].take()));
+        for binary in &mut binaries {
+            binary["path"] = Value::Null;
+        }
         binaries
     };
     let files = read("pack");
@@ -140,6 +144,130 @@ fn the_later_of_two_members_with_one_path_counts() {
 }
 
 #[test]
+fn whatever_is_appended_over_a_member_replaces_it() {
+    let desk = Desk::with_card(&U50);
+    Xclbin::new(&U50, &["vadd"]).write(desk.path("old/a.bin"));
+    Xclbin::new(&U55C, &["vadd"]).write(desk.path("other.xclbin"));
+    shell(&desk, "cd old; zip -q inner.zip a.bin");
+    for (name, replace) in [
+        ("a.bin", "ln -s other.xclbin a.bin"),
+        ("a.bin", "ln other.xclbin a.bin"),
+        ("a.bin", "echo text >a.bin"),
+        ("a.bin", "mkdir a.bin"),
+        ("inner.zip", "zip -q inner.zip other.xclbin"),
+    ] {
+        shell(&desk, &format!("rm -rf {name}; tar -cf d.tar other.xclbin -C old {name}"));
+        desk.run("find -k vadd d.tar").exits(0);
+        shell(&desk, &format!("{replace}; tar -rf d.tar other.xclbin {name}; gzip -kf d.tar"));
+        desk.run("find -k vadd d.tar").exits(1);
+        desk.run("find -k vadd d.tar.gz").exits(1);
+    }
+}
+
+#[test]
+fn an_inner_archive_that_cannot_be_read_is_named_and_can_be_left_out() {
+    let desk = Desk::with_card(&U50);
+    Xclbin::new(&U50, &["vadd"]).write(desk.path("pack/a.xclbin"));
+    desk.write("manual.txt", "text ".repeat(500));
+    for (make, cause) in [
+        ("zip -qP secret pack/docs.zip manual.txt", "its member manual.txt is encrypted"),
+        ("zip -qZ bzip2 pack/docs.zip manual.txt", "its member manual.txt is not compressed with"),
+        ("tar -cz manual.txt | head -c 60 >pack/docs.zip", "the archive is cut short"),
+        (": >pack/docs.zip", "an empty file"),
+    ] {
+        shell(&desk, &format!("rm -f pack/docs.zip; {make}; tar -czf d.tgz -C pack ."));
+        desk.run("check d.tgz")
+            .exits(1)
+            .prints(&["a.xclbin"])
+            .complains(&[&format!("d.tgz!/docs.zip: {cause}")]);
+        desk.run("check d.tgz --exclude docs.zip").exits(0);
+        desk.run("check d.tgz!/a.xclbin").exits(0);
+    }
+}
+
+#[test]
+fn a_link_in_an_archive_can_be_named_and_one_that_leads_nowhere_is_a_problem() {
+    let desk = Desk::with_card(&U50);
+    Xclbin::new(&U50, &["vadd"]).write(desk.path("pack/opt/v2/a.xclbin"));
+    shell(
+        &desk,
+        "cd pack; ln -s /opt/v2 current; ln -s current/a.xclbin a.xclbin; ln -s . self
+         ln -s loop.xclbin loop.xclbin; ln -s ../outside.xclbin out.xclbin; tar -czf ../d.tgz .",
+    );
+    for name in ["a.xclbin", "current", "current/a.xclbin", "self/self/a.xclbin"] {
+        desk.run(&format!("check d.tgz!/{name}")).exits(0);
+    }
+    desk.run("check d.tgz").exits(1).complains(&[
+        "d.tgz!/loop.xclbin: a link to loop.xclbin, which is not in the archive",
+        "d.tgz!/out.xclbin: a link to ../outside.xclbin",
+    ]);
+}
+
+#[test]
+fn a_zip_from_windows_has_folders_and_a_leading_slash_anchors_an_exclusion() {
+    let desk = Desk::with_card(&U50);
+    for name in ["old/a.xclbin", "new/old/a.xclbin"] {
+        Xclbin::new(&U50, &[name.split('/').next().unwrap()]).write(desk.path("pack").join(name));
+    }
+    shell(
+        &desk,
+        r"cd pack; cp old/a.xclbin 'old\a.xclbin'; cp new/old/a.xclbin 'new\old\a.xclbin'
+                   zip -qm ../d.zip *.xclbin",
+    );
+    for (path, kept) in [("pack", "pack/new/old/a.xclbin"), ("d.zip", "d.zip!/new/old/a.xclbin")] {
+        let scan = desk.json(&format!("scan {path} --exclude /old"));
+        assert_eq!(column(&scan["binaries"], "path"), [kept]);
+    }
+}
+
+#[test]
+fn a_container_image_holds_what_its_layers_leave() {
+    let desk = Desk::with_card(&U50);
+    for name in ["kept", "replaced", "deleted", "gone/deep", "emptied/deep"] {
+        Xclbin::new(&U50, &["old"]).write(desk.path(format!("lower/opt/{name}.xclbin")));
+    }
+    Xclbin::new(&U50, &["new"]).write(desk.path("upper/opt/replaced.xclbin"));
+    for mark in [".wh.deleted.xclbin", ".wh.gone", "emptied/.wh..wh..opq"] {
+        desk.write(format!("upper/opt/{mark}"), "");
+    }
+    desk.write("image/blobs/sha256/c0", r#"{"architecture":"amd64"}"#);
+    // The upper layer's name comes first, so the order can come only from a manifest.
+    shell(
+        &desk,
+        "ln -s kept.xclbin lower/opt/link.xclbin; cd image/blobs/sha256
+         tar -cf b2 -C ../../../lower opt; tar -czf a1 -C ../../../upper opt; head -c 1024 /dev/zero >e3",
+    );
+    for (file, manifest) in [
+        ("manifest.json", r#"[{"Layers":["blobs/sha256/b2","blobs/sha256/a1"]}]"#),
+        ("blobs/sha256/d4", r#"{"layers":[{"digest":"sha256:b2"},{"digest":"sha256:a1"}]}"#),
+    ] {
+        let manifest = desk.write(format!("image/{file}"), manifest);
+        shell(&desk, "tar -cf image.tar -C image .; gzip -kf image.tar");
+        for image in ["image.tar", "image.tar.gz"] {
+            let scan = desk.json(&format!("scan {image}"));
+            let expected = ["a1!/opt/replaced.xclbin", "b2!/opt/kept.xclbin"];
+            let expected = expected.map(|name| format!("{image}!/blobs/sha256/{name}"));
+            assert_eq!(column(&scan["binaries"], "path"), expected);
+            assert_eq!(scan["problems"], serde_json::json!([]));
+        }
+        fs::remove_file(manifest).unwrap();
+    }
+}
+
+#[test]
+fn a_zip_from_vivado_or_vitis_is_called_what_it_is() {
+    let desk = Desk::with_card(&U50);
+    desk.write("xsa.json", "{}");
+    desk.write("kernel.xml", "<root/>");
+    shell(&desk, "zip -q top.xsa kernel.xml; zip -q top.xclbin xsa.json; zip -q k.xo kernel.xml");
+    for name in ["top.xsa", "top.xclbin"] {
+        let ran = desk.run(&format!("info {name}")).exits(2).complains(&["from Vivado (.xsa)"]);
+        assert!(!ran.err.contains("--link"), "{}", ran.err);
+    }
+    desk.run("info k.xo").exits(2).complains(&["kernel object (.xo)", "v++ --link"]);
+}
+
+#[test]
 fn archives_inside_archives_are_opened_up_to_a_limit() {
     let desk = packed();
     shell(&desk, "tar -czf 2.tgz d.zip; zip -q 3.zip 2.tgz; tar -cf 4.tar 3.zip");
@@ -189,8 +317,9 @@ fn archives_past_a_limit_are_refused_under_a_cap_on_memory() {
         (
             [header(tar::EntryType::Regular, 0), padding].concat(),
             "xz --lzma2=dict=512MiB,mf=hc3",
-            "memory",
+            "limit of 134217728 bytes in a decompressor's dictionary",
         ),
+        (header(tar::EntryType::Directory, 0), "zstd --long=30", "decompressor's dictionary"),
     ] {
         desk.write("plain", content);
         shell(&desk, &format!("{packer} <plain >packed"));

@@ -1,5 +1,6 @@
 //! Tests through the public API and the real command, in one program so that it links once.
 
+mod archive_as_tree;
 mod archives;
 mod assignment;
 mod build_trees;

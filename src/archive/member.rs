@@ -1,0 +1,50 @@
+//! What reading an archive shows to the caller, and what it returns.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::span::Span;
+use crate::error::Problem;
+
+/// A regular file in an archive.
+pub(crate) struct Member<'a> {
+    /// Its path, such as `dist.tar.gz!/lib/a.xclbin`.
+    pub path: &'a Path,
+    /// Tells it from the other files, as an inode number does. Links to one file share it.
+    pub number: u64,
+    /// Whether `path` leads to it through a symbolic link.
+    pub is_behind_link: bool,
+    pub size: u64,
+    /// Up to `HEAD` of its first bytes.
+    pub head: &'a [u8],
+    /// All its bytes.
+    pub stream: &'a mut dyn Read,
+    /// Where it lies in the archive's file, unless it is compressed.
+    pub stored: Option<Span<'a>>,
+}
+
+/// What was read from an archive and from the archives inside it.
+pub(crate) struct Contents<T> {
+    /// What the caller made of each file.
+    pub files: Vec<T>,
+    /// The members and inner archives that cannot be read.
+    pub problems: Vec<Problem>,
+    /// The links that lead to nothing in the archive, each with its target.
+    pub dangling_links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl<T> Contents<T> {
+    pub(super) fn new() -> Self {
+        Self { files: Vec::new(), problems: Vec::new(), dangling_links: Vec::new() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.problems.is_empty() && self.dangling_links.is_empty()
+    }
+
+    pub(super) fn append(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.problems.extend(other.problems);
+        self.dangling_links.extend(other.dangling_links);
+    }
+}

@@ -1,0 +1,188 @@
+//! The tree that unpacking one archive would leave, as far as names and links go.
+//!
+//! A later entry replaces an earlier one of the same name, a hard link is one more name for an
+//! earlier file, and symbolic links are followed as a scan of the unpacked folder follows them.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::formats::Entry;
+use super::paths::root_of;
+use super::selection::Selection;
+
+/// Linux gives up on a path after this many links.
+const MOST_LINKS: u32 = 40;
+
+#[derive(Clone)]
+enum Node {
+    /// The number of the entry that holds the file's data.
+    File(u64),
+    SymbolicLink(PathBuf),
+    /// A hard link to a name that the archive does not hold.
+    BrokenHardLink(PathBuf),
+}
+
+pub(super) struct Tree {
+    /// The archive's path with `!` after it.
+    root: PathBuf,
+    /// The files and links by their names below the root. Folders are implied.
+    nodes: BTreeMap<PathBuf, Node>,
+}
+
+/// One path to a file.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Listed {
+    pub path: PathBuf,
+    /// The number of the entry that holds the file's data.
+    pub entry: u64,
+    pub is_behind_link: bool,
+}
+
+/// The part of a tree that a selection asks for.
+#[derive(Default)]
+pub(super) struct Listing {
+    pub files: Vec<Listed>,
+    /// The links that lead to nothing in the archive, each with its target.
+    pub dangling_links: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Returns an entry's name without a leading slash, and without parts that are empty or `.`.
+fn normalise(name: &[u8]) -> PathBuf {
+    let parts = Path::new(OsStr::from_bytes(name)).components();
+    parts.filter(|part| !matches!(part, Component::RootDir | Component::CurDir)).collect()
+}
+
+impl Tree {
+    pub(super) fn new(archive: &Path) -> Self {
+        Self { root: root_of(archive), nodes: BTreeMap::new() }
+    }
+
+    pub(super) fn path_of(&self, name: &[u8]) -> PathBuf {
+        self.root.join(normalise(name))
+    }
+
+    /// Adds the archive's next entry.
+    pub(super) fn add(&mut self, number: u64, name: &[u8], entry: &Entry) {
+        let node = match entry {
+            Entry::File(_) | Entry::Unreadable(_) => Node::File(number),
+            Entry::SymbolicLink(target) => Node::SymbolicLink(OsStr::from_bytes(target).into()),
+            Entry::HardLink(target) => {
+                let target = normalise(target);
+                self.nodes.get(&target).cloned().unwrap_or(Node::BrokenHardLink(target))
+            }
+            Entry::Other => {
+                self.nodes.remove(&normalise(name));
+                return;
+            }
+        };
+        self.nodes.insert(normalise(name), node);
+    }
+
+    /// Lists the selected files. Those that need no symbolic link come first.
+    pub(super) fn list(&self, selection: &Selection) -> Listing {
+        let mut walk = Walk {
+            tree: self,
+            selection,
+            listing: Listing::default(),
+            links: VecDeque::new(),
+            entered: HashSet::new(),
+            seen: HashSet::new(),
+        };
+        walk.enter(Path::new(""), &self.root, false);
+        while let Some((name, path)) = walk.links.pop_front() {
+            walk.follow(name, path);
+        }
+        walk.listing
+    }
+
+    /// Returns the name that `name` stands for, with no link in it. An absolute target is taken
+    /// from the archive's root, as in a package. There is no answer for a loop, or for a link that
+    /// leads out of the archive.
+    fn resolve(&self, name: &Path) -> Option<PathBuf> {
+        let mut resolved = PathBuf::new();
+        let mut rest: Vec<Component> = name.components().rev().collect();
+        let mut links = 0;
+        while let Some(part) = rest.pop() {
+            match part {
+                Component::RootDir => resolved.clear(),
+                Component::ParentDir => resolved = resolved.parent()?.into(),
+                Component::Normal(part) => resolved.push(part),
+                Component::CurDir | Component::Prefix(_) => {}
+            }
+            if let Some(Node::SymbolicLink(target)) = self.nodes.get(&resolved) {
+                links += 1;
+                if links > MOST_LINKS {
+                    return None;
+                }
+                resolved.pop();
+                rest.extend(target.components().rev());
+            }
+        }
+        Some(resolved)
+    }
+
+    fn below(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, &Node)> {
+        let from_folder_on = self.nodes.range(folder.to_owned()..);
+        from_folder_on.take_while(move |(name, _)| name.starts_with(folder))
+    }
+}
+
+/// The state of [`Tree::list`].
+struct Walk<'a> {
+    tree: &'a Tree,
+    selection: &'a Selection<'a>,
+    listing: Listing,
+    /// The links that are still to be followed, each with its name and the path that led to it.
+    links: VecDeque<(&'a Path, PathBuf)>,
+    /// The folders that links have led to.
+    entered: HashSet<PathBuf>,
+    /// The names that have been met in a wanted folder. A link to that folder adds nothing.
+    seen: HashSet<&'a Path>,
+}
+
+impl<'a> Walk<'a> {
+    /// Lists what lies below `folder`, which has been reached as `path`.
+    fn enter(&mut self, folder: &Path, path: &Path, is_behind_link: bool) {
+        for (name, node) in self.tree.below(folder) {
+            let path = path.join(name.strip_prefix(folder).unwrap_or(name));
+            if !self.selection.takes(&path)
+                || (self.selection.holds(&path) && !self.seen.insert(name))
+            {
+                continue;
+            }
+            match node {
+                Node::File(entry) => {
+                    self.listing.files.push(Listed { path, entry: *entry, is_behind_link });
+                }
+                Node::SymbolicLink(_) => self.links.push_back((name, path)),
+                Node::BrokenHardLink(target) => {
+                    self.listing.dangling_links.push((path, target.clone()));
+                }
+            }
+        }
+    }
+
+    fn follow(&mut self, name: &Path, path: PathBuf) {
+        let resolved = self.tree.resolve(name);
+        let first = resolved.as_deref().and_then(|target| self.tree.below(target).next());
+        match (&resolved, first) {
+            (Some(target), Some((found, Node::File(entry)))) if found == target => {
+                self.listing.files.push(Listed { path, entry: *entry, is_behind_link: true });
+            }
+            (Some(folder), Some((found, _))) if found != folder => {
+                if self.selection.leads_to_wanted(&path)
+                    || (self.selection.holds(&path) && self.entered.insert(folder.clone()))
+                {
+                    self.enter(folder, &path, true);
+                }
+            }
+            _ => {
+                if let Some(Node::SymbolicLink(target)) = self.tree.nodes.get(name) {
+                    self.listing.dangling_links.push((path, target.clone()));
+                }
+            }
+        }
+    }
+}
