@@ -1,9 +1,10 @@
-//! What takes several parts of the library to tell of this host: who has its devices, their indexes,
-//! and where its binaries are.
+//! The two public calls that need facts about this host from several parts of the library.
+//!
+//! They are not with the other methods of their types, because `lease` and `backend` build on
+//! `device`, and `device` builds on `config`.
 
 use std::path::{Path, PathBuf};
 
-use crate::backend::order;
 use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::{apps, zocl};
@@ -18,19 +19,12 @@ impl Inventory {
         holders::mark(&mut inventory.devices, config.root());
         inventory
     }
-
-    /// Gives each of this host's devices its index, where XRT lists it.
-    pub(crate) fn indexed(mut self, config: &Config) -> Self {
-        let indexes = order::indexes(config.root(), &self.devices);
-        self.devices.iter_mut().zip(indexes).for_each(|(device, index)| device.index = index);
-        self
-    }
 }
 
 impl Config {
     /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or
-    /// else the current folder and, on an edge board, the folders of its apps. Folders that this
-    /// host lacks are left out while others remain.
+    /// else the current folder and, on an edge board, the folders of its apps. A listed folder that
+    /// does not exist here is left out, unless none of them exists.
     pub fn search_paths(&self) -> Vec<PathBuf> {
         let mut paths = match os::env_path("XCLMATCH_PATH") {
             Some(list) => {

@@ -75,6 +75,7 @@ mod diff;
 #[cfg(feature = "cli")]
 mod doctor;
 mod error;
+mod exclude;
 #[cfg(feature = "cli")]
 mod fleet;
 mod host;

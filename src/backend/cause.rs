@@ -5,7 +5,8 @@ use uuid::Uuid;
 
 use super::{Fault, Refusal, Step, driver_error};
 use crate::device::Device;
-use crate::device::state::{self, OWN_HANDLES, State};
+use crate::device::state::State;
+use crate::device::trouble::{self, OWN_HANDLES};
 use crate::error::{ErrorKind, Problem};
 use crate::ids::Family;
 use crate::ids::platform::PlatformName;
@@ -152,7 +153,7 @@ impl Cause {
                 )
             }
             Self::Opened(users) => (
-                format!("{}, so its app is not switched", state::in_use_by(users)),
+                format!("{}, so its app is not switched", trouble::in_use_by(users)),
                 "end that program, or queue with `xclmatch run --wait SECONDS`",
             ),
             Self::OwnHandles => (OWN_HANDLES.0.into(), OWN_HANDLES.1),

@@ -24,6 +24,14 @@ pub(crate) fn cards(root: &Path, release: Option<Release>) -> Vec<PciAddress> {
     cards
 }
 
+/// Gives each of this host's devices the index that XRT has for it, if XRT lists it.
+pub(crate) fn set_indexes(root: &Path, devices: &mut [Device]) {
+    let indexes = indexes(root, devices);
+    for (device, index) in devices.iter_mut().zip(indexes) {
+        device.index = index;
+    }
+}
+
 /// XRT's index for each of a host's devices that it lists. NPUs come after the cards.
 pub(crate) fn indexes(root: &Path, devices: &[Device]) -> Vec<Option<usize>> {
     let xrt = Installation::find();

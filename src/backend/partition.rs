@@ -86,23 +86,20 @@ pub(crate) struct Slice {
     _owner: Option<SubDevice>,
 }
 
-impl Programmed {
-    /// One slice for each compute unit, in XRT's order.
-    pub(crate) fn slices(&self) -> Result<Vec<Slice>, Error> {
-        let slice = |owner: Option<SubDevice>| {
-            let device = owner.as_ref().map_or(self.device, |sub| ClDevice::new(sub.id()));
-            let refused =
-                |_| Error::Device("XRT could not create a context on a compute unit".into());
-            Ok(Slice {
-                context: Settled(ClContext::from_device(&device).map_err(refused)?),
-                device,
-                _owner: owner,
-            })
-        };
-        // XRT refuses to split a card that has a single unit; the card is then that unit.
-        if self.device.max_compute_units().is_ok_and(|units| units == 1) {
-            return Ok(vec![slice(None)?]);
-        }
-        partition(&self.device, Partition::Equally(1))?.into_iter().map(Some).map(slice).collect()
+/// One slice for each compute unit, in XRT's order.
+pub(crate) fn slices(card: &Programmed) -> Result<Vec<Slice>, Error> {
+    let slice = |owner: Option<SubDevice>| {
+        let device = owner.as_ref().map_or(card.device, |sub| ClDevice::new(sub.id()));
+        let refused = |_| Error::Device("XRT could not create a context on a compute unit".into());
+        Ok(Slice {
+            context: Settled(ClContext::from_device(&device).map_err(refused)?),
+            device,
+            _owner: owner,
+        })
+    };
+    // XRT refuses to split a card that has a single unit; the card is then that unit.
+    if card.device.max_compute_units().is_ok_and(|units| units == 1) {
+        return Ok(vec![slice(None)?]);
     }
+    partition(&card.device, Partition::Equally(1))?.into_iter().map(Some).map(slice).collect()
 }

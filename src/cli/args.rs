@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::render::screen;
+use crate::backend::order;
 use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::selector;
@@ -122,7 +123,9 @@ impl Devices {
         let inventory = match self.saved(config)? {
             Some(saved) => saved,
             None if indexes || selector::has_index(selectors) => {
-                Inventory::host(config).indexed(config)
+                let mut inventory = Inventory::host(config);
+                order::set_indexes(config.root(), &mut inventory.devices);
+                inventory
             }
             None => Inventory::host(config),
         };

@@ -14,6 +14,7 @@ use super::render::screen::{Screen, Tone};
 use crate::catalog::Catalog;
 use crate::companion::{Companion, CompanionKind};
 use crate::device::Device;
+use crate::device::stand_in;
 use crate::error::{Error, Problem};
 use crate::load::gather;
 use crate::matching::survey::Survey;
@@ -70,7 +71,7 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
         inventory.devices = inventory
             .devices
             .into_iter()
-            .map(|device| device.whatever_its_state(catalog))
+            .map(|device| stand_in::whatever_its_state(device, catalog))
             .collect();
     }
     let Listing { mut scan, demand, missing, left_out, copies } = context.list(&args.listed)?;

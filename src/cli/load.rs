@@ -3,7 +3,7 @@
 use super::args::{Binaries, Choosing, Devices, Downloads};
 use super::context::{self, Context};
 use super::json::report::{LoadOutcome, Report};
-use super::render::loads::{self, Detail, Row};
+use super::render::loads::{self, Detail, Row, Unexplained};
 use super::render::screen;
 use super::{Status, progress};
 use crate::backend::cause::Cause;
@@ -56,10 +56,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     doubts.iter().for_each(screen::warning);
     let mut rows = planned(&reserved);
     if !args.dry_run {
-        record(
-            &progress::while_loading(&backend, || Programmed::new(reserved, &backend)),
-            &mut rows,
-        );
+        let programmed = progress::while_loading(&backend, || Programmed::new(reserved, &backend));
+        record_outcomes(&programmed, &mut rows);
     }
 
     let failures: Vec<&Cause> = rows.iter().filter_map(Row::failure).collect();
@@ -100,8 +98,13 @@ fn planned(reserved: &Reserved) -> Vec<Row> {
     let mut rows = Vec::new();
     for (index, device) in devices.iter().enumerate() {
         let Some(choice) = choices.next_if(|choice| choice.device == index) else {
-            let detail =
-                Detail::Skipped(Skip::new(candidates.planner(), devices, allocation, index));
+            let skip = Skip::new(candidates.planner(), devices, allocation, index);
+            let is_far_miss = matches!(&skip, Skip::NearMiss(miss) if !miss.is_near);
+            let detail = if is_far_miss && allocation.plan.is_complete() {
+                Detail::NotMeant(Unexplained(skip))
+            } else {
+                Detail::Skipped(skip)
+            };
             rows.push(Row {
                 device: device.id.clone(),
                 outcome: LoadOutcome::Skipped,
@@ -125,14 +128,15 @@ fn planned(reserved: &Reserved) -> Vec<Row> {
     rows
 }
 
-fn record(programmed: &Programmed<()>, rows: &mut [Row]) {
+fn record_outcomes(programmed: &Programmed<()>, rows: &mut [Row]) {
     for (choice, outcome) in programmed.reserved.choices().iter().zip(&programmed.outcomes) {
         let row = &mut rows[choice.device];
         match outcome {
             Ok(ready) if ready.sent.is_some() => row.outcome = LoadOutcome::Loaded,
             Ok(_) => {}
             Err(cause) => {
-                (row.outcome, row.detail) = (LoadOutcome::Failed, Detail::Failed(cause.clone()))
+                row.outcome = LoadOutcome::Failed;
+                row.detail = Detail::Failed(cause.clone());
             }
         }
     }

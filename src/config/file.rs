@@ -12,8 +12,8 @@ use crate::catalog::Catalog;
 use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::Shell;
 use crate::error::Problem;
+use crate::exclude;
 use crate::ids::Family;
-use crate::scan::exclude;
 use crate::{input, limits, os, text};
 
 #[derive(Default, Deserialize)]

@@ -9,7 +9,6 @@ use self::lists::DeviceLists;
 use crate::catalog::Catalog;
 use crate::error::{Error, Problem};
 use crate::os;
-use crate::scan::search::Search;
 
 /// The settings that discovery and matching go by.
 ///
@@ -22,7 +21,7 @@ pub struct Config {
     /// The files that the settings came from, or would have if they were there.
     files: Vec<PathBuf>,
     pub(crate) paths: Vec<PathBuf>,
-    exclude: Vec<String>,
+    pub(crate) exclude: Vec<String>,
     pub(crate) newest: bool,
     pub(crate) confine: bool,
 }
@@ -75,16 +74,5 @@ impl Config {
 
     pub(crate) fn root(&self) -> &Path {
         self.sysroot.as_deref().unwrap_or(Path::new("/"))
-    }
-}
-
-impl Search {
-    /// Adds the config's exclusions, and its search paths if there is no path yet.
-    pub fn with_config(mut self, config: &Config) -> Self {
-        self.exclude.extend(config.exclude.iter().cloned());
-        if self.paths.is_empty() {
-            self.paths = config.search_paths();
-        }
-        self
     }
 }

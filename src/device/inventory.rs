@@ -5,11 +5,14 @@ use std::path::Path;
 use super::emulation::{self, Emulation};
 use super::merge::{Merged, files_at};
 use super::selector::Selector;
+use super::stand_in;
 use super::state::State;
 use super::sysfs::{Folder, Pci};
 use super::{Device, amdxdna, saved, unbound, xocl, zocl};
 use crate::config::Config;
 use crate::error::{Error, Problem};
+use crate::package;
+use crate::scan::search::Search;
 use crate::{os, text, xrt_ini};
 
 /// Devices to match against, sorted by id, with the config's bans applied.
@@ -108,6 +111,55 @@ impl Inventory {
         let name = name.as_ref();
         merged.add(name, saved::from_bytes(name, bytes, &config.catalog)?, false)?;
         Ok(Self::of_merged(merged, config))
+    }
+
+    /// One ready device for each catalog shell, named in either of its spellings, or for each
+    /// NPU model (`npu1`, `npu4` to `npu6`) or edge board (`kv260`).
+    ///
+    /// # Errors
+    /// [`Error::Usage`] for a name that the catalog lacks, with similar ones.
+    pub fn from_shells(
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        let devices =
+            names.into_iter().map(|name| stand_in::named(name.as_ref().trim(), &config.catalog));
+        Ok(Self::of_distinct(devices.collect::<Result<_, _>>()?, config))
+    }
+
+    /// One ready device for each shell that these binaries were built for. An emulation build
+    /// stands for the real card too.
+    ///
+    /// # Errors
+    /// [`Error::Input`] for a binary that cannot be read, or does not identify its shell.
+    pub fn like(
+        binaries: impl IntoIterator<Item = impl AsRef<Path>>,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        let mut devices = Vec::new();
+        for path in binaries {
+            let path = path.as_ref();
+            package::platform::refuse(path)?;
+            let found = Search::default().path(path).run()?.binaries;
+            if found.is_empty() {
+                return Err(Problem::new(path, "it holds no binary").fix("name one").into());
+            }
+            for binary in &found {
+                devices.push(stand_in::like(binary, &config.catalog)?);
+            }
+        }
+        Ok(Self::of_distinct(devices, config))
+    }
+
+    /// Two shells of one name are told apart by a number.
+    fn of_distinct(devices: Vec<Device>, config: &Config) -> Self {
+        let mut distinct: Vec<Device> = Vec::new();
+        for device in devices {
+            if !distinct.contains(&device) {
+                distinct.push(device);
+            }
+        }
+        Self::default().joined(Self { devices: distinct, ..Self::default() }, config)
     }
 
     fn of_merged(merged: Merged, config: &Config) -> Self {

@@ -3,7 +3,7 @@
 pub(crate) mod amdxdna;
 pub(crate) mod apps;
 mod boot_image;
-mod edge;
+pub(crate) mod edge;
 pub(crate) mod emulation;
 pub(crate) mod holder;
 pub(crate) mod inventory;
@@ -14,9 +14,10 @@ pub(crate) mod nodes;
 mod report;
 pub(crate) mod saved;
 pub(crate) mod selector;
-mod stand_in;
+pub(crate) mod stand_in;
 pub(crate) mod state;
 pub(crate) mod sysfs;
+pub(crate) mod trouble;
 pub(crate) mod unbound;
 pub(crate) mod xocl;
 pub(crate) mod zocl;
@@ -39,6 +40,7 @@ use crate::ids::edge::Soc;
 use crate::ids::pci::PciAddress;
 use crate::ids::platform::PlatformName;
 use crate::ids::{Family, Processor, ShellUuid, board};
+use crate::xclbin::app;
 
 /// A device that takes xclbins. Its JSON form is one entry of an inventory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +76,8 @@ pub struct Device {
     pub emulation: Option<Emulation>,
     /// The processor that would run a binary's ELF code.
     pub processor: Option<Processor>,
-    /// Whether it can take a binary now.
+    /// Whether its driver would take a binary now. It is `ready` also while a job holds the
+    /// device's lease, so a free device is one that is `ready` and has no `lease`.
     pub state: State,
     /// The binaries on it: at most one, except where the driver has slots.
     pub loaded_uuids: Vec<Uuid>,
@@ -87,7 +90,7 @@ pub struct Device {
     /// The attribute in sysfs that could not be read, and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<String>,
-    /// Who has leased it. No verdict depends on that.
+    /// Who has leased it. Neither `state` nor any verdict depends on that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lease: Option<Holder>,
     /// XRT's index for it, where that was asked for and XRT lists it.
@@ -161,20 +164,25 @@ impl Device {
             self.rom_timestamp.iter().filter_map(|&time| catalog.with_timestamp(time));
         // A card with a shell partition shows its base's identifiers too.
         let mut base = None;
-        let mut known = by_interface
-            .chain(by_logic)
-            .chain(by_timestamp)
-            .inspect(|&shell| base = base.or(Some(shell)));
-        known.find(|shell| !catalog.is_base(shell)).or(base)
+        for shell in by_interface.chain(by_logic).chain(by_timestamp) {
+            if !catalog.is_base(shell) {
+                return Some(shell);
+            }
+            base = base.or(Some(shell));
+        }
+        base
     }
 
     /// The catalog's entry for its shell. Only a device without identifiers goes by its name.
     pub(crate) fn shell<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
         let has_identifier = !self.interface_uuids.is_empty() || self.rom_timestamp.is_some();
-        self.identify(catalog).or_else(|| catalog.named(&self.name).filter(|_| !has_identifier))
+        match self.identify(catalog) {
+            None if !has_identifier => catalog.named(&self.name),
+            identified => identified,
+        }
     }
 
-    /// The 13 of XRT 2.13.
+    /// The minor version of its host's XRT, such as 13 for XRT 2.13.
     pub(crate) fn xrt_minor(&self) -> Option<u32> {
         self.xrt_release.as_ref()?.strip_prefix("2.")?.split('.').next()?.parse().ok()
     }
@@ -237,7 +245,10 @@ impl Device {
 
     /// The number that an edge board or an emulated device has in its id.
     pub(crate) fn number_in_id(&self) -> Option<usize> {
-        self.id.rsplit_once(':').filter(|_| self.address.is_none())?.1.parse().ok()
+        if self.address.is_some() {
+            return None;
+        }
+        self.id.rsplit_once(':')?.1.parse().ok()
     }
 
     /// Its OpenCL types, as `--type` and the config spell them.
@@ -255,11 +266,49 @@ impl Device {
         self.emulation.is_none() && matches!(self.family, Family::Alveo | Family::Aws)
     }
 
+    /// Returns true for a real board under the zocl driver.
+    pub(crate) fn is_zocl(&self) -> bool {
+        self.emulation.is_none() && self.family == Family::Edge
+    }
+
+    /// Returns true if it stands for a kind of board, as `--shell kv260` does, and not for one that
+    /// runs.
+    pub(crate) fn is_bare_board(&self) -> bool {
+        let is_named_by_id = self.board.as_ref() == Some(&self.id) || self.name.as_str() == self.id;
+        self.family == Family::Edge && (self.ignores_firmware || is_named_by_id)
+    }
+
+    /// A Kria has no logic but that of an app, and it alone has `xmutil`.
+    pub(crate) fn is_kria(&self) -> bool {
+        self.part.as_deref().is_some_and(|die| die.starts_with("xck2"))
+    }
+
+    /// The installed app that holds this binary. Of several, it is the one that runs.
+    pub(crate) fn app_with(&self, binary: Uuid) -> Option<&InstalledApp> {
+        let holders = self.apps.iter().filter(|app| app.uuids.contains(&binary));
+        holders.min_by_key(|app| app.loaded != Some(true))
+    }
+
+    /// The app that runs. Where no installed one is known to, it is named after the firmware.
+    pub(crate) fn running_app(&self) -> Option<String> {
+        self.app.clone().or_else(|| Some(app::stem(self.firmware.as_ref()?.last()?)))
+    }
+
+    /// The device as it will be once every job and reset has ended.
+    pub(crate) fn idle(&self) -> Self {
+        Self {
+            state: if self.state.is_temporary() { State::Ready } else { self.state },
+            ..self.clone()
+        }
+    }
+
     /// The shell's name, or as much as is known where it has none.
     pub(crate) fn shell_label(&self) -> String {
         match (&self.board, self.name.is_empty()) {
             (_, false) => self.name.to_string(),
             (Some(board), true) if self.family == Family::Edge => board.clone(),
+            (Some(board), true) if self.state == State::OwnDesign => format!("({board}, no shell)"),
+            (None, true) if self.state == State::OwnDesign => "(no shell)".into(),
             (Some(board), true) => format!("({board}, shell unknown)"),
             (None, true) => "(shell unknown)".into(),
         }

@@ -31,7 +31,10 @@ pub(super) fn from_bytes(name: &Path, bytes: &[u8], catalog: &Catalog) -> Result
 fn of_packages(packages: &[Package], catalog: &Catalog) -> Saved {
     Saved {
         host: None,
-        devices: packages.iter().map(|package| Device::with_package(package, catalog)).collect(),
+        devices: packages
+            .iter()
+            .map(|package| super::stand_in::with_package(package, catalog))
+            .collect(),
     }
 }
 

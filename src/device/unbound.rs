@@ -1,4 +1,5 @@
-//! Cards on the bus that have no user function under xocl: on the golden image, or without a driver.
+//! The cards on the bus that have no user function under xocl. Such a card is on its golden image,
+//! lacks its driver, or runs a design that has nothing to do with XRT.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,18 +23,39 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
             slots.entry(address.slot()).or_insert_with(Vec::new).push(address);
         }
     }
-    let card = |functions: Vec<_>| {
+    let mut cards = Vec::new();
+    for functions in slots.values() {
         // The management function comes first, and the user function, if there is one, last.
-        let (first, &last) = (pci.function(*functions.first()?), functions.last()?);
-        let mut device = xocl::identify(last, &first, "");
-        device.board = first.text("board_name").filter(|board| !board.is_empty()).or(device.board);
-        let is_golden = first.number("mfg") == Some(1)
-            || first.number("device").is_some_and(|id| id >> 8 == 0xd0 && device.board.is_some());
-        device.state = if is_golden { State::GoldenImage } else { State::NoDriver };
-        device.is_driver_loaded = !is_golden && sysfs::is_loaded(root, "xocl");
-        Some(device)
-    };
-    slots.into_values().filter_map(card).collect()
+        let (Some(&first), Some(&last)) = (functions.first(), functions.last()) else { continue };
+        let function = pci.function(first);
+        let mut card = xocl::identify(last, &function, "");
+        card.board = function.text("board_name").filter(|name| !name.is_empty()).or(card.board);
+        card.state = state(&function, card.board.as_deref(), managed.contains(&first));
+        card.is_driver_loaded = card.state == State::NoDriver && sysfs::is_loaded(root, "xocl");
+        cards.push(card);
+    }
+    cards
+}
+
+/// `is_managed` is whether XRT's management driver is bound to the function.
+fn state(function: &Folder, board: Option<&str>, is_managed: bool) -> State {
+    let id = function.number("device");
+    let has_golden_id = board.is_some() && id.is_some_and(|id| id >> 8 == 0xd0);
+    if has_golden_id || function.number("mfg") == Some(1) {
+        return State::GoldenImage;
+    }
+    let has_foreign_id =
+        function.number("vendor") == Some(XILINX) && id.is_some_and(|id| !may_be_shell(id));
+    if !is_managed && (has_foreign_id || board == Some("v80")) {
+        return State::OwnDesign;
+    }
+    State::NoDriver
+}
+
+/// Returns true for a PCI device id in the ranges that XRT's drivers list. The ids that Vivado's
+/// PCIe blocks have by default, such as 0x903f, lie outside them.
+fn may_be_shell(id: u64) -> bool {
+    matches!(id >> 8, 0x40..=0x6f | 0x78 | 0x79 | 0xa8 | 0xa9 | 0xd0..=0xff)
 }
 
 fn is_fpga(function: &Folder) -> bool {

@@ -157,6 +157,10 @@ fn device_side(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Chan
     let (before, after) = (&old.platform, &new.platform);
     let name_matters = match new.family {
         _ if new.target != Target::Hw => true,
+        Family::Aws if after.is_aws_f2() => {
+            (before.board(), before.aws_shell_version())
+                != (after.board(), after.aws_shell_version())
+        }
         Family::Aws => before.board() != after.board(),
         Family::Alveo => !new.identifies_its_shell(),
         Family::Npu => false,

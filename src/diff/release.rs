@@ -11,7 +11,7 @@ use crate::matching::built_for;
 use crate::text;
 use crate::xclbin::{Binary, Target};
 
-/// The binaries of a release, and the path that they were found under.
+/// The binaries of a release without their copies, and the path that they were found under.
 #[derive(Clone, Copy)]
 pub(crate) struct Release<'a> {
     pub binaries: &'a [Binary],
@@ -22,7 +22,7 @@ pub(crate) struct Release<'a> {
 pub(crate) fn changes(old: Release, new: Release, catalog: &Catalog) -> Vec<Change> {
     let mut shells = BTreeMap::<String, [Vec<&Binary>; 2]>::new();
     for (side, release) in [old, new].into_iter().enumerate() {
-        for binary in release.binaries.iter().filter(|binary| binary.copy_of.is_none()) {
+        for binary in release.binaries {
             shells.entry(purpose(binary, catalog)).or_default()[side].push(binary);
         }
     }
@@ -54,6 +54,7 @@ fn purpose(binary: &Binary, catalog: &Catalog) -> String {
             let interfaces: BTreeSet<_> = binary.interface_uuids.iter().collect();
             format!("{} {}", text::join(interfaces, " "), binary.rom_timestamp)
         }
+        Family::Aws if binary.platform.is_aws_f2() => built_for(binary, catalog).into(),
         Family::Aws => binary.platform.board().map_or(platform, str::to_ascii_lowercase),
         Family::Npu => built_for(binary, catalog).into(),
         // Each edge app has a platform of its own, and brings its logic with it.
@@ -82,9 +83,11 @@ impl<'a> Comparison<'a> {
             // Each kernel goes its own way, since a binary may have been split or merged.
             let mut partners = BTreeMap::<usize, Vec<&str>>::new();
             let mut lost = Changes::default();
-            if old.is_named_by_toolchain() || old.kernel_names().next().is_none() {
+            if is_design(old) {
                 match designs.get(&index) {
-                    Some(&partner) => _ = partners.insert(partner, old.kernel_names().collect()),
+                    Some(&partner) => {
+                        partners.insert(partner, old.kernel_names().collect());
+                    }
                     None => lost.add(Breaks::Card, self.design_subject(old, self.old), "lost"),
                 }
             } else {
@@ -95,10 +98,10 @@ impl<'a> Comparison<'a> {
                     }
                 }
             }
-            changes.extend(placed(lost, Some(old), None));
+            changes.extend(with_paths(lost, Some(old), None));
             for (partner, kernels) in partners {
                 paired.insert(partner);
-                changes.extend(placed(
+                changes.extend(with_paths(
                     self.compare(old, self.is[partner], &kernels),
                     Some(old),
                     Some(self.is[partner]),
@@ -106,7 +109,7 @@ impl<'a> Comparison<'a> {
             }
         }
         for (index, &new) in self.is.iter().enumerate() {
-            changes.extend(placed(self.gains(new, paired.contains(&index)), None, Some(new)));
+            changes.extend(with_paths(self.gains(new, paired.contains(&index)), None, Some(new)));
         }
         changes
     }
@@ -174,9 +177,6 @@ impl<'a> Comparison<'a> {
     /// Pairs the binaries whose kernels' names do not say what they compute. The same code makes a
     /// pair first, then the same place in the release, and last being the only ones left.
     fn pair_designs(&self) -> BTreeMap<usize, usize> {
-        let is_design = |binary: &Binary| {
-            binary.is_named_by_toolchain() || binary.kernel_names().next().is_none()
-        };
         let has_same_kernel = |old: &Binary, new: &Binary| {
             old.kernel_names().eq(new.kernel_names())
                 || old.kernel_names().any(|name| new.kernel(name).is_some())
@@ -208,6 +208,11 @@ impl<'a> Comparison<'a> {
     }
 }
 
+/// Returns true if the names of a binary's kernels do not say what it computes.
+fn is_design(binary: &Binary) -> bool {
+    binary.is_named_by_toolchain() || binary.kernel_names().next().is_none()
+}
+
 /// A binary's path within its release.
 fn name_in(binary: &Binary, release: Release) -> String {
     let (path, root) = (text::path(&binary.path), text::path(release.root));
@@ -217,7 +222,8 @@ fn name_in(binary: &Binary, release: Release) -> String {
     }
 }
 
-fn placed(changes: Changes, old: Option<&Binary>, new: Option<&Binary>) -> Vec<Change> {
+/// Adds the paths of the binaries to the changes between them.
+fn with_paths(changes: Changes, old: Option<&Binary>, new: Option<&Binary>) -> Vec<Change> {
     let path = |binary: Option<&Binary>| binary.map(|binary| text::path(&binary.path).into_owned());
     changes
         .0

@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::device::emulation::{Emulation, MODE_VARIABLE};
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
+use crate::device::trouble;
 use crate::device::{Device, sysfs};
 use crate::error::Problem;
 use crate::ids::Family;
@@ -57,7 +58,7 @@ pub(crate) fn examine(config: &Config) -> Vec<Finding> {
     findings.push(finding("emulation", emulation(config, &devices)));
     if !devices.is_empty() && devices.iter().all(|device| device.family == Family::Npu) {
         findings.push(xrt::for_npus(config));
-    } else {
+    } else if devices.is_empty() || devices.iter().any(|device| device.state != State::OwnDesign) {
         findings.extend(xrt::for_cards(if is_emulating { &[] } else { &devices }));
     }
     if let Some(board) = devices.iter().find(|device| device.is_zocl()) {
@@ -94,7 +95,7 @@ fn driver(config: &Config, devices: &[Device]) -> Result<String, Problem> {
             format!("no Xilinx/AMD device was found; {drivers}"),
             "look for the card with `lspci -d 10ee:`; on a machine without one, match with --cards or --shell",
         )
-    } else if devices.iter().any(Device::is_xocl) && !loaded.contains(&"xocl") {
+    } else if devices.iter().any(needs_xocl) && !loaded.contains(&"xocl") {
         fault(
             "the xocl driver is not loaded",
             "run `sudo modprobe xocl`; after a kernel upgrade, first `sudo dkms autoinstall`",
@@ -103,17 +104,21 @@ fn driver(config: &Config, devices: &[Device]) -> Result<String, Problem> {
         Ok(format!(
             "{} found; loaded drivers: {}",
             text::count(devices.len(), "device"),
-            loaded.join(", ")
+            if loaded.is_empty() { "none of XRT's".into() } else { loaded.join(", ") }
         ))
     }
 }
 
+fn needs_xocl(device: &Device) -> bool {
+    device.is_xocl() && device.state != State::OwnDesign
+}
+
 fn condition(device: &Device) -> Result<String, Problem> {
     let title = format!("{} {}", device.id, device.shell_label());
-    match (device.trouble("the shell that you build for"), &device.banned) {
+    match (trouble::cause_and_fix(device, "the shell that you build for"), &device.banned) {
         (_, Some(banned)) => Ok(format!("{title}: {banned}")),
         (None, _) => Ok(format!("{title}: ready")),
-        (Some((cause, _)), _) if matches!(device.state, State::InUse | State::Downloading) => {
+        (Some((cause, _)), _) if device.state.is_busy() || device.state == State::OwnDesign => {
             Ok(format!("{title}: {cause}"))
         }
         (Some((cause, fix)), _) => fault(format!("{title}: {cause}"), fix),
@@ -132,10 +137,10 @@ fn emulation(config: &Config, hardware: &[Device]) -> Result<String, Problem> {
         );
     }
     let mut emulated = Inventory::host(config);
-    emulated.warnings.pop().map_or_else(
-        || Ok(format!("{mode}, with {}", text::count(emulated.devices.len(), "device"))),
-        Err,
-    )
+    match emulated.warnings.pop() {
+        Some(problem) => Err(problem),
+        None => Ok(format!("{mode}, with {}", text::count(emulated.devices.len(), "device"))),
+    }
 }
 
 /// XRT locks a heap in memory for each process on an NPU.

@@ -103,17 +103,19 @@ pub(super) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, St
         ..Device::default()
     };
     let found = matching::explain(binary, &ideal, catalog);
-    match found.reasons.first().filter(|_| found.verdict != Verdict::Compatible) {
-        None => Ok(name(binary)),
-        Some(reason) if found.verdict == Verdict::Unknown => Err(format!(
+    let reason = &found.reasons[0];
+    match found.verdict {
+        Verdict::Compatible => Ok(name(binary)),
+        Verdict::Unknown => Err(format!(
             "it lacks the identifiers that would prove a fit on any card ({})",
             reason.rule
         )),
-        Some(reason) => Err(reason.message.clone()),
+        Verdict::Blocked | Verdict::Incompatible => Err(reason.message.clone()),
     }
 }
 
-/// The features that a card gives its node. What passes, like being in use, does not count.
+/// The features that a card gives its node. A passing state, such as being in use, does not
+/// count.
 pub(super) fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
     let mut idle = device.idle();
     if matches!(idle.state, State::NoPermission | State::NoNode) {
@@ -144,13 +146,13 @@ fn demands(device: &Device, catalog: &Catalog) -> Vec<Binary> {
             };
             combinations(&device.interface_uuids).into_iter().map(shell).collect()
         }
-        // An AFI brings its own shell, so a card takes those of every shell of its board.
+        // A card may take the AFIs of the other shells of its board.
         Family::Aws => {
             let board = device.board.as_deref();
             let shells = catalog.listed().iter().filter(|shell| shell.board.as_deref() == board);
             let versionless = board.map(|board| format!("xilinx_{board}").into());
             let names = shells
-                .map(|shell| shell.name.clone())
+                .flat_map(|shell| shell.platform.iter().chain([&shell.name]).cloned())
                 .chain([device.name.clone()])
                 .chain(versionless);
             names
@@ -212,13 +214,12 @@ fn combinations(uuids: &[ShellUuid]) -> Vec<Vec<ShellUuid>> {
     if uuids.len() > COMBINED {
         return uuids.iter().map(|uuid| vec![uuid.clone()]).chain([uuids.to_vec()]).collect();
     }
-    let pick = |mask: usize| {
-        uuids
-            .iter()
-            .enumerate()
-            .filter(|(bit, _)| mask >> bit & 1 == 1)
-            .map(|(_, uuid)| uuid.clone())
-            .collect()
-    };
-    (0..1 << uuids.len()).map(pick).collect()
+    let mut combinations = vec![Vec::new()];
+    for uuid in uuids {
+        for mut combination in combinations.clone() {
+            combination.push(uuid.clone());
+            combinations.push(combination);
+        }
+    }
+    combinations
 }

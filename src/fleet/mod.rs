@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::device::Device;
+use crate::device::trouble;
 use crate::error::Problem;
 
 /// One host's labels.
@@ -40,7 +41,10 @@ pub(crate) fn nodes(devices: &[Device], catalog: &Catalog) -> Vec<Node> {
 pub(crate) fn doubts(devices: &[Device], catalog: &Catalog) -> Vec<Problem> {
     let mut doubts = Vec::new();
     for device in devices.iter().filter(|device| feature::offered_by(device, catalog).is_empty()) {
-        let why = device.banned.clone().or_else(|| device.trouble("").map(|(cause, _)| cause));
+        let why = device
+            .banned
+            .clone()
+            .or_else(|| trouble::cause_and_fix(device, "").map(|(cause, _)| cause));
         let why = why.unwrap_or_else(|| "no binary can be proven to fit it".into());
         doubts.push(Problem::new("", format!("{} gives no label: {why}", device.id)));
     }

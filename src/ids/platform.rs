@@ -62,6 +62,11 @@ impl PlatformName {
         self.0.split(|c: char| !c.is_ascii_digit()).find(|digits| digits.len() == 8)
     }
 
+    /// Returns true for a platform or shell of AWS F2, whose AFIs are tied to one shell version.
+    pub(crate) fn is_aws_f2(&self) -> bool {
+        self.board().is_some_and(|board| board.eq_ignore_ascii_case("aws-vu47p-f2"))
+    }
+
     /// The family, as far as the name tells.
     pub(crate) fn family(&self) -> Family {
         let is_npu = |word: &str| word.eq_ignore_ascii_case("ipu") || starts_with(word, "npu");

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::gather;
+use crate::backend::order;
 use crate::companion::Companion;
 use crate::config::Config;
 use crate::device::inventory::Inventory;
@@ -82,7 +83,8 @@ impl Candidates {
         };
         let devices = match &query.inventory {
             Some(saved) => {
-                (policy.leasing, policy.stays_in_job) = (Leasing::Never, false);
+                policy.leasing = Leasing::Never;
+                policy.stays_in_job = false;
                 saved.clone()
             }
             None => this_host(&config, &policy, selector::has_index(&query.selectors)),
@@ -149,6 +151,9 @@ impl Candidates {
 }
 
 fn this_host(config: &Config, policy: &Policy, selects_by_index: bool) -> Inventory {
-    let inventory = Inventory::present(config, policy.program_folder.as_deref());
-    if policy.needs_index || selects_by_index { inventory.indexed(config) } else { inventory }
+    let mut inventory = Inventory::present(config, policy.program_folder.as_deref());
+    if policy.needs_index || selects_by_index {
+        order::set_indexes(config.root(), &mut inventory.devices);
+    }
+    inventory
 }

@@ -9,6 +9,7 @@ use super::error::Failure;
 use super::loaded::{Leased, Loaded, Selection};
 use crate::backend::cause::Cause;
 use crate::backend::opencl::{Kernels, Programmed};
+use crate::backend::partition;
 use crate::backend::partition::Slice;
 use crate::backend::settled::Settled;
 use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
@@ -122,7 +123,7 @@ impl Card {
     /// # Errors
     /// [`Error::Device`] when XRT refuses, or splits the card otherwise than the binary says.
     pub fn units(&self) -> Result<Vec<Unit>, Error> {
-        let slices = self.held.programmed.slices()?;
+        let slices = partition::slices(&self.held.programmed)?;
         // XRT lists units kernel by kernel. Some releases leave out those without registers.
         let all = self
             .binary()

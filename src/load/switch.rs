@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use crate::backend::cause::Cause;
 use crate::config::Config;
+use crate::device::edge;
 use crate::device::state::State;
 use crate::device::{Device, zocl};
 use crate::error::Problem;
@@ -60,7 +61,7 @@ fn check_may_unload(board: &Device, config: &Config) -> Result<(), Cause> {
             text::some(uncertain, 4)
         );
         return Err(Cause::Switch(
-            Problem::plain(message).fix(format!("run `{}` first", board.unload_command())),
+            Problem::plain(message).fix(format!("run `{}` first", edge::unload_command(board))),
         ));
     }
     // The client knows no sysroot, and would switch the board that this process runs on.

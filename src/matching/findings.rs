@@ -1,11 +1,14 @@
-//! Collects what the rules find. Words are made only when somebody will read them.
+//! Collects what the rules find.
+//!
+//! A rule hands over its message as a closure, which is called only if somebody will read the
+//! message. A scan judges thousands of pairs, and explains few of them.
 
 use nix::errno::Errno;
 
 use super::{Match, Reason, Rule, Verdict};
 use crate::text;
 
-/// A verdict without its words.
+/// A verdict without its messages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Fit {
     pub verdict: Verdict,
@@ -14,6 +17,8 @@ pub(crate) struct Fit {
     pub obstructed: bool,
     /// Whether all that stands in the way is that an edge board runs another app.
     pub awaits_app: bool,
+    /// Whether an edge board is known to run other logic than the binary's.
+    pub needs_firmware: bool,
     /// How many things would have to be mended.
     pub objections: u8,
 }
@@ -23,6 +28,7 @@ pub(super) struct Findings {
     worst: Option<Verdict>,
     obstructed: bool,
     awaits_app: bool,
+    needs_firmware: bool,
     objections: u8,
     reasons: Option<Vec<Reason>>,
 }
@@ -47,6 +53,7 @@ impl Findings {
     ) {
         self.worst = Some(self.worst.map_or(verdict, |worst| worst.min(verdict)));
         self.obstructed |= verdict == Verdict::Blocked;
+        self.needs_firmware |= (rule, verdict) == (Rule::Firmware, Verdict::Blocked);
         self.objections += u8::from(verdict != Verdict::Compatible);
         if let Some(reasons) = &mut self.reasons {
             let (message, fix) = words();
@@ -85,7 +92,7 @@ impl Findings {
         self.object(rule, Verdict::Unknown, words);
     }
 
-    /// A doubt that is no reason to try the binary anyway.
+    /// Records a doubt that `--force` does not lift.
     pub(super) fn set_aside(&mut self, rule: Rule, words: impl FnOnce() -> Words) {
         self.doubt(rule, words);
         self.obstructed = true;
@@ -106,6 +113,7 @@ impl Findings {
             verdict: self.worst.unwrap_or(Verdict::Unknown),
             obstructed: self.obstructed,
             awaits_app: self.awaits_app && self.objections == 1,
+            needs_firmware: self.needs_firmware,
             objections: self.objections,
         }
     }

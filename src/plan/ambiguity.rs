@@ -10,10 +10,14 @@ use crate::text;
 /// At most this many are named.
 const LISTED: usize = 8;
 
+pub(super) type KernelsByBinary = BTreeMap<PathBuf, BTreeSet<String>>;
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Ambiguity {
     /// No kernel is named, and these binaries hold different ones.
-    Kernels(BTreeMap<PathBuf, BTreeSet<String>>),
+    Kernels(KernelsByBinary),
+    /// The same, where a device is to be picked too, and the binaries fit different devices.
+    KernelsAcrossDevices(KernelsByBinary),
     /// An edge board runs none of these apps, each of which has a binary that would serve.
     Apps(BTreeMap<String, PathBuf>),
     /// These binaries hold different code, under a kernel's name that a toolchain gives them all.
@@ -23,14 +27,16 @@ pub(crate) enum Ambiguity {
 impl fmt::Display for Ambiguity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Kernels(binaries) => {
+            Self::Kernels(binaries) | Self::KernelsAcrossDevices(binaries) => {
+                let place =
+                    if matches!(self, Self::Kernels(_)) { "" } else { " different devices" };
                 let entries = binaries.iter().map(|(path, kernels)| {
                     format!("{} ({})", text::path(path), text::some(kernels, 4))
                 });
                 let listing = text::some(entries, LISTED);
                 write!(
                     f,
-                    "binaries with different kernels fit: {listing}; name the kernel that you want"
+                    "binaries with different kernels fit{place}: {listing}; name the kernel that you want"
                 )
             }
             Self::Designs { kernel, binaries } => write!(

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::path::PathBuf;
 
-use super::ambiguity::Ambiguity;
+use super::ambiguity::{Ambiguity, KernelsByBinary};
 use super::assign::assign;
 use super::demand::{Demand, Served};
 use super::signature::KernelSpec;
@@ -34,17 +34,20 @@ pub(crate) struct Choice {
 impl Choice {
     /// What a person should know about it: that it was a choice, or a guess.
     pub(crate) fn remark(&self) -> Option<String> {
-        let forced = self.is_forced.then_some("forced: nothing proves that it fits");
-        let switch = self.switch.as_ref().map(ToString::to_string);
-        let remarks = [forced, self.preference.as_deref(), switch.as_deref()];
-        Some(text::join(remarks.into_iter().flatten(), "; ")).filter(|remark| !remark.is_empty())
+        let mut remarks = Vec::new();
+        if self.is_forced {
+            remarks.push("forced: nothing proves that it fits".to_owned());
+        }
+        remarks.extend(self.preference.clone());
+        remarks.extend(self.switch.as_ref().map(ToString::to_string));
+        if remarks.is_empty() { None } else { Some(remarks.join("; ")) }
     }
 
     /// Why the pair fits, and why it was preferred.
     pub(crate) fn reason(&self, binary: &Binary, device: &Device, catalog: &Catalog) -> String {
         let reasons = matching::explain(binary, device, catalog).reasons;
-        let grounds = reasons.into_iter().map(|reason| reason.message);
-        text::join(grounds.chain(self.preference.clone()), "; ")
+        let messages = reasons.into_iter().map(|reason| reason.message);
+        text::join(messages.chain(self.preference.clone()), "; ")
     }
 }
 
@@ -112,7 +115,7 @@ impl Planner<'_> {
         let candidates = self.candidates(&groups);
         let (offers, undecided) = self.offers(devices, standings, &groups, &candidates);
         let choices = match self.demand.count {
-            None => self.spread(&offers),
+            None => self.for_every_device(&offers),
             Some(1) => self.best_device(&offers),
             Some(count) => self.best_set(&offers, count),
         };
@@ -187,47 +190,62 @@ impl Planner<'_> {
         candidates: &'a [Vec<Candidate>],
     ) -> (Vec<Offer<'a>>, Vec<(usize, Ambiguity)>) {
         // Where a device is to be picked too, the binaries of all must agree.
-        let overall = self.demand.count.and_then(|_| self.ambiguity(candidates.iter().flatten()));
+        let mut across_devices = None;
+        if self.demand.count.is_some() {
+            let kernels = self.rival_kernels(candidates.iter().flatten());
+            across_devices = kernels.map(Ambiguity::KernelsAcrossDevices);
+        }
         let mut ambiguities = Vec::new();
         for (list, members) in candidates.iter().zip(&groups.members) {
-            let of_kernels = overall.clone().or_else(|| self.ambiguity(list.iter()));
-            let ambiguity = self.rival_apps(members[0], list).or(of_kernels);
-            ambiguities.push(ambiguity.or_else(|| self.rival_designs(list)));
+            let ambiguity = self
+                .rival_apps(members[0], list)
+                .or_else(|| self.rival_kernels(list.iter()).map(Ambiguity::Kernels))
+                .or_else(|| across_devices.clone())
+                .or_else(|| self.rival_designs(list));
+            ambiguities.push(ambiguity);
         }
         let (mut offers, mut undecided) = (Vec::new(), Vec::new());
         for (index, (device, standing)) in devices.iter().zip(standings).enumerate() {
             let group = groups.of_device[index];
-            match (standing, &ambiguities[group], candidates[group].as_slice()) {
-                (Err(_), ..) | (.., []) => {}
-                (_, Some(listing), _) if !self.is_settled(listing, device, &candidates[group]) => {
-                    undecided.push((index, listing.clone()));
+            let candidates = candidates[group].as_slice();
+            let Ok(&rank) = standing.as_ref() else { continue };
+            if candidates.is_empty() {
+                continue;
+            }
+            match &ambiguities[group] {
+                Some(ambiguity) if !self.is_settled(ambiguity, device, candidates) => {
+                    undecided.push((index, ambiguity.clone()));
                 }
-                (&Ok(rank), _, candidates) => {
-                    offers.push(Offer { index, device, rank, candidates })
-                }
+                _ => offers.push(Offer { index, device, rank, candidates }),
             }
         }
         (offers, undecided)
     }
 
     /// Lists the candidates, if no kernel is named and they do not all hold the same ones.
-    fn ambiguity<'c>(&self, list: impl Iterator<Item = &'c Candidate>) -> Option<Ambiguity> {
+    fn rival_kernels<'c>(
+        &self,
+        list: impl Iterator<Item = &'c Candidate>,
+    ) -> Option<KernelsByBinary> {
         if !self.demand.kernels.is_empty() {
             return None;
         }
-        let mut kernels = BTreeMap::<_, BTreeSet<String>>::new();
+        let mut kernels = KernelsByBinary::new();
         for binary in list.map(|candidate| &self.binaries[candidate.binary]) {
             kernels.insert(binary.path.clone(), binary.kernel_names().map(Into::into).collect());
         }
         let first = kernels.values().next()?;
-        kernels.values().any(|other| other != first).then_some(Ambiguity::Kernels(kernels))
+        kernels.values().any(|other| other != first).then_some(kernels)
     }
 
     /// Lists the designs, if the candidates for some kernels hold different code under a name that
     /// does not say what they compute.
     fn rival_designs(&self, list: &[Candidate]) -> Option<Ambiguity> {
+        if self.demand.newest {
+            return None;
+        }
         let mut designs = BTreeMap::<(Served, &str), BTreeMap<u64, &PathBuf>>::new();
-        for candidate in list.iter().filter(|_| !self.demand.newest) {
+        for candidate in list {
             let binary = &self.binaries[candidate.binary];
             if let Some(kernel) = self.demand.toolchain_kernel_in(binary) {
                 let of_kernel = designs.entry((candidate.served, kernel)).or_default();
@@ -240,6 +258,8 @@ impl Planner<'_> {
         Some(Ambiguity::Designs { kernel: kernel.into(), binaries })
     }
 
+    /// Returns true if the loaded binary decides between rival designs.
+    ///
     /// The design that a card holds is the one that somebody has put there. An NPU holds designs
     /// only for other programs, and the UUID that zocl has recorded may be any.
     fn is_settled(&self, ambiguity: &Ambiguity, device: &Device, list: &[Candidate]) -> bool {
@@ -251,17 +271,17 @@ impl Planner<'_> {
     }
 
     /// The app that a board would have to be switched to.
-    fn app_awaited<'d>(&self, device: &'d Device, candidate: &Candidate) -> Option<&'d str> {
+    fn app_to_switch_to<'d>(&self, device: &'d Device, candidate: &Candidate) -> Option<&'d str> {
         let app = device.app_with(self.binaries[candidate.binary].uuid)?;
         (candidate.verdict == Verdict::Blocked).then_some(app.name.as_str())
     }
 
     /// Lists the apps, if the best candidates all need a switch, and not to the same one.
     fn rival_apps(&self, device: &Device, list: &[Candidate]) -> Option<Ambiguity> {
-        self.app_awaited(device, list.first()?)?;
+        self.app_to_switch_to(device, list.first()?)?;
         let mut apps = BTreeMap::new();
         for candidate in list {
-            if let Some(app) = self.app_awaited(device, candidate) {
+            if let Some(app) = self.app_to_switch_to(device, candidate) {
                 apps.insert(app.to_owned(), self.binaries[candidate.binary].path.clone());
             }
         }
@@ -274,26 +294,32 @@ impl Planner<'_> {
 
     /// A device's best binary for each set of kernels that it can serve, the preferred one first.
     fn options(&self, offer: &Offer) -> Vec<Candidate> {
-        let keeps_loaded = !self.demand.newest && !offer.device.loaded_uuids.is_empty();
-        let loaded = offer.candidates.iter().filter(|c| keeps_loaded && self.is_loaded(offer, c));
+        let mut options = offer.candidates.to_vec();
+        if !self.demand.newest && !offer.device.loaded_uuids.is_empty() {
+            options.sort_by_key(|candidate| !self.is_loaded(offer, candidate));
+        }
         let mut seen = BTreeSet::new();
-        loaded.chain(offer.candidates).filter(|c| seen.insert(c.served)).copied().collect()
+        options.retain(|candidate| seen.insert(candidate.served));
+        options
     }
 
     /// Every device gets a binary, so that as many kernels as possible are served.
-    fn spread(&self, offers: &[Offer]) -> Vec<Choice> {
+    fn for_every_device(&self, offers: &[Offer]) -> Vec<Choice> {
         let options: Vec<Vec<Candidate>> = offers.iter().map(|offer| self.options(offer)).collect();
         let served = |list: &Vec<Candidate>| list.iter().map(|option| option.served).collect();
         let taken = assign(&options.iter().map(served).collect::<Vec<_>>());
-        let choice = |((offer, options), taken): ((&Offer, &Vec<Candidate>), usize)| {
-            let ground = (taken > 0).then_some("the one that lets every wanted kernel be served");
-            self.choice(offer, &options[taken], ground)
-        };
-        offers.iter().zip(&options).zip(taken).map(choice).collect()
+        let mut choices = Vec::new();
+        for (index, offer) in offers.iter().enumerate() {
+            let is_first_option = taken[index] == 0;
+            let reason =
+                (!is_first_option).then_some("the one that lets every wanted kernel be served");
+            choices.push(self.choice(offer, &options[index][taken[index]], reason));
+        }
+        choices
     }
 
     /// Orders devices for a binary, the best first.
-    fn merit(&self, offer: &Offer, candidate: &Candidate) -> impl Ord + use<> {
+    fn device_order(&self, offer: &Offer, candidate: &Candidate) -> impl Ord + use<> {
         (
             Reverse(candidate.verdict),
             !offer.rank.is_inherited,
@@ -305,7 +331,7 @@ impl Planner<'_> {
 
     fn best_device(&self, offers: &[Offer]) -> Vec<Choice> {
         let pairs = offers.iter().map(|offer| (offer, self.options(offer)[0]));
-        let best = pairs.min_by_key(|(offer, candidate)| self.merit(offer, candidate));
+        let best = pairs.min_by_key(|(offer, candidate)| self.device_order(offer, candidate));
         best.map(|(offer, candidate)| self.choice(offer, &candidate, None)).into_iter().collect()
     }
 
@@ -319,7 +345,7 @@ impl Planner<'_> {
         }
         takers.retain(|_, set| set.len() >= count);
         for set in takers.values_mut() {
-            set.sort_by_key(|(offer, candidate)| self.merit(offer, candidate));
+            set.sort_by_key(|(offer, candidate)| self.device_order(offer, candidate));
             set.truncate(count);
         }
         let best = takers.into_iter().min_by_key(|(binary, set)| {
@@ -330,17 +356,20 @@ impl Planner<'_> {
         });
         let mut set = best.map(|(_, set)| set).unwrap_or_default();
         set.sort_by_key(|(offer, _)| offer.index);
-        let choice = |(offer, candidate): (&Offer, &Candidate)| {
-            let is_own = self.options(offer)[0].binary == candidate.binary;
-            self.choice(offer, candidate, (!is_own).then_some("the one for all the cards together"))
-        };
-        set.into_iter().map(choice).collect()
+        let mut choices = Vec::new();
+        for (offer, candidate) in set {
+            let is_first_option = self.options(offer)[0].binary == candidate.binary;
+            let reason = (!is_first_option).then_some("the one for all the cards together");
+            choices.push(self.choice(offer, candidate, reason));
+        }
+        choices
     }
 
-    fn choice(&self, offer: &Offer, chosen: &Candidate, ground: Option<&str>) -> Choice {
+    /// `reason` is the reason for taking another binary than the device would prefer by itself.
+    fn choice(&self, offer: &Offer, chosen: &Candidate, reason: Option<&str>) -> Choice {
         let preference = (offer.candidates.len() > 1).then(|| {
-            let ground = ground.map_or_else(|| self.ground(offer, chosen), str::to_owned);
-            format!("chosen among {} that fit, as {ground}", offer.candidates.len())
+            let reason = reason.map_or_else(|| self.why_preferred(offer, chosen), str::to_owned);
+            format!("chosen among {} that fit, as {reason}", offer.candidates.len())
         });
         Choice {
             device: offer.index,
@@ -348,13 +377,13 @@ impl Planner<'_> {
             preference,
             is_forced: chosen.verdict == Verdict::Unknown,
             switch: self
-                .app_awaited(offer.device, chosen)
+                .app_to_switch_to(offer.device, chosen)
                 .map(|app| Switch { from: offer.device.running_app(), to: app.to_owned() }),
         }
     }
 
     /// Why a device prefers this candidate to its others.
-    fn ground(&self, offer: &Offer, chosen: &Candidate) -> String {
+    fn why_preferred(&self, offer: &Offer, chosen: &Candidate) -> String {
         let built = |candidate: &Candidate| self.binaries[candidate.binary].built;
         let mut rivals = offer.candidates.iter().filter(|other| other.binary != chosen.binary);
         if !self.demand.newest && self.is_loaded(offer, chosen) {

@@ -43,6 +43,8 @@ pub(crate) enum Miss {
 pub(crate) struct NearMiss {
     binary: PathBuf,
     found: Match,
+    /// Whether a person might have expected the pair to work.
+    pub is_near: bool,
 }
 
 /// Why no binary serves the planner's demand on any of `devices`.
@@ -81,10 +83,10 @@ pub(crate) fn nearest_miss<'a>(
             pairs.push((Closeness::new(binary, members[0], fit), binary, members[0]));
         }
     }
-    let (_, binary, device) =
+    let (closeness, binary, device) =
         pairs.into_iter().min_by_key(|&(closeness, ..)| Reverse(closeness))?;
     let found = matching::explain(binary, device, planner.catalog);
-    Some((device, NearMiss { binary: binary.path.clone(), found }))
+    Some((device, NearMiss { binary: binary.path.clone(), found, is_near: closeness.is_near() }))
 }
 
 /// The first wanted kernel that no binary holds, if there is one.
@@ -113,9 +115,13 @@ impl NearMiss {
     pub(crate) fn explain(&self, device: Option<&str>) -> Vec<Problem> {
         let (binary, verdict) = (text::path(&self.binary), self.found.verdict);
         let place = device.map(|device| format!(" on {device}")).unwrap_or_default();
-        let outcome =
-            if verdict == Verdict::Blocked { "what fits is blocked" } else { "nothing fits" };
-        let headline = format!("{outcome}; the nearest miss is {binary}{place} ({verdict})");
+        let headline = match verdict {
+            Verdict::Blocked => format!("{binary} fits{place}, and is blocked"),
+            Verdict::Unknown => {
+                format!("nothing is proven to fit; the nearest miss is {binary}{place} ({verdict})")
+            }
+            _ => format!("nothing fits; the nearest miss is {binary}{place} ({verdict})"),
+        };
         [Problem::plain(headline)].into_iter().chain(self.found.objections()).collect()
     }
 }

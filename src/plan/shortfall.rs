@@ -40,7 +40,7 @@ pub(crate) enum Shortfall {
     },
 }
 
-/// Returns true if a binary would go on the device, but for who has it.
+/// Returns true if a binary would go on the device, if nobody else had it.
 fn would_fit(planner: Planner, device: &Device, standing: &Standing) -> bool {
     let is_leased = matches!(standing, Err(Exclusion::Leased(_) | Exclusion::OwnLease));
     let device = if is_leased { &device.idle() } else { device };
@@ -108,6 +108,11 @@ impl fmt::Display for Shortfall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (demand, devices) = match self {
             Self::NothingFits(miss) => return miss.fmt(f),
+            Self::Ambiguous {
+                ambiguity: ambiguity @ Ambiguity::KernelsAcrossDevices(_), ..
+            } => {
+                return f.write_str(&text::printable(&ambiguity.to_string()));
+            }
             Self::Ambiguous { device, ambiguity } => {
                 return f.write_str(&text::lines([format!("{device}: {ambiguity}")]));
             }

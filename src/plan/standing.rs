@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::device::holder::Holder;
-use crate::device::state::OWN_HANDLES;
+use crate::device::trouble::OWN_HANDLES;
 use crate::error::Problem;
 use crate::ids::Family;
 use crate::text;
@@ -89,7 +89,7 @@ impl fmt::Display for Exclusion {
                      or under `xclmatch run`"
                 )
             }
-            Self::InUse(clients) => f.write_str(&crate::device::state::in_use_by(clients)),
+            Self::InUse(clients) => f.write_str(&crate::device::trouble::in_use_by(clients)),
             Self::OwnHandles => write!(f, "{}; {}", OWN_HANDLES.0, OWN_HANDLES.1),
             Self::Leased(holder) => write!(f, "another job holds its lease: {holder}"),
             Self::OwnLease => f.write_str(

@@ -8,12 +8,12 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::exclude::Exclusions;
 use super::found::{Found, Identity, Item, Origin};
 use super::members::Archive;
 use super::walk::{Entry, has_binary_name};
 use super::{embedded, impostor};
 use crate::error::Problem;
+use crate::exclude::Exclusions;
 use crate::ids::Family;
 use crate::xclbin::app::App;
 use crate::xclbin::depth::Depth;

@@ -5,7 +5,6 @@ use std::io::{self, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::exclude::Exclusions;
 use super::found::{Found, Identity, Item, Origin};
 use super::impostor;
 use super::layers::Layers;
@@ -13,6 +12,7 @@ use super::walk::has_binary_name;
 use crate::archive::{self, Member, Selection};
 use crate::companion::{Companion, dpu};
 use crate::error::Problem;
+use crate::exclude::Exclusions;
 use crate::xclbin::{container, member};
 use crate::{limits, os, text};
 

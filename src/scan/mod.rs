@@ -5,7 +5,6 @@
 
 pub(crate) mod design;
 mod embedded;
-pub(crate) mod exclude;
 mod file;
 mod found;
 mod impostor;
@@ -25,7 +24,7 @@ use self::search::Search;
 use crate::companion::Companion;
 use crate::error::{Error, Problem};
 use crate::text;
-use crate::xclbin::Binary;
+use crate::xclbin::{Binary, Format};
 
 /// What a scan found. Every list is sorted by path.
 #[derive(Debug, Clone, Default)]
@@ -80,6 +79,7 @@ impl Scan {
                     scan.warnings
                         .extend(binary.notes.iter().map(|note| Problem::new(&binary.path, note)));
                     scan.warnings.extend(trailing_bytes(&binary));
+                    scan.warnings.extend(missing_connectivity(&binary));
                     scan.binaries.push(*binary);
                 }
                 Item::Problem(problem) => {
@@ -133,6 +133,19 @@ impl Scan {
             None => Ok(self),
         }
     }
+}
+
+fn missing_connectivity(binary: &Binary) -> Option<Problem> {
+    let kernel = binary.flaws.unwired_kernel.as_ref()?;
+    if binary.format != Format::Xclbin2 {
+        return None;
+    }
+    let message = format!(
+        "kernel {kernel} takes pointers, and the binary has no CONNECTIVITY that wires them to \
+         memory; it loads, but a host program can crash when it makes or passes a buffer"
+    );
+    let fix = "give the platform's memory ports an SP tag in Vivado, and link it again";
+    Some(Problem::new(&binary.path, message).fix(fix))
 }
 
 fn trailing_bytes(binary: &Binary) -> Option<Problem> {

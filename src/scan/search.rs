@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::design::Designs;
-use super::exclude::Exclusions;
 use super::file::FileReader;
 use super::walk::Walk;
 use super::{Progress, Scan, ownership, pool};
 use crate::companion::dpu::Dpu;
+use crate::config::Config;
 use crate::error::Error;
+use crate::exclude::Exclusions;
 use crate::xclbin::depth::Depth;
 use crate::{os, text};
 
@@ -49,6 +50,15 @@ impl Search {
     /// Whether to open the archives met in folders. One that is named is always opened.
     pub fn archives(mut self, archives: bool) -> Self {
         self.archives = archives;
+        self
+    }
+
+    /// Adds the config's exclusions, and its search paths if there is no path yet.
+    pub fn with_config(mut self, config: &Config) -> Self {
+        self.exclude.extend(config.exclude.iter().cloned());
+        if self.paths.is_empty() {
+            self.paths = config.search_paths();
+        }
         self
     }
 

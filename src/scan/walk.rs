@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::exclude::Exclusions;
 use super::found::Origin;
 use crate::error::Problem;
+use crate::exclude::Exclusions;
 use crate::{archive, os, text};
 
 /// Whether the name promises a binary, so that anything else there deserves a message.

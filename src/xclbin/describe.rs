@@ -76,7 +76,7 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
         binary.format = Format::ShellPackage;
     }
 
-    tables::read(&container, &mut binary, depth)?;
+    let is_wired = tables::read(&container, &mut binary, depth)?;
     payload::read(&container, &mut binary)?;
     aie::read(&container, &mut binary)?;
     if depth == Depth::Full || binary.part.is_none() {
@@ -84,6 +84,9 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
         binary.part = binary.part.or_else(|| board::die(&binary.build.as_ref()?.fpga_part));
     }
     family::assign(&mut binary);
+    if binary.target == Target::Hw && binary.family != Family::Npu && !is_wired {
+        binary.flaws.unwired_kernel = kernel_with_pointers(&container)?;
+    }
     if binary.family == Family::Npu && (depth == Depth::Full || binary.is_named_by_toolchain()) {
         binary.code_digest = aie::code_digest(&container)?;
     }
@@ -94,6 +97,18 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
         binary.is_described_fully = true;
     }
     Ok(binary)
+}
+
+/// Returns the first kernel in logic that takes a pointer. A brief description has no arguments,
+/// so the XML is read again.
+fn kernel_with_pointers(container: &Container) -> Result<Option<Box<str>>, Damage> {
+    let Some(bytes) = container.read(Kind::EMBEDDED_METADATA)? else { return Ok(None) };
+    for kernel in xml::parse(&bytes, Depth::Full)?.kernels {
+        if kernel.kind == "pl" && kernel.args.iter().any(|arg| arg.qualifier == "global") {
+            return Ok(Some(kernel.name.into()));
+        }
+    }
+    Ok(None)
 }
 
 /// The header's name, unless it is missing or was cut to fit its field.

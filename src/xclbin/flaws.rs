@@ -14,6 +14,8 @@ pub(crate) struct Flaws {
     pub has_no_kernel: bool,
     /// The first name of a kernel or an argument that is longer than [`LONGEST_NAME`].
     pub long_name: Option<Box<str>>,
+    /// The first kernel with a pointer argument, if no argument at all is wired to memory.
+    pub unwired_kernel: Option<Box<str>>,
     pub bitstream: Option<BitstreamFlaw>,
     pub memory: Option<MemoryFlaw>,
 }

@@ -128,8 +128,13 @@ impl Table<'_, Wire> {
     }
 }
 
-/// Checks the tables, and adds what they hold to a binary whose kernels are known.
-pub(super) fn read(container: &Container, binary: &mut Binary, depth: Depth) -> Result<(), Damage> {
+/// Checks the tables, and adds what they hold to a binary whose kernels are known. Returns true
+/// if any argument is wired to memory.
+pub(super) fn read(
+    container: &Container,
+    binary: &mut Binary,
+    depth: Depth,
+) -> Result<bool, Damage> {
     let ips = Table::read(container, Kind::IP_LAYOUT)?;
     let banks = Table::read(container, Kind::MEM_TOPOLOGY)?;
     let wires = Table::read(container, Kind::CONNECTIVITY)?;
@@ -153,7 +158,7 @@ pub(super) fn read(container: &Container, binary: &mut Binary, depth: Depth) -> 
             if is_plain_sound { (&wires, &banks) } else { (used_wires, used_banks) };
         place_units(binary, ips.entries(), wires.entries(), banks.entries());
     }
-    Ok(())
+    Ok(wires.count > 0 || group_wires.count > 0)
 }
 
 fn memory_flaw(banks: &Table<MemoryEntry>) -> Option<MemoryFlaw> {

@@ -1,7 +1,7 @@
 //! Mismatches that people have reported in public, each with the answer that they needed.
 
 use kit::shells::{F1, U50, U55C, U55C_OLD, U200, U250, U250_BASE, U250_SHELL};
-use kit::{Shell, Xclbin, kind};
+use kit::{Kernel, Shell, Xclbin, kind};
 
 use crate::support::{CARD, Desk, column};
 
@@ -44,6 +44,103 @@ fn a_u250_with_only_its_base_is_blocked() {
         "blocked base-shell-only",
         &["xbmgmt program --shell", U250_SHELL.name],
     );
+}
+
+#[test]
+fn a_bare_u250_and_a_binary_for_an_older_shell_get_a_real_platform() {
+    let older = Shell {
+        platform: "xilinx_u250_gen3x16_xdma_3_1_202020_1",
+        interfaces: &["0123456789abcdef0123456789abcdef"],
+        ..U250_SHELL
+    };
+    let phrases = ["--platform xilinx_u250_gen3x16_xdma_4_1_202210_1", "xbmgmt program --shell"];
+    assert_answer(
+        &U250_BASE,
+        &Xclbin::new(&older, &["dpu"]),
+        "incompatible interface-uuid",
+        &phrases,
+    );
+}
+
+#[test]
+fn an_afi_for_another_f2_shell_version_is_not_compatible() {
+    let shell = |name| Shell::timestamped(name, "xcvu47p", 0);
+    let card = shell("xilinx_aws-vu47p-f2_xdma-shell-v10212415_202410_1");
+    let afi = |shell: &Shell| Xclbin::new(shell, &["vadd"]).with(kind::BITSTREAM, "agfi-0123");
+    assert_eq!(Desk::with_card(&card).judge(&afi(&card)), ["compatible platform-name"]);
+    for (platform, cause) in [
+        (
+            "xilinx_aws-vu47p-f2_xdma-shell-v10162423_202410_1",
+            "10162423 may not load on shell 10212415",
+        ),
+        ("xilinx_aws-vu47p-f2_202420_2", "does not name its shell version"),
+    ] {
+        assert_answer(&card, &afi(&shell(platform)), "unknown platform-name", &[cause]);
+    }
+}
+
+#[test]
+fn a_card_without_a_shell_of_xrt_is_no_fault_and_takes_no_xclbin() {
+    let v80 = Desk::new();
+    v80.host.function("0000:21:00.0", "ami", "0x10ee", "0x50b4");
+    v80.host.function("0000:21:00.1", "qdma-pf", "0x10ee", "0x50b5");
+    let custom = Desk::new();
+    custom.host.function("0000:21:00.0", "", "0x10ee", "0x903f");
+    for (desk, phrase) in [(v80, "`ami_tool`"), (custom, "probably runs a design of its own")] {
+        assert_eq!(column(&desk.json("devices")["devices"], "state"), ["own-design"]);
+        assert_eq!(desk.judge(&Xclbin::new(&U50, &["vadd"])), ["incompatible family"]);
+        let devices = desk.run("devices").prints(&[phrase]);
+        let doctor = desk.run("doctor").exits(0);
+        assert!(!(devices.out + &doctor.out).contains("modprobe"));
+    }
+}
+
+#[test]
+fn pointer_arguments_without_connectivity_get_a_warning() {
+    let desk = Desk::with_card(&U50);
+    let unwired = |kernel| Xclbin::holding(&U50, [kernel]).without(kind::CONNECTIVITY);
+    unwired(Kernel::new("vadd").args(&["int* in", "int size"])).write(desk.path("pointers.xclbin"));
+    unwired(Kernel::new("vadd").args(&["int size"])).write(desk.path("scalars.xclbin"));
+    Xclbin::new(&U50, &["vadd"]).write(desk.path("wired.xclbin"));
+    desk.run("check pointers.xclbin").exits(0).complains(&["vadd takes pointers", "CONNECTIVITY"]);
+    assert_eq!(column(&desk.json("scan .")["warnings"], "path"), ["./pointers.xclbin"]);
+}
+
+#[test]
+fn an_error_about_one_card_lists_only_the_binaries_that_fit_it() {
+    let desk = Desk::with_card(&U50);
+    desk.host.card("0000:af:00.1", &U200);
+    Xclbin::new(&U50, &["vadd"]).write(desk.path("bins/a.xclbin"));
+    Xclbin::new(&U200, &["fft"]).write(desk.path("bins/b.xclbin"));
+    let ran = desk.run("run bins -- true").exits(2).complains(&["fit different devices"]);
+    assert!(!ran.err.contains(CARD), "{}", ran.err);
+
+    Xclbin::new(&U50, &["gemm"]).write(desk.path("bins/c.xclbin"));
+    let ran = desk.run("run bins -- true").exits(2).complains(&[CARD, "a.xclbin", "c.xclbin"]);
+    assert!(!ran.err.contains("b.xclbin"), "{}", ran.err);
+}
+
+#[test]
+fn load_gives_advice_only_for_a_card_that_a_binary_was_meant_for() {
+    let desk = Desk::with_card(&U50);
+    desk.host.card("0000:af:00.1", &U200);
+    desk.host.card("0000:d8:00.1", &U55C);
+    Xclbin::new(&U50, &["vadd"]).write(desk.path("bins/a.xclbin"));
+    let ran = desk.run("load -n bins").exits(0).prints(&["these 2: none of these binaries"]);
+    assert!(!ran.out.contains("fix:"), "{}", ran.out);
+
+    Xclbin::new(&U55C_OLD, &["vadd"]).write(desk.path("bins/old.xclbin"));
+    desk.run("load -n bins").exits(0).prints(&["nearest miss is bins/old.xclbin", "fix:"]);
+}
+
+#[test]
+fn the_nearest_miss_is_the_card_that_only_needs_waiting_for() {
+    let desk = Desk::new();
+    desk.host.management("0000:1a:00", "0xd020").set("mfg", "1");
+    desk.host.card(CARD, &U50).in_use_by(77);
+    Xclbin::new(&U50, &["vadd"]).write(desk.path("a.xclbin"));
+    let ran = desk.run("find a.xclbin").exits(1);
+    ran.complains(&["a.xclbin fits on 0000:3b:00.1, and is blocked", "process 77"]);
 }
 
 #[test]

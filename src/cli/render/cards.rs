@@ -7,6 +7,7 @@ use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
 use crate::device::Device;
 use crate::device::state::State;
+use crate::device::trouble;
 use crate::text;
 use crate::xclbin::Binary;
 
@@ -71,7 +72,9 @@ pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, sc
                 .iter()
                 .for_each(|holder| table.note(Tone::Doubt, format!("leased by {holder}")));
             device.banned.iter().for_each(|banned| table.note(Tone::Doubt, banned));
-            if let Some((cause, fix)) = device.trouble("the shell that you build for") {
+            if let Some((cause, fix)) =
+                trouble::cause_and_fix(device, "the shell that you build for")
+            {
                 table.note(Tone::Doubt, cause);
                 let is_new = fixes.insert(fix.clone());
                 table.note(Tone::Plain, format!("fix: {}", if is_new { &fix } else { "as above" }));

@@ -23,7 +23,18 @@ pub(crate) enum Detail {
     /// With the remark that there was a choice, or a guess.
     Chosen(Option<String>),
     Skipped(Skip),
+    /// The binaries are for other boards, and have gone there.
+    NotMeant(Unexplained),
     Failed(Cause),
+}
+
+/// A reason that only the JSON gives. All of them look alike in the table.
+pub(crate) struct Unexplained(pub Skip);
+
+impl PartialEq for Unexplained {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Detail {
@@ -31,6 +42,10 @@ impl Detail {
         match self {
             Self::Chosen(remark) => remark.iter().map(Problem::plain).collect(),
             Self::Skipped(skip) => skip.explain(device),
+            Self::NotMeant(_) if device.is_none() => {
+                vec![Problem::plain("none of these binaries was built for this board")]
+            }
+            Self::NotMeant(skip) => skip.0.explain(device),
             Self::Failed(cause) => vec![cause.problem()],
         }
     }

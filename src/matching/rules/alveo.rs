@@ -25,26 +25,24 @@ pub(super) fn shell(pair: &Pair, findings: &mut Findings) {
     }
 }
 
-impl Pair<'_> {
-    /// Both shells, each with its identifier.
-    fn sides(&self) -> String {
-        let identifier = |uuids: &[_], timestamp| match (uuids, timestamp) {
-            ([], 0) => "no identifier".into(),
-            ([], timestamp) => format!("ROM timestamp {timestamp}"),
-            (uuids, 0) => format!("interface {}", text::some(uuids, 3)),
-            (uuids, timestamp) => {
-                format!("interface {}, ROM timestamp {timestamp}", text::some(uuids, 3))
-            }
-        };
-        let (binary, device) = (self.binary, self.device);
-        format!(
-            "built for {} ({}), and the card runs {} ({})",
-            self.built_for(),
-            identifier(&binary.interface_uuids, binary.rom_timestamp),
-            device.shell_label(),
-            identifier(&device.interface_uuids, device.rom_timestamp.unwrap_or(0)),
-        )
-    }
+/// Both shells, each with its identifier.
+fn both_shells(pair: &Pair) -> String {
+    let identifier = |uuids: &[_], timestamp| match (uuids, timestamp) {
+        ([], 0) => "no identifier".into(),
+        ([], timestamp) => format!("ROM timestamp {timestamp}"),
+        (uuids, 0) => format!("interface {}", text::some(uuids, 3)),
+        (uuids, timestamp) => {
+            format!("interface {}, ROM timestamp {timestamp}", text::some(uuids, 3))
+        }
+    };
+    let (binary, device) = (pair.binary, pair.device);
+    format!(
+        "built for {} ({}), and the card runs {} ({})",
+        pair.built_for(),
+        identifier(&binary.interface_uuids, binary.rom_timestamp),
+        device.shell_label(),
+        identifier(&device.interface_uuids, device.rom_timestamp.unwrap_or(0)),
+    )
 }
 
 fn interface_uuid(pair: &Pair, findings: &mut Findings) {
@@ -60,12 +58,16 @@ fn interface_uuid(pair: &Pair, findings: &mut Findings) {
             )
         });
     } else if pair.binary.has_bitstream {
-        findings
-            .refuse_as_xrt(Rule::InterfaceUuid, Errno::EINVAL, || (pair.sides(), pair.rebuild()));
+        findings.refuse_as_xrt(Rule::InterfaceUuid, Errno::EINVAL, || {
+            (both_shells(pair), pair.rebuild())
+        });
     } else {
         findings.doubt(Rule::InterfaceUuid, || {
             (
-                format!("{}; it has no bitstream, so the driver would not object", pair.sides()),
+                format!(
+                    "{}; it has no bitstream, so the driver would not object",
+                    both_shells(pair)
+                ),
                 pair.rebuild(),
             )
         });
@@ -106,15 +108,15 @@ fn rom_timestamp(pair: &Pair, findings: &mut Findings) {
         ),
         (_, None) if has_interfaces => findings.doubt(Rule::RomTimestamp, || {
             (
-                format!("{}; the card has no timestamp to check against", pair.sides()),
+                format!("{}; the card has no timestamp to check against", both_shells(pair)),
                 pair.rebuild(),
             )
         }),
         (_, Some(_)) => findings.refuse_as_xrt(Rule::RomTimestamp, Errno::EOPNOTSUPP, || {
-            (pair.sides(), pair.rebuild())
+            (both_shells(pair), pair.rebuild())
         }),
         // The driver lets a timestamped binary onto a shell with UUIDs, and that has crashed hosts.
-        (_, None) => findings.refuse(Rule::RomTimestamp, || (pair.sides(), pair.rebuild())),
+        (_, None) => findings.refuse(Rule::RomTimestamp, || (both_shells(pair), pair.rebuild())),
     }
 }
 
@@ -134,11 +136,14 @@ fn names_alone(pair: &Pair, findings: &mut Findings, fix: &str) {
     let boards = known(pair.binary.platform.board()).zip(known(pair.device.board.as_deref()));
     if let Some((own, card)) = boards.filter(|(own, card)| own != card) {
         findings.refuse(Rule::PlatformName, || {
-            (format!("{}: a {} is not a {}", pair.sides(), card.name, own.name), pair.rebuild())
+            (
+                format!("{}: a {} is not a {}", both_shells(pair), card.name, own.name),
+                pair.rebuild(),
+            )
         });
     } else {
         findings.doubt(Rule::PlatformName, || {
-            (format!("{}; names alone prove nothing", pair.sides()), fix.into())
+            (format!("{}; names alone prove nothing", both_shells(pair)), fix.into())
         });
     }
 }
@@ -149,7 +154,7 @@ pub(super) fn aws_interfaces(pair: &Pair, findings: &mut Findings) {
     if pair.binary.interface_uuids.iter().any(lacks) {
         findings.refuse_as_xrt(Rule::InterfaceUuid, Errno::EINVAL, || {
             (
-                pair.sides(),
+                both_shells(pair),
                 "use the .awsxclbin from `create_vitis_afi.sh`, which has no partition metadata"
                     .into(),
             )

@@ -7,6 +7,7 @@
 use super::{Pair, alveo};
 use crate::catalog::board::EdgeBoard;
 use crate::device::apps::InstalledApp;
+use crate::device::edge;
 use crate::device::state::State;
 use crate::ids::edge::Soc;
 use crate::matching::findings::{Findings, Words};
@@ -30,12 +31,12 @@ pub(super) fn board(pair: &Pair, findings: &mut Findings) {
         return;
     }
     match pair.device.app_with(pair.binary.uuid) {
-        Some(app) if app.loaded == Some(false) => findings.await_app(|| pair.switch_to(app)),
+        Some(app) if app.loaded == Some(false) => findings.await_app(|| switch_to(pair, app)),
         Some(app) => findings.doubt(Rule::Firmware, || shared_firmware_name(app)),
-        None if pair.lacks_its_firmware() => {
-            findings.object(Rule::Firmware, Verdict::Blocked, || pair.load_its_firmware());
+        None if lacks_its_firmware(pair) => {
+            findings.object(Rule::Firmware, Verdict::Blocked, || load_its_firmware(pair));
         }
-        None => findings.doubt(Rule::PlatformName, || pair.no_sign_of_its_logic()),
+        None => findings.doubt(Rule::PlatformName, || no_sign_of_its_logic(pair)),
     }
 }
 
@@ -53,7 +54,7 @@ fn chip(pair: &Pair, findings: &mut Findings) {
 
 /// Two boards with one chip have other things wired to it.
 fn carrier(pair: &Pair, findings: &mut Findings) {
-    if let Some((own, other)) = pair.boards()
+    if let Some((own, other)) = boards(pair)
         && !own.includes(other)
         && !other.includes(own)
     {
@@ -70,7 +71,7 @@ fn carrier(pair: &Pair, findings: &mut Findings) {
 /// A board that only stands for its kind runs no logic to compare with.
 fn platform_alone(pair: &Pair, findings: &mut Findings) {
     let platform = &pair.binary.platform;
-    match pair.boards() {
+    match boards(pair) {
         Some((own, board)) if board.includes(own) => findings.prove(Rule::PlatformName, || {
             format!("built for {platform}, a platform of the {}", own.name)
         }),
@@ -101,7 +102,7 @@ fn is_of_the_loaded_app(pair: &Pair, findings: &mut Findings) -> bool {
         Some(is_loaded) => is_loaded && !app.uuids.is_empty(),
         None => true,
     };
-    if let Some(name) = pair.loaded_firmware_beside()
+    if let Some(name) = loaded_firmware_beside(pair)
         && !pair.device.apps.iter().any(is_telling)
     {
         findings.prove(Rule::Firmware, || format!("the board runs {name}, the firmware beside it"));
@@ -113,7 +114,7 @@ fn is_of_the_loaded_app(pair: &Pair, findings: &mut Findings) -> bool {
 fn is_programmed_by_xrt(pair: &Pair, findings: &mut Findings) -> bool {
     let (binary, device) = (pair.binary, pair.device);
     // A partial bitstream needs its very platform. A whole one needs only its board.
-    let is_for_board = || pair.boards().is_some_and(|(own, board)| board.includes(own));
+    let is_for_board = || boards(pair).is_some_and(|(own, board)| board.includes(own));
     let takes_whole = || pair.same_name().unwrap_or_else(is_for_board);
     let how = if !binary.has_image {
         return false;
@@ -148,88 +149,89 @@ fn shared_firmware_name(app: &InstalledApp) -> Words {
     )
 }
 
-impl Pair<'_> {
-    /// The board that the binary's platform names, and the device's.
-    fn boards(&self) -> Option<(&EdgeBoard, &EdgeBoard)> {
-        let own = self.catalog.board_in(self.binary.platform.as_str())?;
-        Some((own, self.catalog.board(self.device.board.as_deref()?)?))
-    }
+/// The board that the binary's platform names, and the device's.
+fn boards<'a>(pair: &Pair<'a>) -> Option<(&'a EdgeBoard, &'a EdgeBoard)> {
+    let own = pair.catalog.board_in(pair.binary.platform.as_str())?;
+    Some((own, pair.catalog.board(pair.device.board.as_deref()?)?))
+}
 
-    fn firmware_beside(&self) -> &[String] {
-        self.binary.app.as_ref().map_or(&[], |app| &app.firmware)
-    }
+fn firmware_beside<'a>(pair: &Pair<'a>) -> &'a [String] {
+    pair.binary.app.as_ref().map_or(&[], |app| &app.firmware)
+}
 
-    fn loaded_firmware_beside(&self) -> Option<&String> {
-        let is_beside = |loaded: &&String| {
-            self.firmware_beside().iter().any(|own| app::is_same_firmware(own, loaded))
-        };
-        self.device.firmware.iter().flatten().find(is_beside)
-    }
+fn loaded_firmware_beside<'a>(pair: &Pair<'a>) -> Option<&'a String> {
+    let is_beside = |loaded: &&String| {
+        firmware_beside(pair).iter().any(|own| app::is_same_firmware(own, loaded))
+    };
+    pair.device.firmware.iter().flatten().find(is_beside)
+}
 
-    /// Returns true if a binary of no installed app is for this chip and brings no logic, and the
-    /// board is known to run none or another's.
-    fn lacks_its_firmware(&self) -> bool {
-        let (binary, device) = (self.binary, self.device);
-        let Some(loaded) = &device.firmware else { return false };
-        if binary.has_image || binary.part.is_none() || binary.part != device.part {
-            return false;
-        }
-        let runs_known_binaries =
-            |app: &InstalledApp| app.loaded == Some(true) && !app.uuids.is_empty();
-        if device.state == State::NoFirmware || device.apps.iter().any(runs_known_binaries) {
-            return true;
-        }
-        if loaded.is_empty() {
-            // Other boards get their logic from the boot image, which leaves no name.
-            return device.is_kria();
-        }
-        if !self.firmware_beside().is_empty() {
-            return self.loaded_firmware_beside().is_none();
-        }
-        // A Kria app names its binary and its firmware alike, as `<board>-<app>`.
-        let own = app::stem(&text::path(&binary.path));
-        let board = device.board.as_deref().unwrap_or_default();
-        let is_another_app = |name: String| name.starts_with(board) && name != own;
-        own.starts_with(board) && loaded.iter().map(|name| app::stem(name)).any(is_another_app)
+/// Returns true if a binary of no installed app is for this chip and brings no logic, and the
+/// board is known to run none or another's.
+fn lacks_its_firmware(pair: &Pair) -> bool {
+    let (binary, device) = (pair.binary, pair.device);
+    let Some(loaded) = &device.firmware else { return false };
+    if binary.has_image || binary.part.is_none() || binary.part != device.part {
+        return false;
     }
+    let runs_known_binaries =
+        |app: &InstalledApp| app.loaded == Some(true) && !app.uuids.is_empty();
+    if device.state == State::NoFirmware || device.apps.iter().any(runs_known_binaries) {
+        return true;
+    }
+    if loaded.is_empty() {
+        // Other boards get their logic from the boot image, which leaves no name.
+        return device.is_kria();
+    }
+    if !firmware_beside(pair).is_empty() {
+        return loaded_firmware_beside(pair).is_none();
+    }
+    // A Kria app names its binary and its firmware alike, as `<board>-<app>`.
+    let own = app::stem(&text::path(&binary.path));
+    let board = device.board.as_deref().unwrap_or_default();
+    let is_another_app = |name: String| name.starts_with(board) && name != own;
+    own.starts_with(board) && loaded.iter().map(|name| app::stem(name)).any(is_another_app)
+}
 
-    fn what_runs_instead(&self) -> String {
-        match self.device.running_app() {
-            Some(app) => format!("the board runs {app}"),
-            None => "the board has none loaded".into(),
-        }
+fn what_runs_instead(pair: &Pair) -> String {
+    match pair.device.running_app() {
+        Some(app) => format!("the board runs {app}"),
+        None => "the board has none loaded".into(),
     }
+}
 
-    fn switch_to(&self, app: &InstalledApp) -> Words {
-        (
-            format!("it needs the app {}, and {}", app.name, self.what_runs_instead()),
-            format!("{}; or give `load` or `run` --switch-app", self.device.how_to_load(&app.name)),
-        )
-    }
+fn switch_to(pair: &Pair, app: &InstalledApp) -> Words {
+    (
+        format!("it needs the app {}, and {}", app.name, what_runs_instead(pair)),
+        format!(
+            "{}; or give `load` or `run` --switch-app",
+            edge::how_to_load(pair.device, &app.name)
+        ),
+    )
+}
 
-    fn load_its_firmware(&self) -> Words {
-        let name = match &self.binary.app {
-            Some(app) if !app.firmware.is_empty() => app.name.clone(),
-            _ => text::path(self.binary.path.file_stem().unwrap_or_default().as_ref()).into(),
-        };
-        let how = self.device.how_to_load(&name);
-        (
-            format!("it describes firmware of its own, and {}", self.what_runs_instead()),
-            format!("install it with that firmware as an app in /lib/firmware/xilinx, and {how}"),
-        )
-    }
+fn load_its_firmware(pair: &Pair) -> Words {
+    let name = match &pair.binary.app {
+        Some(app) if !app.firmware.is_empty() => app.name.clone(),
+        _ => text::path(pair.binary.path.file_stem().unwrap_or_default().as_ref()).into(),
+    };
+    let how = edge::how_to_load(pair.device, &name);
+    (
+        format!("it describes firmware of its own, and {}", what_runs_instead(pair)),
+        format!("install it with that firmware as an app in /lib/firmware/xilinx, and {how}"),
+    )
+}
 
-    fn no_sign_of_its_logic(&self) -> Words {
-        let fix = if self.device.is_kria() {
-            "install it with its firmware as an app in /lib/firmware/xilinx, and load that with \
-             `sudo xmutil loadapp`"
-        } else if self.binary.has_image {
-            "boot the BOOT.BIN that was packaged with it and keep that partition mounted, or set \
-             `enable_flat = true` under [Runtime] in xrt.ini; if PYNQ or fpgautil has loaded its \
-             logic, use --force"
-        } else {
-            "boot the image that was packaged with it, and use --force, since that leaves no sign"
-        };
-        (format!("{}; nothing shows that the board runs its logic", self.names()), fix.into())
-    }
+fn no_sign_of_its_logic(pair: &Pair) -> Words {
+    let fix = if pair.device.is_kria() {
+        "install it with its firmware as an app in /lib/firmware/xilinx, and load that with \
+         `sudo xmutil loadapp`"
+    } else if pair.binary.has_image {
+        "boot the BOOT.BIN that was packaged with it and keep that partition mounted, or set \
+         `enable_flat = true` under [Runtime] in xrt.ini; if PYNQ or fpgautil has loaded its \
+         logic, use --force"
+    } else {
+        "boot the image that was packaged with it, and use --force, since that leaves no sign"
+    };
+    (format!("{}; nothing shows that the board runs its logic", pair.names()), fix.into())
 }

@@ -2,6 +2,8 @@
 
 use super::Pair;
 use crate::device::emulation::{Emulation, MODE_VARIABLE};
+use crate::device::state::State;
+use crate::device::trouble;
 use crate::ids::{Family, Processor};
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
@@ -35,6 +37,10 @@ pub(super) fn target(pair: &Pair, findings: &mut Findings) {
 }
 
 pub(super) fn family(pair: &Pair, findings: &mut Findings) {
+    if pair.device.state == State::OwnDesign {
+        return findings
+            .refuse(Rule::Family, || trouble::cause_and_fix(pair.device, "").unwrap_or_default());
+    }
     let (own, other) = (pair.binary.family, pair.device.family);
     let sides = || {
         format!(

@@ -12,6 +12,7 @@ mod state;
 use super::closeness;
 use super::findings::Findings;
 use crate::catalog::Catalog;
+use crate::catalog::shell::Shell;
 use crate::device::Device;
 use crate::ids::Family;
 use crate::xclbin::{Binary, Target};
@@ -55,8 +56,11 @@ pub(super) fn apply(pair: &Pair, findings: &mut Findings) {
         &[state::usable, state::allowed],
     ];
     for checks in stages {
-        if !findings.is_refused() {
-            checks.iter().for_each(|check| check(pair, findings));
+        if findings.is_refused() {
+            return;
+        }
+        for check in checks {
+            check(pair, findings);
         }
     }
 }
@@ -72,7 +76,35 @@ pub(super) fn apply_alone(binary: &Binary, findings: &mut Findings) {
     }
 }
 
+/// Nothing is built for a base partition itself, so the fix names a shell that goes on it.
+fn link_for_a_shell_on(base: &Shell, catalog: &Catalog) -> String {
+    let shells = catalog.shells_on(base);
+    match shells.iter().find_map(|shell| Some((shell.platform.as_ref()?, &shell.name))) {
+        Some((platform, shell)) => format!(
+            "link it with `v++ --platform {platform}`, and program {shell} onto the card's base \
+             with `sudo xbmgmt program --shell`"
+        ),
+        None => "program a shell partition onto the card's base with `sudo xbmgmt program \
+                 --shell`, and link it for that partition's platform"
+            .into(),
+    }
+}
+
 impl Pair<'_> {
+    fn names(&self) -> String {
+        format!(
+            "built for {}, and the device is {}",
+            self.binary.platform,
+            self.device.shell_label()
+        )
+    }
+
+    /// `None` when either side has no name.
+    fn same_name(&self) -> Option<bool> {
+        let (own, other) = (&self.binary.platform, &self.device.name);
+        (!own.is_empty() && !other.is_empty()).then(|| own == other)
+    }
+
     fn built_for(&self) -> &str {
         super::built_for(self.binary, self.catalog)
     }
@@ -94,6 +126,9 @@ impl Pair<'_> {
         let (binary, device) = (self.binary, self.device);
         if let Some(npu) = device.npu {
             return npu.how_to_compile();
+        }
+        if let Some(base) = device.bare_base(self.catalog) {
+            return link_for_a_shell_on(base, self.catalog);
         }
         let shell = device.shell(self.catalog);
         let platform = shell.and_then(|shell| shell.platform.as_ref());

@@ -1,32 +1,21 @@
 //! The `platform-name` rule, for the families that have no identifier.
 
 use super::Pair;
+use crate::ids::platform::PlatformName;
 use crate::matching::findings::Findings;
 use crate::matching::{Rule, Verdict};
 
-impl Pair<'_> {
-    pub(super) fn names(&self) -> String {
-        format!(
-            "built for {}, and the device is {}",
-            self.binary.platform,
-            self.device.shell_label()
-        )
-    }
-
-    /// `None` when either side has no name.
-    pub(super) fn same_name(&self) -> Option<bool> {
-        let (own, other) = (&self.binary.platform, &self.device.name);
-        (!own.is_empty() && !other.is_empty()).then(|| own == other)
-    }
-}
-
-/// An AFI brings its own shell, so the board alone decides.
+/// On F1 an AFI brings its own shell, so the board alone decides.
 pub(super) fn aws(pair: &Pair, findings: &mut Findings) {
     let aws_board = |board: &&str| board.to_ascii_lowercase().starts_with("aws-");
     let own = pair.binary.platform.board().filter(aws_board);
     match own.zip(pair.device.board.as_deref().filter(aws_board)) {
         Some((own, card)) if own.eq_ignore_ascii_case(card) => {
-            findings.prove(Rule::PlatformName, || format!("{}: the same board", pair.names()));
+            if pair.binary.platform.is_aws_f2() {
+    f2_shell_version(pair, findings);
+} else {
+    findings.prove(Rule::PlatformName, || format!("{}: the same board", pair.names()));
+}
         }
         Some(_) => findings.refuse(Rule::PlatformName, || {
             (format!("{}: the board differs", pair.names()), pair.rebuild())
@@ -38,6 +27,27 @@ pub(super) fn aws(pair: &Pair, findings: &mut Findings) {
             )
         }),
     }
+}
+
+/// AWS has refused an F2 AFI for another shell version, and documents none that loads so.
+fn f2_shell_version(pair: &Pair, findings: &mut Findings) {
+    let version_of = |name: &PlatformName| {
+        let shell = pair.catalog.aws(name).map_or(name, |shell| &shell.name);
+        shell.aws_shell_version().map(str::to_owned)
+    };
+    let cause = match (version_of(&pair.binary.platform), version_of(&pair.device.name)) {
+        (Some(own), Some(card)) if own == card => {
+            let message = || format!("{}: the same board and shell version", pair.names());
+            return findings.prove(Rule::PlatformName, message);
+        }
+        (Some(own), Some(card)) => format!("an AFI for shell {own} may not load on shell {card}"),
+        _ => "one of them does not name its shell version".into(),
+    };
+    findings.doubt(Rule::PlatformName, || {
+        let fix = "make the AFI again with the platform of this instance's shell; if \
+                   `fpga-load-local-image` shows that it loads here, use --force";
+        (format!("{}; {cause}", pair.names()), fix.into())
+    });
 }
 
 pub(super) fn emulated(pair: &Pair, findings: &mut Findings) {

@@ -4,12 +4,14 @@ use nix::errno::Errno;
 
 use super::Pair;
 use crate::device::state::State;
+use crate::device::trouble;
 use crate::matching::findings::{Findings, as_xrt};
 use crate::matching::{Rule, Verdict};
 
 pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
     let (rule, errno) = match pair.device.state {
-        State::Ready => return,
+        // A card with a design of its own has been refused already.
+        State::Ready | State::OwnDesign => return,
         // The driver does not download a binary that is already there.
         State::InUse if pair.device.holds(pair.binary.uuid) && !findings.fit().awaits_app => return,
         // The board's own rule has said which app to load.
@@ -25,12 +27,15 @@ pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
     };
     findings.object(rule, Verdict::Blocked, || {
         let needs_a_shell = matches!(rule, Rule::GoldenImage | Rule::BaseShellOnly);
-        let file = needs_a_shell.then(|| pair.package()).flatten();
-        let shell = file.map_or(pair.built_for().into(), |file| {
-            format!("{}, installed as {file}", pair.built_for())
-        });
-        let words = pair.device.trouble(&shell).unwrap_or_default();
-        errno.into_iter().fold(words, |words, errno| as_xrt(errno, words))
+        let shell = match pair.package() {
+            Some(file) if needs_a_shell => format!("{}, installed as {file}", pair.built_for()),
+            _ => pair.built_for().into(),
+        };
+        let words = trouble::cause_and_fix(pair.device, &shell).unwrap_or_default();
+        match errno {
+            Some(errno) => as_xrt(errno, words),
+            None => words,
+        }
     });
 }
 

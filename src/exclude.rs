@@ -23,7 +23,7 @@ pub(crate) fn glob(pattern: &str) -> Result<Glob, String> {
 }
 
 impl Exclusions {
-    pub(super) fn new(patterns: &[String], searched: &[PathBuf]) -> Result<Self, String> {
+    pub(crate) fn new(patterns: &[String], searched: &[PathBuf]) -> Result<Self, String> {
         let globs: Vec<Glob> =
             patterns.iter().map(|pattern| glob(pattern)).collect::<Result<_, _>>()?;
         let mut roots = Vec::new();
@@ -36,7 +36,7 @@ impl Exclusions {
     }
 
     /// Returns true if the file or folder at `path` is to be left out.
-    pub(super) fn cover(&self, path: &Path) -> bool {
+    pub(crate) fn cover(&self, path: &Path) -> bool {
         if self.patterns.is_empty() {
             return false;
         }
