@@ -9,7 +9,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -94,6 +94,12 @@ pub(crate) fn is_kernel_folder(path: &Path) -> bool {
 pub(crate) fn is_denied(path: &Path) -> bool {
     let access = unistd::access(path, AccessFlags::R_OK | AccessFlags::W_OK);
     matches!(access, Err(Errno::EACCES | Errno::EPERM))
+}
+
+/// How many cores this process may use. Finding out takes a dozen system calls, so it is done once.
+pub(crate) fn cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
 }
 
 pub(crate) fn hostname() -> Option<String> {

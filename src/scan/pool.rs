@@ -1,4 +1,5 @@
-//! Reads a walk's files on one thread a core, and on more where the file system makes them wait.
+//! Reads the files of a walk on one thread for each core. Where the file system makes the threads
+//! wait, as NFS does, more are started.
 //!
 //! The threads are scoped, so none is left behind in a host application, which may later fork.
 
@@ -6,6 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
 
@@ -15,11 +17,13 @@ use super::found::Found;
 use super::walk::Walk;
 use crate::os::locked;
 
-/// Files that a thread takes from the walk at a time. While it waits for each, it takes few.
-const BATCH: usize = 16;
+/// How many files a thread takes from the walk at a time. It takes few on a slow file system.
+const BATCH: usize = 32;
 const SLOW_BATCH: usize = 2;
-const MOST_WORKING: usize = 8;
-const MOST_WAITING: usize = 32;
+/// A file that is in the kernel's cache is read in much less than this.
+const SLOW_FILE: Duration = Duration::from_micros(150);
+const MOST_THREADS: usize = 8;
+const MOST_THREADS_WHEN_SLOW: usize = 32;
 const STACK: usize = 512 << 10;
 
 struct Pool<'a> {
@@ -30,48 +34,51 @@ struct Pool<'a> {
     threads: AtomicUsize,
 }
 
-/// How often this thread has gone to sleep.
-fn sleeps() -> usize {
-    getrusage(UsageWho::RUSAGE_THREAD)
-        .map_or(0, |usage| usage.voluntary_context_switches() as usize)
-}
-
-/// What the files hold, sorted by path.
+/// Returns what the files hold, sorted by path.
 pub(super) fn read_all(walk: Walk, reader: FileReader, progress: &Progress) -> Vec<Found> {
     let pool =
         Pool { walk: walk.into(), reader, progress, found: Mutex::default(), threads: 1.into() };
     thread::scope(|scope| pool.work(scope));
     let mut found = std::mem::take(&mut *locked(&pool.found));
-    // Each thread has sorted its own share, and this sort merges such runs.
+    // Each thread has sorted its own share, and this sort merges those runs.
     found.sort_by(Found::by_path);
     found
 }
 
 impl<'a> Pool<'a> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        let (mut found, mut wanted) = (Vec::new(), SLOW_BATCH);
-        let mut has_asked_for_cores = self.threads.load(Relaxed) > 1;
+        let mut found = Vec::new();
+        let mut batch_size = SLOW_BATCH;
+        let mut sleeps = SleepCounter::default();
         loop {
-            let batch: Vec<_> = locked(&self.walk).by_ref().take(wanted).collect();
-            let (files, known) = (batch.len(), found.len());
-            if files == BATCH && !std::mem::replace(&mut has_asked_for_cores, true) {
-                let cores = thread::available_parallelism().map_or(1, usize::from);
-                self.grow_to(cores.min(MOST_WORKING), scope);
+            let batch: Vec<_> = locked(&self.walk).by_ref().take(batch_size).collect();
+            let files = batch.len();
+            // A small tree is read on the caller's thread alone.
+            if files == BATCH && self.threads.load(Relaxed) == 1 {
+                self.grow_to(crate::os::cores().min(MOST_THREADS), scope);
             }
-            let slept = sleeps();
-            batch.into_iter().for_each(|entry| self.reader.read(entry, &mut found));
+
+            let started = Instant::now();
+            let found_before = found.len();
+            for entry in batch {
+                self.reader.read(entry, &mut found);
+            }
             self.progress.files.fetch_add(files, Relaxed);
-            self.progress.binaries.fetch_add(found.len() - known, Relaxed);
-            if files < wanted {
-                found.sort_unstable_by(Found::by_path);
-                return locked(&self.found).append(&mut found);
+            self.progress.binaries.fetch_add(found.len() - found_before, Relaxed);
+            if files < batch_size {
+                break;
             }
-            let is_slow = sleeps() - slept >= files;
-            if is_slow {
-                self.grow_to(MOST_WAITING.min(self.threads.load(Relaxed) + 4), scope);
+
+            // More threads help only if the time went on waiting, and not on parsing.
+            if started.elapsed() > SLOW_FILE * files as u32 && sleeps.since_last_asked() >= files {
+                self.grow_to(MOST_THREADS_WHEN_SLOW.min(self.threads.load(Relaxed) + 4), scope);
+                batch_size = SLOW_BATCH;
+            } else {
+                batch_size = BATCH;
             }
-            wanted = if is_slow { SLOW_BATCH } else { BATCH };
         }
+        found.sort_by(Found::by_path);
+        locked(&self.found).append(&mut found);
     }
 
     /// A thread that cannot be started leaves its share to the others.
@@ -80,5 +87,18 @@ impl<'a> Pool<'a> {
             let _ =
                 thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || self.work(scope));
         }
+    }
+}
+
+/// Counts how often this thread has gone to sleep.
+#[derive(Default)]
+struct SleepCounter(usize);
+
+impl SleepCounter {
+    fn since_last_asked(&mut self) -> usize {
+        let Ok(usage) = getrusage(UsageWho::RUSAGE_THREAD) else { return 0 };
+        let earlier = self.0;
+        self.0 = usage.voluntary_context_switches() as usize;
+        self.0 - earlier
     }
 }

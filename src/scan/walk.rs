@@ -95,7 +95,12 @@ impl<'a> Walk<'a> {
             Ok(metadata) if metadata.is_file() => Ok(path),
             Ok(metadata) if metadata.is_dir() => {
                 if self.may_enter(&path, &metadata) {
-                    self.current = Some((WalkDir::new(path).min_depth(1).into_iter(), origin));
+                    // Files that are read in the order of their paths lie in memory in that order
+                    // too, which makes every later step quicker.
+                    let tree = WalkDir::new(path)
+                        .min_depth(1)
+                        .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
+                    self.current = Some((tree.into_iter(), origin));
                 }
                 return None;
             }

@@ -62,17 +62,26 @@ pub(super) fn json<T: DeserializeOwned>(
 ) -> Result<Option<T>, Damage> {
     let parsed = match container.read(kind) {
         Ok(None) => return Ok(None),
-        Ok(Some(bytes)) => {
-            limits::check_json(until_nul(&bytes)).map_err(String::from).and_then(|()| {
-                serde_json::from_slice(until_nul(&bytes)).map_err(|error| error.to_string())
-            })
-        }
+        Ok(Some(bytes)) => parse(until_nul(&bytes)),
         Err(Damage::Limit(exceeded)) => Err(exceeded.into()),
         Err(damage) => return Err(damage),
     };
-    Ok(parsed
-        .map_err(|cause| notes.push(format!("{} is not shown: {cause:.200}", kind.name())))
-        .ok())
+    match parsed {
+        Ok(document) => Ok(Some(document)),
+        Err(cause) => {
+            notes.push(format!("{} is not shown: {cause:.200}", kind.name()));
+            Ok(None)
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
+    // So short a text cannot take much memory, and serde bounds its own recursion.
+    const SHORT: usize = 64 << 10;
+    if json.len() > SHORT {
+        limits::check_json(json)?;
+    }
+    serde_json::from_slice(json).map_err(|error| error.to_string())
 }
 
 /// The parts that are shown; serde skips the rest, which repeats the XML, without building it.

@@ -67,15 +67,15 @@ pub(crate) fn print(
                         fits_cells.entry(row).or_insert_with(|| fits(survey, row, is_fleet));
                     Cell::new(*tone, words.clone())
                 });
-                let cells = [relative(binary, folder).into(), kernels(binary).into()];
+                let cells = [relative(&binary.path, folder).into(), kernels(binary).into()];
                 table.row(cells.into_iter().chain(fits));
                 if let Some(words) = companions(binary, folder) {
                     table.note(Tone::Plain, words);
                 }
-                if let Some(paths) = copies.get(&*text::path(&binary.path)) {
-                    let paths = paths
-                        .iter()
-                        .map(|path| text::path(path.strip_prefix(folder).unwrap_or(path)));
+                if !copies.is_empty()
+                    && let Some(paths) = copies.get(&*text::path(&binary.path))
+                {
+                    let paths = paths.iter().map(|path| relative(path, folder));
                     table.note(Tone::Plain, format!("the same build as {}", text::some(paths, 4)));
                 }
             }
@@ -103,7 +103,7 @@ fn kernels(binary: &Binary) -> String {
 }
 
 fn companions(binary: &Binary, folder: &Path) -> Option<String> {
-    let name = |path: &Path| text::path(path.strip_prefix(folder).unwrap_or(path)).into_owned();
+    let name = |path: &Path| relative(path, folder).into_owned();
     if !binary.possible_instructions.is_empty() {
         let names = binary.possible_instructions.iter().map(|path| name(path));
         return Some(format!(

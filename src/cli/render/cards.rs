@@ -47,7 +47,7 @@ pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, sc
     for device in devices {
         let loaded = device.loaded_uuids.iter().map(|uuid| {
             match binaries.iter().find(|binary| binary.uuid == *uuid) {
-                Some(binary) => paths::relative(binary, prefix).into_owned(),
+                Some(binary) => paths::relative(&binary.path, prefix).into_owned(),
                 None => uuid.to_string(),
             }
         });
