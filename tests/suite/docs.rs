@@ -2,6 +2,7 @@
 //!
 //! - `console` blocks run on the mixed virtual cards, must succeed, and must print what they
 //!   show. A line of `...` stands for any lines. `UPDATE=1` writes the output of the others again.
+//! - The README's blocks run in the checkout instead, on a host without cards, as a new user's do.
 //! - `rust`, `c`, `cpp`, `cmake` and `python` blocks are excerpts of files in `examples/`.
 //! - `toml` blocks are configs, and the `run:` lines of `yaml` blocks are commands.
 //! - `sh` blocks run here, but for those of the pages in `RUN_ELSEWHERE`.
@@ -60,6 +61,22 @@ fn shell(host: &kit::VirtualHost, script: &str) -> (Option<i32>, String) {
     (ran.code, ran.out.replace(&host.path("").display().to_string(), "/home/me/"))
 }
 
+/// Runs a command of the README in the checkout. The built command stands in for `cargo run`.
+fn shell_in_checkout(script: &str) -> (Option<i32>, String) {
+    let script = script.replace("cargo run --release -q --", XCLMATCH);
+    let desk = Desk::new();
+    let mut bash = desk.program("bash");
+    let ran = run(bash.current_dir(kit::project()).args(["-c", &format!("exec 2>&1; {script}")]));
+    (ran.code, ran.out)
+}
+
+#[test]
+fn the_first_command_of_the_readme_prints_the_result_below_it() {
+    let blocks = blocks("README.md");
+    let command = blocks[0].text.lines().next().unwrap();
+    assert_eq!(shell_in_checkout(command), (Some(0), blocks[1].text.clone()));
+}
+
 fn matches(shown: &[&str], printed: &[&str]) -> bool {
     match shown.split_first() {
         Some((&"...", rest)) => {
@@ -78,7 +95,7 @@ fn console_blocks_print_what_they_show() {
             let mut updated = String::new();
             for step in format!("\n{}", block.text).split("\n$ ").skip(1) {
                 let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-                let (code, printed) = shell(&host, command);
+                let (code, printed) = if page == "README.md" { shell_in_checkout(command) } else { shell(&host, command) };
                 assert_eq!(
                     code,
                     Some(0),
@@ -124,18 +141,14 @@ fn every_other_block_is_run_too() {
                 }
                 "yaml" => {
                     let host = kit::VirtualHost::default();
-                    kit::fixtures::binaries()[..3].iter().for_each(|(name, binary)| {
-                        drop(binary.write(host.path("build").join(name)))
-                    });
+                    for (name, binary) in &kit::fixtures::binaries()[..3] { binary.write(host.path("build").join(name)); }
                     assert_eq!(shell(&host, "mkdir cards; xclmatch devices --json --sysroot fixtures/hosts/mixed > cards/a.json").0, Some(0));
                     let steps: Vec<&str> = text
                         .lines()
                         .filter_map(|line| line.trim().strip_prefix("- run: "))
                         .collect();
                     assert!(!steps.is_empty());
-                    steps.iter().for_each(|step| {
-                        assert_eq!(shell(&host, step).0, Some(0), "{page}: {step}")
-                    });
+                    for step in steps { assert_eq!(shell(&host, step).0, Some(0), "{page}: {step}"); }
                 }
                 "make" => {
                     let host = kit::fixtures::mixed_host();

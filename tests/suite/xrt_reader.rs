@@ -15,7 +15,7 @@ use crate::support::{run, seeded};
 fn the_fixtures_are_what_the_builder_writes() {
     let fresh = tempfile::tempdir().unwrap();
     kit::fixtures::write(fresh.path());
-    for folder in ["bins", "hosts"] {
+    for folder in kit::fixtures::FOLDERS {
         let committed = kit::project().join("fixtures").join(folder);
         run(Command::new("diff")
             .args(["-r", "--no-dereference"])

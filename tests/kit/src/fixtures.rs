@@ -1,9 +1,13 @@
-//! The content of `fixtures/bins` and `fixtures/hosts`.
+//! The content of `fixtures/bins`, `fixtures/designs` and `fixtures/hosts`.
 
 use std::path::Path;
 
+use crate::companions::{mlir_aie, stream};
 use crate::shells::{U50, U55C, U55C_OLD, U200, U250_BASE, U250_SHELL};
-use crate::{Host, Kernel, Shell, VirtualHost, Xclbin};
+use crate::{Host, Kernel, Shell, VirtualHost, Xclbin, kind};
+
+/// The folders of `fixtures` that [`write`] makes.
+pub const FOLDERS: [&str; 3] = ["bins", "designs", "hosts"];
 
 /// Four cards with three shells, of both kinds of identifier.
 pub const MIXED: [(&str, Shell); 4] =
@@ -27,14 +31,14 @@ pub fn binaries() -> [(&'static str, Xclbin); 6] {
 }
 
 pub fn write_binaries(folder: &Path) {
-    binaries().iter().for_each(|(name, binary)| drop(binary.write(folder.join(name))));
+    for (name, binary) in binaries() { binary.write(folder.join(name)); }
 }
 
-/// Writes `bins/` and `hosts/` under `folder`.
+/// Writes each of [`FOLDERS`] under `folder`.
 pub fn write(folder: &Path) {
     write_binaries(&folder.join("bins"));
     let mixed = Host::new(folder.join("hosts/mixed"), "node1");
-    MIXED.iter().for_each(|(address, shell)| drop(mixed.card(address, shell)));
+    for (address, shell) in &MIXED { mixed.card(address, shell); }
 
     let troubled = Host::new(folder.join("hosts/troubled"), "node2");
     troubled.card("0000:17:00.1", &U250_BASE);
@@ -43,6 +47,37 @@ pub fn write(folder: &Path) {
         .set("xclbinuuid", "1c07625a-559f-773c-a91d-c15b0f47ad00")
         .in_use_by(4711);
     troubled.management("0000:65:00", "0xd000").set("mfg", "1");
+
+    write_kv260(&folder.join("hosts/kv260"));
+    write_designs(&folder.join("designs"));
+}
+
+/// Writes a board that has two apps installed, and runs the first.
+fn write_kv260(root: &Path) {
+    Host::new(root, "kria").edge_board("", "");
+    let tree = root.join("sys/firmware/devicetree/base");
+    crate::write(tree.join("compatible"), "xlnx,zynqmp-sk-kv260\0xlnx,zynqmp\0");
+    crate::write(tree.join("fpga-full/firmware-name"), "kv260-nlp-smartvision.bit.bin\0");
+
+    let platform = Shell::timestamped("xilinx_kv260_base_202310_1", "xck26", 0);
+    let apps: [(&str, &[&str]); 2] = [
+        ("kv260-nlp-smartvision", &["DPUCZDX8G"]),
+        ("kv260-smartcam", &["DPUCZDX8G", "pp_pipeline_accel"]),
+    ];
+    for (app, kernels) in apps {
+        let folder = root.join("lib/firmware/xilinx").join(app);
+        let binary = Xclbin { mode: 0, ..Xclbin::new(&platform, kernels) }.without(kind::BITSTREAM);
+        binary.write(folder.join(format!("{app}.xclbin")));
+        crate::write(folder.join(format!("{app}.bit.bin")), "made-up firmware\n");
+    }
+}
+
+/// Writes two mlir-aie designs for Strix, and one of them for Phoenix too.
+fn write_designs(folder: &Path) {
+    for (build, hw_gen, design) in [("phoenix/gemm", 3, 0), ("strix/gemm", 4, 0), ("strix/vadd", 4, 1)] {
+        mlir_aie(hw_gen.into(), design).write(folder.join(build).join("final.xclbin"));
+        crate::write(folder.join(build).join("insts.bin"), stream(hw_gen, &[64]));
+    }
 }
 
 /// The mixed host as virtual cards, with the binaries in its `bins` folder.
