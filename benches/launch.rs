@@ -16,7 +16,8 @@ use xclmatch::{Launcher, Request};
 const ROUNDS: usize = 15;
 
 fn work(vadd: &Launcher, elements: usize, launches: usize) {
-    let (input, mut sums) = (vec![1; elements], vec![0; elements]);
+    let input = vec![1; elements];
+    let mut sums = vec![0; elements];
     let mut numbers = vadd.zeroed::<i32>("in1", elements).unwrap();
     let mut out = vadd.zeroed::<i32>("out", elements).unwrap();
     let mut trip = |launches| {

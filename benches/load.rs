@@ -6,7 +6,7 @@ use kit::shells::U50;
 use kit::{VirtualHost, Xclbin, kind};
 use support::{race, row};
 
-/// A host with empty cards, whose driver sleeps through each download.
+/// Returns a host with empty cards, whose driver sleeps through each download.
 fn host(cards: usize, bitstream: usize) -> VirtualHost {
     let host = VirtualHost::default();
     for address in addresses().take(cards) {
@@ -32,7 +32,8 @@ fn main() {
     let this = std::env::current_exe().unwrap();
     support::heading();
     for (size, bitstream) in [("1 MB", 1_000_000), ("60 MB", 60_000_000)] {
-        let (one, eight) = (host(1, bitstream), host(8, bitstream));
+        let one = host(1, bitstream);
+        let eight = host(8, bitstream);
         let bare = kit::compile(
             "tests/programs/bare_threads.c",
             &one.path("bare"),

@@ -24,7 +24,8 @@ fn xclmatch(host: &VirtualHost, words: &str) -> Command {
 
 /// The milliseconds from one job's end to the next one's start, where no download lay between.
 fn handovers(log: &str) -> Vec<f64> {
-    let (mut last, mut gaps) = (HashMap::new(), Vec::new());
+    let mut last = HashMap::new();
+    let mut gaps = Vec::new();
     for words in log.lines().map(|line| line.split(' ').collect::<Vec<_>>()) {
         let [start, end] = [words[2], words[3]].map(|time| time.parse::<f64>().unwrap());
         let before = last.insert(words[0], (words[1], end));
@@ -36,9 +37,11 @@ fn handovers(log: &str) -> Vec<f64> {
     gaps
 }
 
-/// How often these processes have woken from a sleep, and the milliseconds that they have run.
+/// Returns how often these processes have woken from a sleep, and the milliseconds that they have
+/// run.
 fn activity(processes: &[Child]) -> (f64, f64) {
-    let (mut wake_ups, mut nanoseconds) = (0.0, 0.0);
+    let mut wake_ups = 0.0;
+    let mut nanoseconds = 0.0;
     for process in processes {
         for task in fs::read_dir(format!("/proc/{}/task", process.id())).unwrap() {
             let task = task.unwrap().path();

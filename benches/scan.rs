@@ -67,7 +67,7 @@ fn write_inventory(path: &Path, cards: usize) {
     kit::write(path, serde_json::to_string_pretty(&inventory).unwrap());
 }
 
-/// The peak resident megabytes of a command, by GNU time.
+/// Returns the peak resident megabytes of a command, by GNU time.
 fn resident(command: &Command) -> f64 {
     let mut timed = Command::new("/usr/bin/time");
     timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args());
@@ -80,7 +80,7 @@ fn resident(command: &Command) -> f64 {
         * 1.024e-3
 }
 
-/// The bytes that a command reads. Linux adds a child's count to its parent's.
+/// Returns the bytes that a command reads. Linux adds a child's count to its parent's.
 fn bytes_read(mut command: Command) -> f64 {
     let count = || {
         fs::read_to_string("/proc/self/io")
@@ -114,18 +114,18 @@ fn compare(data: &Path) {
     for (folder, count) in [("many", 10_000), ("more", 100_000), ("cluttered", 200), ("few", 300)] {
         write_binaries(&data.join(folder), count, 256);
     }
-    (0..100_000).for_each(|n| {
-        _ = kit::write(data.join(format!("cluttered/objects{}/file{n}.o", n / 100)), [b'x'; 2000])
-    });
+    for n in 0..100_000 {
+        kit::write(data.join(format!("cluttered/objects{}/file{n}.o", n / 100)), [b'x'; 2000]);
+    }
     write_npu_binaries(&data.join("npu"));
     for (index, shell) in (0..48).zip([U50, U200, U55C].iter().cycle()) {
         Xclbin::new(shell, &[&format!("k{}", index / 3)])
             .write(data.join(format!("spread/{index}")));
     }
     fs::create_dir(data.join("empty")).unwrap();
-    [10, 64, 1000]
-        .iter()
-        .for_each(|&cards| write_inventory(&data.join(format!("{cards}.json")), cards));
+    for &cards in [10, 64, 1000].iter() {
+        write_inventory(&data.join(format!("{cards}.json")), cards);
+    }
     let reader =
         kit::compile("tests/programs/xrt_reader.cpp", &data.join("reader"), kit::XRT_FLAGS);
     assert!(Command::new("sync").status().unwrap().success());

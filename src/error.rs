@@ -61,15 +61,15 @@ const FIX_LABEL: &str = "fix: ";
 pub(crate) const BUSY_LINE: &str = "fix: try again when the device is free, or ask to wait for it";
 
 impl Error {
-    /// What kind of failure this is.
+    /// Returns what kind of failure this is.
     ///
     /// ```no_run
     /// use xclmatch::{ErrorKind, Request};
     ///
     /// match Request::new("vadd").path("bins").load() {
-    ///     Ok(cards) => println!("{} cards are ready", cards.len()),
-    ///     Err(error) if error.kind() == ErrorKind::Busy => println!("try again later"),
-    ///     Err(error) => eprintln!("{error}"),
+    /// Ok(cards) => println!("{} cards are ready", cards.len()),
+    /// Err(error) if error.kind() == ErrorKind::Busy => println!("try again later"),
+    /// Err(error) => eprintln!("{error}"),
     /// }
     /// ```
     pub fn kind(&self) -> ErrorKind {
@@ -86,7 +86,7 @@ impl Error {
         }
     }
 
-    /// What to do about it, where that is known. `Display` prints this too.
+    /// Returns what to do about it, where that is known. `Display` prints this too.
     pub fn fix(&self) -> Option<&str> {
         match self {
             Self::Input(problem) => problem.fix.as_deref(),
@@ -161,7 +161,7 @@ impl Problem {
         Self { path: path.into(), message, fix: None, errno: None }
     }
 
-    /// A problem for which no file is at fault.
+    /// Returns a problem for which no file is at fault.
     pub(crate) fn plain(message: impl fmt::Display) -> Self {
         Self::new("", message)
     }

@@ -104,7 +104,9 @@ impl From<Exceeded> for String {
 
 /// Checks the nesting and size of JSON text, before any of it is built in memory.
 pub(crate) fn check_json(json: &[u8]) -> Result<(), Exceeded> {
-    let (mut depth, mut values, mut objects) = (0u64, 0u64, 0u64);
+    let mut depth = 0u64;
+    let mut values = 0u64;
+    let mut objects = 0u64;
     let mut bytes = json.iter();
     while let Some(&byte) = bytes.next() {
         match byte {

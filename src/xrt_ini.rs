@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::{input, limits, os, text};
 
-/// A switch under `[Runtime]`, as XRT would read it in this process, or in a program that lies in
-/// `program_folder`.
+/// Returns a switch under `[Runtime]`, as XRT would read it in this process, or in a program that
+/// lies in `program_folder`.
 pub(crate) fn runtime_switch(key: &str, program_folder: Option<&Path>) -> Option<bool> {
     if let Some(value) = os::env_path(&format!("Runtime.{key}")) {
         return Some(value.as_os_str() == "true");

@@ -3,8 +3,8 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-/// The median milliseconds of each command. They take turns, after one unmeasured round, so that
-/// a change in the machine's speed falls on all of them.
+/// Returns the median milliseconds of each command. They take turns, after one unmeasured round, so
+/// that a change in the machine's speed falls on all of them.
 pub fn race<const N: usize>(rounds: usize, commands: [&dyn Fn() -> Command; N]) -> [f64; N] {
     let mut times = [const { Vec::new() }; N];
     for round in 0..=rounds {

@@ -303,7 +303,7 @@ fn may_be_archive(path: &Path) -> bool {
     has_archive_name(path) || is_image_blob(path)
 }
 
-/// Gives one problem for all the members of an archive that cannot be read.
+/// Returns one problem for all the members of an archive that cannot be read.
 fn explain_unreadable(archive: &Path, members: &[(impl AsRef<Path>, &str)]) -> Option<Problem> {
     let (first, reason) = members.first()?;
     let name = text::path(first.as_ref().file_name()?.as_ref());

@@ -56,9 +56,9 @@ pub(crate) enum Blame {
 }
 
 impl Cause {
-    /// What lies behind a fault that no rule explains. `was_open` is whether this process had the
-    /// device open beforehand.
-    pub(crate) fn behind(fault: Fault, device: &Device, was_open: bool) -> Self {
+    /// Returns what lies behind a fault that no rule explains. `was_open` is whether this process
+    /// had the device open beforehand.
+    pub(crate) fn of_fault(fault: Fault, device: &Device, was_open: bool) -> Self {
         let cause = Self::Xrt(device.family, fault);
         let may_be_busy = cause.lacks_errno() || cause.blame() == Blame::OtherProgram;
         if may_be_busy && was_open && device.is_for_opencl() && !device.loaded_uuids.is_empty() {
@@ -76,7 +76,7 @@ impl Cause {
         shortage.map_or(cause, |shortage| Self::Xrt(device.family, Fault::Short(shortage)))
     }
 
-    /// The driver's error for a refused download, if that is what this is.
+    /// Returns the driver's error for a refused download, if that is what this is.
     fn refused_download(&self) -> Option<(Family, i32)> {
         match self {
             Self::Xrt(family, Fault::Refused(Refusal { step: Step::Download, errno, .. })) => {
@@ -128,7 +128,7 @@ impl Cause {
         }
     }
 
-    /// The words for it, with the fix.
+    /// Returns the message for it, with the fix.
     pub(crate) fn problem(&self) -> Problem {
         let (cause, fix) = match self {
             Self::File(problem) | Self::Setup(problem) | Self::Switch(problem) => {
@@ -157,17 +157,17 @@ impl Cause {
                 "end that program, or queue with `xclmatch run --wait SECONDS`",
             ),
             Self::OwnHandles => (OWN_HANDLES.0.into(), OWN_HANDLES.1),
-            Self::Xrt(family, fault) => fault_words(*family, fault),
+            Self::Xrt(family, fault) => explain_fault(*family, fault),
         };
-        let errno = self.refused_download().filter(|_| !self.lacks_errno());
+        let errno = if self.lacks_errno() { None } else { self.refused_download() };
         Problem::plain(cause).fix(fix).caused_by(errno.map(|(_, errno)| errno))
     }
 }
 
-fn fault_words(family: Family, fault: &Fault) -> (String, &'static str) {
+fn explain_fault(family: Family, fault: &Fault) -> (String, &'static str) {
     const START_AGAIN: &str = "run `xclmatch doctor`, or start the program again";
     match fault {
-        Fault::Refused(refusal) => refusal_words(family, refusal),
+        Fault::Refused(refusal) => explain_refusal(family, refusal),
         Fault::Unlisted => (
             "XRT does not list this card; it sees only the cards that were ready when the process \
              first used it"
@@ -192,16 +192,17 @@ fn fault_words(family: Family, fault: &Fault) -> (String, &'static str) {
     }
 }
 
-fn refusal_words(
+fn explain_refusal(
     family: Family,
-    Refusal { step, errno, words }: &Refusal,
+    Refusal { step, errno, message }: &Refusal,
 ) -> (String, &'static str) {
     let task = match step {
         Step::Open => "open the device",
         Step::Download => "download the binary",
         Step::Kernel => "create the kernel",
     };
-    let said = if words.is_empty() { String::new() } else { format!(" (it says: {words:.300})") };
+    let said =
+        if message.is_empty() { String::new() } else { format!(" (it says: {message:.300})") };
     match driver_error::meaning(family, *errno) {
         _ if *step == Step::Open => (
             format!("XRT could not {task}{said}"),

@@ -7,7 +7,8 @@ use crate::ids::Family;
 const DMESG: &str = "`dmesg` has the driver's own words";
 const RESET: &str = "reset the card with `xrt-smi reset`";
 
-/// The likely cause and the fix, where the driver of this family gives that errno for a reason.
+/// Returns the likely cause and the fix, where the driver of this family gives that errno for a
+/// reason.
 pub(crate) fn meaning(family: Family, errno: i32) -> Option<(&'static str, &'static str)> {
     let errno = Errno::from_raw(errno);
     match family {

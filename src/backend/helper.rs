@@ -48,7 +48,7 @@ pub(crate) struct XrtView {
 /// A card's place in the request, and how it fared.
 pub(super) type Finished = (usize, Result<(), Fault>);
 
-/// A command that runs a helper, which inherits `descriptors` and ends with this thread.
+/// Returns a command that runs a helper, which inherits `descriptors` and ends with this thread.
 pub(super) fn command(descriptors: Vec<RawFd>) -> Command {
     let parent = unistd::getpid();
     let prepare = move || {
@@ -73,7 +73,8 @@ pub(super) fn bypass_loader(command: &mut Command) {
 }
 
 fn start_xrt(downloads: &[Download]) -> Result<(Helper, XrtView), StartFault> {
-    let (mut cards, mut descriptors) = (Vec::new(), Vec::new());
+    let mut cards = Vec::new();
+    let mut descriptors = Vec::new();
     for download @ Download { image, lease, .. } in downloads {
         cards.push((download.place(), image.descriptor()));
         descriptors.push(image.descriptor());
@@ -125,25 +126,33 @@ impl InHelper {
         *locked(&self.downloading)
     }
 
-    /// What XRT printed during the last downloads.
+    /// Returns what XRT printed during the last downloads.
     pub(crate) fn log(&self) -> String {
         locked(&self.log).clone()
     }
 
-    /// The helper's answer for each card. One that it is silent on shares the helper's failure.
+    /// Returns the helper's answer for each card. One that it is silent on shares the helper's
+    /// failure.
     fn collect(
         &self,
         helper: &mut Helper,
         cards: usize,
         limit: Duration,
     ) -> Vec<Result<(), Fault>> {
-        let (since, mut answers) = (Instant::now(), vec![None; cards]);
+        let since = Instant::now();
+        let mut answers = vec![None; cards];
         helper.restart_clock();
-        let failure = (0..cards).find_map(|ended| {
+        let mut failure = None;
+        for ended in 0..cards {
             *locked(&self.downloading) = Some(Downloading { cards, ended, since });
-            let answer = helper.receive::<Finished>(limit);
-            answer.map(|(place, result)| answers[place] = Some(result)).err()
-        });
+            match helper.receive::<Finished>(limit) {
+                Ok((place, result)) => answers[place] = Some(result),
+                Err(error) => {
+                    failure = Some(error);
+                    break;
+                }
+            }
+        }
         *locked(&self.downloading) = None;
         let fault = match failure {
             Some(ended @ HelperFailure::Ended { .. }) => Fault::Died(ended),
@@ -176,7 +185,7 @@ impl Backend for InHelper {
     fn without_xrt(&self, device: &Device, binary: &Binary) -> Option<()> {
         let is_left =
             !device.is_for_opencl() || (device.is_zocl() && self.leaves_boards_to_command);
-        (is_left || device.holds(binary.uuid)).then_some(())
+        if is_left || device.holds(binary.uuid) { Some(()) } else { None }
     }
 }
 
@@ -186,10 +195,10 @@ fn with_log(fault: Fault, log: &str) -> Fault {
     let errors: Vec<i32> =
         log.lines().filter_map(logged_errno).collect::<BTreeSet<_>>().into_iter().collect();
     match (fault, errors.as_slice()) {
-        (Fault::Refused(Refusal { step: Step::Download, errno, words }), &[logged])
+        (Fault::Refused(Refusal { step: Step::Download, errno, message }), &[logged])
             if driver_error::meaning(Family::Alveo, errno).is_none() =>
         {
-            Fault::Refused(Refusal::new(Step::Download, logged, words))
+            Fault::Refused(Refusal::new(Step::Download, logged, message))
         }
         (fault, _) => fault,
     }
@@ -197,11 +206,11 @@ fn with_log(fault: Fault, log: &str) -> Fault {
 
 /// XRT logs a card's error as a number, and a board's in the C library's words.
 fn logged_errno(line: &str) -> Option<i32> {
-    if let Some((_, words)) = line.rsplit_once("failed to load xclbin: ") {
-        let has_words = |&errno: &i32| {
-            io::Error::from_raw_os_error(errno).to_string().starts_with(&format!("{words} ("))
+    if let Some((_, message)) = line.rsplit_once("failed to load xclbin: ") {
+        let has_this_message = |&errno: &i32| {
+            io::Error::from_raw_os_error(errno).to_string().starts_with(&format!("{message} ("))
         };
-        return (1..=libc::EHWPOISON).find(has_words);
+        return (1..=libc::EHWPOISON).find(has_this_message);
     }
     line.to_lowercase().rsplit_once("err = -")?.1.trim().parse().ok()
 }

@@ -23,7 +23,7 @@ impl Icd {
     }
 }
 
-/// The folder that holds the `.icd` files.
+/// Returns the folder that holds the `.icd` files.
 pub(crate) fn folder() -> PathBuf {
     let chosen = os::env_path("OCL_ICD_VENDORS").filter(|path| path.is_dir());
     chosen

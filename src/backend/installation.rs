@@ -55,7 +55,7 @@ impl Installation {
         }
     }
 
-    /// The library that lets XRT see NPUs, if it is there.
+    /// Returns the library that lets XRT see NPUs, if it is there.
     pub(crate) fn npu_plugin(&self) -> Option<PathBuf> {
         Some(self.core.with_file_name(NPU_PLUGIN)).filter(|plugin| plugin.is_file())
     }
@@ -73,7 +73,7 @@ fn library_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     ["lib", "lib64"].map(|name| prefix.join(name)).into_iter()
 }
 
-/// The file that a library's name or path stands for.
+/// Returns the file that a library's name or path stands for.
 pub(crate) fn search(library: &Path) -> Option<PathBuf> {
     if library.components().count() > 1 {
         return library.is_file().then(|| library.to_owned());

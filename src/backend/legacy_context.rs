@@ -37,7 +37,8 @@ pub(super) fn download(card: Option<PciAddress>, image: &[u8]) -> Result<(), Ref
         if device.is_null() {
             return Err(Refusal::new(Step::Open, Errno::last_raw(), ""));
         }
-        let (status, errno) = (load(device, image.as_ptr()), Errno::last_raw());
+        let status = load(device, image.as_ptr());
+        let errno = Errno::last_raw();
         close(device);
         if status == 0 { Ok(()) } else { Err(Refusal::new(Step::Download, errno, "")) }
     }

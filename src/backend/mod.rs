@@ -17,9 +17,9 @@ mod parallel;
 pub(crate) mod partition;
 #[cfg(feature = "cli")]
 pub(crate) mod platforms;
+pub(crate) mod releasing;
 #[cfg(feature = "cli")]
 pub(crate) mod serve;
-pub(crate) mod settled;
 pub(crate) mod start;
 
 use std::path::PathBuf;
@@ -54,7 +54,7 @@ pub(crate) trait Backend {
         limit: Duration,
     ) -> Result<Vec<Result<Self::Handles, Fault>>, StartFault>;
 
-    /// The handles of a device that needs no call into XRT to be ready for this binary.
+    /// Returns the handles of a device that needs no call into XRT to be ready for this binary.
     fn without_xrt(&self, _device: &Device, _binary: &Binary) -> Option<Self::Handles> {
         None
     }
@@ -83,7 +83,7 @@ impl Download {
         self.device.address.map_or(Place::Board { index: self.index }, Place::Card)
     }
 
-    /// The device. Open it by its `address` where it has one.
+    /// Returns the device. Open it by its `address` where it has one.
     pub fn device(&self) -> &Device {
         &self.device
     }
@@ -93,17 +93,17 @@ impl Download {
         self.index
     }
 
-    /// The binary, exactly as it was checked.
+    /// Returns the binary, exactly as it was checked.
     pub fn bytes(&self) -> &[u8] {
         self.image.bytes()
     }
 
-    /// A path that reads as those bytes in this process, while the download lasts.
+    /// Returns a path that reads as those bytes in this process, while the download lasts.
     pub fn path(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.image.descriptor()).into()
     }
 
-    /// The wanted kernels that the binary holds.
+    /// Returns the wanted kernels that the binary holds.
     pub fn kernels(&self) -> &[String] {
         &self.kernels
     }
@@ -126,13 +126,13 @@ pub enum Step {
 pub struct Refusal {
     pub(crate) step: Step,
     pub(crate) errno: i32,
-    pub(crate) words: String,
+    pub(crate) message: String,
 }
 
 impl Refusal {
-    /// `errno` is the driver's error with either sign, or 0. `words` are XRT's own, if any.
-    pub fn new(step: Step, errno: i32, words: impl Into<String>) -> Self {
-        Self { step, errno: errno.saturating_abs(), words: words.into() }
+    /// `errno` is the driver's error with either sign, or 0. `message` is XRT's own, and may be empty.
+    pub fn new(step: Step, errno: i32, message: impl Into<String>) -> Self {
+        Self { step, errno: errno.saturating_abs(), message: message.into() }
     }
 }
 

@@ -34,7 +34,7 @@ impl<T: Send + 'static> Backend for Native<T> {
                 let is_masked = refusal.step == Step::Download && refusal.errno == libc::EINVAL;
                 if is_masked
                     && download.device.is_for_opencl()
-                    && refusal.words.contains("hardware context")
+                    && refusal.message.contains("hardware context")
                 {
                     refusal.errno = Errno::last_raw();
                 }
@@ -44,9 +44,11 @@ impl<T: Send + 'static> Backend for Native<T> {
         let is_unopened = |result: &Result<T, Fault>| {
             matches!(result, Err(Fault::Refused(Refusal { step: Step::Open, .. })))
         };
-        match start::variable_fault().filter(|_| results.iter().all(is_unopened)) {
-            Some(fault) => Err(fault),
-            None => Ok(results),
+        if results.iter().all(is_unopened)
+            && let Some(fault) = start::variable_fault()
+        {
+            return Err(fault);
         }
+        Ok(results)
     }
 }

@@ -8,7 +8,7 @@ use opencl3::device::CL_DEVICE_TYPE_ALL;
 use opencl3::error_codes::ClError;
 
 use super::installation::{Installation, Release};
-use super::settled::Settled;
+use super::releasing::Releasing;
 use super::start::{self, StartFault, Started};
 use super::{
     Backend, ClContext, ClDevice, ClKernel, ClProgram, Download, Fault, Place, Refusal, Step,
@@ -19,14 +19,14 @@ use crate::ids::pci::PciAddress;
 
 const CL_DEVICE_PCIE_BDF: u32 = 0x1120;
 
-/// The PCI address of one of XRT's devices. Asking opens the device.
+/// Returns the PCI address of one of XRT's devices. Asking opens the device.
 pub(super) fn address(device: ClDevice) -> Option<PciAddress> {
     let bytes = device.get_data(CL_DEVICE_PCIE_BDF).ok()?;
     String::from_utf8_lossy(&bytes).trim_end_matches('\0').parse().ok()
 }
 
 /// The wanted kernels that a card serves, by name.
-pub(crate) type Kernels = Vec<(String, Settled<ClKernel>)>;
+pub(crate) type Kernels = Vec<(String, Releasing<ClKernel>)>;
 
 /// The backend of host programs. Its handles work with the OpenCL loader's calls.
 pub(crate) struct OpenCl;
@@ -45,7 +45,7 @@ impl Backend for OpenCl {
             Some(runtime) => runtime,
             None => {
                 let xrt = Installation::find();
-                let started = start::try_elsewhere(&xrt).and_then(|()| Runtime::start(&xrt));
+                let started = start::try_in_a_shell(&xrt).and_then(|()| Runtime::start(&xrt));
                 let started = started.map_err(StartFault::or_shortage)?;
                 RUNTIME.get_or_init(|| started)
             }
@@ -69,8 +69,8 @@ pub(super) struct Runtime {
 
 impl Runtime {
     pub(super) fn start(xrt: &Installation) -> Result<Self, StartFault> {
-        let Started { platform, release } = start::here(xrt)?;
-        start::loader()?;
+        let Started { platform, release } = start::in_this_process(xrt)?;
+        start::check_loader()?;
         let ids = platform.and_then(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).ok());
         let devices: Vec<ClDevice> = ids.into_iter().flatten().map(ClDevice::new).collect();
         if devices.is_empty()
@@ -78,8 +78,8 @@ impl Runtime {
         {
             return Err(fault);
         }
-        let (cards, npus) =
-            (order::cards("/".as_ref(), release), amdxdna::listed_by_xrt("/".as_ref()));
+        let cards = order::cards("/".as_ref(), release);
+        let npus = amdxdna::listed_by_xrt("/".as_ref());
         // XRT sees NPUs only through a plugin.
         let agrees = [cards.len(), cards.len() + npus.len()].contains(&devices.len());
         Ok(Self { release, devices, cards: agrees.then_some(cards) })
@@ -113,7 +113,7 @@ impl Runtime {
             let mut program = unsafe { ClProgram::create_from_binary(&context, &ids, &[image]) }?;
             program.build(&ids, "").map(|()| program)
         })?;
-        Ok(Programmed { program, context: Settled(context), device })
+        Ok(Programmed { program, context: Releasing(context), device })
     }
 }
 
@@ -121,13 +121,13 @@ impl Runtime {
 #[derive(Debug)]
 pub(crate) struct Programmed {
     pub program: ClProgram,
-    pub context: Settled<ClContext>,
+    pub context: Releasing<ClContext>,
     pub device: ClDevice,
 }
 
 impl Programmed {
-    pub(crate) fn kernel(&self, name: &str) -> Result<Settled<ClKernel>, Fault> {
-        attempt(Step::Kernel, || ClKernel::create(&self.program, name)).map(Settled)
+    pub(crate) fn kernel(&self, name: &str) -> Result<Releasing<ClKernel>, Fault> {
+        attempt(Step::Kernel, || ClKernel::create(&self.program, name)).map(Releasing)
     }
 }
 

@@ -15,7 +15,8 @@ const ASCENDING_FROM: Release = Release(2, 15);
 /// The first release whose edge build lists the devices of plug-ins.
 const EDGE_PLUGINS_FROM: Release = Release(2, 20);
 
-/// The cards that XRT lists, in its order. A release that is not known is taken for a recent one.
+/// Returns the cards that XRT lists, in its order. A release that is not known is taken for a
+/// recent one.
 pub(crate) fn cards(root: &Path, release: Option<Release>) -> Vec<PciAddress> {
     let mut cards = xocl::listed_by_xrt(root);
     if release.is_some_and(|release| release < ASCENDING_FROM) {
@@ -45,7 +46,7 @@ pub(crate) fn indexes(root: &Path, devices: &[Device]) -> Vec<Option<usize>> {
     devices.iter().map(index).collect()
 }
 
-/// How many devices XRT's edge build lists before zocl's. A plug-in lists one NPU at most.
+/// Returns how many devices XRT's edge build lists before zocl's. A plug-in lists one NPU at most.
 pub(super) fn before_zocl(root: &Path, xrt: &Installation) -> usize {
     let loads_plugins = xrt.release.is_none_or(|release| release >= EDGE_PLUGINS_FROM);
     let has_npu = !zocl::bound_to(&root.join("sys/class/accel"), "amdxdna").is_empty();

@@ -4,7 +4,7 @@ use opencl3::device::SubDevice;
 use opencl3::types::cl_device_partition_property as Property;
 
 use super::opencl::{self, Programmed};
-use super::settled::Settled;
+use super::releasing::Releasing;
 use super::{ClContext, ClDevice};
 use crate::error::Error;
 use crate::text;
@@ -61,10 +61,8 @@ pub fn partition(
             name(scheme)
         )));
     }
-    let (units, wanted) = (
-        device.max_compute_units().unwrap_or(0),
-        counts.iter().copied().map(u64::from).sum::<u64>(),
-    );
+    let units = device.max_compute_units().unwrap_or(0);
+    let wanted = counts.iter().copied().map(u64::from).sum::<u64>();
     if counts.is_empty() || counts.contains(&0) || wanted > units.into() {
         return Err(Error::Usage(format!(
             "{title} has {units} compute units, which cannot be split into {counts:?}"
@@ -81,7 +79,7 @@ pub fn partition(
 /// One compute unit as a device. The context drops before the sub-device that it is on.
 #[derive(Debug)]
 pub(crate) struct Slice {
-    pub context: Settled<ClContext>,
+    pub context: Releasing<ClContext>,
     pub device: ClDevice,
     _owner: Option<SubDevice>,
 }
@@ -92,7 +90,7 @@ pub(crate) fn slices(card: &Programmed) -> Result<Vec<Slice>, Error> {
         let device = owner.as_ref().map_or(card.device, |sub| ClDevice::new(sub.id()));
         let refused = |_| Error::Device("XRT could not create a context on a compute unit".into());
         Ok(Slice {
-            context: Settled(ClContext::from_device(&device).map_err(refused)?),
+            context: Releasing(ClContext::from_device(&device).map_err(refused)?),
             device,
             _owner: owner,
         })

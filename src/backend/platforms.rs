@@ -80,7 +80,7 @@ impl OpenClDevice {
     }
 }
 
-/// The registered vendors, and XRT where it is installed without an `.icd` file.
+/// Returns the registered vendors, and XRT where it is installed without an `.icd` file.
 pub(crate) fn vendors() -> Vec<Icd> {
     let mut icds = icd::installed();
     let xrt = Installation::find().opencl;
@@ -154,7 +154,7 @@ fn try_vendor(library: &str) -> Result<(), String> {
     const NO_PLATFORM: i32 = -1001;
     type Lookup = unsafe extern "C" fn(*const c_char) -> Option<ListPlatforms>;
     type ListPlatforms = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
-    let unloadable = |error| format!("cannot be loaded: {}", start::loader_words(&error));
+    let unloadable = |error| format!("cannot be loaded: {}", start::loader_message(&error));
     let library = start::load(library, library.as_ref(), libc::RTLD_LAZY).map_err(unloadable)?;
     // SAFETY: the two signatures are those of the cl_khr_icd extension.
     let code = unsafe {
@@ -167,13 +167,14 @@ fn try_vendor(library: &str) -> Result<(), String> {
     }
 }
 
-/// The helper's side: the platforms of one vendor's library.
+/// Lists the platforms of one vendor's library. This runs in the helper.
 pub(super) fn query(library: &str, is_xrt: bool) -> Result<Vec<Platform>, String> {
     let platforms = if is_xrt {
-        let started = start::here(&Installation::find()).map_err(|fault| unstarted(&fault))?;
+        let started =
+            start::in_this_process(&Installation::find()).map_err(|fault| unstarted(&fault))?;
         started.platform.into_iter().collect()
     } else {
-        start::loader().map_err(|fault| unstarted(&fault))?;
+        start::check_loader().map_err(|fault| unstarted(&fault))?;
         try_vendor(library)?;
         get_platforms().unwrap_or_default()
     };

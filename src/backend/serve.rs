@@ -58,7 +58,8 @@ fn serve_downloads(channel: &UnixStream, cards: &[(Place, RawFd)]) -> io::Result
     };
     thread::scope(|scope| {
         for (place, &(card, image)) in cards.iter().enumerate() {
-            let (runtime, image) = (&runtime, images[&image].bytes());
+            let runtime = &runtime;
+            let image = images[&image].bytes();
             let download = move || report((place, runtime.program(card, image).map(drop)));
             if thread::Builder::new().spawn_scoped(scope, download).is_err() {
                 report((place, Err(Fault::Short(Shortage::Processes))));

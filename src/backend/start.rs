@@ -50,7 +50,10 @@ pub(crate) enum StartFault {
 
 impl StartFault {
     pub(super) fn of_spawn(error: &io::Error) -> Self {
-        Shortage::of_spawn(error).map_or_else(|| Self::Unspawnable(error.to_string()), Self::Short)
+        match Shortage::of_spawn(error) {
+            Some(shortage) => Self::Short(shortage),
+            None => Self::Unspawnable(error.to_string()),
+        }
     }
 
     /// A shortage outranks whatever it has caused.
@@ -112,7 +115,7 @@ pub(super) struct Started {
 }
 
 /// Loads XRT's libraries in a shell, which shows whether that alone crashes a process.
-pub(super) fn try_elsewhere(xrt: &Installation) -> Result<(), StartFault> {
+pub(super) fn try_in_a_shell(xrt: &Installation) -> Result<(), StartFault> {
     let script = r#"ulimit -c 0; LD_PRELOAD="$LD_PRELOAD $0 $1" exec /bin/sh -c 'echo null >&0'"#;
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", script]).arg(&xrt.core).arg(&xrt.opencl);
@@ -124,14 +127,19 @@ pub(super) fn try_elsewhere(xrt: &Installation) -> Result<(), StartFault> {
     }
 }
 
-pub(super) fn here(xrt: &Installation) -> Result<Started, StartFault> {
+pub(super) fn in_this_process(xrt: &Installation) -> Result<Started, StartFault> {
     type ListPlatforms = unsafe extern "C" fn(u32, *mut cl_platform_id, *mut u32) -> i32;
-    let unloadable = |error: libloading::Error| match xrt.opencl == Path::new(OPENCL) {
-        true => StartFault::NotInstalled,
-        false => StartFault::Unloadable(loader_words(&error)),
+    let unloadable = |error: libloading::Error| {
+        if xrt.opencl == Path::new(OPENCL) {
+            StartFault::NotInstalled
+        } else {
+            StartFault::Unloadable(loader_message(&error))
+        }
     };
     match Emulation::selected() {
-        Ok(None) => _ = load(CORE, &xrt.core, RTLD_NOW | RTLD_GLOBAL).map_err(unloadable)?,
+        Ok(None) => {
+            load(CORE, &xrt.core, RTLD_NOW | RTLD_GLOBAL).map_err(unloadable)?;
+        }
         // Emulation has a core of its own, and only a helper ever starts it.
         Ok(Some(_)) => {}
         Err(_) => return Err(StartFault::Failed { code: CL_DEVICE_NOT_FOUND }),
@@ -158,30 +166,31 @@ fn misleading_variable() -> Option<StartFault> {
     installation::core_in_variable().is_none().then_some(StartFault::Variable { home })
 }
 
-/// The fault to blame where the host's own XRT has opened nothing, if XILINX_XRT is to blame: XRT
-/// has then not even come as far as loading its core.
+/// Returns the fault to blame where the host's own XRT has opened nothing, if XILINX_XRT is to
+/// blame: XRT has then not even come as far as loading its core.
 pub(super) fn variable_fault() -> Option<StartFault> {
     let has_begun = loaded("libxrt_coreutil.so.2").is_some();
     let is_emulating = !matches!(Emulation::selected(), Ok(None));
-    misleading_variable().filter(|_| has_begun && !is_emulating && loaded(CORE).is_none())
+    if has_begun && !is_emulating && loaded(CORE).is_none() { misleading_variable() } else { None }
 }
 
-/// The fault to blame where XRT lists nothing on an edge board. Without XILINX_XRT, its older edge
-/// builds look for their core in /usr/lib alone, and go on in silence if it is not there.
+/// Returns the fault to blame where XRT lists nothing on an edge board. Without XILINX_XRT, its
+/// older edge builds look for their core in /usr/lib alone, and go on in silence if it is not
+/// there.
 pub(super) fn edge_variable_fault(release: Option<Release>) -> Option<StartFault> {
     let is_edge_build = cfg!(any(target_arch = "aarch64", target_arch = "arm"));
     let is_older = release.is_some_and(|release| release < Release(2, 20));
     let has_board = !zocl::render_nodes("/".as_ref()).is_empty();
     let lacks_core = !Path::new("/usr/lib").join(CORE).exists();
-    misleading_variable().filter(|_| is_edge_build && is_older && has_board && lacks_core)
+    if is_edge_build && is_older && has_board && lacks_core { misleading_variable() } else { None }
 }
 
 /// Checks for the library through which opencl3, and so the host, makes its calls.
-pub(crate) fn loader() -> Result<(), StartFault> {
+pub(crate) fn check_loader() -> Result<(), StartFault> {
     let own = std::env::var("OPENCL_DYLIB_PATH").unwrap_or_default();
     let mut names = own.split(';').filter(|name| !name.is_empty()).chain(["libOpenCL.so.1"]);
     let is_there = names.any(|name| load(name, name.as_ref(), RTLD_LAZY).is_ok());
-    is_there.then_some(()).ok_or(StartFault::NoLoader)
+    if is_there { Ok(()) } else { Err(StartFault::NoLoader) }
 }
 
 pub(super) fn loaded(name: &str) -> Option<Library> {
@@ -195,16 +204,19 @@ pub(super) fn load(
     file: &Path,
     flags: i32,
 ) -> Result<ManuallyDrop<Library>, libloading::Error> {
-    // SAFETY: the initialisers have been tried in another process, or this one is made for that.
-    let library = loaded(name).map_or_else(|| unsafe { Library::open(Some(file), flags) }, Ok);
-    library.map(ManuallyDrop::new)
+    let library = match loaded(name) {
+        Some(library) => library,
+        // SAFETY: the initialisers have been tried in another process, or this one is made for that.
+        None => unsafe { Library::open(Some(file), flags) }?,
+    };
+    Ok(ManuallyDrop::new(library))
 }
 
-pub(super) fn loader_words(error: &libloading::Error) -> String {
-    std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
+pub(super) fn loader_message(error: &libloading::Error) -> String {
+    std::error::Error::source(error).unwrap_or(error).to_string()
 }
 
-/// The library that holds a function.
+/// Returns the library that holds a function.
 fn file_of(function: *const c_void) -> Option<PathBuf> {
     // SAFETY: the structure is plain data, and the name that `dladdr` puts in it is a string.
     unsafe {

@@ -23,8 +23,17 @@ pub(super) fn shells(root: &Path, listed: &[Shell]) -> Vec<Shell> {
         let uuids = &package.interface_uuids;
         let others = || packages.iter().map(|(_, other)| other).filter(|other| *other != package);
         // A shell partition lists its base's interface beside its own.
-        let with_base = |uuid| Some((uuid, base_offering(uuid, listed, others())?));
-        let (needed, base) = uuids.iter().filter(|_| uuids.len() > 1).find_map(with_base).unzip();
+        let mut needed = None;
+        let mut base = None;
+        if uuids.len() > 1 {
+            for uuid in uuids {
+                base = base_offering(uuid, listed, others());
+                if base.is_some() {
+                    needed = Some(uuid);
+                    break;
+                }
+            }
+        }
         let shell = Shell {
             name: package.name.clone(),
             platform: None,

@@ -74,8 +74,9 @@ impl Catalog {
         self.boards().find(|board| board.name.eq_ignore_ascii_case(name))
     }
 
-    /// The board that a device tree's `compatible` or a platform's name mentions. A user's board
-    /// outranks the one that it is derived from, a carrier its module, and a longer name a shorter.
+    /// Returns the board that a device tree's `compatible` or a platform's name mentions. A user's
+    /// board outranks the one that it is derived from, a carrier its module, and a longer name a
+    /// shorter.
     pub(crate) fn board_in(&self, text: &str) -> Option<&EdgeBoard> {
         let mentioned = self.boards().filter_map(|board| Some((board, board.mention_in(text)?)));
         let best = mentioned.min_by_key(|&(board, length)| {
@@ -89,7 +90,7 @@ impl Catalog {
         self.installed.get_or_init(|| self.root.as_deref().map(read).unwrap_or_default())
     }
 
-    /// The first shell that passes, in the order of their origins.
+    /// Returns the first shell that passes, in the order of their origins.
     fn find<'a>(&'a self, passes: impl Fn(&&'a Shell) -> bool) -> Option<&'a Shell> {
         let listed = self.listed.iter().find(&passes);
         let configured = listed.filter(|shell| shell.origin == Provenance::Config);
@@ -128,7 +129,8 @@ impl Catalog {
         self.find_identified(|shell| shell.rom_timestamp == Some(timestamp))
     }
 
-    /// The shell that offers all of `uuids`, at least one of them itself and not through its base.
+    /// Returns the shell that offers all of `uuids`, at least one of them itself and not through
+    /// its base.
     pub(crate) fn with_interfaces(&self, uuids: &[ShellUuid]) -> Option<&Shell> {
         uuids.first()?;
         self.find_identified(|shell| {
@@ -137,7 +139,7 @@ impl Catalog {
         })
     }
 
-    /// The installed package that has a shell's identifier.
+    /// Returns the installed package that has a shell's identifier.
     pub(crate) fn package_of(&self, shell: &Shell) -> Option<&str> {
         let identifier = Some(shell.identifier()?);
         self.installed().iter().find(|other| other.identifier() == identifier)?.source.as_deref()
@@ -148,7 +150,7 @@ impl Catalog {
         self.find_identified(|base| base.has_name(name))
     }
 
-    /// The interfaces on a card that runs `shell`: its base's, then its own.
+    /// Returns the interfaces on a card that runs `shell`: its base's, then its own.
     pub(crate) fn interfaces<'a>(
         &'a self,
         shell: &'a Shell,
@@ -159,7 +161,7 @@ impl Catalog {
             .filter_map(|shell| shell.interface_uuid.as_ref())
     }
 
-    /// Whether other shells are programmed onto this one, which takes no binary itself.
+    /// Returns true if other shells are programmed onto this one, which takes no binary itself.
     pub(crate) fn is_base(&self, base: &Shell) -> bool {
         base.is_base_among(&self.listed)
             || (base.origin == Provenance::Installed && base.is_base_among(self.installed()))
@@ -169,7 +171,7 @@ impl Catalog {
         self.all().into_iter().filter(|shell| shell.goes_on(base)).collect()
     }
 
-    /// The AWS shell with this platform's board and shell version, or else with its name.
+    /// Returns the AWS shell with this platform's board and shell version, or else with its name.
     pub(crate) fn aws(&self, platform: &PlatformName) -> Option<&Shell> {
         let version = platform.aws_shell_version();
         self.listed.iter().filter(|shell| shell.family == Family::Aws).find(|shell| match version {
@@ -180,7 +182,8 @@ impl Catalog {
         })
     }
 
-    /// The logic UUID that starts with these 64 bits, which is all that old tools print of it.
+    /// Returns the logic UUID that starts with these 64 bits, which is all that old tools print of
+    /// it.
     pub(crate) fn logic_uuid_from(&self, start: u64) -> Option<&ShellUuid> {
         let start = format!("{start:016x}");
         let has_start = |uuid: &&ShellUuid| uuid.as_str().starts_with(&start);

@@ -79,12 +79,12 @@ impl Shell {
             || !self.logic_uuids.is_empty()
     }
 
-    /// What a binary names it by, if it has either.
+    /// Returns what a binary names it by, if it has either.
     pub(super) fn identifier(&self) -> Option<(Option<&ShellUuid>, Option<u64>)> {
         Some((self.interface_uuid.as_ref(), self.rom_timestamp)).filter(|own| *own != (None, None))
     }
 
-    /// Whether any of `shells` is programmed onto this one.
+    /// Returns true if any of `shells` is programmed onto this one.
     pub(super) fn is_base_among(&self, shells: &[Self]) -> bool {
         shells.iter().any(|shell| shell.goes_on(self))
     }

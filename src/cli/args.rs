@@ -99,7 +99,7 @@ impl Devices {
         self.cards.is_empty() && self.shells.is_empty() && self.like.is_empty()
     }
 
-    /// The devices that stand in for this host's, if any do.
+    /// Returns the devices that stand in for this host's, if any do.
     pub(super) fn saved(&self, config: &Config) -> Result<Option<Inventory>, Error> {
         if self.is_this_host() {
             return Ok(None);
@@ -109,11 +109,12 @@ impl Devices {
         Ok(Some(named.joined(Inventory::like(&self.like, config)?, config)))
     }
 
-    /// The selected devices, after showing their warnings.
+    /// Returns the selected devices, after showing their warnings.
     pub(super) fn inventory(&self, config: &Config) -> Result<Inventory, Error> {
         self.inventory_with(config, false)
     }
 
+    /// Like [`Self::inventory`]. With `indexes`, each of this host's devices gets its index in XRT.
     pub(super) fn inventory_with(
         &self,
         config: &Config,
@@ -129,7 +130,9 @@ impl Devices {
             }
             None => Inventory::host(config),
         };
-        inventory.warnings.iter().for_each(screen::warning);
+        for warning in inventory.warnings.iter() {
+            screen::warning(warning);
+        }
         inventory.select(selectors, config)
     }
 }

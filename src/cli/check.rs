@@ -7,20 +7,17 @@ use super::args::{Devices, Listed};
 use super::context::{Context, Listing};
 use super::json::report::{Report, Requirement};
 use super::render;
-use super::render::binaries::{self, Copies, Detail};
-use super::render::cards;
+use super::render::binaries;
 use super::render::ci::{self, Case};
 use super::render::screen::{Screen, Tone};
-use crate::catalog::Catalog;
-use crate::companion::{Companion, CompanionKind};
-use crate::device::Device;
+use crate::companion::Companion;
 use crate::device::stand_in;
 use crate::error::{Error, Problem};
 use crate::load::gather;
 use crate::matching::survey::Survey;
 use crate::plan::coverage;
 use crate::plan::demand::Demand;
-use crate::plan::gate::{Gate, Terms};
+use crate::plan::gate::{Gate, GateInputs};
 use crate::text;
 use crate::xclbin::Binary;
 
@@ -54,9 +51,6 @@ enum Format {
     Junit,
 }
 
-/// Above this many binaries, only those that fail are listed.
-const LISTED: usize = 40;
-
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     // A CI system must find a report, also when the check could not start.
     check(args, context).inspect_err(|error| {
@@ -71,7 +65,7 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
         inventory.devices = inventory
             .devices
             .into_iter()
-            .map(|device| stand_in::whatever_its_state(device, catalog))
+            .map(|device| stand_in::without_state(device, catalog))
             .collect();
     }
     let Listing { mut scan, demand, missing, left_out, copies } = context.list(&args.listed)?;
@@ -79,18 +73,17 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let survey = Survey::new(&binaries, &inventory.devices, catalog);
     let doubts = doubts(&survey, &scan.companions(&binaries), &left_out, &demand, args.require_all);
     scan.warnings.extend(doubts);
+    let companions = scan.companions(&binaries);
 
     let mut needs = Vec::new();
     if args.require_all {
         needs =
             coverage::needs(&survey, &left_out, &demand, &args.listed.binaries.designs, catalog);
     }
-    let (gaps, companions) = (coverage::gaps(&needs, &survey), scan.companions(&binaries));
-    let faults: Vec<Problem> =
-        companions.iter().filter_map(|companion| companion.problem()).collect();
+    let gaps = coverage::gaps(&needs, &survey);
     let unread = inventory.unread_files.as_slice();
     let every_device = args.every_device || (args.require_all && needs.is_empty());
-    let terms = Terms {
+    let inputs = GateInputs {
         damaged_files: scan.problems.len(),
         unread_inventories: unread.len(),
         missing,
@@ -99,7 +92,7 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
         gaps: gaps.len(),
         has_dpu: args.listed.dpu.is_some(),
     };
-    let gate = Gate::new(&survey, terms);
+    let gate = Gate::new(&survey, inputs);
 
     if context.json {
         let unserved = || gate.unserved.iter().map(|device| device.id.as_str()).collect();
@@ -111,12 +104,12 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
             ..report.with_companions(&companions).against(&binaries, &inventory, catalog)
         });
     } else if args.format == Format::Text {
-        print(&survey, &copies, &gate, args.why, catalog, context.screen);
+        render::gate::print_tables(&survey, &copies, &gate, args.why, catalog, context.screen);
         if !needs.is_empty() {
             render::coverage::print(&needs, &gaps, &survey, context.screen);
         }
-        binaries::print_faults(&faults, context.screen);
-        print_outcome(&survey, &companions, &gate, context.screen);
+        binaries::print_faults(&companions, context.screen);
+        render::gate::print_outcome(&survey, &companions, &gate, context.screen);
         if let Some(note) = scan.unopened() {
             context.screen.paragraph(0, Tone::Doubt, &note.message);
         }
@@ -128,18 +121,18 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
         cases.extend(ci::of_needs(&needs, &gaps));
         write_for_ci(args.format, &cases, &warnings, context.screen);
         if args.format == Format::Github && gate.has_passed() {
-            print_outcome(&survey, &companions, &gate, context.screen);
+            render::gate::print_outcome(&survey, &companions, &gate, context.screen);
         }
     }
     context.screen.flush();
     if args.format == Format::Text {
         context.show_problems(&scan);
     }
-    let has_bad_input = scan.refused.is_some() || !unread.is_empty();
+    let has_bad_input = scan.named_problem.is_some() || !unread.is_empty();
     Ok(if has_bad_input { Status::BAD_INPUT } else { Status::of(gate.has_passed()) })
 }
 
-/// What a passing check does not vouch for.
+/// Returns a warning for each thing that a passing check does not vouch for.
 fn doubts(
     survey: &Survey,
     companions: &[&Companion],
@@ -147,16 +140,15 @@ fn doubts(
     demand: &Demand,
     requires_all: bool,
 ) -> Vec<Problem> {
-    let mut doubts = gather::drift(survey.newest_for_each_kernel(), demand);
+    let mut doubts = gather::drift(survey.newest_per_kernel(), demand);
     // Under --require-all such a binary is the nearest miss of a gap, if it leaves one.
-    for binary in survey.binaries.iter().chain(left_out).filter(|_| !requires_all) {
-        for difference in demand.kernels.iter().filter_map(|kernel| kernel.difference(binary)) {
-            let problem =
-                Problem::new(&binary.path, format!("left out for its signature: {difference}"));
-            doubts
-                .push(problem.fix(
-                    "add --require-all to fail where that leaves a device without the kernel",
-                ));
+    if !requires_all {
+        for binary in survey.binaries.iter().chain(left_out) {
+            for difference in demand.kernels.iter().filter_map(|kernel| kernel.difference(binary)) {
+                let message = format!("left out for its signature: {difference}");
+                let fix = "add --require-all to fail where that leaves a device without the kernel";
+                doubts.push(Problem::new(&binary.path, message).fix(fix));
+            }
         }
     }
     for binary in survey.binaries.iter().filter(|binary| !binary.possible_instructions.is_empty()) {
@@ -172,7 +164,7 @@ fn doubts(
             } else {
                 format!("{} models were", names.len())
             },
-            text::some(names, 3)
+            text::abridged_list(names, 3)
         );
         doubts.push(Problem::plain(message).fix(
             "give --dpu the DPU's arch.json, saved output of `xdputil query` or the fingerprint, or \
@@ -187,68 +179,5 @@ fn write_for_ci(format: Format, cases: &[Case], warnings: &[Problem], screen: &m
         Format::Text => {}
         Format::Github => ci::github(cases, warnings, screen),
         Format::Junit => ci::junit(cases, warnings, screen),
-    }
-}
-
-fn print(
-    survey: &Survey,
-    copies: &Copies,
-    gate: &Gate,
-    why: bool,
-    catalog: &Catalog,
-    screen: &mut Screen,
-) {
-    if !survey.devices.is_empty() {
-        cards::summary(survey.devices, survey.counter(), screen);
-        screen.end_line();
-    }
-    let total = survey.binaries.len();
-    let shown = if total > LISTED && !why { gate.misfits.clone() } else { (0..total).collect() };
-    if !shown.is_empty() {
-        binaries::print(
-            survey,
-            copies,
-            shown.into_iter(),
-            if why { Detail::All } else { Detail::Nearest },
-            catalog,
-            screen,
-        );
-        screen.end_line();
-    }
-    print_unserved(&gate.unserved, cards::hosts(survey.devices).len() > 1, screen);
-}
-
-fn print_outcome(survey: &Survey, companions: &[&Companion], gate: &Gate, screen: &mut Screen) {
-    if !gate.has_passed() {
-        let failures = text::join(&gate.failures, "; ");
-        return screen.paragraph(0, Tone::Bad, &format!("failed: {failures}"));
-    }
-    let designs = survey.binaries.iter().filter(|binary| !binary.is_pynq_memory_map()).count();
-    let outcome = if designs == 0 {
-        let checked = companions
-            .iter()
-            .filter(|one| one.kind == CompanionKind::Model && !one.is_unchecked_model());
-        format!("{} checked against the DPU", text::count(checked.count(), "model"))
-    } else {
-        format!("{} checked, each compatible with a device", text::count(designs, "binary"))
-    };
-    screen.line(Tone::Good, &format!("passed: {outcome}"));
-}
-
-fn print_unserved(unserved: &[&Device], by_host: bool, screen: &mut Screen) {
-    for (shell, devices) in cards::by_shell(unserved.iter().copied()) {
-        let places = match by_host {
-            true => text::join(cards::hosts(devices.iter().copied()), ", "),
-            false => {
-                let host =
-                    devices[0].host.as_ref().map(|host| format!(" of {host}")).unwrap_or_default();
-                text::join(devices.iter().map(|device| &device.id), ", ") + &host
-            }
-        };
-        screen.paragraph(
-            0,
-            Tone::Bad,
-            &format!("unserved: {shell}, {} at {places}", text::count(devices.len(), "card")),
-        );
     }
 }

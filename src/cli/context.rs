@@ -27,10 +27,11 @@ pub(super) struct Context<'a> {
     pub screen: &'a mut Screen,
 }
 
+/// What `scan` and `check` list: a scan, narrowed to the wanted kernels and target.
 pub(super) struct Listing {
     pub scan: ManuallyDrop<Scan>,
     pub demand: Demand,
-    /// The words for a kernel that no binary holds, or a design that none is of.
+    /// The message for a kernel that no binary holds, or a design that none is of.
     pub missing: Option<String>,
     /// The binaries that were taken out because a wanted kernel has another signature in them.
     pub left_out: Vec<Binary>,
@@ -51,7 +52,7 @@ pub(super) fn query(binaries: &Binaries, selectors: &Selectors, choosing: &Choos
 
 // A scan is left for the end of the process to free, which is much quicker.
 impl Context<'_> {
-    /// The first stage of a load, with progress on a terminal. Its warnings are shown.
+    /// Runs the first stage of a load, with progress on a terminal, and shows its warnings.
     pub(super) fn candidates(
         &self,
         query: Query,
@@ -60,7 +61,9 @@ impl Context<'_> {
         let config = self.config.clone();
         let candidates =
             progress::while_scanning(|progress| Candidates::scan(query, policy, config, progress))?;
-        candidates.device_warnings.iter().for_each(screen::warning);
+        for warning in candidates.device_warnings.iter() {
+            screen::warning(warning);
+        }
         self.show_problems(&candidates.scan);
         Ok(ManuallyDrop::new(candidates))
     }
@@ -78,7 +81,7 @@ impl Context<'_> {
             }
             _ => Status::NO,
         };
-        let error = error.published([]);
+        let error = error.into_public([]);
         if self.json {
             self.screen.json(&Report::of_error(&error));
         }
@@ -105,7 +108,8 @@ impl Context<'_> {
         demand: &mut Demand,
         in_full: bool,
     ) -> Result<ManuallyDrop<Scan>, Error> {
-        let scan = ManuallyDrop::into_inner(self.scan(search, demand, in_full)?).accepted()?;
+        let scan = ManuallyDrop::into_inner(self.scan(search, demand, in_full)?)
+            .fail_on_named_problem()?;
         self.show_problems(&scan);
         Ok(ManuallyDrop::new(scan))
     }
@@ -137,9 +141,13 @@ impl Context<'_> {
 
     /// Prints a scan's problems and warnings on stderr, and gives the status that they call for.
     pub(super) fn show_problems(&self, scan: &Scan) -> Status {
-        let others = scan.problems.iter().filter(|&problem| scan.refused.as_ref() != Some(problem));
-        others.chain(&scan.warnings).for_each(screen::warning);
-        scan.refused.iter().for_each(|problem| screen::error(&problem.to_string()));
-        if scan.refused.is_some() { Status::BAD_INPUT } else { Status::YES }
+        let others =
+            scan.problems.iter().filter(|&problem| scan.named_problem.as_ref() != Some(problem));
+        for warning in others.chain(&scan.warnings) {
+            screen::warning(warning);
+        }
+        let Some(problem) = &scan.named_problem else { return Status::YES };
+        screen::error(&problem.to_string());
+        Status::BAD_INPUT
     }
 }

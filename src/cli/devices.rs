@@ -36,8 +36,11 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if args.devices.is_this_host() {
         holders::mark_node_locks(&mut inventory.devices, context.config.root());
     }
-    let mut platforms = lists_opencl
-        .then(|| platforms::list(&platforms::vendors(), &context.config.lists, args.timeout));
+    let mut platforms = None;
+    if lists_opencl {
+        platforms =
+            Some(platforms::list(&platforms::vendors(), &context.config.lists, args.timeout));
+    }
 
     let kind = args.kind.as_deref().map(str::to_lowercase).filter(|kind| kind != "all");
     let is_wanted = |types: &[&str]| kind.as_deref().is_none_or(|kind| types.contains(&kind));

@@ -36,14 +36,15 @@ fn binaries_in(path: &Path, context: &Context) -> Result<Vec<Binary>, Error> {
     Ok(std::mem::take(&mut scan.binaries))
 }
 
-/// A file that is named is no release, and is compared only with another binary.
+/// Returns the error for a release on one side and a single named file on the other.
 fn not_one(path: &Path, binaries: &[Binary]) -> Error {
     let problem = Problem::new(path, format!("it holds {}", text::count(binaries.len(), "binary")));
     problem.fix("name exactly one, or give a folder or an archive on both sides").into()
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
-    let (old, new) = (binaries_in(&args.old, context)?, binaries_in(&args.new, context)?);
+    let old = binaries_in(&args.old, context)?;
+    let new = binaries_in(&args.new, context)?;
     let catalog = &context.config.catalog;
     let changes = match (old.as_slice(), new.as_slice()) {
         ([old], [new]) => diff::changes(old, new, catalog),

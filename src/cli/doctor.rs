@@ -19,10 +19,9 @@ pub(super) fn run(context: &mut Context) -> Status {
                 Cell::new(Tone::Bad, "FAULT")
             };
             table.row([mark, finding.check.into(), finding.message.as_str().into()]);
-            finding
-                .fix
-                .iter()
-                .for_each(|fix| table.row([String::new(), String::new(), format!("fix: {fix}")]));
+            if let Some(fix) = &finding.fix {
+                table.row([String::new(), String::new(), format!("fix: {fix}")]);
+            }
         }
         table.print(context.screen);
     }

@@ -37,7 +37,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let (device, binary) = reserved.pair(choice);
     let doubts = candidates.warnings(&reserved.allocation.plan);
     if context.json {
-        let (catalog, binaries) = (&context.config.catalog, [image::describe_fully(binary)?]);
+        let catalog = &context.config.catalog;
+        let binaries = [image::describe_fully(binary)?];
         let inventory = Inventory {
             devices: vec![device.clone()],
             warnings: [candidates.device_warnings.as_slice(), &doubts].concat(),
@@ -49,7 +50,11 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         context.screen.path(&binary.path);
     }
     context.screen.flush();
-    doubts.iter().for_each(screen::warning);
-    choice.remark().iter().for_each(|remark| screen::note(&format!("for {}, {remark}", device.id)));
+    for warning in doubts.iter() {
+        screen::warning(warning);
+    }
+    if let Some(remark) = choice.remark() {
+        screen::note(&format!("for {}, {remark}", device.id));
+    }
     Ok(Status::YES)
 }

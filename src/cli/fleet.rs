@@ -52,18 +52,20 @@ pub(super) enum ConstraintFormat {
 
 pub(super) fn run(command: &Command, context: &mut Context) -> Result<Status, Error> {
     match command {
-        Command::Labels { format, devices } => labels(*format, devices, context),
+        Command::Labels { format, devices } => labels(*format, devices, context)?,
         Command::Constraint { format, binaries, devices } => {
-            constraint(*format, binaries, devices, context)
+            constraint(*format, binaries, devices, context)?
         }
     }
-    .map(|()| Status::YES)
+    Ok(Status::YES)
 }
 
 fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Result<(), Error> {
     let inventory = devices.inventory(context.config)?;
     let catalog = &context.config.catalog;
-    fleet::doubts(&inventory.devices, catalog).iter().for_each(screen::warning);
+    for warning in fleet::doubts(&inventory.devices, catalog).iter() {
+        screen::warning(warning);
+    }
     let mut nodes = fleet::nodes(&inventory.devices, catalog);
     if nodes.is_empty() && devices.is_this_host() {
         nodes.push(Node {
@@ -85,7 +87,9 @@ fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Resu
             ));
         }
     };
-    output.lines().for_each(|line| context.screen.line(Tone::Plain, line));
+    for line in output.lines() {
+        context.screen.line(Tone::Plain, line);
+    }
     Ok(())
 }
 
@@ -106,10 +110,13 @@ fn constraint(
     if !scan.missing_designs.is_empty() {
         return Err(Error::NoFit(text::join(&scan.missing_designs, "\n")));
     }
-    let fleet = (!devices.is_this_host()).then(|| devices.inventory(context.config)).transpose()?;
+    let fleet =
+        if devices.is_this_host() { None } else { Some(devices.inventory(context.config)?) };
     let fleet = fleet.as_ref().map(|fleet| fleet.devices.as_slice());
     let found = Constraint::new(&scan.binaries, &demand, fleet, &context.config.catalog);
-    found.left_out.iter().for_each(screen::warning);
+    for warning in found.left_out.iter() {
+        screen::warning(warning);
+    }
     found.check(&scan.binaries, &demand)?;
     let Constraint { features, nodes, .. } = found;
     let constraint = match format {
@@ -124,7 +131,9 @@ fn constraint(
             ..Report::default()
         });
     } else {
-        constraint.lines().for_each(|line| context.screen.line(Tone::Plain, line));
+        for line in constraint.lines() {
+            context.screen.line(Tone::Plain, line);
+        }
     }
     if format == ConstraintFormat::Slurm && features.len() > 1 && nodes.is_none() {
         screen::note(

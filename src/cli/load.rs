@@ -3,7 +3,7 @@
 use super::args::{Binaries, Choosing, Devices, Downloads};
 use super::context::{self, Context};
 use super::json::report::{LoadOutcome, Report};
-use super::render::loads::{self, Detail, Row, Unexplained};
+use super::render::loads::{self, Detail, Row};
 use super::render::screen;
 use super::{Status, progress};
 use crate::backend::cause::Cause;
@@ -49,12 +49,15 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         accepts_shortfall: true,
         ..Policy::default()
     };
-    let (candidates, backend) = (context.candidates(query, policy)?, InHelper::default());
-    let reserved = Reserved::new(&candidates).map_err(|error| error.published([]))?;
-    let (shortfall, doubts) =
-        (reserved.shortfall(), candidates.warnings(&reserved.allocation.plan));
-    doubts.iter().for_each(screen::warning);
-    let mut rows = planned(&reserved);
+    let candidates = context.candidates(query, policy)?;
+    let backend = InHelper::default();
+    let reserved = Reserved::new(&candidates).map_err(|error| error.into_public([]))?;
+    let shortfall = reserved.shortfall();
+    let doubts = candidates.warnings(&reserved.allocation.plan);
+    for warning in doubts.iter() {
+        screen::warning(warning);
+    }
+    let mut rows = planned_rows(&reserved);
     if !args.dry_run {
         let programmed = progress::while_loading(&backend, || Programmed::new(reserved, &backend));
         record_outcomes(&programmed, &mut rows);
@@ -67,7 +70,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         None => shortfall.as_ref().map(ToString::to_string),
     };
     if context.json {
-        let (catalog, scan) = (&context.config.catalog, &candidates.scan);
+        let catalog = &context.config.catalog;
+        let scan = &candidates.scan;
         // The devices are shown as they are now, with what was loaded.
         let mut now = candidates.list_devices();
         now.warnings.extend(doubts);
@@ -91,8 +95,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     Ok(if is_only_busy { Status(args.choosing.busy_exit_code) } else { Status::NO })
 }
 
-/// What a reservation holds for each device, before any download.
-fn planned(reserved: &Reserved) -> Vec<Row> {
+/// Returns a row for each device that says what is planned for it, before any download.
+fn planned_rows(reserved: &Reserved) -> Vec<Row> {
     let Reserved { candidates, devices, allocation, .. } = reserved;
     let mut choices = reserved.choices().iter().peekable();
     let mut rows = Vec::new();
@@ -101,7 +105,7 @@ fn planned(reserved: &Reserved) -> Vec<Row> {
             let skip = Skip::new(candidates.planner(), devices, allocation, index);
             let is_far_miss = matches!(&skip, Skip::NearMiss(miss) if !miss.is_near);
             let detail = if is_far_miss && allocation.plan.is_complete() {
-                Detail::NotMeant(Unexplained(skip))
+                Detail::ForOtherBoards(skip)
             } else {
                 Detail::Skipped(skip)
             };

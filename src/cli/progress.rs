@@ -10,6 +10,7 @@ use crate::backend::helper::{Downloading, InHelper};
 use crate::scan::Progress;
 use crate::text;
 
+/// Work that ends sooner than this shows no line.
 const QUIET: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(100);
 const CLEAR_LINE: &str = "\r\x1b[K";
@@ -17,7 +18,8 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 pub(super) fn while_scanning<T>(scan: impl FnOnce(&Progress) -> T) -> T {
     let progress = Progress::default();
     let line = || {
-        let (files, binaries) = (progress.files.load(Relaxed), progress.binaries.load(Relaxed));
+        let files = progress.files.load(Relaxed);
+        let binaries = progress.binaries.load(Relaxed);
         Some(format!("scanning: {files} files, {binaries} binaries"))
     };
     while_showing(line, || scan(&progress))
@@ -32,22 +34,24 @@ pub(super) fn while_loading<T>(backend: &InHelper, load: impl FnOnce() -> T) -> 
     while_showing(line, load)
 }
 
-/// The thread that shows `line` has ended when this returns.
+/// Does `work`, and shows `line` meanwhile. The thread that shows it has ended when this returns.
 fn while_showing<T>(line: impl Fn() -> Option<String> + Send, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
     thread::scope(|scope| {
         let (running, ended) = mpsc::channel::<()>();
-        let shower = thread::Builder::new().spawn_scoped(scope, move || {
-            let (mut pause, mut is_shown) = (QUIET, false);
+        let display = thread::Builder::new().spawn_scoped(scope, move || {
+            let mut pause = QUIET;
+            let mut is_shown = false;
             while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let line = line();
                 if is_shown || line.is_some() {
                     let _ =
                         write!(io::stderr(), "{CLEAR_LINE}{}", line.as_deref().unwrap_or_default());
                 }
-                (pause, is_shown) = (REFRESH, line.is_some());
+                pause = REFRESH;
+                is_shown = line.is_some();
             }
             if is_shown {
                 let _ = write!(io::stderr(), "{CLEAR_LINE}");
@@ -55,7 +59,9 @@ fn while_showing<T>(line: impl Fn() -> Option<String> + Send, work: impl FnOnce(
         });
         let result = work();
         drop(running);
-        let _ = shower.map(|thread| thread.join());
+        if let Ok(thread) = display {
+            let _ = thread.join();
+        }
         result
     })
 }

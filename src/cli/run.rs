@@ -69,8 +69,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     };
     let candidates = context.candidates(query, policy)?;
     let backend = InHelper::for_job(context.config.sysroot.is_some());
-    let tell = |event: Event| show(event, &backend);
-    let preparation = Preparation { command: &args.command, confine, tell: &tell };
+    let on_event = |event: Event| show(event, &backend);
+    let preparation = Preparation { command: &args.command, confine, on_event: &on_event };
     preparation.check(&candidates)?;
     let job = match progress::while_loading(&backend, || preparation.job(&candidates, &backend)) {
         Ok(job) => job,
@@ -86,10 +86,10 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             Status(supervise::mirror(status))
         }
         End::Unstarted(error) => {
-            let (cause, fix) = Shortage::of_spawn(&error).map_or_else(
-                || (error.to_string(), "check its path and its mode; no shell is involved"),
-                Shortage::cause_and_fix,
-            );
+            let (cause, fix) = match Shortage::of_spawn(&error) {
+                Some(shortage) => shortage.cause_and_fix(),
+                None => (error.to_string(), "check its path and its mode; no shell is involved"),
+            };
             let cause = format!("cannot run {}: {cause}", text::path(args.command[0].as_ref()));
             screen::error(&text::lines([cause, format!("fix: {fix}")]));
             // The statuses that shells give.
@@ -105,10 +105,10 @@ fn show(event: Event, backend: &InHelper) {
         }
         Event::CardFailed(Failure { device, message, .. }) => {
             screen::xrt_log(&backend.log());
-            screen::caution(&format!("{device} failed, so another card is sought: {message}"));
+            screen::warning_text(&format!("{device} failed, so another card is sought: {message}"));
         }
         Event::Warning(warning) => screen::warning(&warning),
-        Event::MayStray => screen::note(
+        Event::CardNotNamed => screen::note(
             "the command sees several cards, and is not told which is its own; add --confine, or \
              pass it {index} or {bdf}",
         ),

@@ -32,22 +32,21 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             &inventory,
             catalog,
         ));
-    } else if !(scan.binaries.is_empty() && scan.refused.is_some()) {
+    } else if !(scan.binaries.is_empty() && scan.named_problem.is_some()) {
         let survey = Survey::new(&scan.binaries, &inventory.devices, catalog);
-        let is_one_file = matches!((scan.binaries.as_slice(), args.listed.binaries.paths.as_slice()), ([binary], [named]) if binary.path == *named);
-        print(
-            &survey,
-            &copies,
-            if args.why || is_one_file { Detail::All } else { Detail::NearMiss },
-            context,
-        );
-        let companions = scan.companions(&scan.binaries);
-        let faults: Vec<Problem> = companions.iter().filter_map(|one| one.problem()).collect();
-        binaries::print_faults(&faults, context.screen);
+        let is_one_file = scan.binaries.len() == 1
+            && args.listed.binaries.paths == [scan.binaries[0].path.as_path()];
+        let detail = if args.why || is_one_file { Detail::All } else { Detail::NearMiss };
+        print(&survey, &copies, detail, context);
+        binaries::print_faults(&scan.companions(&scan.binaries), context.screen);
     }
     context.screen.flush();
-    missing.iter().for_each(|line| screen::warning(&Problem::new("", line)));
-    scan.unopened().iter().for_each(|note| screen::note(&note.message));
+    if let Some(message) = missing {
+        screen::warning(&Problem::plain(message));
+    }
+    if let Some(note) = scan.unopened() {
+        screen::note(&note.message);
+    }
     Ok(context.show_problems(&scan))
 }
 
@@ -73,14 +72,13 @@ fn print(survey: &Survey, copies: &Copies, detail: Detail, context: &mut Context
         text::count(total, "binary"),
         if folder.is_empty() { "." } else { &folder }
     );
-    let summary = match (0..total).filter(|&binary| survey.fits_somewhere(binary)).count() {
-        _ if survey.devices.is_empty() => {
-            format!("{found}. No device here; match with --cards FILE or --shell NAME.")
-        }
-        fitting if fitting == total || detail == Detail::All => {
-            format!("{found}, {fitting} compatible.")
-        }
-        fitting => format!("{found}, {fitting} compatible. --why gives every reason."),
+    let fitting = (0..total).filter(|&binary| survey.fits_somewhere(binary)).count();
+    let summary = if survey.devices.is_empty() {
+        format!("{found}. No device here; match with --cards FILE or --shell NAME.")
+    } else if fitting == total || detail == Detail::All {
+        format!("{found}, {fitting} compatible.")
+    } else {
+        format!("{found}, {fitting} compatible. --why gives every reason.")
     };
     screen.paragraph(0, Tone::Plain, &summary);
 }

@@ -33,13 +33,17 @@ pub(super) fn run(context: &mut Context) -> Status {
             _ => "its name".into(),
         };
         table.row([shell.name.to_string(), identifier, shell.origin.to_string()]);
-        let file = shell.source.iter().filter(|_| shell.origin == Provenance::Installed);
-        file.for_each(|file| table.note(Tone::Plain, format!("in {file}")));
-        shell
-            .platform
-            .iter()
-            .for_each(|platform| table.note(Tone::Plain, format!("built as {platform}")));
-        shell.needs_base.iter().for_each(|base| table.note(Tone::Plain, format!("goes on {base}")));
+        if let Some(file) = &shell.source
+            && shell.origin == Provenance::Installed
+        {
+            table.note(Tone::Plain, format!("in {file}"));
+        }
+        if let Some(platform) = &shell.platform {
+            table.note(Tone::Plain, format!("built as {platform}"));
+        }
+        if let Some(base) = &shell.needs_base {
+            table.note(Tone::Plain, format!("goes on {base}"));
+        }
     }
     table.print(context.screen);
     context.screen.end_line();

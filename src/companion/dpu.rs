@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::model::{Model, dpu_words};
+use super::model::{Model, describe_dpu};
 use crate::error::Problem;
 use crate::{input, limits, os, text};
 
@@ -35,15 +35,15 @@ fn number(word: &str) -> Option<u64> {
 }
 
 impl Dpu {
-    /// The value of `--dpu`: a fingerprint, or a file that holds one.
+    /// Reads the value of `--dpu`, which is a fingerprint or a file that holds one.
     pub(crate) fn from_argument(argument: &Path) -> Result<Self, Problem> {
-        match number(argument.to_string_lossy().trim()).filter(|_| !argument.exists()) {
-            Some(fingerprint) => Ok(Self {
+        match number(argument.to_string_lossy().trim()) {
+            Some(fingerprint) if !argument.exists() => Ok(Self {
                 fingerprints: [fingerprint].into(),
                 origin: "--dpu".into(),
                 ..Self::default()
             }),
-            None => Self::from_bytes(argument, &input::read(argument, limits::INVENTORY)?),
+            _ => Self::from_bytes(argument, &input::read(argument, limits::INVENTORY)?),
         }
     }
 
@@ -58,7 +58,9 @@ impl Dpu {
         {
             match key {
                 "fingerprint" | "dpu_fingerprint" => dpu.fingerprints.extend(number(word)),
-                "target" | "Arch" if word.starts_with("DPU") => _ = dpu.targets.insert(word.into()),
+                "target" | "Arch" if word.starts_with("DPU") => {
+                    dpu.targets.insert(word.into());
+                }
                 _ => {}
             }
             let count = dpu.fingerprints.len().max(dpu.targets.len());
@@ -73,7 +75,7 @@ impl Dpu {
         Ok(dpu)
     }
 
-    /// Why the runtime would refuse a model on this DPU.
+    /// Returns why the runtime would refuse a model on this DPU.
     pub(super) fn objection_to(&self, model: &Model) -> Option<String> {
         // A DPU that is not a stock one has its fingerprint appended to the stock name.
         let is_named = |target: &String| {
@@ -87,9 +89,9 @@ impl Dpu {
         (!fits).then(|| {
             format!(
                 "the model is for {}, and the DPU of {} has {}",
-                dpu_words(&model.fingerprints, &model.targets),
+                describe_dpu(&model.fingerprints, &model.targets),
                 self.origin,
-                dpu_words(&self.fingerprints, &self.targets)
+                describe_dpu(&self.fingerprints, &self.targets)
             )
         })
     }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::dpu::Dpu;
-use self::model::{Forward, Model};
+use self::model::{Model, SkipRead};
 use crate::error::Problem;
 use crate::ids::Architecture;
 use crate::text::{self, spelled_enum};
@@ -62,7 +62,7 @@ pub(crate) enum Content {
     Program {
         digest: u64,
     },
-    /// `is_checked` is set once a DPU's fingerprint has been held against it.
+    /// `is_checked` is set once a DPU's fingerprint has been compared with its own.
     Model {
         model: Result<Model, String>,
         is_checked: bool,
@@ -75,7 +75,7 @@ pub(crate) fn digest(earlier: u64, bytes: &[u8]) -> u64 {
 }
 
 /// Reads a file of instructions whole, or names the limit that it is past.
-fn read_whole(size: u64, bytes: &mut dyn Forward) -> io::Result<Result<Vec<u8>, String>> {
+fn read_whole(size: u64, bytes: &mut dyn SkipRead) -> io::Result<Result<Vec<u8>, String>> {
     if let Err(exceeded) = limits::INSTRUCTIONS.check(size) {
         return Ok(Err(exceeded.into()));
     }
@@ -103,7 +103,7 @@ impl Companion {
         path: &Path,
         head: &[u8],
         size: u64,
-        bytes: &mut dyn Forward,
+        bytes: &mut dyn SkipRead,
     ) -> io::Result<Option<Self>> {
         let (kind, found) = if program::may_start_with(head) {
             (CompanionKind::Instructions, program::examine(read_whole(size, bytes)?))
@@ -128,8 +128,8 @@ impl Companion {
         }
     }
 
-    /// Finds fault with a stream for another generation than that of `other`, such as "its binary".
-    pub(crate) fn hold_against_generation(&mut self, wanted: Architecture, other: &str) {
+    /// Sets the fault of a stream that is not for `wanted`. `other` names what is, as "its binary".
+    pub(crate) fn check_generation(&mut self, wanted: Architecture, other: &str) {
         if let Content::Stream { generation: Some(own), .. } = self.content
             && own != wanted
         {
@@ -145,8 +145,8 @@ impl Companion {
         }
     }
 
-    /// Finds fault with a model that would not run on this DPU.
-    pub(crate) fn hold_against_dpu(&mut self, dpu: &Dpu) {
+    /// Sets the fault of a model that would not run on this DPU.
+    pub(crate) fn check_against_dpu(&mut self, dpu: &Dpu) {
         let Content::Model { model, is_checked } = &mut self.content else { return };
         *is_checked = !dpu.fingerprints.is_empty();
         match model {
@@ -169,7 +169,7 @@ impl Companion {
         Some(Problem::new(&self.path, self.fault.as_ref()?).fix(&self.fix))
     }
 
-    /// What it is, in words.
+    /// Returns what it is, in words.
     pub(crate) fn description(&self) -> String {
         match &self.content {
             Content::Stream { generation, is_text, words, .. } => format!(

@@ -22,20 +22,20 @@ const TEXT: u64 = 11;
 /// A longer key or text is none that is looked for.
 const LONGEST_TEXT: u64 = 256;
 
-/// Bytes that are read once, from first to last.
-pub(crate) trait Forward: Read {
+/// A reader that can skip ahead. A file seeks to do that, and a member of an archive reads on.
+pub(crate) trait SkipRead: Read {
     fn skip(&mut self, count: u64) -> io::Result<()> {
         io::copy(&mut self.take(count), &mut io::sink()).map(drop)
     }
 }
 
-impl Forward for BufReader<&File> {
+impl SkipRead for BufReader<&File> {
     fn skip(&mut self, count: u64) -> io::Result<()> {
         self.seek_relative(count.cast_signed())
     }
 }
 
-impl Forward for BufReader<&mut dyn Read> {}
+impl SkipRead for BufReader<&mut dyn Read> {}
 
 /// What a model was compiled for. One that is not compiled yet has no fingerprint.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -50,18 +50,20 @@ impl fmt::Display for Model {
         if self.fingerprints.is_empty() {
             return f.write_str("a Vitis AI model that is not compiled for any DPU");
         }
-        write!(f, "a Vitis AI model for {}", dpu_words(&self.fingerprints, &self.targets))
+        write!(f, "a Vitis AI model for {}", describe_dpu(&self.fingerprints, &self.targets))
     }
 }
 
 /// Such as `0x101000016010406 (DPUCZDX8G_ISA1_B3136)`.
-pub(super) fn dpu_words(fingerprints: &BTreeSet<u64>, targets: &BTreeSet<String>) -> String {
-    let numbers = text::some(fingerprints.iter().map(|number| format!("{number:#x}")), 4);
-    let names = text::printable(&text::some(targets, 4)).into_owned();
-    match (numbers.is_empty(), names.is_empty()) {
-        (true, _) => names,
-        (_, true) => format!("fingerprint {numbers}"),
-        _ => format!("fingerprint {numbers} ({names})"),
+pub(super) fn describe_dpu(fingerprints: &BTreeSet<u64>, targets: &BTreeSet<String>) -> String {
+    let numbers = text::abridged_list(fingerprints.iter().map(|number| format!("{number:#x}")), 4);
+    let names = text::printable(&text::abridged_list(targets, 4)).into_owned();
+    if numbers.is_empty() {
+        names
+    } else if names.is_empty() {
+        format!("fingerprint {numbers}")
+    } else {
+        format!("fingerprint {numbers} ({names})")
     }
 }
 
@@ -79,11 +81,11 @@ pub(super) fn has_model_name(path: &Path) -> bool {
     os::has_ending(path, &["xmodel"])
 }
 
-/// Gives the model, or what is wrong with a file whose name promises one, or else `None`.
+/// Returns the model, or what is wrong with a file whose name promises one, or else `None`.
 pub(super) fn read(
     path: &Path,
     size: u64,
-    bytes: &mut dyn Forward,
+    bytes: &mut dyn SkipRead,
 ) -> io::Result<Option<Result<Model, String>>> {
     let mut reader =
         Reader { bytes, position: 0, fields: 0, has_root: false, model: Model::default() };
@@ -122,7 +124,7 @@ enum Field {
 }
 
 struct Reader<'a> {
-    bytes: &'a mut dyn Forward,
+    bytes: &'a mut dyn SkipRead,
     position: u64,
     fields: u64,
     has_root: bool,
@@ -155,27 +157,30 @@ impl Reader<'_> {
     }
 
     fn attribute(&mut self, end: u64) -> Result<(), Stop> {
-        let (mut key, mut value) = (String::new(), (0, String::new()));
+        let mut key = String::new();
+        let mut number = 0;
+        let mut text = String::new();
         while let Some(field) = self.next_field(end)? {
             match field {
                 (KEY, Field::Until(end)) => key = self.text(end)?,
-                (VALUE, Field::Until(end)) => value = self.value(end)?,
+                (VALUE, Field::Until(end)) => (number, text) = self.value(end)?,
                 _ => {}
             }
             self.finish(field.1)?;
         }
-        match (key.as_str(), value) {
-            // The runtime takes a fingerprint of 0 for none.
-            ("dpu_fingerprint", (number @ 1.., _)) => _ = self.model.fingerprints.insert(number),
-            ("dpu_name", (_, name)) if !name.is_empty() => _ = self.model.targets.insert(name),
-            _ => {}
+        // The runtime takes a fingerprint of 0 for none.
+        if key == "dpu_fingerprint" && number != 0 {
+            self.model.fingerprints.insert(number);
+        } else if key == "dpu_name" && !text.is_empty() {
+            self.model.targets.insert(text);
         }
         Ok(limits::MODEL_TARGETS
             .check(self.model.fingerprints.len().max(self.model.targets.len()))?)
     }
 
     fn value(&mut self, end: u64) -> Result<(u64, String), Stop> {
-        let (mut number, mut text) = (0, String::new());
+        let mut number = 0;
+        let mut text = String::new();
         while let Some(field) = self.next_field(end)? {
             match field {
                 (NUMBER, Field::Number(value)) => number = value,

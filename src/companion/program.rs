@@ -18,7 +18,7 @@ pub(super) fn may_start_with(head: &[u8]) -> bool {
         && NPU_ABIS.contains(&head[EI_OSABI])
 }
 
-/// What a program holds, and what is wrong with it.
+/// Returns what a program holds, and what is wrong with it.
 pub(super) fn examine(bytes: Result<Vec<u8>, String>) -> Option<(Content, Option<String>)> {
     let bytes = match bytes {
         Ok(bytes) => bytes,

@@ -9,8 +9,8 @@ use crate::{os, text};
 
 const HEADER_WORDS: usize = 4;
 
-/// The generation's number, if this is the first word of a stream's header. Its bytes are a version
-/// of 0.1 or 1.0, the generation, and the rows of the array.
+/// Returns the generation's number, if this is the first word of a stream's header. Its bytes are a
+/// version of 0.1 or 1.0, the generation, and the rows of the array.
 fn generation_number(first_word: u32) -> Option<u8> {
     match first_word.to_le_bytes() {
         [0, 1, generation @ 2..=9, 3..=16] | [1, 0, generation @ 2..=9, 3..=16] => Some(generation),
@@ -33,14 +33,17 @@ pub(super) fn has_stream_name(path: &Path) -> bool {
 
 fn hex_word(line: &str) -> Option<u32> {
     let digits = line.strip_prefix("0x").or(line.strip_prefix("0X")).unwrap_or(line);
-    u32::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 8)
+    if digits.len() != 8 {
+        return None;
+    }
+    u32::from_str_radix(digits, 16).ok()
 }
 
 fn binary_words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
-/// Gives the words up to the first line that is none, and whether there was no such line.
+/// Returns the words up to the first line that is none, and whether there was no such line.
 fn text_words(bytes: &[u8]) -> (Vec<u32>, bool) {
     let text = text::decode(bytes).unwrap_or_default();
     let words: Vec<u32> = text.split_whitespace().map_while(hex_word).collect();
@@ -61,7 +64,7 @@ pub(super) fn may_start_with(path: &Path, head: &[u8]) -> bool {
     }
 }
 
-/// The words of a stream in either form.
+/// Returns the words of a stream in either form.
 pub(super) fn words(bytes: &[u8]) -> Vec<u32> {
     if is_binary(bytes) { binary_words(bytes) } else { text_words(bytes).0 }
 }
@@ -70,7 +73,7 @@ fn is_binary(bytes: &[u8]) -> bool {
     matches!(bytes, [] | [0 | 1, ..])
 }
 
-/// What a stream holds, and what is wrong with it.
+/// Returns what a stream holds, and what is wrong with it.
 pub(super) fn examine(bytes: Result<Vec<u8>, String>) -> Option<(Content, Option<String>)> {
     let (bytes, too_long) = match bytes {
         Ok(bytes) => (bytes, None),

@@ -121,7 +121,8 @@ impl<'a> Source<'a> {
     ) -> Result<(), Problem> {
         let mut bases = Vec::new();
         for shell in shells {
-            let (offset, shell) = (shell.span().start, shell.into_inner().completed());
+            let offset = shell.span().start;
+            let shell = shell.into_inner().completed();
             let is_pcie = matches!(shell.family, Family::Alveo | Family::Unknown);
             let has_both = shell.interface_uuid.is_some() && shell.rom_timestamp.is_some();
             if (is_pcie && !shell.is_identified()) || has_both || shell.rom_timestamp == Some(0) {
@@ -149,7 +150,8 @@ impl<'a> Source<'a> {
         catalog: &mut Catalog,
     ) -> Result<(), Problem> {
         for board in boards {
-            let (offset, has_part) = (board.span().start, board.get_ref().part.is_some());
+            let offset = board.span().start;
+            let has_part = board.get_ref().part.is_some();
             let board = board.into_inner().completed();
             let mistake =
                 |what: &str| self.mistake(offset, &format!("board `{}` {what}", board.name));

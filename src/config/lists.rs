@@ -53,7 +53,7 @@ impl Entry {
         [&self.platform, &self.name, &self.vendor, &self.kind].into_iter().flatten()
     }
 
-    /// Where its first value stands in the file.
+    /// Returns where its first value stands in the file.
     pub(super) fn first_key(&self) -> Option<usize> {
         self.patterns()
             .map(Spanned::span)
@@ -114,7 +114,7 @@ impl DeviceLists {
         self.banned.extend(banned);
     }
 
-    /// The places of the bans that match none of `subjects`.
+    /// Returns the places of the bans that match none of `subjects`.
     pub(crate) fn idle_bans(&self, subjects: &[Subject]) -> Vec<&str> {
         let is_idle = |entry: &Entry| !subjects.iter().any(|subject| entry.matches(subject));
         self.banned
@@ -124,7 +124,7 @@ impl DeviceLists {
             .collect()
     }
 
-    /// Why a device may not be used, naming the line that says so.
+    /// Returns why a device may not be used, naming the line that says so.
     pub(crate) fn objection(&self, subject: &Subject) -> Option<String> {
         if let Some((place, _)) = self.banned.iter().find(|(_, entry)| entry.matches(subject)) {
             return Some(format!("banned by {place}"));

@@ -43,7 +43,11 @@ impl Config {
         // `Self::default` would parse the built-in catalog a second time.
         let (lists, files, paths, exclude, newest, confine) = Default::default();
         let mut config = Self { sysroot, catalog, lists, files, paths, exclude, newest, confine };
-        for path in file.map_or_else(|| config.usual_files(), |file| vec![file.to_owned()]) {
+        let files = match file {
+            Some(file) => vec![file.to_owned()],
+            None => config.usual_files(),
+        };
+        for path in files {
             if file.is_some() || path.exists() {
                 file::apply(&path, &mut config)?;
             }

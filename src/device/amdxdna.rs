@@ -31,7 +31,7 @@ impl Npu {
         }
     }
 
-    /// The fix for a binary that was built for something else.
+    /// Returns the fix for a binary that was built for something else.
     pub(crate) fn how_to_compile(self) -> String {
         let own = format!("npu{}", self.generation);
         match self.architecture().map(Architecture::mlir_aie_target) {
@@ -95,7 +95,8 @@ pub(super) fn named(id: impl ToString, name: &str) -> Device {
     npu(id, name, model.map(|model| model.npu))
 }
 
-/// The first model of an architecture such as `aie2p`, with the width in a topology such as `6x8`.
+/// Returns the first model of an architecture such as `aie2p`, with the width in a topology such as
+/// `6x8`.
 pub(super) fn shaped(architecture: &str, topology: &str) -> Option<Npu> {
     let generation = match architecture.to_lowercase().as_str() {
         "aie2" => 1,
@@ -146,7 +147,7 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
     pci.all().into_iter().filter_map(read).collect()
 }
 
-/// The NPUs that XRT offers to programs where it has their plugin, by address.
+/// Returns the NPUs that XRT offers to programs where it has their plugin, by address.
 pub(crate) fn listed_by_xrt(root: &Path) -> Vec<PciAddress> {
     let pci = Pci::under(root);
     let is_listed = |&address: &PciAddress| {

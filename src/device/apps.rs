@@ -33,7 +33,7 @@ pub(crate) struct InstalledApp {
     pub loaded: Option<bool>,
 }
 
-/// The folders in which dfx-mgr looks for apps.
+/// Returns the folders in which dfx-mgr looks for apps.
 pub(crate) fn folders(root: &Path) -> Vec<PathBuf> {
     #[derive(Deserialize)]
     struct DaemonConfig {
@@ -49,7 +49,8 @@ pub(crate) fn folders(root: &Path) -> Vec<PathBuf> {
 
 /// `loaded_firmware` are the names in the live device tree.
 pub(super) fn installed(root: &Path, loaded_firmware: &[String]) -> Vec<InstalledApp> {
-    let (mut apps, mut claims) = (Vec::new(), Vec::new());
+    let mut apps = Vec::new();
+    let mut claims = Vec::new();
     for folder in app_folders(root) {
         let files = os::children(&folder);
         let names = app::firmware_names(&files);

@@ -36,7 +36,7 @@ pub(crate) struct BootImage {
     logic: (u64, u64),
 }
 
-/// The image with a bitstream that the board booted, if that can be told.
+/// Returns the image with a bitstream that the board booted, if that can be told.
 pub(super) fn booted(root: &Path, soc: Soc) -> Option<BootImage> {
     let mut images = Vec::new();
     for folder in boot_partitions(root) {
@@ -48,12 +48,15 @@ pub(super) fn booted(root: &Path, soc: Soc) -> Option<BootImage> {
     // With an image on both an SD card and an eMMC, only the board's switches say which one booted.
     let [path] = <[PathBuf; 1]>::try_from(images).ok()?;
     let file = os::open(&path).ok()?;
-    let logic = logic_in(&file, soc).filter(|_| !was_written_since_boot(root, &file))?;
+    if was_written_since_boot(root, &file) {
+        return None;
+    }
+    let logic = logic_in(&file, soc)?;
     Some(BootImage { path, logic: (logic.start, logic.end) })
 }
 
-/// Where the first partition of an SD card or an eMMC is mounted. Where the table of mounts shows
-/// none, the folders that PetaLinux and Ubuntu use stand in.
+/// Returns where the first partition of an SD card or an eMMC is mounted. Where the table of mounts
+/// shows none, the folders that PetaLinux and Ubuntu use stand in.
 fn boot_partitions(root: &Path) -> Vec<PathBuf> {
     let is_first_partition = |name: &str| name.contains("mmcblk") && name.ends_with("p1");
     let mut folders = Vec::new();
@@ -91,7 +94,7 @@ fn words<const N: usize>(file: &File, offset: u64) -> Option<[u32; N]> {
     Some(words.map(U32::get))
 }
 
-/// The last partition that goes to the programmable logic. Lengths and offsets count words.
+/// Returns the last partition that goes to the programmable logic. Lengths and offsets count words.
 fn logic_in(image: &File, soc: Soc) -> Option<Range<u64>> {
     let (offset_word, attributes_word) = match soc {
         Soc::Zynq => (5, 6),
@@ -105,7 +108,8 @@ fn logic_in(image: &File, soc: Soc) -> Option<Range<u64>> {
     let mut logic = None;
     for number in 0..MOST_PARTITIONS {
         let header: [u32; 16] = words(image, u64::from(table) + 64 * number)?;
-        let (start, length) = (u64::from(header[offset_word]) * 4, u64::from(header[0]) * 4);
+        let start = u64::from(header[offset_word]) * 4;
+        let length = u64::from(header[0]) * 4;
         if length == 0 {
             break;
         }
@@ -132,20 +136,24 @@ impl BootImage {
         {
             return None;
         }
-        let (file, image) = (os::open(path).ok()?, os::open(&self.path).ok()?);
+        let file = os::open(path).ok()?;
+        let image = os::open(&self.path).ok()?;
         let bitstream = payload::configuration_data(&file, start + binary.image.start)?;
         let length = bitstream.end - bitstream.start;
         let padding = (self.logic.1 - self.logic.0).checked_sub(length)?;
         if length == 0 || padding > MOST_PADDING {
             return Some(false);
         }
-        let (mut own, mut booted) = (vec![0; CHUNK], vec![0; CHUNK]);
+        let mut own = vec![0; CHUNK];
+        let mut booted = vec![0; CHUNK];
         for done in (0..length).step_by(CHUNK) {
             let size = (length - done).min(CHUNK as u64) as usize;
             file.read_exact_at(&mut own[..size], bitstream.start + done).ok()?;
             image.read_exact_at(&mut booted[..size], self.logic.0 + done).ok()?;
             // A boot image has the bytes of each word the other way round.
-            booted.chunks_exact_mut(4).for_each(<[u8]>::reverse);
+            for word in booted.chunks_exact_mut(4) {
+                word.reverse();
+            }
             if own[..size] != booted[..size] {
                 return Some(false);
             }

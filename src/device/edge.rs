@@ -8,7 +8,7 @@ pub(crate) fn unload_command(device: &Device) -> &'static str {
     if device.is_kria() { "sudo xmutil unloadapp" } else { "sudo dfx-mgr-client -remove" }
 }
 
-/// The commands that make the board run this app, in words.
+/// Returns the commands that make the board run this app, in words.
 pub(crate) fn how_to_load(device: &Device, app: &str) -> String {
     let tool = if device.is_kria() { "xmutil loadapp" } else { "dfx-mgr-client -load" };
     let load = format!("`sudo {tool} {}`", text::shell_word(app));
@@ -18,7 +18,7 @@ pub(crate) fn how_to_load(device: &Device, app: &str) -> String {
     }
 }
 
-/// The cause and the fix for a board that has no zocl device.
+/// Returns the cause and the fix for a board that has no zocl device.
 pub(super) fn lack_of_zocl(device: &Device) -> (String, String) {
     let cause = match device.running_app() {
         Some(app) => format!("the board runs the app {app}, which has brought no zocl device"),
@@ -31,7 +31,7 @@ pub(super) fn lack_of_zocl(device: &Device) -> (String, String) {
     let names: Vec<&String> = device.apps.iter().filter(is_for_xrt).map(|app| &app.name).collect();
     let choice = match names.as_slice() {
         [] => "no app with a binary is installed yet".into(),
-        names => format!("the apps with binaries are {}", text::some(names, 6)),
+        names => format!("the apps with binaries are {}", text::abridged_list(names, 6)),
     };
     (cause, format!("{}; {choice}", how_to_load(device, "APP")))
 }

@@ -26,8 +26,8 @@ spelled_enum! {
 }
 
 impl Emulation {
-    /// The mode that the environment selects. XRT takes any value, even an empty one, as a wish
-    /// to emulate, and aborts on one that it does not know.
+    /// Returns the mode that the environment selects. XRT takes any value, even an empty one, as a
+    /// wish to emulate, and aborts on one that it does not know.
     pub(crate) fn selected() -> Result<Option<Self>, Problem> {
         let Some(value) = std::env::var_os(MODE_VARIABLE) else { return Ok(None) };
         let mode = [Self::SwEmu, Self::HwEmu].into_iter().find(|mode| value == mode.as_str());
@@ -40,7 +40,8 @@ impl Emulation {
     }
 }
 
-/// The devices that XRT would offer in `mode`, to this process or to a program in `program_folder`.
+/// Returns the devices that XRT would offer in `mode`, to this process or to a program in
+/// `program_folder`.
 pub(super) fn list(mode: Emulation, program_folder: Option<&Path>) -> Result<Vec<Device>, Problem> {
     let for_program = program_folder.filter(|folder| folder.join("emconfig.json").exists());
     let for_this = || Some(std::env::current_exe().ok()?.parent()?.to_owned());

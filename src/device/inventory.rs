@@ -31,12 +31,19 @@ impl Inventory {
     /// This host's devices, or the emulated ones that XRT would offer a program in `folder`.
     pub(crate) fn present(config: &Config, folder: Option<&Path>) -> Self {
         let mut warnings: Vec<Problem> = Pci::under(config.root()).problem().into_iter().collect();
-        let mode = Emulation::selected().map_err(|problem| warnings.push(problem));
-        let mut devices = match mode {
-            Ok(Some(mode)) => emulation::list(mode, folder)
-                .map_err(|problem| warnings.push(problem))
-                .unwrap_or_default(),
-            _ => Self::hardware(config),
+        let mut devices = match Emulation::selected() {
+            Ok(None) => Self::hardware(config),
+            Ok(Some(mode)) => match emulation::list(mode, folder) {
+                Ok(devices) => devices,
+                Err(problem) => {
+                    warnings.push(problem);
+                    Vec::new()
+                }
+            },
+            Err(problem) => {
+                warnings.push(problem);
+                Self::hardware(config)
+            }
         };
         let host = Self::host_name(config);
         for device in &mut devices {
@@ -44,10 +51,10 @@ impl Inventory {
             device.programs_flat =
                 device.is_zocl() && xrt_ini::runtime_switch("enable_flat", folder) == Some(true);
         }
-        Self { devices, warnings, unread_files: Vec::new() }.finished(config)
+        Self { devices, warnings, unread_files: Vec::new() }.sorted_with_bans(config)
     }
 
-    /// The real devices, whatever the emulation mode.
+    /// Returns the real devices, whatever the emulation mode.
     pub(crate) fn hardware(config: &Config) -> Vec<Device> {
         let root = config.root();
         [
@@ -66,9 +73,9 @@ impl Inventory {
         name.filter(|name| !name.is_empty()).or_else(os::hostname)
     }
 
-    /// The devices in saved inventories, `xrt-smi`/`xbutil examine` reports, `emconfig.json`
-    /// files, shell packages and archives of packages. A folder stands for every file in it; one
-    /// of those that cannot be read becomes a warning.
+    /// Returns the devices in saved inventories, `xrt-smi`/`xbutil examine` reports,
+    /// `emconfig.json` files, shell packages and archives of packages. A folder stands for every
+    /// file in it; one of those that cannot be read becomes a warning.
     ///
     /// # Errors
     /// [`Error::Input`] for a named file that cannot be read, or when none can.
@@ -81,12 +88,14 @@ impl Inventory {
             let path = path.as_ref();
             files.extend(files_at(path)?.into_iter().map(|file| (file == path, file)));
         }
-        let (mut merged, mut left_out) = (Merged::default(), Vec::new());
+        let mut merged = Merged::default();
+        let mut left_out = Vec::new();
         for (is_named, path) in &files {
             let saved = saved::read(path, &config.catalog);
             match saved.and_then(|saved| merged.add(path, saved, files.len() > 1)) {
                 Err(problem) if *is_named || merged.is_full() => return Err(problem.into()),
-                result => left_out.extend(result.err()),
+                Err(problem) => left_out.push(problem),
+                Ok(()) => {}
             }
         }
         if !left_out.is_empty() && left_out.len() == files.len() {
@@ -164,34 +173,38 @@ impl Inventory {
 
     fn of_merged(merged: Merged, config: &Config) -> Self {
         let (devices, warnings) = merged.finish();
-        Self { devices, warnings, unread_files: Vec::new() }.finished(config)
+        Self { devices, warnings, unread_files: Vec::new() }.sorted_with_bans(config)
     }
 
-    /// The devices of both. One whose id is taken gets a number after it.
+    /// Returns the devices of both. One whose id is taken gets a number after it.
     #[must_use]
     pub fn joined(mut self, other: Self, config: &Config) -> Self {
         for mut device in other.devices {
-            let own = device.id.clone();
-            let is_taken = |id: &String| self.devices.iter().any(|known| known.id == *id);
-            let mut ids =
-                [own.clone()].into_iter().chain((2..).map(|number| format!("{own}#{number}")));
-            if !self.devices.contains(&device) {
-                device.id = ids.find(|id| !is_taken(id)).unwrap_or_default();
-                self.devices.push(device);
+            if self.devices.contains(&device) {
+                continue;
             }
+            let plain_id = device.id.clone();
+            let mut number = 2;
+            while self.devices.iter().any(|known| known.id == device.id) {
+                device.id = format!("{plain_id}#{number}");
+                number += 1;
+            }
+            self.devices.push(device);
         }
         self.warnings.extend(other.warnings);
         self.unread_files.extend(other.unread_files);
-        self.finished(config)
+        self.sorted_with_bans(config)
     }
 
-    pub(crate) fn finished(mut self, config: &Config) -> Self {
-        self.devices.iter_mut().for_each(|device| device.apply(&config.lists));
+    pub(crate) fn sorted_with_bans(mut self, config: &Config) -> Self {
+        for device in self.devices.iter_mut() {
+            device.apply_bans(&config.lists);
+        }
         self.devices.sort_by(|a, b| a.id.cmp(&b.id));
         self
     }
 
-    /// Like `narrowed`, and fails for a selector that names no device.
+    /// Like `filtered`, and fails for a selector that names no device.
     pub(crate) fn select(self, selectors: &[String], config: &Config) -> Result<Self, Error> {
         for text in selectors {
             let selector = Selector::new(text, &config.catalog);
@@ -199,11 +212,11 @@ impl Inventory {
                 return Err(self.no_such_device(text));
             }
         }
-        Ok(self.narrowed(selectors, config))
+        Ok(self.filtered(selectors, config))
     }
 
     /// Keeps the devices that any selector names. Without selectors all stay.
-    pub(crate) fn narrowed(mut self, selectors: &[String], config: &Config) -> Self {
+    pub(crate) fn filtered(mut self, selectors: &[String], config: &Config) -> Self {
         let parsed: Vec<Selector> =
             selectors.iter().map(|text| Selector::new(text, &config.catalog)).collect();
         if !parsed.is_empty() {

@@ -7,7 +7,7 @@ use super::{Device, Saved, saved};
 use crate::error::Problem;
 use crate::{limits, os, package, text};
 
-/// The file itself, or the visible files in a folder.
+/// Returns the file itself, or the visible files in a folder.
 pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, Problem> {
     package::platform::refuse(path)?;
     if !path.is_dir() {
@@ -49,7 +49,7 @@ impl Merged {
         self.total += devices.len();
         limits::DEVICES.check(self.total).map_err(|exceeded| Problem::new(path, exceeded))?;
         let stem = path.file_stem().map(|stem| text::path(stem.as_ref()).into_owned());
-        let fallback = host.or_else(|| stem.clone().filter(|_| is_one_of_many));
+        let fallback = if host.is_none() && is_one_of_many { stem.clone() } else { host };
         let mut by_host = BTreeMap::<_, Vec<Device>>::new();
         for mut device in devices {
             by_host
@@ -68,8 +68,9 @@ impl Merged {
             let names = [host.clone(), stem.clone(), Some(text::path(path).into_owned())];
             let free = names.into_iter().find(|name| !self.hosts.contains_key(name));
             let free = free.ok_or_else(|| refuse("it repeats a host of another file".into()))?;
-            if let (Some(taken), Some(free)) =
-                (host.filter(|host| Some(host) != free.as_ref()), &free)
+            if let Some(taken) = &host
+                && let Some(free) = &free
+                && taken != free
             {
                 let message = format!(
                     "another file describes host {taken} too, so this one is shown as {free}"

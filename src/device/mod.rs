@@ -138,9 +138,10 @@ struct Saved {
 }
 
 impl Device {
-    /// A ready device, with the board and family that its name implies.
+    /// Returns a ready device, with the board and family that its name implies.
     fn named(id: impl ToString, name: impl Into<PlatformName>) -> Self {
-        let (id, name) = (id.to_string(), name.into());
+        let id = id.to_string();
+        let name = name.into();
         Self { address: id.parse().ok(), id, name, ..Self::default() }.with_implied()
     }
 
@@ -153,7 +154,7 @@ impl Device {
         self
     }
 
-    /// The catalog's entry for the shell that an Alveo card's identifiers point to.
+    /// Returns the catalog's entry for the shell that an Alveo card's identifiers point to.
     fn identify<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
         let by_interface = self
             .interface_uuids
@@ -173,7 +174,8 @@ impl Device {
         base
     }
 
-    /// The catalog's entry for its shell. Only a device without identifiers goes by its name.
+    /// Returns the catalog's entry for its shell. Only a device without identifiers goes by its
+    /// name.
     pub(crate) fn shell<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
         let has_identifier = !self.interface_uuids.is_empty() || self.rom_timestamp.is_some();
         match self.identify(catalog) {
@@ -182,13 +184,13 @@ impl Device {
         }
     }
 
-    /// The minor version of its host's XRT, such as 13 for XRT 2.13.
+    /// Returns the minor version of its host's XRT, such as 13 for XRT 2.13.
     pub(crate) fn xrt_minor(&self) -> Option<u32> {
         self.xrt_release.as_ref()?.strip_prefix("2.")?.split('.').next()?.parse().ok()
     }
 
-    /// The base partition that is all a card has. Where no identifier is known, a base's name is
-    /// reason enough to hold binaries back.
+    /// Returns the base partition that is all a card has. Where no identifier is known, a base's
+    /// name is reason enough to hold binaries back.
     pub(crate) fn bare_base<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
         let has_one_partition = self.interface_uuids.len() <= 1 && self.logic_uuids.len() <= 1;
         let shell = self.identify(catalog).or_else(|| catalog.named(&self.name));
@@ -196,7 +198,7 @@ impl Device {
     }
 
     /// Adds what the catalog knows of an Alveo card's identifiers. A name never supplies one.
-    fn consult(mut self, catalog: &Catalog) -> Self {
+    fn completed_from(mut self, catalog: &Catalog) -> Self {
         if let Some(shell) = self.identify(catalog) {
             if self.interface_uuids.is_empty() {
                 self.interface_uuids = catalog.interfaces(shell).cloned().collect();
@@ -217,11 +219,13 @@ impl Device {
     }
 
     /// Marks it as banned if the lists say so.
-    pub(crate) fn apply(&mut self, lists: &DeviceLists) {
-        self.banned = lists.objection(&self.subject()).or(self.banned.take());
+    pub(crate) fn apply_bans(&mut self, lists: &DeviceLists) {
+        if let Some(ban) = lists.objection(&self.subject()) {
+            self.banned = Some(ban);
+        }
     }
 
-    /// What the config's allow and ban lists see of it.
+    /// Returns what the config's allow and ban lists see of it.
     pub(crate) fn subject(&self) -> Subject<'_> {
         let is_npu = self.family == Family::Npu;
         Subject {
@@ -238,12 +242,12 @@ impl Device {
         }
     }
 
-    /// Whether the binary of this UUID is on it.
+    /// Returns true if the binary of this UUID is on it.
     pub(crate) fn holds(&self, binary: Uuid) -> bool {
         self.loaded_uuids.contains(&binary)
     }
 
-    /// The number that an edge board or an emulated device has in its id.
+    /// Returns the number that an edge board or an emulated device has in its id.
     pub(crate) fn number_in_id(&self) -> Option<usize> {
         if self.address.is_some() {
             return None;
@@ -283,18 +287,19 @@ impl Device {
         self.part.as_deref().is_some_and(|die| die.starts_with("xck2"))
     }
 
-    /// The installed app that holds this binary. Of several, it is the one that runs.
+    /// Returns the installed app that holds this binary. Of several, it is the one that runs.
     pub(crate) fn app_with(&self, binary: Uuid) -> Option<&InstalledApp> {
         let holders = self.apps.iter().filter(|app| app.uuids.contains(&binary));
         holders.min_by_key(|app| app.loaded != Some(true))
     }
 
-    /// The app that runs. Where no installed one is known to, it is named after the firmware.
+    /// Returns the app that runs. Where no installed one is known to, it is named after the
+    /// firmware.
     pub(crate) fn running_app(&self) -> Option<String> {
         self.app.clone().or_else(|| Some(app::stem(self.firmware.as_ref()?.last()?)))
     }
 
-    /// The device as it will be once every job and reset has ended.
+    /// Returns the device as it will be once every job and reset has ended.
     pub(crate) fn idle(&self) -> Self {
         Self {
             state: if self.state.is_temporary() { State::Ready } else { self.state },
@@ -304,13 +309,14 @@ impl Device {
 
     /// The shell's name, or as much as is known where it has none.
     pub(crate) fn shell_label(&self) -> String {
-        match (&self.board, self.name.is_empty()) {
-            (_, false) => self.name.to_string(),
-            (Some(board), true) if self.family == Family::Edge => board.clone(),
-            (Some(board), true) if self.state == State::OwnDesign => format!("({board}, no shell)"),
-            (None, true) if self.state == State::OwnDesign => "(no shell)".into(),
-            (Some(board), true) => format!("({board}, shell unknown)"),
-            (None, true) => "(shell unknown)".into(),
+        if !self.name.is_empty() {
+            return self.name.to_string();
+        }
+        let shell = if self.state == State::OwnDesign { "no shell" } else { "shell unknown" };
+        match &self.board {
+            Some(board) if self.family == Family::Edge => board.clone(),
+            Some(board) => format!("({board}, {shell})"),
+            None => format!("({shell})"),
         }
     }
 }

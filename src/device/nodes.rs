@@ -6,7 +6,7 @@ use super::sysfs::Pci;
 use super::zocl;
 use crate::ids::pci::PciAddress;
 
-/// The address of each card, NPU and edge device, with the names of all its nodes.
+/// Returns the address of each card, NPU and edge device, with the names of all its nodes.
 pub(crate) fn of_every_device(root: &Path) -> Vec<(Option<PciAddress>, Vec<String>)> {
     let pci = Pci::under(root);
     let mut devices = Vec::new();

@@ -79,10 +79,9 @@ fn inventory(json: &Value) -> Result<Saved, String> {
             .map_err(|error| at(format!("`{}`: {}", error.path(), error.inner())))?;
         let mut device = Device::from(stored);
         let host = device.host.as_deref().unwrap_or_default();
-        [&device.id, device.name.as_str(), host]
-            .into_iter()
-            .try_for_each(|name| limits::DEVICE_NAME.check(name.len()))
-            .map_err(|exceeded| at(exceeded.into()))?;
+        for name in [&device.id, device.name.as_str(), host] {
+            limits::DEVICE_NAME.check(name.len()).map_err(|exceeded| at(exceeded.into()))?;
+        }
         limits::INTERFACES.check(device.interface_uuids.len())?;
         if let Some(own) = device.id.strip_prefix(host).and_then(|id| id.strip_prefix('/')) {
             device.id = own.to_owned();

@@ -5,7 +5,7 @@ use crate::catalog::Catalog;
 use crate::ids::pci::PciAddress;
 use crate::ids::platform::PlatformName;
 
-/// Whether any of the selectors is an index.
+/// Returns true if any of the selectors is an index.
 pub(crate) fn has_index(selectors: &[String]) -> bool {
     selectors.iter().any(|text| text.trim().parse::<usize>().is_ok())
 }

@@ -15,7 +15,7 @@ pub(super) fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
     // `v++ --platform` takes a platform's file too.
     let name = name.strip_suffix(".xpfm").map_or(name, |file| os::file_name(file.as_ref()));
     if let Some(shell) = catalog.named(&name.into()).or_else(|| catalog.aws(&name.into())) {
-        return Ok(running(shell, catalog).consult(catalog));
+        return Ok(running(shell, catalog).completed_from(catalog));
     }
     if let Some(board) = catalog.board(name) {
         return Ok(bare(board));
@@ -43,7 +43,7 @@ fn no_such_shell(name: &str, catalog: &Catalog) -> Error {
 }
 
 fn bare(board: &EdgeBoard) -> Device {
-    zocl::described(board.name.clone(), "", Some(board))
+    zocl::board_device(board.name.clone(), "", Some(board))
 }
 
 pub(super) fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem> {
@@ -77,7 +77,7 @@ pub(super) fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem
         (Family::Edge, Some(board)) => bare(board),
         (Family::Edge, None) if package.interface_uuids.is_empty() => Device {
             part: binary.part.clone(),
-            ..zocl::described(platform.to_string(), platform.as_str(), None)
+            ..zocl::board_device(platform.to_string(), platform.as_str(), None)
         },
         _ if binary.identifies_its_shell() => {
             let mut card = with_package(&package, catalog);
@@ -91,7 +91,7 @@ pub(super) fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem
     })
 }
 
-/// A card as it would be if it ran `shell`.
+/// Returns a card as it would be if it ran `shell`.
 fn running(shell: &Shell, catalog: &Catalog) -> Device {
     Device {
         family: shell.family,
@@ -112,18 +112,18 @@ pub(super) fn with_package(package: &Package, catalog: &Catalog) -> Device {
         rom_timestamp: package.rom_timestamp,
         ..Device::named("", package.name.clone())
     }
-    .consult(catalog);
+    .completed_from(catalog);
     let uuid = package.interface_uuids.last().or(package.logic_uuid.as_ref());
-    card.id = match uuid.filter(|_| card.name.is_empty()) {
-        Some(uuid) => uuid.to_string(),
-        None => card.name.to_string(),
+    card.id = match uuid {
+        Some(uuid) if card.name.is_empty() => uuid.to_string(),
+        _ => card.name.to_string(),
     };
     card
 }
 
-/// The device with nothing in the way that its state put there. A card with a bare base gets
-/// the one shell that goes on it; one that shows no shell stays without.
-pub(crate) fn whatever_its_state(device: Device, catalog: &Catalog) -> Device {
+/// Returns the device with nothing in the way that its state put there. A card with a bare base
+/// gets the one shell that goes on it; one that shows no shell stays without.
+pub(crate) fn without_state(device: Device, catalog: &Catalog) -> Device {
     if device.state == State::OwnDesign {
         return device;
     }

@@ -48,9 +48,10 @@ impl Folder {
         os::list(folder).inspect_err(|error| self.note(folder, error)).unwrap_or_default()
     }
 
-    /// The attribute without surrounding space; `None` if it cannot be read.
+    /// Returns the attribute without surrounding space; `None` if it cannot be read.
     pub(super) fn text(&self, name: &str) -> Option<String> {
-        let (path, mut bytes) = (self.path.join(name), Vec::new());
+        let path = self.path.join(name);
+        let mut bytes = Vec::new();
         let read = os::open(&path).and_then(|file| file.take(LONGEST).read_to_end(&mut bytes));
         read.inspect_err(|error| self.note(&path, error)).ok()?;
         let text = String::from_utf8_lossy(&bytes);
@@ -59,11 +60,13 @@ impl Folder {
 
     pub(super) fn number(&self, name: &str) -> Option<u64> {
         let text = self.text(name)?;
-        text.strip_prefix("0x")
-            .map_or_else(|| text.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok())
+        match text.strip_prefix("0x") {
+            Some(hex) => u64::from_str_radix(hex, 16).ok(),
+            None => text.parse().ok(),
+        }
     }
 
-    /// The distinct shell UUIDs in an attribute.
+    /// Returns the distinct shell UUIDs in an attribute.
     pub(super) fn shell_uuids(&self, name: &str) -> Vec<ShellUuid> {
         let text = self.text(name).unwrap_or_default();
         let mut seen = BTreeSet::new();
@@ -71,7 +74,7 @@ impl Folder {
         uuids.filter(|uuid| !uuid.is_nil() && seen.insert(uuid.clone())).collect()
     }
 
-    /// The binaries that an attribute lists, with or without slot numbers.
+    /// Returns the binaries that an attribute lists, with or without slot numbers.
     pub(super) fn loaded(&self, name: &str) -> Vec<Uuid> {
         let text = self.text(name).unwrap_or_default();
         text.split_whitespace()
@@ -80,7 +83,8 @@ impl Folder {
             .collect()
     }
 
-    /// The sub-device whose `name` says so or, lacking one, whose folder starts with `name.`.
+    /// Returns the sub-device whose `name` says so or, lacking one, whose folder starts with
+    /// `name.`.
     pub(super) fn sub_device(&self, name: &str) -> Option<Self> {
         let is_named =
             |path: &PathBuf| match Self::new(path).text("name").filter(|own| !own.is_empty()) {
@@ -118,7 +122,7 @@ impl Pci {
             .collect()
     }
 
-    /// Why the bus cannot be listed, where there is one.
+    /// Returns why the bus cannot be listed, where there is one.
     pub(super) fn problem(&self) -> Option<Problem> {
         ["devices", "drivers/xocl", "drivers/amdxdna"].into_iter().find_map(|name| {
             let folder = self.0.join(name);

@@ -15,11 +15,11 @@ pub(crate) const OWN_HANDLES: (&str, &str) = (
 pub(crate) fn in_use_by(clients: &[u32]) -> String {
     match clients {
         [] => "the device is in use".into(),
-        clients => format!("the device is in use by process {}", text::some(clients, 4)),
+        clients => format!("the device is in use by process {}", text::abridged_list(clients, 4)),
     }
 }
 
-/// What is the matter with it, and the fix. `shell` is the shell to recommend.
+/// Returns what is the matter with it, and the fix. `shell` is the shell to recommend.
 pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, String)> {
     let node = device.node.as_deref().map_or("its /dev node".into(), text::path);
     let user = device.address.map_or("ADDRESS".into(), |address| address.to_string());

@@ -14,7 +14,8 @@ const AWS_FPGAS: [u64; 5] = [0x1042, 0xf010, 0xf011, 0x9048, 0x9248];
 
 pub(super) fn list(root: &Path) -> Vec<Device> {
     let pci = Pci::under(root);
-    let (served, managed) = (pci.bound_to("xocl"), pci.bound_to("xclmgmt"));
+    let served = pci.bound_to("xocl");
+    let managed = pci.bound_to("xclmgmt");
     let mut slots = BTreeMap::new();
     for address in pci.all() {
         if served.iter().all(|user| user.slot() != address.slot())

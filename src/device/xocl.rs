@@ -36,12 +36,12 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
         {
             card.state = State::Unreadable;
         }
-        card.consult(catalog)
+        card.completed_from(catalog)
     };
     pci.bound_to("xocl").into_iter().map(card).collect()
 }
 
-/// The cards that XRT offers to programs, by address: those that are ready and have a node.
+/// Returns the cards that XRT offers to programs, by address: those that are ready and have a node.
 pub(crate) fn listed_by_xrt(root: &Path) -> Vec<PciAddress> {
     let pci = Pci::under(root);
     let is_listed = |&address: &PciAddress| {
@@ -56,7 +56,7 @@ fn node(function: &Folder) -> Option<PathBuf> {
     function.entry("drm", "renderD").map(|name| Path::new("/dev/dri").join(name))
 }
 
-/// A card, as far as its name and PCI ids tell.
+/// Returns a card, as far as its name and PCI ids tell.
 pub(super) fn identify(address: PciAddress, function: &Folder, name: &str) -> Device {
     let mut device = Device::named(address, name);
     if function.number("vendor") == Some(AMAZON) {
@@ -88,25 +88,36 @@ fn read(root: &Path, address: PciAddress, function: &Folder) -> Device {
     let kdsstat = function.text("kdsstat").unwrap_or_default();
     let (contexts, clients) = clients(&kdsstat);
     // The driver gives the host's pids. In a container, only the open node tells.
-    device.is_held_here = contexts > 0
-        && if os::is_in_hosts_pid_namespace() {
+    if contexts > 0 {
+        device.is_held_here = if os::is_in_hosts_pid_namespace() {
             clients.contains(&std::process::id())
         } else {
             device.node.as_ref().is_some_and(|node| os::is_open(&os::under(root, node)))
         };
+    }
     device.clients = clients;
-    device.state = match sysfs::access(root, device.node.as_deref()) {
-        _ if function.number("dev_offline") == Some(1) => State::Offline,
-        _ if function.number("device_bad_state") == Some(1) => State::BadState,
-        _ if function.number("ready").is_none_or(|ready| ready == 0) => State::NotReady,
-        State::Ready if kdsstat.contains("unable to give xclbin id") => State::Downloading,
-        State::Ready if contexts > 0 => State::InUse,
-        state => state,
-    };
+    device.state = state(root, function, &kdsstat, contexts);
     device
 }
 
-/// The number of live contexts in `kdsstat`, and the processes that hold them.
+fn state(root: &Path, function: &Folder, kdsstat: &str, contexts: u32) -> State {
+    if function.number("dev_offline") == Some(1) {
+        return State::Offline;
+    }
+    if function.number("device_bad_state") == Some(1) {
+        return State::BadState;
+    }
+    if function.number("ready").is_none_or(|ready| ready == 0) {
+        return State::NotReady;
+    }
+    match sysfs::access(root, node(function).as_deref()) {
+        State::Ready if kdsstat.contains("unable to give xclbin id") => State::Downloading,
+        State::Ready if contexts > 0 => State::InUse,
+        state => state,
+    }
+}
+
+/// Returns the number of live contexts in `kdsstat`, and the processes that hold them.
 fn clients(kdsstat: &str) -> (u32, Vec<u32>) {
     let numbers_after = |label: &str| {
         let rest = kdsstat.split_once(label).map_or("", |(_, rest)| rest);

@@ -16,7 +16,8 @@ const TREE: &str = "sys/firmware/devicetree/base";
 const LINKS: &str = "dev/dri/by-path";
 
 pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
-    let (nodes, files) = (render_nodes(root), Folder::new(root));
+    let nodes = render_nodes(root);
+    let files = Folder::new(root);
     let compatible = files.text(&format!("{TREE}/compatible")).unwrap_or_default();
     let soc = compatible.split('\0').find_map(Soc::of_entry);
     if nodes.is_empty() && compatible.is_empty() {
@@ -34,7 +35,7 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
         return Vec::new();
     }
 
-    let mut device = described("zocl:0".into(), platform, board);
+    let mut device = board_device("zocl:0".into(), platform, board);
     device.soc = soc.or(device.soc);
     // Zynq-7000 is the one 32-bit chip that zocl runs on.
     let is_32_bit = device.soc == Some(Soc::Zynq);
@@ -52,7 +53,7 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
 }
 
 /// An edge device of a platform name, on a board if that is known.
-pub(super) fn described(id: String, name: &str, board: Option<&EdgeBoard>) -> Device {
+pub(super) fn board_device(id: String, name: &str, board: Option<&EdgeBoard>) -> Device {
     let device = Device { family: Family::Edge, ..Device::named(id, name) };
     match board {
         Some(EdgeBoard { name, part, soc, .. }) => {
@@ -77,7 +78,7 @@ pub(crate) fn render_nodes(root: &Path) -> Vec<String> {
     nodes
 }
 
-/// The entries of a class in sysfs whose device has this driver.
+/// Returns the entries of a class in sysfs whose device has this driver.
 pub(crate) fn bound_to(class: &Path, driver: &str) -> Vec<String> {
     let mut entries = os::children(class);
     entries.retain(|entry| {
@@ -112,13 +113,17 @@ fn add_logic(device: &mut Device, root: &Path) {
     let loaded = device.apps.iter().filter(|app| app.loaded == Some(true));
     device.app = loaded.min_by_key(|app| app.uuids.is_empty()).map(|app| app.name.clone());
     // A Kria boots from its flash, whatever its SD card holds.
-    if let Some(soc) = device.soc.filter(|_| firmware.is_empty() && !device.is_kria()) {
+    if let Some(soc) = device.soc
+        && firmware.is_empty()
+        && !device.is_kria()
+    {
         device.boot_image = boot_image::booted(root, soc);
     }
     device.firmware = Some(firmware);
 }
 
-/// The firmware that overlays have named on the FPGA's region, and on the regions within it.
+/// Returns the firmware that overlays have named on the FPGA's region, and on the regions within
+/// it.
 fn firmware(tree: &Path) -> Vec<String> {
     let is_region = |node: &PathBuf| {
         let name = os::file_name(node);

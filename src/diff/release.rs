@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{Breaks, Change, Changes};
+use super::change::{Breaks, Change, Changes};
 use crate::catalog::Catalog;
 use crate::ids::Family;
 use crate::matching::built_for;
@@ -18,7 +18,7 @@ pub(crate) struct Release<'a> {
     pub root: &'a Path,
 }
 
-/// The changes from `old` to `new`, the breaking ones first.
+/// Returns the changes from `old` to `new`, the breaking ones first.
 pub(crate) fn changes(old: Release, new: Release, catalog: &Catalog) -> Vec<Change> {
     let mut shells = BTreeMap::<String, [Vec<&Binary>; 2]>::new();
     for (side, release) in [old, new].into_iter().enumerate() {
@@ -45,7 +45,7 @@ pub(crate) fn changes(old: Release, new: Release, catalog: &Catalog) -> Vec<Chan
     changes
 }
 
-/// What a binary is for. Binaries with the same purpose go on the same devices.
+/// Returns what a binary is for. Binaries with the same purpose go on the same devices.
 fn purpose(binary: &Binary, catalog: &Catalog) -> String {
     let platform = binary.platform.normalised();
     let device = match binary.family {
@@ -77,7 +77,8 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn changes(&self) -> Vec<Change> {
-        let (mut changes, mut paired) = (Vec::new(), BTreeSet::new());
+        let mut changes = Vec::new();
+        let mut paired = BTreeSet::new();
         let designs = self.pair_designs();
         for (index, &old) in self.was.iter().enumerate() {
             // Each kernel goes its own way, since a binary may have been split or merged.
@@ -147,7 +148,7 @@ impl<'a> Comparison<'a> {
         format!("design {}", name_in(binary, release))
     }
 
-    /// The new binary that a host program gets for this kernel in place of `old`.
+    /// Returns the new binary that a host program gets for this kernel in place of `old`.
     fn successor(&self, old: &Binary, kernel: &str) -> Option<usize> {
         let holders =
             |side: &[&'a Binary]| side.iter().filter(|one| one.kernel(kernel).is_some()).count();
@@ -213,7 +214,7 @@ fn is_design(binary: &Binary) -> bool {
     binary.is_named_by_toolchain() || binary.kernel_names().next().is_none()
 }
 
-/// A binary's path within its release.
+/// Returns a binary's path within its release.
 fn name_in(binary: &Binary, release: Release) -> String {
     let (path, root) = (text::path(&binary.path), text::path(release.root));
     match path.strip_prefix(&*root).filter(|rest| !rest.is_empty()) {

@@ -17,7 +17,7 @@ pub(super) fn visibility() -> &'static str {
     } else if has_own_sysfs() {
         "this process cannot see the host's leases, since it has its own network and its own \
          sysfs, as in a container; to share cards with jobs outside, start the container with \
-         `--network host`, or bind the host's /sys/bus/pci into it"
+         `--network host`, or bind the host's /sys/bus/pci into it, or /sys/class/drm on an edge board"
     } else {
         "this process sees the host's leases, but not their holders or the queue, since it has its \
          own network; start the container with `--network host` to take turns in order"

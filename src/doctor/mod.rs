@@ -47,7 +47,7 @@ fn fault(message: impl std::fmt::Display, fix: impl AsRef<str>) -> Result<String
 
 pub(crate) fn examine(config: &Config) -> Vec<Finding> {
     let devices = Inventory { devices: Inventory::hardware(config), ..Inventory::default() }
-        .finished(config)
+        .sorted_with_bans(config)
         .devices;
     let is_emulating = matches!(Emulation::selected(), Ok(Some(_)));
     let mut findings = Vec::new();

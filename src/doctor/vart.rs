@@ -43,7 +43,7 @@ fn judge(origin: &str, path: PathBuf, board: &Device, config: &Config) -> Result
             .fix("name the binary of the logic that runs, which `xclmatch find` prints"))
     };
     let file = os::under(config.root(), &path);
-    let scan = crate::scan([&file]).ok().filter(|_| file.is_file());
+    let scan = if file.is_file() { crate::scan([&file]).ok() } else { None };
     let Some(binary) = scan.and_then(|scan| scan.binaries.into_iter().next()) else {
         return fault("which cannot be read as a binary".into());
     };

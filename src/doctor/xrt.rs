@@ -62,7 +62,7 @@ fn named(release: Option<Release>) -> String {
 }
 
 fn loader() -> String {
-    match start::loader() {
+    match start::check_loader() {
         Ok(()) => "the OpenCL loader is installed".into(),
         Err(_) => "there is no OpenCL loader; the command needs none, and the libraries' `load` \
                    needs ocl-icd-libopencl1"
@@ -109,7 +109,7 @@ fn lists(view: &XrtView, devices: &[Device]) -> Result<String, Problem> {
         return Ok(format!("{name} starts, and lists {}", text::count(view.devices, "device")));
     }
     fault(
-        format!("{name} does not list {}", text::some(missing, 8)),
+        format!("{name} does not list {}", text::abridged_list(missing, 8)),
         "check that XRT and its drivers are of one release, and that this process sees the cards' /sys and /dev",
     )
 }

@@ -27,10 +27,13 @@ impl Constraint {
         devices: Option<&[Device]>,
         catalog: &Catalog,
     ) -> Self {
-        let (mut features, mut left_out) = (BTreeSet::new(), Vec::new());
+        let mut features = BTreeSet::new();
+        let mut left_out = Vec::new();
         for binary in binaries.iter().filter(|binary| demand.considers(binary)) {
             match feature::needed_by(binary, catalog) {
-                Ok(feature) => drop(features.insert(feature)),
+                Ok(feature) => {
+                    features.insert(feature);
+                }
                 Err(why) => left_out.push(Problem::new(&binary.path, format!("left out: {why}"))),
             }
         }

@@ -31,10 +31,10 @@ fn digest(text: &str) -> String {
 }
 
 fn name(binary: &Binary) -> String {
-    let mut words: Vec<String> = vec!["xcl".into()];
+    let mut name_parts: Vec<String> = vec!["xcl".into()];
     match binary.family {
         Family::Alveo | Family::Unknown => {
-            words.extend(
+            name_parts.extend(
                 binary
                     .interface_uuids
                     .iter()
@@ -42,11 +42,11 @@ fn name(binary: &Binary) -> String {
                     .iter()
                     .map(ToString::to_string),
             );
-            words.extend(binary.timestamp().map(|time| format!("ts{time}")));
+            name_parts.extend(binary.timestamp().map(|time| format!("ts{time}")));
         }
         Family::Aws => {
             let platform = &binary.platform;
-            words.extend(
+            name_parts.extend(
                 [platform.board(), platform.aws_shell_version()]
                     .into_iter()
                     .flatten()
@@ -54,27 +54,29 @@ fn name(binary: &Binary) -> String {
             );
         }
         Family::Edge => {
-            words.extend(["edge".into(), digest(&binary.platform.normalised())]);
-            words.extend(binary.ps_processors.iter().map(ToString::to_string));
+            name_parts.extend(["edge".into(), digest(&binary.platform.normalised())]);
+            name_parts.extend(binary.ps_processors.iter().map(ToString::to_string));
         }
         Family::Npu => {
-            words.extend(binary.aie.map(|aie| {
+            name_parts.extend(binary.aie.map(|aie| {
                 let hw_gen = if aie.generation == Some(Architecture::Aie2) { 3 } else { 4 };
                 format!("npu-gen{hw_gen}-width{}", aie.columns)
             }));
         }
     }
     if matches!(binary.family, Family::Alveo | Family::Aws) {
-        words.extend(binary.part.clone());
-        words.extend(binary.signed.then(|| "signed".into()));
+        name_parts.extend(binary.part.clone());
+        if binary.signed {
+            name_parts.push("signed".into());
+        }
     }
-    let name = words.join("-");
+    let name = name_parts.join("-");
     let is_plain =
         name.len() <= LONGEST && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
     if is_plain && !name.ends_with('-') { name } else { format!("xcl-set-{}", digest(&name)) }
 }
 
-/// The feature that a node must have for `binary`, or why no node can be proven to take it.
+/// Returns the feature that a node must have for `binary`, or why no node can be proven to take it.
 pub(super) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
     // A card whose interface a binary needs takes it, whatever its name and part suggest.
     let has_custom_name = binary.platform.family() == Family::Unknown && binary.afi.is_none();
@@ -90,18 +92,20 @@ pub(super) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, St
         Some(Architecture::Aie2) => Npu { generation: 1, columns: 5 },
         _ => Npu { generation: 4, columns: aie.columns.max(8) },
     };
-    let is_alveo = binary.family == Family::Alveo;
-    let ideal = Device {
+    let mut ideal = Device {
         name: binary.platform.clone(),
         family: binary.family,
         board: binary.platform.board().map(str::to_owned),
-        part: binary.part.clone().filter(|_| is_alveo),
-        interface_uuids: if is_alveo { binary.interface_uuids.clone() } else { Vec::new() },
         rom_timestamp: binary.timestamp(),
         npu: binary.aie.map(npu),
-        processor: binary.ps_processors.first().copied().filter(|_| !is_alveo),
         ..Device::default()
     };
+    if binary.family == Family::Alveo {
+        ideal.part.clone_from(&binary.part);
+        ideal.interface_uuids.clone_from(&binary.interface_uuids);
+    } else {
+        ideal.processor = binary.ps_processors.first().copied();
+    }
     let found = matching::explain(binary, &ideal, catalog);
     let reason = &found.reasons[0];
     match found.verdict {
@@ -114,7 +118,7 @@ pub(super) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, St
     }
 }
 
-/// The features that a card gives its node. A passing state, such as being in use, does not
+/// Returns the features that a card gives its node. A passing state, such as being in use, does not
 /// count.
 pub(super) fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
     let mut idle = device.idle();
@@ -123,11 +127,11 @@ pub(super) fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String>
     }
     let fits =
         |binary: &Binary| matching::decide(binary, &idle, catalog).verdict == Verdict::Compatible;
-    demands(device, catalog).into_iter().filter(fits).map(|binary| name(&binary)).collect()
+    made_up_binaries(device, catalog).into_iter().filter(fits).map(|binary| name(&binary)).collect()
 }
 
 /// Made-up binaries, one for each demand that the device might meet.
-fn demands(device: &Device, catalog: &Catalog) -> Vec<Binary> {
+fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Binary> {
     let plain = Binary {
         uuid: Uuid::max(),
         family: device.family,
@@ -183,15 +187,19 @@ fn demands(device: &Device, catalog: &Catalog) -> Vec<Binary> {
         Family::Edge | Family::Unknown => Vec::new(),
     };
     let parts = [None, device.part.clone().or_else(|| usual_die(device))];
-    let variants = parts.iter().flat_map(|part| [false, true].map(|signed| (part, signed)));
-    variants
-        .flat_map(|(part, signed)| {
-            shells.iter().map(move |shell| Binary { part: part.clone(), signed, ..shell.clone() })
-        })
-        .collect()
+    let mut binaries = Vec::new();
+    for part in &parts {
+        for signed in [false, true] {
+            for shell in &shells {
+                binaries.push(Binary { part: part.clone(), signed, ..shell.clone() });
+            }
+        }
+    }
+    binaries
 }
 
-/// The part that a card's features assume, where that is no more than a guess from its name.
+/// Returns the part that a card's features assume, where that is no more than a guess from its
+/// name.
 pub(super) fn guessed_part(device: &Device) -> Option<String> {
     let is_listed =
         device.board.as_deref().and_then(Board::named).is_some_and(|board| board.die.is_some());
@@ -199,15 +207,15 @@ pub(super) fn guessed_part(device: &Device) -> Option<String> {
     is_unsure.then(|| usual_die(device).unwrap_or("none".into()))
 }
 
-/// A card that names no part takes binaries for any, so a wrong guess admits no wrong node.
+/// Guesses a card's die from its board. A card that names no part takes binaries for any, so a
+/// wrong guess admits no wrong node.
 fn usual_die(device: &Device) -> Option<String> {
     let board = device.board.as_deref()?.to_ascii_lowercase();
     let chip = board.strip_prefix("aws-").unwrap_or(&board).split('-').next()?;
-    Some(
-        Board::named(&board)
-            .and_then(|known| known.die)
-            .map_or_else(|| format!("xc{chip}"), str::to_owned),
-    )
+    match Board::named(&board).and_then(|known| known.die) {
+        Some(die) => Some(die.to_owned()),
+        None => Some(format!("xc{chip}")),
+    }
 }
 
 fn combinations(uuids: &[ShellUuid]) -> Vec<Vec<ShellUuid>> {

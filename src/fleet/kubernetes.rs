@@ -34,7 +34,7 @@ pub(crate) fn feature_file(node: &Node) -> Result<String, String> {
     Ok(file)
 }
 
-/// The `affinity` of a pod spec. Its terms are alternatives.
+/// Returns the `affinity` of a pod spec. Its terms are alternatives.
 pub(crate) fn affinity<'a>(features: impl Iterator<Item = &'a String>) -> String {
     let mut yaml = String::from(
         "affinity:\n  nodeAffinity:\n    requiredDuringSchedulingIgnoredDuringExecution:\n      nodeSelectorTerms:",

@@ -23,7 +23,7 @@ pub(crate) struct Node {
     pub features: BTreeMap<String, String>,
 }
 
-/// The hosts that the devices are in, sorted by name.
+/// Returns the hosts that the devices are in, sorted by name.
 pub(crate) fn nodes(devices: &[Device], catalog: &Catalog) -> Vec<Node> {
     let mut hosts = BTreeMap::<_, BTreeMap<_, _>>::new();
     for device in devices {
@@ -37,7 +37,7 @@ pub(crate) fn nodes(devices: &[Device], catalog: &Catalog) -> Vec<Node> {
     hosts.into_iter().map(|(host, features)| Node { host, features }).collect()
 }
 
-/// The devices that give no label, and the shells whose labels rest on a guess.
+/// Returns the devices that give no label, and the shells whose labels rest on a guess.
 pub(crate) fn doubts(devices: &[Device], catalog: &Catalog) -> Vec<Problem> {
     let mut doubts = Vec::new();
     for device in devices.iter().filter(|device| feature::offered_by(device, catalog).is_empty()) {

@@ -8,7 +8,7 @@ pub(crate) fn features(node: &Node) -> String {
     text::join(node.features.keys(), ",")
 }
 
-/// A line of slurm.conf for each node that has a feature.
+/// Returns a line of slurm.conf for each node that has a feature.
 pub(crate) fn node_lines(nodes: &[Node]) -> Result<String, Error> {
     let line = |node| Ok(format!("NodeName={} Features={}", node_name(node)?, features(node)));
     let lines = nodes.iter().filter(|node| !node.features.is_empty()).map(line);
@@ -26,7 +26,9 @@ fn node_name(node: &Node) -> Result<&str, Error> {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
         && !["default", "all"].contains(&name.to_lowercase().as_str());
-    is_plain.then_some(name).ok_or_else(|| {
-        Error::Usage(text::lines([&format!("`{name}` cannot be a Slurm node's name"), fix]))
-    })
+    if !is_plain {
+        let cause = format!("`{name}` cannot be a Slurm node's name");
+        return Err(Error::Usage(text::lines([&cause, fix])));
+    }
+    Ok(name)
 }

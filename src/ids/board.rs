@@ -38,7 +38,7 @@ impl Board {
         BOARDS.iter().find(|board| board.name.eq_ignore_ascii_case(name))
     }
 
-    /// Whether the driver programs it from a `.bit` file. Versal cards and the U30 have a
+    /// Returns true if the driver programs it from a `.bit` file. Versal cards and the U30 have a
     /// processor that loads them.
     pub(crate) fn takes_bit_files(&self) -> bool {
         self.name.starts_with('u') && self.name != "u30"

@@ -16,7 +16,7 @@ spelled_enum! {
 }
 
 impl Soc {
-    /// The family of a die such as `xczu9eg`. Virtex, `xcvu…`, is none.
+    /// Returns the family of a die such as `xczu9eg`. Virtex, `xcvu…`, is none.
     pub(crate) fn of_die(die: &str) -> Option<Self> {
         match die.get(2..4)? {
             "7z" => Some(Self::Zynq),
@@ -26,7 +26,7 @@ impl Soc {
         }
     }
 
-    /// The family that an entry of a device tree's `compatible` stands for.
+    /// Returns the family that an entry of a device tree's `compatible` stands for.
     pub(crate) fn of_entry(entry: &str) -> Option<Self> {
         match entry {
             "xlnx,zynq-7000" => Some(Self::Zynq),

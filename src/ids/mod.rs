@@ -42,7 +42,7 @@ spelled_enum! {
 }
 
 impl Architecture {
-    /// The NPUs that have it, by the driver's names and by those of their chips.
+    /// Returns the NPUs that have it, by the driver's names and by those of their chips.
     pub(crate) fn models(self) -> &'static str {
         match self {
             Self::Aie2 => "npu1 (Phoenix)",
@@ -59,7 +59,7 @@ impl Architecture {
         }
     }
 
-    /// What mlir-aie calls the device that it compiles for.
+    /// Returns what mlir-aie calls the device that it compiles for.
     pub(crate) fn mlir_aie_target(self) -> &'static str {
         match self {
             Self::Aie2 => "npu1",
@@ -86,7 +86,7 @@ spelled_enum! {
 }
 
 impl Processor {
-    /// The processor that this process runs on.
+    /// Returns the processor that this process runs on.
     pub(crate) fn this() -> Self {
         match std::env::consts::ARCH {
             "x86_64" => Self::X86_64,
@@ -104,7 +104,7 @@ impl Processor {
 pub struct ShellUuid(String);
 
 impl ShellUuid {
-    /// The digits, in lower case and without dashes.
+    /// Returns the digits, in lower case and without dashes.
     pub fn as_str(&self) -> &str {
         &self.0
     }

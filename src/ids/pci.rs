@@ -22,7 +22,7 @@ impl PciAddress {
         Self { function: 0, ..self }
     }
 
-    /// A number that no other address has.
+    /// Returns a number that no other address has.
     pub(crate) fn number(self) -> u64 {
         let Self { domain, bus, device, function } = self;
         u64::from(domain) << 16 | u64::from(bus) << 8 | u64::from(device) << 3 | u64::from(function)

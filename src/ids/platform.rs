@@ -33,7 +33,7 @@ impl PlatformName {
         self.0.is_empty()
     }
 
-    /// The spelling that equal names share.
+    /// Returns the spelling that equal names share.
     pub(crate) fn normalised(&self) -> String {
         self.0.to_ascii_lowercase().replace(SEPARATORS, "_")
     }
@@ -42,7 +42,7 @@ impl PlatformName {
         self.0.bytes().map(|b| if b == b':' || b == b'.' { b'_' } else { b.to_ascii_lowercase() })
     }
 
-    /// The board: `u50`, `aws-vu9p-f1`, `kv260`.
+    /// Returns the board: `u50`, `aws-vu9p-f1`, `kv260`.
     pub(crate) fn board(&self) -> Option<&str> {
         let mut words = self.0.split(SEPARATORS).skip(1);
         let second = words.clone().next();
@@ -57,7 +57,7 @@ impl PlatformName {
         }
     }
 
-    /// The eight digits of an AWS shell's version.
+    /// Returns the eight digits of an AWS shell's version.
     pub(crate) fn aws_shell_version(&self) -> Option<&str> {
         self.0.split(|c: char| !c.is_ascii_digit()).find(|digits| digits.len() == 8)
     }
@@ -67,7 +67,7 @@ impl PlatformName {
         self.board().is_some_and(|board| board.eq_ignore_ascii_case("aws-vu47p-f2"))
     }
 
-    /// The family, as far as the name tells.
+    /// Returns the family, as far as the name tells.
     pub(crate) fn family(&self) -> Family {
         let is_npu = |word: &str| word.eq_ignore_ascii_case("ipu") || starts_with(word, "npu");
         match self.board() {

@@ -62,8 +62,12 @@ impl Confinement {
     /// Confines this process, which must have one thread, and all that it starts.
     pub(super) fn enter(&self) -> Result<(), Problem> {
         in_own_mounts(|| {
-            let mut folders = NODE_FOLDERS.iter().map(Path::new).filter(|folder| folder.is_dir());
-            folders.try_for_each(|folder| self.replace(folder))
+            for folder in NODE_FOLDERS.map(Path::new) {
+                if folder.is_dir() {
+                    self.replace(folder)?;
+                }
+            }
+            Ok(())
         })
     }
 
@@ -99,7 +103,8 @@ fn in_own_mounts(change: impl FnOnce() -> io::Result<()>) -> Result<(), Problem>
     let attempt = || {
         let is_privileged = unshare(CloneFlags::CLONE_NEWNS).is_ok();
         if !is_privileged {
-            let (user, group) = (unistd::geteuid(), unistd::getegid());
+            let user = unistd::geteuid();
+            let group = unistd::getegid();
             unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
             fs::write("/proc/self/setgroups", "deny")?;
             fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
@@ -115,7 +120,8 @@ fn in_own_mounts(change: impl FnOnce() -> io::Result<()>) -> Result<(), Problem>
 
 fn drop_capabilities() -> io::Result<()> {
     const VERSION_3: u32 = 0x2008_0522;
-    let (header, none) = ([VERSION_3, 0], [0u32; 6]);
+    let header = [VERSION_3, 0];
+    let none = [0u32; 6];
     // SAFETY: these are the header and the two sets of three masks that this version takes.
     Ok(Errno::result(unsafe { libc::syscall(libc::SYS_capset, &header, &none) }).map(drop)?)
 }
@@ -167,7 +173,8 @@ pub(crate) fn probe() -> Result<(), Problem> {
         }
     };
     match attempt() {
-        Ok(fault) => fault.map_or(Ok(()), |(message, fix)| Err(Problem::new("", message).fix(fix))),
+        Ok(None) => Ok(()),
+        Ok(Some((message, fix))) => Err(Problem::plain(message).fix(fix)),
         Err(error) => Err(refusal(&error)),
     }
 }

@@ -23,7 +23,6 @@ use super::Job;
 use super::confine::Confinement;
 use super::process_tree::{self, reap};
 use super::signals::{Received, Witness};
-use crate::lease::Lease;
 use crate::lease::inherited::Inherited;
 use crate::os;
 use crate::os::helper::{receive, send};
@@ -75,7 +74,9 @@ pub(super) fn keep(mut job: Job, channel: &UnixStream, mask: SigSet) {
         }
     }
     while reap(0).is_ok() {}
-    job.leases.iter().for_each(Lease::release);
+    for lease in &job.leases {
+        lease.release();
+    }
 }
 
 fn report_unstarted(error: &io::Error, channel: &UnixStream) {
@@ -99,9 +100,9 @@ fn run_command(
         let lock = unsafe { BorrowedFd::borrow_raw(lease.descriptor()) };
         fcntl(lock, FcntlArg::F_SETFD(FdFlag::empty()))?;
     }
-    let words = job.values.fill(&job.command).map_err(io::Error::other)?;
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).envs(job.values.variables()).envs(variables);
+    let arguments = job.values.fill(&job.command).map_err(io::Error::other)?;
+    let mut command = Command::new(&arguments[0]);
+    command.args(&arguments[1..]).envs(job.values.variables()).envs(variables);
 
     let mut witness = Witness::start()?;
     let command = start(command, channel, mask)?;

@@ -33,7 +33,8 @@ pub(crate) struct Job {
     _unpacked: Option<Unpacked>,
 }
 
-/// The folder of the program that a command would run, where XRT will look for `emconfig.json`.
+/// Returns the folder of the program that a command would run, where XRT will look for
+/// `emconfig.json`.
 pub(crate) fn program_folder(program: &OsStr) -> Option<PathBuf> {
     let mut file = Path::new(program).to_owned();
     if file.components().count() == 1 {

@@ -40,7 +40,8 @@ enum Piece {
 
 /// Splits a word in one pass, so that braces in a value stay as they are. `${index}` is a shell's.
 fn pieces(word: &OsStr) -> Vec<Piece> {
-    let (mut rest, mut pieces) = (word.as_bytes(), Vec::new());
+    let mut rest = word.as_bytes();
+    let mut pieces = Vec::new();
     while let Some(&byte) = rest.first() {
         let name =
             NAMES.into_iter().find(|name| rest.starts_with(format!("{{{name}}}").as_bytes()));
@@ -58,7 +59,7 @@ fn pieces(word: &OsStr) -> Vec<Piece> {
     pieces
 }
 
-/// Whether a command is told anything, by a placeholder or by a variable that it names.
+/// Returns true if a command is told anything, by a placeholder or by a variable that it names.
 pub(super) fn are_used(command: &[OsString]) -> bool {
     command.iter().any(|word| {
         word.to_string_lossy().contains("XCLMATCH_")
@@ -77,7 +78,7 @@ pub(super) fn has_placeholder(name: &'static str, word: &OsStr) -> bool {
     pieces(word).contains(&Piece::Placeholder(name))
 }
 
-/// Whether a word, which comes after `earlier` in the command, will be run as a script.
+/// Returns true if a word, which comes after `earlier` in the command, will be run as a script.
 fn is_script(word: &OsStr, earlier: &[OsString]) -> bool {
     if word.as_bytes().iter().any(|byte| b" \t\n;|&<>()$`".contains(byte)) {
         return true;
@@ -115,8 +116,8 @@ impl Values {
         NAMES.map(|name| (variable(name), self.get(name)))
     }
 
-    /// The command with its placeholders replaced. It fails where a shell would read part of a
-    /// value as code.
+    /// Returns the command with its placeholders replaced. It fails where a shell would read part
+    /// of a value as code.
     pub(super) fn fill(&self, command: &[OsString]) -> Result<Vec<OsString>, Error> {
         let mut words = Vec::new();
         for (place, word) in command.iter().enumerate() {

@@ -32,13 +32,13 @@ pub(crate) enum Event<'a> {
     /// The job goes on to look for another card.
     CardFailed(&'a Failure),
     /// The command is told nothing of its card, and sees others.
-    MayStray,
+    CardNotNamed,
 }
 
 pub(crate) struct Preparation<'a> {
     pub command: &'a [OsString],
     pub confine: bool,
-    pub tell: &'a dyn Fn(Event),
+    pub on_event: &'a dyn Fn(Event),
 }
 
 impl Preparation<'_> {
@@ -67,13 +67,14 @@ impl Preparation<'_> {
             };
         }
         for warning in candidates.warnings(&reserved.allocation.plan) {
-            (self.tell)(Event::Warning(warning));
+            (self.on_event)(Event::Warning(warning));
         }
-        let (devices, root) = (in_xrt_order(&reserved), candidates.config.root().to_owned());
+        let devices = in_xrt_order(&reserved);
+        let root = candidates.config.root().to_owned();
         let is_blind =
             !self.confine && devices[0].is_xocl() && !placeholders::are_used(self.command);
         if is_blind && order::cards(&root, None).len() > devices.len() {
-            (self.tell)(Event::MayStray);
+            (self.on_event)(Event::CardNotNamed);
         }
         let confinement = self.confine.then(|| Confinement::to(&devices));
         let leases = reserved.leases.into_values().filter_map(Arc::into_inner).collect();
@@ -155,14 +156,14 @@ impl Observer for Preparation<'_> {
             let (device, binary) = reserved.pair(choice);
             self.check_instructions(binary, device)?;
             if let Some(remark) = choice.remark() {
-                (self.tell)(Event::Chosen { binary, device, remark });
+                (self.on_event)(Event::Chosen { binary, device, remark });
             }
         }
         Ok(())
     }
 
     fn card_failed(&self, failure: &Failure) {
-        (self.tell)(Event::CardFailed(failure));
+        (self.on_event)(Event::CardFailed(failure));
     }
 }
 

@@ -10,7 +10,7 @@ use nix::unistd::{self, Pid};
 
 use crate::os;
 
-/// A child that has ended, with its status. It is an error when there is no child at all.
+/// Returns a child that has ended, with its status. It is an error when there is no child at all.
 pub(super) fn reap(flags: i32) -> Result<Option<(Pid, i32)>, Errno> {
     let mut status = 0;
     // SAFETY: `status` is writable. nix's own call fails on a real-time signal.
@@ -24,7 +24,8 @@ pub(super) fn has_children() -> bool {
 }
 
 pub(super) fn children() -> Vec<Pid> {
-    let (own, mut children) = (unistd::getpid().to_string(), Vec::new());
+    let own = unistd::getpid().to_string();
+    let mut children = Vec::new();
     if has_children() {
         for folder in os::children("/proc".as_ref()) {
             let stat = fs::read(folder.join("stat")).unwrap_or_default();
@@ -47,7 +48,11 @@ pub(super) fn kill_all(spared: &[Pid]) {
         if children.is_empty() {
             return;
         }
-        children.iter().for_each(|&child| _ = kill(child, Signal::SIGKILL));
-        children.iter().for_each(|&child| _ = waitpid(child, None));
+        for &child in &children {
+            let _ = kill(child, Signal::SIGKILL);
+        }
+        for &child in &children {
+            let _ = waitpid(child, None);
+        }
     }
 }

@@ -46,8 +46,8 @@ impl Received {
     /// Runs in the keeper.
     pub(super) fn pass_on(&self, command: Pid, witness: &mut Witness) {
         thread::sleep(SENDING_TIME.saturating_sub(self.time.elapsed().unwrap_or_default()));
-        let (witness_had_it, keeper_had_it) =
-            (witness.has_had(self.number), take_pending(self.number));
+        let witness_had_it = witness.has_had(self.number);
+        let keeper_had_it = take_pending(self.number);
         let is_in_group = unistd::getpgid(Some(command)) == unistd::getpgid(Some(witness.pid));
         if witness_had_it && !keeper_had_it && is_in_group {
             return;
@@ -79,7 +79,8 @@ impl Witness {
         if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
             return Ok(Self { pid: child, channel });
         }
-        let (is_watched, mut number) = (os::end_with(parent).is_ok(), [0]);
+        let is_watched = os::end_with(parent).is_ok();
+        let mut number = [0];
         while is_watched && own_end.read_exact(&mut number).is_ok() {
             let _ = own_end.write_all(&[take_pending(number[0].into()).into()]);
         }
@@ -103,7 +104,7 @@ impl Drop for Witness {
     }
 }
 
-/// The set of one signal. nix's own sets cannot hold a real-time signal.
+/// Returns the set of one signal. nix's own sets cannot hold a real-time signal.
 pub(super) fn set_of(signal: i32) -> libc::sigset_t {
     // SAFETY: the set is plain data that is emptied before use.
     unsafe {

@@ -18,7 +18,7 @@ pub trait KernelArguments: sealed::Arguments {}
 
 /// What the checks need to know of a Rust type.
 #[derive(Debug, Clone, Copy)]
-pub struct Shape {
+pub struct RustType {
     pub(super) name: fn() -> &'static str,
     pub(super) size: usize,
     /// `None` for an array, which says nothing but its size.
@@ -26,12 +26,12 @@ pub struct Shape {
 }
 
 /// One value, as the caller has given it.
-pub enum Given<'a> {
-    Scalar(Shape, &'a [u8]),
-    Buffer(Shape, &'a Storage),
+pub enum ArgumentValue<'a> {
+    Scalar(RustType, &'a [u8]),
+    Buffer(RustType, &'a Storage),
 }
 
-impl fmt::Display for Given<'_> {
+impl fmt::Display for ArgumentValue<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Scalar(shape, _) => write!(f, "a value of type {}", (shape.name)()),
@@ -41,30 +41,30 @@ impl fmt::Display for Given<'_> {
 }
 
 pub(super) mod sealed {
-    use super::{FromBytes, Given, Immutable, IntoBytes, Shape};
+    use super::{ArgumentValue, FromBytes, Immutable, IntoBytes, RustType};
 
     pub trait Plain: FromBytes + IntoBytes + Immutable + Copy + Send + Sync + 'static {
-        const SHAPE: Shape;
+        const TYPE: RustType;
     }
 
     pub trait Argument {
-        fn given(&self) -> Given<'_>;
+        fn given(&self) -> ArgumentValue<'_>;
     }
 
     pub trait Arguments {
-        fn with_each<R>(&self, use_all: impl FnOnce(&[Given]) -> R) -> R;
+        fn with_each<R>(&self, use_all: impl FnOnce(&[ArgumentValue]) -> R) -> R;
     }
 }
 
-const fn shape<T>(is_float: Option<bool>) -> Shape {
-    Shape { name: std::any::type_name::<T>, size: size_of::<T>(), is_float }
+const fn shape<T>(is_float: Option<bool>) -> RustType {
+    RustType { name: std::any::type_name::<T>, size: size_of::<T>(), is_float }
 }
 
 macro_rules! numbers {
     ($is_float:literal: $($number:ty)*) => {$(
         impl Plain for $number {}
         impl sealed::Plain for $number {
-            const SHAPE: Shape = shape::<Self>(Some($is_float));
+            const TYPE: RustType = shape::<Self>(Some($is_float));
         }
     )*};
 }
@@ -74,13 +74,13 @@ numbers!(true: f32 f64);
 
 impl<T: Plain, const N: usize> Plain for [T; N] {}
 impl<T: Plain, const N: usize> sealed::Plain for [T; N] {
-    const SHAPE: Shape = shape::<Self>(None);
+    const TYPE: RustType = shape::<Self>(None);
 }
 
 impl<T: Plain> KernelArgument for T {}
 impl<T: Plain> sealed::Argument for T {
-    fn given(&self) -> Given<'_> {
-        Given::Scalar(T::SHAPE, self.as_bytes())
+    fn given(&self) -> ArgumentValue<'_> {
+        ArgumentValue::Scalar(T::TYPE, self.as_bytes())
     }
 }
 
@@ -90,7 +90,7 @@ macro_rules! tuples {
         impl<$($name: KernelArgument),*> KernelArguments for ($($name,)*) {}
         impl<$($name: KernelArgument),*> sealed::Arguments for ($($name,)*) {
             #[allow(non_snake_case)]
-            fn with_each<R>(&self, use_all: impl FnOnce(&[Given]) -> R) -> R {
+            fn with_each<R>(&self, use_all: impl FnOnce(&[ArgumentValue]) -> R) -> R {
                 let ($($name,)*) = self;
                 use_all(&[$($name.given()),*])
             }

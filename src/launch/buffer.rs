@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 
 use zerocopy::IntoBytes;
 
-use super::arguments::{Given, KernelArgument, Plain, sealed};
-use super::runtime::{Memory, Outcome};
+use super::arguments::{ArgumentValue, KernelArgument, Plain, sealed};
+use super::runtime::{Memory, XrtResult};
 use super::storage::Storage;
 use crate::error::{BUSY_LINE, Error};
 use crate::text;
@@ -29,7 +29,7 @@ impl<T: Plain> Buffer<T> {
         Self { storage, length, element: PhantomData }
     }
 
-    /// The number of its elements, which is at least 1.
+    /// Returns the number of its elements, which is at least 1.
     pub fn len(&self) -> usize {
         self.length
     }
@@ -68,16 +68,17 @@ impl<T: Plain> Buffer<T> {
         &self,
         start: usize,
         count: usize,
-        copy: impl FnOnce(&dyn Memory, usize) -> Outcome<()>,
+        copy: impl FnOnce(&dyn Memory, usize) -> XrtResult<()>,
     ) -> Result<(), Error> {
         if start.checked_add(count).is_none_or(|end| end > self.length) {
-            let (count, length) = (text::count(count, "element"), self.length);
+            let count = text::count(count, "element");
+            let length = self.length;
             return Err(Error::Usage(format!(
                 "{count} from index {start} do not fit a buffer of {length}"
             )));
         }
         let card = &self.storage.allocation.card.device().id;
-        let Some(_no_run_starts) = self.storage.for_transfer() else {
+        let Some(_no_run_starts) = self.storage.lock_for_transfer() else {
             let lines = [
                 &format!("{card}: a run that has not ended uses the buffer"),
                 "fix: wait for that run first",
@@ -88,8 +89,8 @@ impl<T: Plain> Buffer<T> {
         if count == 0 {
             return Ok(());
         }
-        copy(&*self.storage.allocation.memory, start * size_of::<T>()).map_err(|words| {
-            Error::Device(text::lines([format!("{card}: XRT could not copy a buffer: {words}")]))
+        copy(&*self.storage.allocation.memory, start * size_of::<T>()).map_err(|message| {
+            Error::Device(text::lines([format!("{card}: XRT could not copy a buffer: {message}")]))
         })
     }
 }
@@ -112,14 +113,14 @@ impl<T: Plain> fmt::Debug for Buffer<T> {
 
 impl<T: Plain> KernelArgument for &Buffer<T> {}
 impl<T: Plain> sealed::Argument for &Buffer<T> {
-    fn given(&self) -> Given<'_> {
-        Given::Buffer(T::SHAPE, &self.storage)
+    fn given(&self) -> ArgumentValue<'_> {
+        ArgumentValue::Buffer(T::TYPE, &self.storage)
     }
 }
 
 impl<T: Plain> KernelArgument for &mut Buffer<T> {}
 impl<T: Plain> sealed::Argument for &mut Buffer<T> {
-    fn given(&self) -> Given<'_> {
-        Given::Buffer(T::SHAPE, &self.storage)
+    fn given(&self) -> ArgumentValue<'_> {
+        ArgumentValue::Buffer(T::TYPE, &self.storage)
     }
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use zerocopy::IntoBytes;
 
-use super::arguments::{Given, KernelArguments, Plain};
+use super::arguments::{ArgumentValue, KernelArguments, Plain};
 use super::buffer::{Buffer, zeroed_vec};
 use super::parameter::Parameter;
 use super::run::Run;
 use super::runtime::{LoadedDevice, Placement, Value};
-use super::storage::{Allocation, Flight, Storage, Team, Underway};
+use super::storage::{ActiveRun, Allocation, RunState, Storage};
+use super::units::{self, UnitGroup};
 use crate::companion;
 use crate::device::amdxdna::Npu;
 use crate::error::Error;
@@ -25,7 +26,7 @@ const RUN_STREAM: u64 = 3;
 
 /// Makes buffers for one kernel on one card, and runs it. It can be shared between threads.
 ///
-/// Before anything reaches the device, the arguments are held against the binary: their number,
+/// Before anything reaches the device, the arguments are checked against the binary: their number,
 /// buffer or scalar, width, integer or float, a buffer's element where the binary records it, and
 /// a buffer's card and bank. Signed and unsigned stand for each other.
 ///
@@ -46,37 +47,20 @@ const RUN_STREAM: u64 = 3;
 pub struct Launcher {
     /// An mlir-aie design's instructions, which the launcher itself supplies.
     instructions: Option<Buffer<u32>>,
-    /// Never empty.
-    teams: Vec<Arc<Team>>,
+    /// There is always at least one.
+    groups: Vec<Arc<UnitGroup>>,
     parameters: Vec<Parameter>,
     kernel: Kernel,
+    /// The kernel and the card, as errors name them.
     title: Arc<str>,
 }
 
-fn misuse(lines: impl IntoIterator<Item = impl fmt::Display>) -> Error {
+fn usage_error(lines: impl IntoIterator<Item = impl fmt::Display>) -> Error {
     Error::Usage(text::lines(lines.into_iter().map(|line| line.to_string())))
 }
 
 fn refusal(title: &str, task: &str, words: &str) -> Error {
     Error::Device(text::lines([format!("{title}: XRT could not {task}: {words}")]))
-}
-
-/// The kernel's units, or only the named one, in groups that are wired alike.
-fn wirings(kernel: &Kernel, only_unit: Option<&str>) -> Vec<(Vec<Vec<String>>, Vec<String>)> {
-    let mut groups: Vec<(Vec<Vec<String>>, Vec<String>)> = Vec::new();
-    for unit in kernel.layout.iter().filter(|unit| only_unit.is_none_or(|name| name == unit.name)) {
-        let banks_of = |index| unit.banks(index).into_iter().map(str::to_owned).collect();
-        let banks: Vec<Vec<String>> =
-            kernel.args.iter().map(|argument| banks_of(argument.index)).collect();
-        match groups.iter_mut().find(|(known, _)| *known == banks) {
-            Some((_, units)) => units.push(unit.name.clone()),
-            None => groups.push((banks, vec![unit.name.clone()])),
-        }
-    }
-    if kernel.layout.is_empty() {
-        groups.push((vec![Vec::new(); kernel.args.len()], Vec::new()));
-    }
-    groups
 }
 
 impl Launcher {
@@ -85,25 +69,18 @@ impl Launcher {
         name: &str,
         only_unit: Option<&str>,
     ) -> Result<Self, Error> {
-        let (binary, device) = (card.binary(), card.device());
+        let binary = card.binary();
+        let device = card.device();
         let Some(kernel) = binary.kernel(name) else {
-            let (path, others) = (text::path(&binary.path), text::some(binary.kernel_names(), 8));
-            return Err(misuse([format!("{path} has no kernel `{name}`; it has {others}")]));
+            let path = text::path(&binary.path);
+            let others = text::abridged_list(binary.kernel_names(), 8);
+            return Err(usage_error([format!("{path} has no kernel `{name}`; it has {others}")]));
         };
         let title = format!("{name} on {}", device.id);
-        // XRT drops a unit from a kernel object for good, once that is given a buffer which the unit
-        // cannot reach. So each way of wiring gets an object of its own.
-        let mut teams = Vec::new();
-        for (banks, units) in wirings(kernel, only_unit) {
-            let is_whole = units.len() == kernel.layout.len();
-            let bound =
-                if is_whole { name.to_owned() } else { format!("{name}:{{{}}}", units.join(",")) };
-            let kernel =
-                card.open_kernel(&bound).map_err(|words| refusal(&title, "open it", &words))?;
-            teams.push(Arc::new(Team { kernel, units, banks, card: Arc::clone(card) }));
-        }
-        if teams.is_empty() {
-            return Err(misuse([format!(
+        let groups = units::open_groups(card, kernel, only_unit)
+            .map_err(|message| refusal(&title, "open it", &message))?;
+        if groups.is_empty() {
+            return Err(usage_error([format!(
                 "{} is no unit of `{name}`",
                 only_unit.unwrap_or_default()
             )]));
@@ -113,7 +90,7 @@ impl Launcher {
             arguments.filter_map(|(place, argument)| Parameter::new(place, argument)).collect();
         let mut launcher = Self {
             instructions: None,
-            teams,
+            groups,
             parameters,
             kernel: kernel.clone(),
             title: title.into(),
@@ -133,9 +110,9 @@ impl Launcher {
         Ok(launcher)
     }
 
-    /// A buffer with these elements, in the bank that the argument of this name is wired to. Where
-    /// the kernel's units are wired differently, that is the first unit's bank; a unit's own
-    /// launcher makes buffers for that unit.
+    /// Returns a buffer with these elements, in the bank that the argument of this name is wired
+    /// to. Where the kernel's units are wired differently, that is the first unit's bank; a unit's
+    /// own launcher makes buffers for that unit.
     ///
     /// # Errors
     /// [`Error::Usage`] if the argument takes no buffer of `T`, or there are no elements;
@@ -171,11 +148,11 @@ impl Launcher {
     pub fn start(&self, arguments: impl KernelArguments) -> Result<Run, Error> {
         arguments.with_each(|given| {
             self.check_types(given)?;
-            self.launch(self.team_that_reaches(given)?, given)
+            self.launch(self.group_that_reaches(given)?, given)
         })
     }
 
-    /// The parameters that the caller gives.
+    /// Returns the parameters that the caller gives.
     fn callers_parameters(&self) -> &[Parameter] {
         &self.parameters[if self.instructions.is_some() { NPU_PREAMBLE } else { 0 }..]
     }
@@ -189,20 +166,22 @@ impl Launcher {
         let Some(parameter) = parameters.iter().find(|one| one.argument.name == argument) else {
             let names =
                 parameters.iter().filter(|one| one.is_buffer()).map(|one| &one.argument.name);
-            let (kernel, names) = (&self.kernel.name, text::some(names, 16));
-            return Err(misuse([format!(
+            let kernel = &self.kernel.name;
+            let names = text::abridged_list(names, 16);
+            return Err(usage_error([format!(
                 "{kernel} has no argument `{argument}`; its buffers are {names}"
             )]));
         };
-        if !parameter.takes_buffer_of(T::SHAPE) {
-            let (name, element) = (self.name_of(parameter), (T::SHAPE.name)());
-            return Err(misuse([format!(
+        if !parameter.takes_buffer_of(T::TYPE) {
+            let name = self.name_of(parameter);
+            let element = (T::TYPE.name)();
+            return Err(usage_error([format!(
                 "{name} takes {parameter}, and got a buffer of {element}"
             )]));
         }
-        let team = &self.teams[0];
-        let is_in_host = team.card.device().family == Family::Npu
-            || team.banks[parameter.place].iter().any(|bank| bank.starts_with("HOST"));
+        let group = &self.groups[0];
+        let is_in_host = group.card.device().family == Family::Npu
+            || group.banks[parameter.place].iter().any(|bank| bank.starts_with("HOST"));
         self.allocate(
             parameter,
             length,
@@ -218,59 +197,61 @@ impl Launcher {
     ) -> Result<Buffer<T>, Error> {
         let size = length * size_of::<T>();
         if size == 0 {
-            return Err(misuse([format!(
+            return Err(usage_error([format!(
                 "the buffer for {} is empty, and XRT has none such",
                 self.name_of(parameter)
             )]));
         }
-        let team = &self.teams[0];
-        let banks = team.banks[parameter.place].clone();
-        let memory = team
+        let group = &self.groups[0];
+        let banks = group.banks[parameter.place].clone();
+        let memory = group
             .kernel
             .allocate(parameter.argument.index as u32, size, placement)
             .map_err(|words| {
                 refusal(
                     &self.title,
-                    &format!("allocate {size} bytes in {}", text::some(&banks, 4)),
+                    &format!("allocate {size} bytes in {}", text::abridged_list(&banks, 4)),
                     &words,
                 )
             })?;
         Ok(Buffer::new(
-            Storage::new(Allocation { memory, banks, card: Arc::clone(&team.card) }),
+            Storage::new(Allocation { memory, banks, card: Arc::clone(&group.card) }),
             length,
         ))
     }
 
-    fn check_types(&self, given: &[Given]) -> Result<(), Error> {
+    fn check_types(&self, given: &[ArgumentValue]) -> Result<(), Error> {
         let parameters = self.callers_parameters();
         // mlir-aie declares five buffers or more, however few a design uses.
         let may_be_fewer = self.instructions.is_some();
         if given.len() > parameters.len() || (given.len() < parameters.len() && !may_be_fewer) {
             let list = text::join(parameters.iter().map(|one| one.argument.declaration()), ", ");
-            let (kernel, count) = (&self.kernel.name, text::count(parameters.len(), "argument"));
-            return Err(misuse([format!(
+            let kernel = &self.kernel.name;
+            let count = text::count(parameters.len(), "argument");
+            return Err(usage_error([format!(
                 "{kernel} takes {count} ({list}), and got {}",
                 given.len()
             )]));
         }
-        let card = &self.teams[0].card;
+        let card = &self.groups[0].card;
         for (parameter, given) in parameters.iter().zip(given) {
             if !parameter.takes(given) {
-                return Err(misuse([format!(
+                return Err(usage_error([format!(
                     "{} takes {parameter}, and got {given}",
                     self.name_of(parameter)
                 )]));
             }
-            if let Given::Buffer(_, storage) = given
+            if let ArgumentValue::Buffer(_, storage) = given
                 && !Arc::ptr_eq(&storage.allocation.card, card)
             {
-                let (own, other) = (&card.device().id, &storage.allocation.card.device().id);
+                let own = &card.device().id;
+                let other = &storage.allocation.card.device().id;
                 let place = if own == other {
                     "from another load of it".into()
                 } else {
                     format!("on {other}")
                 };
-                return Err(misuse([
+                return Err(usage_error([
                     format!(
                         "{} takes a buffer on {own}, and got one {place}",
                         self.name_of(parameter)
@@ -282,79 +263,81 @@ impl Launcher {
         Ok(())
     }
 
-    /// The first of the given buffers that a team's units are not wired to.
+    /// Returns the first of the given buffers that a group's units are not wired to.
     fn first_unreachable<'a>(
         &'a self,
-        team: &Team,
-        given: &'a [Given],
+        group: &UnitGroup,
+        given: &'a [ArgumentValue],
     ) -> Option<(&'a Parameter, &'a [String])> {
         self.callers_parameters().iter().zip(given).find_map(|(parameter, given)| {
-            let Given::Buffer(_, storage) = given else { return None };
-            let (wired, banks) = (&team.banks[parameter.place], &storage.allocation.banks);
+            let ArgumentValue::Buffer(_, storage) = given else { return None };
+            let wired = &group.banks[parameter.place];
+            let banks = &storage.allocation.banks;
             // A binary that records no wiring leaves the matter to XRT.
             let reaches = wired.is_empty() || banks.iter().all(|bank| wired.contains(bank));
             (!reaches).then_some((parameter, banks.as_slice()))
         })
     }
 
-    fn team_that_reaches(&self, given: &[Given]) -> Result<&Arc<Team>, Error> {
-        if let Some(team) =
-            self.teams.iter().find(|team| self.first_unreachable(team, given).is_none())
+    fn group_that_reaches(&self, given: &[ArgumentValue]) -> Result<&Arc<UnitGroup>, Error> {
+        if let Some(group) =
+            self.groups.iter().find(|group| self.first_unreachable(group, given).is_none())
         {
-            return Ok(team);
+            return Ok(group);
         }
         let mut lines = Vec::new();
-        for team in self.teams.iter().take(8) {
-            if let Some((parameter, banks)) = self.first_unreachable(team, given) {
+        for group in self.groups.iter().take(8) {
+            if let Some((parameter, banks)) = self.first_unreachable(group, given) {
                 lines.push(format!(
                     "on {}, {} takes a buffer in {}, and got one in {}",
-                    text::some(&team.units, 4),
+                    text::abridged_list(&group.units, 4),
                     self.name_of(parameter),
-                    text::some(&team.banks[parameter.place], 4),
-                    text::some(banks, 4)
+                    text::abridged_list(&group.banks[parameter.place], 4),
+                    text::abridged_list(banks, 4)
                 ));
             }
         }
         lines.push(
             "fix: make each buffer under its own argument's name, all with one launcher".into(),
         );
-        Err(misuse(lines))
+        Err(usage_error(lines))
     }
 
-    fn launch(&self, team: &Arc<Team>, given: &[Given]) -> Result<Run, Error> {
-        let count = self.instructions.as_ref().map_or(0, |words| words.len() as u32);
-        let preamble = self.instructions.as_ref().map(|words| {
-            let memory = &*words.storage.allocation.memory;
-            [
-                Value::Scalar(RUN_STREAM.as_bytes()),
-                Value::Memory(memory),
-                Value::Scalar(count.as_bytes()),
-            ]
-        });
-        let flight = Arc::new(Flight::default());
-        let mut memory = Vec::from_iter(
-            self.instructions.iter().map(|words| Arc::clone(&words.storage.allocation)),
-        );
-        let callers = given.iter().map(|given| match given {
-            Given::Scalar(_, bytes) => Value::Scalar(bytes),
-            Given::Buffer(_, storage) => {
-                storage.lend_to(&flight);
-                memory.push(Arc::clone(&storage.allocation));
-                Value::Memory(&*storage.allocation.memory)
-            }
-        });
-        let indexes = self.parameters.iter().map(|parameter| parameter.argument.index as u32);
-        let values: Vec<(u32, Value)> =
-            indexes.zip(preamble.into_iter().flatten().chain(callers)).collect();
+    fn launch(&self, group: &Arc<UnitGroup>, given: &[ArgumentValue]) -> Result<Run, Error> {
+        let state = Arc::new(RunState::default());
+        let mut values = Vec::with_capacity(self.parameters.len());
+        let mut memory = Vec::new();
 
-        let started = team.kernel.start(&values);
-        let underway = started.map(|execution| Underway {
+        let instruction_count;
+        if let Some(instructions) = &self.instructions {
+            let allocation = &instructions.storage.allocation;
+            instruction_count = instructions.len() as u32;
+            memory.push(Arc::clone(allocation));
+            values.push(Value::Scalar(RUN_STREAM.as_bytes()));
+            values.push(Value::Memory(&*allocation.memory));
+            values.push(Value::Scalar(instruction_count.as_bytes()));
+        }
+        for argument in given {
+            match argument {
+                ArgumentValue::Scalar(_, bytes) => values.push(Value::Scalar(bytes)),
+                ArgumentValue::Buffer(_, storage) => {
+                    storage.register_run(&state);
+                    memory.push(Arc::clone(&storage.allocation));
+                    values.push(Value::Memory(&*storage.allocation.memory));
+                }
+            }
+        }
+        let indexes = self.parameters.iter().map(|parameter| parameter.argument.index as u32);
+        let values: Vec<(u32, Value)> = indexes.zip(values).collect();
+
+        let started = group.kernel.start(&values);
+        let active = started.map(|execution| ActiveRun {
             execution,
             _memory: memory,
-            _team: Arc::clone(team),
+            _group: Arc::clone(group),
         });
-        flight.set_off(underway).map_err(|words| refusal(&self.title, "start it", &words))?;
-        Ok(Run { flight, title: Arc::clone(&self.title) })
+        state.record_start(active).map_err(|message| refusal(&self.title, "start it", &message))?;
+        Ok(Run { state, title: Arc::clone(&self.title) })
     }
 }
 

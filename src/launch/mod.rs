@@ -12,4 +12,5 @@ pub(crate) mod opencl;
 mod parameter;
 pub(crate) mod run;
 pub(crate) mod runtime;
-mod storage;
+pub(crate) mod storage;
+mod units;

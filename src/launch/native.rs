@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex};
 
-use super::runtime::{Execution, Memory, OpenKernel, Outcome, Placement, Value};
+use super::runtime::{Execution, Memory, OpenKernel, Placement, Value, XrtResult};
 use crate::backend::{Download, Refusal, Step};
 use crate::os::locked;
 
@@ -15,7 +15,7 @@ const COMPLETED: c_int = 4;
 #[repr(C)]
 struct Failure {
     error: c_int,
-    words: [c_char; 512],
+    message: [c_char; 512],
 }
 
 type Raw = *mut c_void;
@@ -66,36 +66,37 @@ unsafe extern "C" {
 
 impl Failure {
     fn new() -> Self {
-        Self { error: 0, words: [0; 512] }
+        Self { error: 0, message: [0; 512] }
     }
 
-    fn words(&self) -> String {
-        // SAFETY: the shim ends the words with a zero.
-        unsafe { CStr::from_ptr(self.words.as_ptr()) }.to_string_lossy().into_owned()
+    fn message(&self) -> String {
+        // SAFETY: the shim ends the message with a zero.
+        unsafe { CStr::from_ptr(self.message.as_ptr()) }.to_string_lossy().into_owned()
     }
 
-    fn unless(&self, has_succeeded: bool) -> Outcome<()> {
-        if has_succeeded { Ok(()) } else { Err(self.words()) }
+    /// Turns what a call of the shim has returned into a result.
+    fn check(&self, has_succeeded: bool) -> XrtResult<()> {
+        if has_succeeded { Ok(()) } else { Err(self.message()) }
     }
 
     fn refusal(&self, step: Step) -> Refusal {
-        Refusal::new(step, self.error, self.words())
+        Refusal::new(step, self.error, self.message())
     }
 }
 
 /// An object that the shim has made, with the function that frees it.
 #[derive(Debug)]
-struct Owned(NonNull<c_void>, unsafe extern "C" fn(Raw));
+struct Handle(NonNull<c_void>, unsafe extern "C" fn(Raw));
 
 // SAFETY: XRT's devices, kernels and buffers may be used from any thread. A run is used by one
 // thread at a time, through `&mut`.
-unsafe impl Send for Owned {}
+unsafe impl Send for Handle {}
 // SAFETY: as above.
-unsafe impl Sync for Owned {}
+unsafe impl Sync for Handle {}
 
-impl Owned {
-    fn new(raw: Raw, free: unsafe extern "C" fn(Raw), failed: &Failure) -> Outcome<Self> {
-        NonNull::new(raw).map(|raw| Self(raw, free)).ok_or_else(|| failed.words())
+impl Handle {
+    fn new(raw: Raw, free: unsafe extern "C" fn(Raw), failed: &Failure) -> XrtResult<Self> {
+        NonNull::new(raw).map(|raw| Self(raw, free)).ok_or_else(|| failed.message())
     }
 
     fn raw(&self) -> Raw {
@@ -103,7 +104,7 @@ impl Owned {
     }
 }
 
-impl Drop for Owned {
+impl Drop for Handle {
     fn drop(&mut self) {
         // SAFETY: the function is the one for this kind of object, and it is called once.
         unsafe { self.1(self.raw()) }
@@ -113,27 +114,27 @@ impl Drop for Owned {
 /// A device that holds its binary. The wanted kernels stay open, so that it shows as in use.
 #[derive(Debug)]
 pub(crate) struct Opened {
-    _kernels: Vec<Owned>,
-    device: Arc<Owned>,
+    _kernels: Vec<Handle>,
+    device: Arc<Handle>,
 }
 
-fn create_kernel(device: &Owned, name: &str, failed: &mut Failure) -> Outcome<Owned> {
+fn create_kernel(device: &Handle, name: &str, failed: &mut Failure) -> XrtResult<Handle> {
     let name = CString::new(name).unwrap_or_default();
     // SAFETY: the device is alive, and has its binary.
     let raw = unsafe { xclmatch_shim_kernel(device.raw(), name.as_ptr(), failed) };
-    Owned::new(raw, xclmatch_shim_free_kernel, failed)
+    Handle::new(raw, xclmatch_shim_free_kernel, failed)
 }
 
 impl Opened {
     pub(crate) fn new(download: &Download) -> Result<Self, Refusal> {
         let address =
             download.device().address.and_then(|address| CString::new(address.to_string()).ok());
-        let (address, index) =
-            (address.as_deref().map_or(ptr::null(), CStr::as_ptr), download.index() as c_uint);
+        let address = address.as_deref().map_or(ptr::null(), CStr::as_ptr);
+        let index = download.index() as c_uint;
         let mut failed = Failure::new();
         // SAFETY: the address is a string or null.
         let raw = unsafe { xclmatch_shim_open(address, index, &mut failed) };
-        let device = Owned::new(raw, xclmatch_shim_free_device, &failed)
+        let device = Handle::new(raw, xclmatch_shim_free_device, &failed)
             .map_err(|_| failed.refusal(Step::Open))?;
         // SAFETY: the bytes are a whole binary, which has been checked.
         if !unsafe { xclmatch_shim_load(device.raw(), download.bytes().as_ptr(), &mut failed) } {
@@ -147,7 +148,7 @@ impl Opened {
         Ok(Self { _kernels: kernels, device: Arc::new(device) })
     }
 
-    pub(crate) fn open_kernel(&self, name: &str) -> Outcome<Box<dyn OpenKernel>> {
+    pub(crate) fn open_kernel(&self, name: &str) -> XrtResult<Box<dyn OpenKernel>> {
         let kernel = create_kernel(&self.device, name, &mut Failure::new())?;
         Ok(Box::new(Kernel { idle_runs: Arc::default(), kernel, device: Arc::clone(&self.device) }))
     }
@@ -155,12 +156,12 @@ impl Opened {
 
 /// Runs that have ended, each with the number of arguments that were set on it. Making a run takes
 /// several system calls, so they are used again.
-type IdleRuns = Arc<Mutex<Vec<(usize, Owned)>>>;
+type IdleRuns = Arc<Mutex<Vec<(usize, Handle)>>>;
 
 struct Kernel {
     idle_runs: IdleRuns,
-    kernel: Owned,
-    device: Arc<Owned>,
+    kernel: Handle,
+    device: Arc<Handle>,
 }
 
 impl OpenKernel for Kernel {
@@ -169,16 +170,18 @@ impl OpenKernel for Kernel {
         argument: u32,
         size: usize,
         placement: Placement,
-    ) -> Outcome<Box<dyn Memory>> {
-        let (device, kernel, mut failed) = (self.device.raw(), self.kernel.raw(), Failure::new());
+    ) -> XrtResult<Box<dyn Memory>> {
+        let device = self.device.raw();
+        let kernel = self.kernel.raw();
+        let mut failed = Failure::new();
         // SAFETY: both are alive.
         let raw = unsafe {
             xclmatch_shim_buffer(device, kernel, argument, size, placement as c_int, &mut failed)
         };
-        Ok(Box::new(Buffer(Owned::new(raw, xclmatch_shim_free_buffer, &failed)?)))
+        Ok(Box::new(Buffer(Handle::new(raw, xclmatch_shim_free_buffer, &failed)?)))
     }
 
-    fn start(&self, values: &[(u32, Value)]) -> Outcome<Box<dyn Execution>> {
+    fn start(&self, values: &[(u32, Value)]) -> XrtResult<Box<dyn Execution>> {
         let mut failed = Failure::new();
         // A run that had more arguments would still point at a buffer that may be gone.
         let idle = locked(&self.idle_runs).pop().filter(|&(count, _)| count <= values.len());
@@ -187,7 +190,7 @@ impl OpenKernel for Kernel {
             None => {
                 // SAFETY: the kernel is alive.
                 let raw = unsafe { xclmatch_shim_run(self.kernel.raw(), &mut failed) };
-                Owned::new(raw, xclmatch_shim_free_run, &failed)?
+                Handle::new(raw, xclmatch_shim_free_run, &failed)?
             }
         };
         for &(index, value) in values {
@@ -206,11 +209,11 @@ impl OpenKernel for Kernel {
                     }
                 }
             };
-            failed.unless(is_set)?;
+            failed.check(is_set)?;
         }
         // SAFETY: the caller keeps the buffers until the run has ended.
         let has_started = unsafe { xclmatch_shim_start(run.raw(), &mut failed) };
-        failed.unless(has_started)?;
+        failed.check(has_started)?;
         Ok(Box::new(Started {
             run: Some(run),
             arguments: values.len(),
@@ -219,41 +222,41 @@ impl OpenKernel for Kernel {
     }
 }
 
-struct Buffer(Owned);
+struct Buffer(Handle);
 
 impl Memory for Buffer {
     fn handle(&self) -> Raw {
         self.0.raw()
     }
 
-    fn write(&self, offset: usize, bytes: &[u8]) -> Outcome<()> {
+    fn write(&self, offset: usize, bytes: &[u8]) -> XrtResult<()> {
         let mut failed = Failure::new();
         // SAFETY: the range lies within the buffer, and the shim reads just these bytes.
         let is_done = unsafe {
             xclmatch_shim_write(self.handle(), offset, bytes.as_ptr(), bytes.len(), &mut failed)
         };
-        failed.unless(is_done)
+        failed.check(is_done)
     }
 
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> XrtResult<()> {
         let mut failed = Failure::new();
         // SAFETY: the range lies within the buffer, and the shim writes just these bytes.
         let is_done = unsafe {
             xclmatch_shim_read(self.handle(), offset, bytes.as_mut_ptr(), bytes.len(), &mut failed)
         };
-        failed.unless(is_done)
+        failed.check(is_done)
     }
 }
 
 struct Started {
     /// It goes back among the idle runs once it has completed.
-    run: Option<Owned>,
+    run: Option<Handle>,
     arguments: usize,
     idle_runs: IdleRuns,
 }
 
 impl Started {
-    fn outcome(&mut self, blocks: bool) -> Option<Outcome<()>> {
+    fn outcome(&mut self, blocks: bool) -> Option<XrtResult<()>> {
         let Some(run) = &self.run else { return Some(Ok(())) };
         // SAFETY: the run is alive, and has been started.
         match unsafe { xclmatch_shim_wait(run.raw(), blocks, &mut Failure::new()) } {
@@ -269,11 +272,11 @@ impl Started {
 }
 
 impl Execution for Started {
-    fn poll(&mut self) -> Option<Outcome<()>> {
+    fn poll(&mut self) -> Option<XrtResult<()>> {
         self.outcome(false)
     }
 
-    fn wait(&mut self) -> Option<Outcome<()>> {
+    fn wait(&mut self) -> Option<XrtResult<()>> {
         self.outcome(true)
     }
 }

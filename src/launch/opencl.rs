@@ -11,9 +11,9 @@ use opencl3::kernel::set_kernel_arg;
 use opencl3::memory::{self, CL_MEM_READ_WRITE, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, ClMem};
 use opencl3::types::{CL_BLOCKING, cl_context};
 
-use super::runtime::{Execution, Memory, OpenKernel, Outcome, Placement, Value};
+use super::runtime::{Execution, Memory, OpenKernel, Placement, Value, XrtResult};
 use crate::backend::opencl::Programmed;
-use crate::backend::settled::Settled;
+use crate::backend::releasing::Releasing;
 use crate::backend::{ClContext, ClDevice, ClKernel};
 use crate::os::locked;
 
@@ -29,7 +29,7 @@ struct Extension {
     kernel: *mut c_void,
 }
 
-fn words(error: ClError) -> String {
+fn message(error: ClError) -> String {
     error.to_string()
 }
 
@@ -46,11 +46,11 @@ pub(crate) fn create_queue(
     }
 }
 
-pub(crate) fn open_kernel(card: &Programmed, name: &str) -> Outcome<Box<dyn OpenKernel>> {
+pub(crate) fn open_kernel(card: &Programmed, name: &str) -> XrtResult<Box<dyn OpenKernel>> {
     // Out of order, so that runs on several units go side by side.
     let queue = create_queue(&card.context, card.device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
-        .map_err(words)?;
-    let kernel = Settled(ClKernel::create(&card.program, name).map_err(words)?);
+        .map_err(message)?;
+    let kernel = Releasing(ClKernel::create(&card.program, name).map_err(message)?);
     Ok(Box::new(Kernel {
         kernel: Mutex::new(kernel),
         queue: Arc::new(queue),
@@ -60,7 +60,7 @@ pub(crate) fn open_kernel(card: &Programmed, name: &str) -> Outcome<Box<dyn Open
 
 struct Kernel {
     /// Its arguments are set and enqueued under this lock.
-    kernel: Mutex<Settled<ClKernel>>,
+    kernel: Mutex<Releasing<ClKernel>>,
     queue: Arc<CommandQueue>,
     /// The card's context, which outlives this.
     context: usize,
@@ -72,8 +72,9 @@ impl OpenKernel for Kernel {
         argument: u32,
         size: usize,
         placement: Placement,
-    ) -> Outcome<Box<dyn Memory>> {
-        let (kernel, none) = (locked(&self.kernel), ptr::null_mut());
+    ) -> XrtResult<Box<dyn Memory>> {
+        let kernel = locked(&self.kernel);
+        let none = ptr::null_mut();
         let mut place = match placement {
             Placement::Host => {
                 Extension { flags: XCL_MEM_EXT_HOST_ONLY, host_pointer: none, kernel: none }
@@ -86,7 +87,7 @@ impl OpenKernel for Kernel {
             memory::create_buffer(self.context as cl_context, flags, size, (&raw mut place).cast())
         };
         drop(kernel);
-        let buffer = memory::Buffer::<u8>::new(created.map_err(|code| words(ClError(code)))?);
+        let buffer = memory::Buffer::<u8>::new(created.map_err(|code| message(ClError(code)))?);
         // Only once a buffer is on the device does XRT carry each read and write through to it.
         // SAFETY: this names one live buffer.
         let moved = unsafe {
@@ -97,7 +98,7 @@ impl OpenKernel for Kernel {
                 &[],
             )
         };
-        moved.and_then(|event| event.wait()).map_err(words)?;
+        moved.and_then(|event| event.wait()).map_err(message)?;
         Ok(Box::new(Buffer {
             handle: buffer.get() as usize,
             buffer: Mutex::new(buffer),
@@ -105,7 +106,7 @@ impl OpenKernel for Kernel {
         }))
     }
 
-    fn start(&self, values: &[(u32, Value)]) -> Outcome<Box<dyn Execution>> {
+    fn start(&self, values: &[(u32, Value)]) -> XrtResult<Box<dyn Execution>> {
         let kernel = locked(&self.kernel);
         for &(index, value) in values {
             // SAFETY: XRT copies so many bytes during the call, and a handle is a live buffer's.
@@ -123,7 +124,7 @@ impl OpenKernel for Kernel {
         #[allow(deprecated)]
         // SAFETY: every argument is set, and the caller keeps the buffers until the run has ended.
         let event = unsafe { self.queue.enqueue_task(kernel.get(), &[]) };
-        Ok(Box::new(Task(event.map_err(words)?)))
+        Ok(Box::new(Task(event.map_err(message)?)))
     }
 }
 
@@ -138,7 +139,7 @@ impl Memory for Buffer {
         self.handle as *mut c_void
     }
 
-    fn write(&self, offset: usize, bytes: &[u8]) -> Outcome<()> {
+    fn write(&self, offset: usize, bytes: &[u8]) -> XrtResult<()> {
         // SAFETY: the transfer blocks, so `bytes` outlives it.
         let done = unsafe {
             self.queue.enqueue_write_buffer(
@@ -149,31 +150,31 @@ impl Memory for Buffer {
                 &[],
             )
         };
-        done.map(drop).map_err(words)
+        done.map(drop).map_err(message)
     }
 
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> XrtResult<()> {
         // SAFETY: the transfer blocks, so `bytes` outlives it.
         let done = unsafe {
             self.queue.enqueue_read_buffer(&locked(&self.buffer), CL_BLOCKING, offset, bytes, &[])
         };
-        done.map(drop).map_err(words)
+        done.map(drop).map_err(message)
     }
 }
 
 struct Task(Event);
 
 impl Execution for Task {
-    fn poll(&mut self) -> Option<Outcome<()>> {
+    fn poll(&mut self) -> Option<XrtResult<()>> {
         // A run whose state cannot be read may still be writing.
         match self.0.command_execution_status().ok()?.0 {
             CL_COMPLETE => Some(Ok(())),
-            code @ ..0 => Some(Err(words(ClError(code)))),
+            code @ ..0 => Some(Err(message(ClError(code)))),
             _ => None,
         }
     }
 
-    fn wait(&mut self) -> Option<Outcome<()>> {
+    fn wait(&mut self) -> Option<XrtResult<()>> {
         if self.0.wait().is_ok() { Some(Ok(())) } else { self.poll() }
     }
 }

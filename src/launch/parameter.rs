@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::arguments::{Given, Shape};
+use super::arguments::{ArgumentValue, RustType};
 use crate::plan::signature;
 use crate::xclbin::kernel::Argument;
 
@@ -44,7 +44,7 @@ fn number(type_name: &str) -> Option<Number> {
 
 impl Number {
     /// The sign is not compared, since a device sees only the bits.
-    fn is(self, shape: Shape) -> bool {
+    fn is(self, shape: RustType) -> bool {
         shape.size == self.size && shape.is_float == Some(self.is_float)
     }
 }
@@ -69,19 +69,19 @@ impl Parameter {
         matches!(self.takes, Takes::Buffer(_))
     }
 
-    pub(super) fn takes_buffer_of(&self, element: Shape) -> bool {
+    pub(super) fn takes_buffer_of(&self, element: RustType) -> bool {
         matches!(self.takes, Takes::Buffer(own) if own.is_none_or(|own| own.is(element)))
     }
 
-    pub(super) fn takes(&self, given: &Given) -> bool {
+    pub(super) fn takes(&self, given: &ArgumentValue) -> bool {
         match (given, &self.takes) {
-            (Given::Buffer(element, _), _) => self.takes_buffer_of(*element),
-            (Given::Scalar(shape, _), Takes::Number(own)) => own.is(*shape),
+            (ArgumentValue::Buffer(element, _), _) => self.takes_buffer_of(*element),
+            (ArgumentValue::Scalar(shape, _), Takes::Number(own)) => own.is(*shape),
             // Registers are whole words, so a type's own size may be up to three bytes less.
-            (Given::Scalar(shape, _), Takes::Bytes(size)) => {
+            (ArgumentValue::Scalar(shape, _), Takes::Bytes(size)) => {
                 shape.size == *size || shape.size.next_multiple_of(4) == *size
             }
-            (Given::Scalar(..), Takes::Buffer(_)) => false,
+            (ArgumentValue::Scalar(..), Takes::Buffer(_)) => false,
         }
     }
 }

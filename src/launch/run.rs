@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::storage::{self, Flight};
+use super::storage::RunState;
 use crate::error::Error;
 use crate::text;
 
@@ -16,8 +16,8 @@ use crate::text;
 /// the process ends.
 #[must_use = "a run's failure shows only in `wait`"]
 pub struct Run {
-    pub(super) flight: Arc<Flight>,
-    /// Its kernel and its card, in words.
+    pub(super) state: Arc<RunState>,
+    /// The kernel and the card, as errors name them.
     pub(super) title: Arc<str>,
 }
 
@@ -31,9 +31,9 @@ impl Run {
     }
 
     pub(super) fn wait_within(&self, limit: Option<Duration>) -> Result<(), Error> {
-        let (what, fix) = match self.flight.wait(limit) {
+        let (what, fix) = match self.state.wait(limit) {
             Some(Ok(())) => return Ok(()),
-            Some(Err(words)) => (format!("failed: {words}"), "see `dmesg`"),
+            Some(Err(message)) => (format!("failed: {message}"), "see `dmesg`"),
             None if limit.is_none() => {
                 ("may still run, and XRT cannot wait for it".into(), "see `dmesg`")
             }
@@ -50,9 +50,4 @@ impl fmt::Debug for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Run").field(&self.title).finish()
     }
-}
-
-/// Frees the cards of the runs that were dropped before they ended, and have ended since.
-pub(crate) fn release_abandoned() {
-    storage::release_abandoned();
 }

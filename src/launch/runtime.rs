@@ -6,8 +6,8 @@ use std::fmt::Debug;
 use crate::device::Device;
 use crate::xclbin::Binary;
 
-/// XRT's words for a call that has failed.
-pub(crate) type Outcome<T> = Result<T, String>;
+/// The result of a call into XRT. The error is XRT's own message.
+pub(crate) type XrtResult<T> = Result<T, String>;
 
 /// A programmed device. It stays leased for as long as this lives.
 pub(crate) trait LoadedDevice: Debug + Send + Sync {
@@ -16,7 +16,7 @@ pub(crate) trait LoadedDevice: Debug + Send + Sync {
     fn binary(&self) -> &Binary;
 
     /// `name` is a kernel's, with its units as in `vadd:{vadd_1,vadd_2}`.
-    fn open_kernel(&self, name: &str) -> Outcome<Box<dyn OpenKernel>>;
+    fn open_kernel(&self, name: &str) -> XrtResult<Box<dyn OpenKernel>>;
 }
 
 /// What a buffer's memory is on the host's side.
@@ -40,16 +40,16 @@ pub(crate) enum Value<'a> {
 
 /// A kernel on some of its units, which are all wired alike.
 pub(crate) trait OpenKernel: Send + Sync {
-    /// Gives memory in the bank that the argument of this index is wired to.
+    /// Returns memory in the bank that the argument of this index is wired to.
     fn allocate(
         &self,
         argument: u32,
         size: usize,
         placement: Placement,
-    ) -> Outcome<Box<dyn Memory>>;
+    ) -> XrtResult<Box<dyn Memory>>;
 
     /// Starts the kernel with these values, by their arguments' indexes.
-    fn start(&self, values: &[(u32, Value)]) -> Outcome<Box<dyn Execution>>;
+    fn start(&self, values: &[(u32, Value)]) -> XrtResult<Box<dyn Execution>>;
 }
 
 /// The caller keeps each range within the memory, and makes no transfer while a run uses it.
@@ -57,16 +57,16 @@ pub(crate) trait Memory: Send + Sync {
     /// XRT's own handle.
     fn handle(&self) -> *mut c_void;
 
-    fn write(&self, offset: usize, bytes: &[u8]) -> Outcome<()>;
+    fn write(&self, offset: usize, bytes: &[u8]) -> XrtResult<()>;
 
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Outcome<()>;
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> XrtResult<()>;
 }
 
 /// It is dropped only once it has ended.
 pub(crate) trait Execution: Send {
-    /// Gives how it has ended, or `None` if it still runs.
-    fn poll(&mut self) -> Option<Outcome<()>>;
+    /// Returns how it has ended, or `None` if it still runs.
+    fn poll(&mut self) -> Option<XrtResult<()>>;
 
     /// Blocks until it ends. `None` if XRT has given up waiting, so that it may still run.
-    fn wait(&mut self) -> Option<Outcome<()>>;
+    fn wait(&mut self) -> Option<XrtResult<()>>;
 }

@@ -22,7 +22,7 @@
 
 struct failure {
   int error;
-  char words[512];
+  char message[512];
 };
 
 // The members go in reverse order.
@@ -43,9 +43,9 @@ template <typename Work> auto guarded(failure *failed, Work work) noexcept -> de
   } catch (const std::exception &thrown) {
     const auto *with_code = dynamic_cast<const std::system_error *>(&thrown);
     failed->error = with_code ? with_code->code().value() : 0;
-    std::snprintf(failed->words, sizeof failed->words, "%s", thrown.what());
+    std::snprintf(failed->message, sizeof failed->message, "%s", thrown.what());
   } catch (...) {
-    std::snprintf(failed->words, sizeof failed->words, "an unknown exception");
+    std::snprintf(failed->message, sizeof failed->message, "an unknown exception");
   }
   return {};
 }
@@ -130,10 +130,10 @@ bool xclmatch_shim_set_scalar(xrt::run *run, int argument, const void *bytes, si
       run->set_arg(argument, bytes, size);
       return true;
     }
-    // XRT reads whole words.
-    std::vector<uint32_t> words(size / 4 + 1);
-    std::memcpy(words.data(), bytes, size);
-    run->set_arg(argument, static_cast<const void *>(words.data()), 4 * words.size());
+    // XRT reads whole message.
+    std::vector<uint32_t> message(size / 4 + 1);
+    std::memcpy(message.data(), bytes, size);
+    run->set_arg(argument, static_cast<const void *>(message.data()), 4 * message.size());
     return true;
   });
 }

@@ -52,7 +52,8 @@ impl<'a> LeaseClient<'a> {
         }
     }
 
-    /// The card's lock, and the depth from which others' locks count. `None` if it needs no lease.
+    /// Returns the card's lock, and the depth from which others' locks count. `None` if it needs no
+    /// lease.
     fn lock(&self, device: &Device) -> io::Result<Option<(Lock, u8)>> {
         let depth = if self.inherited.covers(device) { self.inherited.depth } else { 0 };
         if self.policy.leasing == Leasing::Never || (depth > 0 && !self.policy.subleases) {
@@ -64,7 +65,8 @@ impl<'a> LeaseClient<'a> {
     /// Reads who holds each device, and who waits for it.
     pub(crate) fn snapshot(&mut self, devices: Vec<Device>) -> Snapshot {
         if self.policy.leasing != Leasing::Never {
-            (self.notices, self.lock_list) = (Notices::read(), None);
+            self.notices = Notices::read();
+            self.lock_list = None;
         }
         let mut all_claims = Vec::new();
         for device in &devices {
@@ -121,7 +123,8 @@ impl<'a> LeaseClient<'a> {
         Ok(Some(lease))
     }
 
-    /// A lease of 0.1.0 is first looked for in the kernel's list, so that its card is not opened.
+    /// Fails if xclmatch 0.1.0 holds the card. It looks in the kernel's list first, so that the
+    /// card is not opened.
     fn honour_node_lock(&mut self, node: &Path, skips_list: bool) -> Result<(), Exclusion> {
         let mut listed = || {
             let list = self.lock_list.get_or_insert_with(node_lock::listing);
@@ -139,7 +142,8 @@ impl<'a> LeaseClient<'a> {
     /// Posts or renews this job's notices. Returns true if it has newly joined the queue.
     pub(crate) fn stand_in_queue(&mut self, snapshot: &Snapshot, cards: &[AwaitedCard]) -> bool {
         let ticket = self.draw_ticket(cards.iter().map(|card| &snapshot.claims[card.device].queue));
-        let (mut old, time) = (mem::take(&mut self.posted), notice::now());
+        let mut old = mem::take(&mut self.posted);
+        let time = notice::now();
         let was_outside = old.is_empty();
         for card in cards {
             let Ok(Some((lock, depth))) = self.lock(&snapshot.devices[card.device]) else {
@@ -162,14 +166,17 @@ impl<'a> LeaseClient<'a> {
     }
 
     pub(crate) fn leave_queue(&mut self) {
-        self.posted.drain(..).for_each(|posted| posted.withdraw());
+        for posted in self.posted.drain(..) {
+            posted.withdraw();
+        }
         self.watched.clear();
     }
 
     /// Watches the jobs that are in this one's way. Returns false if something must be polled.
     pub(crate) fn watch(&mut self, snapshot: &Snapshot, cards: &[AwaitedCard]) -> bool {
         // A connection stays in its notice's backlog even once it is closed, so each is kept.
-        let (mut old, mut watches_all) = (mem::take(&mut self.watched), true);
+        let mut old = mem::take(&mut self.watched);
+        let mut watches_all = true;
         for card in cards.iter().filter(|card| card.until != Until::OthersComeFree) {
             let mut watch = || {
                 let Until::JobLeaves(job) = card.until else { return None };
@@ -178,7 +185,9 @@ impl<'a> LeaseClient<'a> {
                 old.remove_entry(notice).or_else(|| Some((notice.clone(), notice.watch().ok()?)))
             };
             match watch() {
-                Some((notice, socket)) => _ = self.watched.insert(notice, socket),
+                Some((notice, socket)) => {
+                    self.watched.insert(notice, socket);
+                }
                 None => watches_all = false,
             }
         }

@@ -29,7 +29,8 @@ pub(crate) fn mark(devices: &mut [Device], root: &Path) {
 
 /// Adds the leases of xclmatch 0.1.0, which take some 10 ms to look up.
 pub(crate) fn mark_node_locks(devices: &mut [Device], root: &Path) {
-    let (listing, notices) = (LazyCell::new(node_lock::listing), LazyCell::new(Notices::read));
+    let listing = LazyCell::new(node_lock::listing);
+    let notices = LazyCell::new(Notices::read);
     for device in devices.iter_mut().filter(|device| device.lease.is_none()) {
         if let (Ok(Some(lock)), Some(node)) = (Lock::open(device, root), &device.node)
             && let Some(pid) = node_lock::holder(&listing, &os::under(root, node))
@@ -40,7 +41,7 @@ pub(crate) fn mark_node_locks(devices: &mut [Device], root: &Path) {
     }
 }
 
-/// What the lease on a card means for a job of this process.
+/// Returns what the lease on a card means for a job of this process.
 pub(super) fn exclusion(notices: &Notices, card: &str, depth: u8) -> Exclusion {
     let holder = of_card(notices, card, depth);
     if holder.pid == Some(std::process::id()) {

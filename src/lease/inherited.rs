@@ -49,13 +49,15 @@ impl Inherited {
         self.ids.contains(&device.id)
     }
 
-    /// The variables that hand the devices `ids`, which this process holds, on to a command.
+    /// Returns the variables that hand the devices `ids`, which this process holds, on to a
+    /// command.
     pub(crate) fn hand_on(
         &self,
         ids: &str,
         root: &Path,
     ) -> ([(&'static str, String); 3], SignOfLife) {
-        let (namespace, pid) = (os::pid_namespace(), std::process::id());
+        let namespace = os::pid_namespace();
+        let pid = std::process::id();
         let mut locks = Lock::of_process(namespace, pid, root);
         locks.retain(|lock| lock.take(0, 0).unwrap_or(false));
         let variables = [

@@ -47,13 +47,16 @@ impl Lock {
             let lock = Self::at(&root.join(EDGE_BOARDS), number);
             return lock.or_else(|_| Self::at(&root.join("sys"), number)).map(Some);
         }
-        let address =
-            device.address.filter(|_| device.node.is_some() && device.family != Family::Npu);
-        address.map(|address| Self::at(&root.join(CARDS), address.number())).transpose()
+        match device.address {
+            Some(address) if device.node.is_some() && device.family != Family::Npu => {
+                Ok(Some(Self::at(&root.join(CARDS), address.number())?))
+            }
+            _ => Ok(None),
+        }
     }
 
-    /// The places of a process's own locks, which lie above those of all cards. A container may
-    /// share either folder with its host.
+    /// Returns the places of a process's own locks, which lie above those of all cards. A container
+    /// may share either folder with its host.
     pub(super) fn of_process(namespace: u32, pid: u32, root: &Path) -> Vec<Self> {
         const PID_BITS: u32 = 22;
         let number = 1 << 54 | u64::from(namespace) << PID_BITS | u64::from(pid % (1 << PID_BITS));

@@ -13,7 +13,7 @@ pub(super) fn listing() -> String {
     fs::read_to_string("/proc/locks").unwrap_or_default()
 }
 
-/// The process that has the lock on a node, where `listing` shows one.
+/// Returns the process that has the lock on a node, where `listing` shows one.
 pub(super) fn holder(listing: &str, node: &Path) -> Option<u32> {
     let (device, inode) = os::identity(node).ok()?;
     let file = format!("{:02x}:{:02x}:{inode}", major(device), minor(device));
@@ -29,6 +29,10 @@ pub(super) fn is_held(node: &Path) -> io::Result<bool> {
     // A shared lock, so that two that only try it do not see each other.
     match os::try_shared_lock(&file) {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(true),
-        result => result.map(|()| os::unlock(&file)).map(|()| false),
+        Err(error) => Err(error),
+        Ok(()) => {
+            os::unlock(&file);
+            Ok(false)
+        }
     }
 }

@@ -66,11 +66,16 @@ impl Notice {
 
     fn parse(name: &str) -> Option<Self> {
         let mut fields = name.strip_prefix(PREFIX)?.split('/');
-        let (card, role) = (fields.next()?.to_owned(), fields.next()?);
+        let card = fields.next()?.to_owned();
+        let role = fields.next()?;
         let mut next = || u64::from_str_radix(fields.next()?, 16).ok();
-        let (depth, number) = (next()?.try_into().ok()?, next()?);
-        let (pid, serial) = (next()?.try_into().ok()?, next()?.try_into().ok()?);
-        let (detail, time, namespace) = (next()?, next()?, next().unwrap_or(0).try_into().ok()?);
+        let depth = next()?.try_into().ok()?;
+        let number = next()?;
+        let pid = next()?.try_into().ok()?;
+        let serial = next()?.try_into().ok()?;
+        let detail = next()?;
+        let time = next()?;
+        let namespace = next().unwrap_or(0).try_into().ok()?;
         let role = match role {
             "holds" => Role::Holds { uid: detail.try_into().ok()? },
             "waits" => Role::Waits { binary: (detail != 0).then_some(detail) },
@@ -85,8 +90,8 @@ impl Notice {
         Ok(Posted { notice: self, socket })
     }
 
-    /// A socket that becomes readable when the notice goes. This fails if it has gone already, or
-    /// is one of xclmatch 0.1.1.
+    /// Returns a socket that becomes readable when the notice goes. This fails if it has gone
+    /// already, or is one of xclmatch 0.1.1.
     pub(super) fn watch(&self) -> nix::Result<OwnedFd> {
         let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
         let watcher = socket::socket(AddressFamily::Unix, SockType::Stream, flags, None)?;
@@ -109,8 +114,8 @@ impl Notices {
         Self(notices)
     }
 
-    /// The outermost holder of a card at `depth` or deeper. A forked child may keep the notice of a
-    /// lease that has ended, so the latest counts.
+    /// Returns the outermost holder of a card at `depth` or deeper. A forked child may keep the
+    /// notice of a lease that has ended, so the latest counts.
     pub(super) fn holder(&self, card: &str, depth: u8) -> Option<&Notice> {
         let holders = self.0.iter().filter(|notice| {
             matches!(notice.role, Role::Holds { .. })
@@ -120,14 +125,15 @@ impl Notices {
         holders.max_by_key(|notice| (std::cmp::Reverse(notice.depth), notice.time))
     }
 
-    /// The latest notice of a job on a card.
+    /// Returns the latest notice of a job on a card.
     pub(super) fn of_job(&self, card: &str, job: Ticket) -> Option<&Notice> {
         self.0.iter().rfind(|notice| notice.card == card && notice.ticket == job)
     }
 
-    /// The waiters that are awake. The holder is left for the caller to fill in.
+    /// Returns the waiters that are awake. The holder is left for the caller to fill in.
     pub(super) fn queue(&self, card: &str, depth: u8) -> Queue {
-        let (now, mut waiters) = (now(), Vec::new());
+        let now = now();
+        let mut waiters = Vec::new();
         for notice in self.0.iter().filter(|notice| notice.card == card && notice.depth == depth) {
             if let Role::Waits { binary } = notice.role
                 && notice.time.abs_diff(now) <= LONGEST_SILENCE

@@ -13,7 +13,8 @@ use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::selector;
 use crate::error::{Error, Problem};
-use crate::plan::choose::{Plan, Planner};
+use crate::plan::choice::Plan;
+use crate::plan::choose::Planner;
 use crate::plan::demand::Demand;
 use crate::plan::policy::{Leasing, Policy};
 use crate::scan::search::Search;
@@ -99,8 +100,8 @@ impl Candidates {
         if query.in_memory.is_empty() || !search.paths.is_empty() {
             search = search.with_config(&config);
         }
-        let mut scan =
-            gather::scan(&search, &mut demand, policy.describes_all, progress)?.accepted()?;
+        let mut scan = gather::scan(&search, &mut demand, policy.describes_all, progress)?
+            .fail_on_named_problem()?;
         for (name, bytes) in &query.in_memory {
             let binary = Binary::from_bytes(name, &bytes.0)?;
             scan.binaries.push(Binary { in_memory: Some(bytes.clone()), ..binary });
@@ -115,13 +116,13 @@ impl Candidates {
         Ok(Self { query, policy, config, scan, device_warnings: warnings, demand })
     }
 
-    /// The selected devices as they are now. One that has left the bus is missing.
+    /// Returns the selected devices as they are now. One that has left the bus is missing.
     pub(crate) fn list_devices(&self) -> Inventory {
         let inventory = match &self.query.inventory {
             Some(saved) => saved.clone(),
             None => this_host(&self.config, &self.policy, false),
         };
-        inventory.narrowed(&self.query.selectors, &self.config)
+        inventory.filtered(&self.query.selectors, &self.config)
     }
 
     pub(crate) fn planner(&self) -> Planner<'_> {

@@ -11,23 +11,23 @@ use crate::backend::cause::Cause;
 use crate::backend::opencl::{Kernels, Programmed};
 use crate::backend::partition;
 use crate::backend::partition::Slice;
-use crate::backend::settled::Settled;
+use crate::backend::releasing::Releasing;
 use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
 use crate::device::Device;
 use crate::error::{Error, Problem};
 use crate::launch::launcher::Launcher;
 use crate::launch::opencl;
-use crate::launch::runtime::{LoadedDevice, OpenKernel, Outcome};
+use crate::launch::runtime::{LoadedDevice, OpenKernel, XrtResult};
 use crate::xclbin::Binary;
 
 /// What a card and its units share. The program goes before the lease does.
 #[derive(Debug)]
-struct Held {
+struct LeasedProgram {
     programmed: Programmed,
     selection: Selection,
 }
 
-impl LoadedDevice for Held {
+impl LoadedDevice for LeasedProgram {
     fn device(&self) -> &Device {
         &self.selection.device
     }
@@ -36,7 +36,7 @@ impl LoadedDevice for Held {
         &self.selection.binary
     }
 
-    fn open_kernel(&self, name: &str) -> Outcome<Box<dyn OpenKernel>> {
+    fn open_kernel(&self, name: &str) -> XrtResult<Box<dyn OpenKernel>> {
         opencl::open_kernel(&self.programmed, name)
     }
 }
@@ -53,28 +53,28 @@ fn queue(context: &ClContext, device: ClDevice) -> Result<CommandQueue, Error> {
 pub struct Card {
     /// Never empty.
     kernels: Kernels,
-    held: Arc<Held>,
+    loaded: Arc<LeasedProgram>,
 }
 
 impl Card {
     pub(super) fn new(leased: Leased<(Kernels, Programmed)>) -> Self {
         let Leased { handles: (kernels, programmed), selection } = leased;
-        Self { kernels, held: Arc::new(Held { programmed, selection }) }
+        Self { kernels, loaded: Arc::new(LeasedProgram { programmed, selection }) }
     }
 
-    /// The card. Its `id` and `address` give the PCI address.
+    /// Returns the card. Its `id` and `address` give the PCI address.
     pub fn device(&self) -> &Device {
-        &self.held.selection.device
+        &self.loaded.selection.device
     }
 
-    /// The description of the bytes that it was given.
+    /// Returns the description of the bytes that it was given.
     pub fn binary(&self) -> &Binary {
-        &self.held.selection.binary
+        &self.loaded.selection.binary
     }
 
-    /// Why the binary fits, and why it was preferred where there was a choice.
+    /// Returns why the binary fits, and why it was preferred where there was a choice.
     pub fn reason(&self) -> &str {
-        &self.held.selection.reason
+        &self.loaded.selection.reason
     }
 
     /// Makes buffers for any kernel of the binary, and runs it on whichever unit can reach them.
@@ -82,10 +82,10 @@ impl Card {
     /// # Errors
     /// [`Error::Usage`] if the binary has no such kernel; [`Error::Device`] when XRT refuses it.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        Launcher::new(&(Arc::clone(&self.held) as _), kernel, None)
+        Launcher::new(&(Arc::clone(&self.loaded) as _), kernel, None)
     }
 
-    /// A new in-order OpenCL queue, made with the one call that XRT supports.
+    /// Returns a new in-order OpenCL queue, made with the one call that XRT supports.
     ///
     /// # Errors
     /// [`Error::Device`] when XRT refuses.
@@ -93,22 +93,22 @@ impl Card {
         queue(self.context(), self.cl_device())
     }
 
-    /// The OpenCL device.
+    /// Returns the OpenCL device.
     pub fn cl_device(&self) -> ClDevice {
-        self.held.programmed.device
+        self.loaded.programmed.device
     }
 
-    /// A context that holds this one device.
+    /// Returns a context that holds this one device.
     pub fn context(&self) -> &ClContext {
-        &self.held.programmed.context
+        &self.loaded.programmed.context
     }
 
-    /// The built program.
+    /// Returns the built program.
     pub fn program(&self) -> &ClProgram {
-        &self.held.programmed.program
+        &self.loaded.programmed.program
     }
 
-    /// The first of the wanted kernels that this card serves.
+    /// Returns the first of the wanted kernels that this card serves.
     pub fn kernel(&self) -> &ClKernel {
         &self.kernels[0].1
     }
@@ -123,62 +123,68 @@ impl Card {
     /// # Errors
     /// [`Error::Device`] when XRT refuses, or splits the card otherwise than the binary says.
     pub fn units(&self) -> Result<Vec<Unit>, Error> {
-        let slices = partition::slices(&self.held.programmed)?;
+        let slices = partition::slices(&self.loaded.programmed)?;
         // XRT lists units kernel by kernel. Some releases leave out those without registers.
-        let all = self
-            .binary()
-            .kernels
-            .iter()
-            .flat_map(|kernel| kernel.layout.iter().map(move |unit| (kernel, unit)));
-        let has_all = all.clone().count() == slices.len();
-        let layout: Vec<_> =
-            all.filter(|(_, unit)| has_all || unit.base_address.is_some()).collect();
+        let mut layout = Vec::new();
+        for kernel in &self.binary().kernels {
+            for unit in &kernel.layout {
+                layout.push((kernel, unit));
+            }
+        }
         if layout.len() != slices.len() {
-            let (id, made, listed) = (&self.device().id, slices.len(), layout.len());
+            layout.retain(|(_, unit)| unit.base_address.is_some());
+        }
+        if layout.len() != slices.len() {
+            let id = &self.device().id;
+            let made = slices.len();
+            let listed = layout.len();
             return Err(Error::Device(format!(
                 "XRT split {id} into {made} units, and its binary lists {listed}"
             )));
         }
-        let wanted = layout
-            .into_iter()
-            .zip(slices)
-            .filter(|((kernel, _), _)| self.kernels().any(|(name, _)| name == kernel.name));
-        wanted
-            .map(|((kernel, unit), slice)| {
-                // Bound by name, so that XRT refuses work if the sub-device is another unit.
-                let created =
-                    self.held.programmed.kernel(&format!("{}:{{{}}}", kernel.name, unit.name));
-                Ok(Unit {
-                    kernel: created.map_err(|fault| {
-                        Error::Device(Cause::Xrt(self.device().family, fault).problem().to_string())
-                    })?,
-                    slice,
-                    names: (kernel.name.clone(), unit.name.clone()),
-                    card: Arc::clone(&self.held),
-                })
-            })
-            .collect()
+        let mut units = Vec::new();
+        for ((kernel, unit), slice) in layout.into_iter().zip(slices) {
+            if !self.kernels().any(|(name, _)| name == kernel.name) {
+                continue;
+            }
+            // The kernel is bound to the unit by name, so that XRT refuses work if the sub-device is
+            // another unit.
+            let created =
+                self.loaded.programmed.kernel(&format!("{}:{{{}}}", kernel.name, unit.name));
+            let refused = |fault| {
+                Error::Device(Cause::Xrt(self.device().family, fault).problem().to_string())
+            };
+            units.push(Unit {
+                kernel: created.map_err(refused)?,
+                slice,
+                name: unit.name.clone(),
+                kernel_name: kernel.name.clone(),
+                card: Arc::clone(&self.loaded),
+            });
+        }
+        Ok(units)
     }
 }
 
 /// One compute unit as a device of its own. It keeps its card programmed and leased.
 #[derive(Debug)]
 pub struct Unit {
-    kernel: Settled<ClKernel>,
+    kernel: Releasing<ClKernel>,
     slice: Slice,
-    names: (String, String),
-    card: Arc<Held>,
+    name: String,
+    kernel_name: String,
+    card: Arc<LeasedProgram>,
 }
 
 impl Unit {
     /// The unit's name, such as `vadd_1`.
     pub fn name(&self) -> &str {
-        &self.names.1
+        &self.name
     }
 
     /// The name of its kernel.
     pub fn kernel_name(&self) -> &str {
-        &self.names.0
+        &self.kernel_name
     }
 
     /// Like [`Card::launcher`], with buffers in this unit's banks and runs on this unit alone.
@@ -197,17 +203,17 @@ impl Unit {
         queue(self.context(), self.cl_device())
     }
 
-    /// The sub-device; the card itself where it has a single unit.
+    /// Returns the sub-device; the card itself where it has a single unit.
     pub fn cl_device(&self) -> ClDevice {
         self.slice.device
     }
 
-    /// A context on that device. Work that is queued in it runs on this unit alone.
+    /// Returns a context on that device. Work that is queued in it runs on this unit alone.
     pub fn context(&self) -> &ClContext {
         &self.slice.context
     }
 
-    /// A kernel object that no other unit shares.
+    /// Returns a kernel object that no other unit shares.
     pub fn kernel(&self) -> &ClKernel {
         &self.kernel
     }
@@ -226,7 +232,8 @@ pub struct Cards<C = Card> {
 
 impl<C> Cards<C> {
     pub(super) fn new<Handles>(loaded: Loaded<Handles>, card: fn(Leased<Handles>) -> C) -> Self {
-        let (failures, warnings) = (loaded.failures.clone(), loaded.warnings.clone());
+        let failures = loaded.failures.clone();
+        let warnings = loaded.warnings.clone();
         Self { cards: loaded.into_iter().map(card).collect(), failures, warnings }
     }
 }

@@ -26,8 +26,9 @@ impl LoadError {
         }
     }
 
-    /// The public form. `notes` are added where nothing fits, since one of them may be the reason.
-    pub(crate) fn published<'a>(self, notes: impl IntoIterator<Item = &'a Problem>) -> Error {
+    /// Returns the public form. `notes` are added where nothing fits, since one of them may be the
+    /// reason.
+    pub(crate) fn into_public<'a>(self, notes: impl IntoIterator<Item = &'a Problem>) -> Error {
         let mut lines = vec![self.to_string()];
         match self {
             Self::Stopped(error) => error,
@@ -75,16 +76,17 @@ pub struct Failure {
 
 impl Failure {
     pub(crate) fn new(device: &str, cause: &Cause) -> Self {
-        let (device, problem) = (device.to_owned(), cause.problem());
+        let device = device.to_owned();
+        let problem = cause.problem();
         Self { device, message: problem.to_string(), kind: cause.kind(), problem }
     }
 
-    /// What kind of failure this is.
+    /// Returns what kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    /// What to do about it, where that is known.
+    /// Returns what to do about it, where that is known.
     pub fn fix(&self) -> Option<&str> {
         self.problem.fix.as_deref()
     }

@@ -63,7 +63,7 @@ fn open(binary: &Binary) -> io::Result<(File, u64)> {
     Ok((os::open(path)?, start))
 }
 
-/// The full description of a binary that was scanned briefly.
+/// Returns the full description of a binary that was scanned briefly.
 pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
     if scanned.archive.is_some() || scanned.in_memory.is_some() {
         return Ok(scanned.clone());

@@ -62,7 +62,7 @@ pub struct Leased<Handles> {
 }
 
 impl<Handles> Leased<Handles> {
-    /// The device, its binary, and the reason for the choice.
+    /// Returns the device, its binary, and the reason for the choice.
     pub fn selection(&self) -> &Selection {
         &self.selection
     }

@@ -7,7 +7,7 @@ use crate::device::Device;
 use crate::error::Error;
 use crate::launch::launcher::Launcher;
 use crate::launch::native::Opened;
-use crate::launch::runtime::{LoadedDevice, OpenKernel, Outcome};
+use crate::launch::runtime::{LoadedDevice, OpenKernel, XrtResult};
 use crate::xclbin::Binary;
 
 impl LoadedDevice for Leased<Opened> {
@@ -19,7 +19,7 @@ impl LoadedDevice for Leased<Opened> {
         &self.selection.binary
     }
 
-    fn open_kernel(&self, name: &str) -> Outcome<Box<dyn OpenKernel>> {
+    fn open_kernel(&self, name: &str) -> XrtResult<Box<dyn OpenKernel>> {
         self.handles.open_kernel(name)
     }
 }
@@ -30,17 +30,17 @@ impl LoadedDevice for Leased<Opened> {
 pub struct NativeCard(pub(crate) Arc<Leased<Opened>>);
 
 impl NativeCard {
-    /// The device. Its `id` is its PCI address, where it has one.
+    /// Returns the device. Its `id` is its PCI address, where it has one.
     pub fn device(&self) -> &Device {
         self.0.device()
     }
 
-    /// The description of the bytes that it was given.
+    /// Returns the description of the bytes that it was given.
     pub fn binary(&self) -> &Binary {
         self.0.binary()
     }
 
-    /// Why the binary fits, and why it was preferred where there was a choice.
+    /// Returns why the binary fits, and why it was preferred where there was a choice.
     pub fn reason(&self) -> &str {
         &self.0.selection.reason
     }
@@ -59,7 +59,8 @@ impl NativeCard {
         let mut units = Vec::new();
         for kernel in self.binary().real_kernels() {
             for unit in &kernel.layout {
-                let (name, kernel_name) = (unit.name.clone(), kernel.name.clone());
+                let name = unit.name.clone();
+                let kernel_name = kernel.name.clone();
                 units.push(NativeUnit { name, kernel_name, card: Arc::clone(&self.0) });
             }
         }

@@ -63,8 +63,10 @@ impl<'a, Handles> Programmed<'a, Handles> {
         backend: &impl Backend<Handles = Handles>,
     ) -> Self {
         let mut unswitched = switch_apps(&mut reserved);
-        let (planner, config) = (reserved.candidates.planner(), &reserved.candidates.config);
-        let (mut outcomes, mut checked) = (BTreeMap::new(), Vec::new());
+        let planner = reserved.candidates.planner();
+        let config = &reserved.candidates.config;
+        let mut outcomes = BTreeMap::new();
+        let mut checked = Vec::new();
         // Devices that share a binary share one copy of it.
         let mut images = HashMap::new();
         for (place, choice) in reserved.choices().iter().enumerate() {
@@ -84,7 +86,9 @@ impl<'a, Handles> Programmed<'a, Handles> {
                     && !os::locked(&LEFT_OPEN).contains(&device.id);
                 match check_image(image.clone(), scanned, device, planner) {
                     Ok(image) => checked.push(Checked { place, image, was_open }),
-                    Err(cause) => _ = outcomes.insert(place, Err(cause)),
+                    Err(cause) => {
+                        outcomes.insert(place, Err(cause));
+                    }
                 }
             }
         }
@@ -117,7 +121,9 @@ fn switch_apps(reserved: &mut Reserved) -> HashMap<usize, Cause> {
             .and_then(|_| switch::perform(switch, board, binary.uuid, config, query.timeout));
         match switched {
             Ok(board) => reserved.devices[choice.device] = board,
-            Err(cause) => _ = failures.insert(place, cause),
+            Err(cause) => {
+                failures.insert(place, cause);
+            }
         }
     }
     failures
@@ -129,7 +135,8 @@ fn download<B: Backend>(
     checked: Vec<Checked>,
     backend: &B,
 ) -> Vec<(usize, Outcome<B::Handles>)> {
-    let (candidates, planner) = (reserved.candidates, reserved.candidates.planner());
+    let candidates = reserved.candidates;
+    let planner = reserved.candidates.planner();
     let device_at = |place: usize| reserved.pair(&reserved.choices()[place]).0;
     let mut downloads = Vec::new();
     for Checked { place, image, .. } in &checked {
@@ -233,7 +240,7 @@ fn check_image(
     Ok(image)
 }
 
-/// Holds XRT's answer against the device as it is `now`.
+/// Checks XRT's answer against the device as it is `now`.
 fn confirm<Handles>(
     result: Result<Handles, Fault>,
     sent: Checked,
@@ -248,6 +255,6 @@ fn confirm<Handles>(
     if matches!(result, Ok(_) | Err(Fault::Refused(_))) {
         check_rules(&binary, now, planner)?;
     }
-    let handles = result.map_err(|fault| Cause::behind(fault, now, sent.was_open))?;
+    let handles = result.map_err(|fault| Cause::of_fault(fault, now, sent.was_open))?;
     Ok(Ready { handles, device: now.clone(), binary, sent: Some(bytes) })
 }

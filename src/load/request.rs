@@ -20,7 +20,7 @@ use crate::config::Config;
 use crate::device::Device;
 use crate::device::inventory::Inventory;
 use crate::error::{Error, Problem};
-use crate::plan::choose::Choice;
+use crate::plan::choice::Choice;
 use crate::plan::policy::{Leasing, Policy};
 use crate::scan::Progress;
 use crate::xclbin::Binary;
@@ -113,7 +113,8 @@ impl Request {
 
     /// Takes this many devices, all or none, with one binary that holds every wanted kernel.
     pub fn count(mut self, count: NonZeroUsize) -> Self {
-        (self.query.count, self.one_device) = (Some(count.get()), false);
+        self.query.count = Some(count.get());
+        self.one_device = false;
         self
     }
 
@@ -143,20 +144,20 @@ impl Request {
         self
     }
 
-    /// How long to wait for busy devices. The default is not to wait.
+    /// Sets how long to wait for busy devices. The default is not to wait.
     pub fn wait(mut self, wait: Duration) -> Self {
         self.query.wait = wait;
         self
     }
 
-    /// How long a download may take before its device counts as failed. The default is ten
+    /// Sets how long a download may take before its device counts as failed. The default is ten
     /// minutes. The thread that hangs is left behind, and keeps the lease until it returns.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.query.timeout = timeout;
         self
     }
 
-    /// A function that is asked several times a second during a wait, on the calling thread.
+    /// Sets a function that is asked several times a second during a wait, on the calling thread.
     /// Once it gives `true`, the call ends with [`Error::Interrupted`].
     pub fn interrupt(self, is_interrupted: fn() -> bool) -> Self {
         self.interrupt_with(is_interrupted)
@@ -190,7 +191,8 @@ impl Request {
     /// [`Error::NoFit`] with the nearest miss, unless every wanted kernel is served.
     pub fn select(&self) -> Result<Vec<Selection>, Error> {
         let candidates = self.scan(Policy { needs_file: true, ..Policy::default() }, false)?;
-        let reserved = Reserved::new(&candidates).map_err(|error| published(error, &candidates))?;
+        let reserved =
+            Reserved::new(&candidates).map_err(|error| into_public(error, &candidates))?;
         let mut selections = Vec::new();
         for choice in reserved.choices() {
             let (device, binary) = reserved.pair(choice);
@@ -269,9 +271,10 @@ impl Request {
         }
         let candidates = self.scan(policy, self.switches_app)?;
         let Programmed { outcomes, reserved } = retry::load(&candidates, backend, &NeedsKernel)
-            .map_err(|error| published(error, &candidates))?;
+            .map_err(|error| into_public(error, &candidates))?;
 
-        let (mut devices, mut failures) = (Vec::new(), Vec::new());
+        let mut devices = Vec::new();
+        let mut failures = Vec::new();
         for (choice, outcome) in reserved.choices().iter().zip(outcomes) {
             match outcome {
                 Ok(Ready { handles, device, binary, .. }) => {
@@ -280,7 +283,8 @@ impl Request {
                 Err(cause) => failures.push(Failure::new(&reserved.pair(choice).0.id, &cause)),
             }
         }
-        let (scan, doubts) = (&candidates.scan, candidates.warnings(&reserved.allocation.plan));
+        let scan = &candidates.scan;
+        let doubts = candidates.warnings(&reserved.allocation.plan);
         let warnings = [scan.problems.as_slice(), &scan.warnings, &doubts].concat();
         #[allow(deprecated)]
         Ok(Loaded { devices, failures, warnings })
@@ -302,9 +306,10 @@ impl Observer for NeedsKernel {
     }
 }
 
-/// A damaged file, or a missing emconfig.json, may be the very reason that nothing fits.
-fn published(error: LoadError, candidates: &Candidates) -> Error {
-    error.published(candidates.device_warnings.iter().chain(&candidates.scan.problems))
+/// Adds the problems of the scan to the error. A damaged file, or a missing emconfig.json, may be
+/// the very reason that nothing fits.
+fn into_public(error: LoadError, candidates: &Candidates) -> Error {
+    error.into_public(candidates.device_warnings.iter().chain(&candidates.scan.problems))
 }
 
 fn selection(reserved: &Reserved, choice: &Choice, device: Device, binary: Binary) -> Selection {

@@ -13,10 +13,10 @@ use crate::device::Device;
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
 use crate::error::Error;
-use crate::launch::run;
+use crate::launch::storage;
 use crate::lease::Lease;
 use crate::lease::client::{HEARTBEAT, LeaseClient};
-use crate::plan::choose::Choice;
+use crate::plan::choice::Choice;
 use crate::plan::decide::{Allocation, AwaitedCard, Decision, Snapshot, decide};
 use crate::plan::shortfall::Shortfall;
 use crate::plan::standing::Exclusion;
@@ -48,7 +48,8 @@ impl<'a> Reserved<'a> {
         (&self.devices[choice.device], &self.candidates.scan.binaries[choice.binary])
     }
 
-    /// What is left unserved. Only a policy that accepts a shortfall gets this far with one.
+    /// Returns what is left unserved. Only a policy that accepts a shortfall gets this far with
+    /// one.
     pub(crate) fn shortfall(&self) -> Option<LoadError> {
         let is_short = !self.allocation.plan.is_complete();
         is_short.then(|| unserved(self.candidates, &self.devices, &self.allocation))
@@ -65,7 +66,7 @@ pub(super) struct Reserver<'a> {
     candidates: &'a Candidates,
     client: LeaseClient<'a>,
     /// What the job has learnt of devices, by id. The temporary ones are forgotten after a sleep.
-    pub setbacks: HashMap<String, Exclusion>,
+    pub own_exclusions: HashMap<String, Exclusion>,
     /// When the job began to wait.
     pub since: Instant,
     /// The cards that the job waits for, as it last saw them.
@@ -78,7 +79,7 @@ impl<'a> Reserver<'a> {
         Self {
             candidates,
             client: LeaseClient::new(candidates.config.root(), &candidates.policy),
-            setbacks: HashMap::new(),
+            own_exclusions: HashMap::new(),
             since: Instant::now(),
             awaited: Vec::new(),
             poll: SHORTEST_POLL,
@@ -89,7 +90,7 @@ impl<'a> Reserver<'a> {
         let candidates = self.candidates;
         let mut leases = HashMap::new();
         loop {
-            run::release_abandoned();
+            storage::release_abandoned();
             let snapshot = self.snapshot(&leases)?;
             match decide(candidates.planner(), &candidates.policy, &snapshot) {
                 Decision::GiveUp(allocation) => {
@@ -123,21 +124,25 @@ impl<'a> Reserver<'a> {
             // The first look went well, so this process has run out of something since.
             return Err(Error::Setup(problem.to_string()));
         }
-        let mut setbacks = self.setbacks.clone();
+        let mut own_exclusions = self.own_exclusions.clone();
         if !self.awaited.is_empty() {
-            self.catch_up(&mut devices, &mut setbacks);
+            self.account_for_wait(&mut devices, &mut own_exclusions);
         }
         let mut snapshot = self.client.snapshot(devices);
         for (device, claims) in snapshot.devices.iter().zip(&mut snapshot.claims) {
             claims.is_taken = leases.contains_key(&device.id);
-            claims.setback = setbacks.remove(&device.id);
+            claims.own_exclusion = own_exclusions.remove(&device.id);
         }
         snapshot.has_time_left = !self.time_left().is_zero();
         Ok(snapshot)
     }
 
     /// Allows for what may have happened during a wait: a reset of a card, or a new ban.
-    fn catch_up(&self, devices: &mut Vec<Device>, setbacks: &mut HashMap<String, Exclusion>) {
+    fn account_for_wait(
+        &self,
+        devices: &mut Vec<Device>,
+        own_exclusions: &mut HashMap<String, Exclusion>,
+    ) {
         for last_seen in &self.awaited {
             let is_up = |now: &Device| {
                 let is_plain = matches!(now.state, State::Ready | State::BadState);
@@ -148,17 +153,17 @@ impl<'a> Reserver<'a> {
             if !devices.iter().any(is_up) {
                 devices.retain(|now| now.id != last_seen.id);
                 devices.push(last_seen.clone());
-                setbacks.entry(last_seen.id.clone()).or_insert(Exclusion::Away);
+                own_exclusions.entry(last_seen.id.clone()).or_insert(Exclusion::Away);
             }
         }
         devices.sort_by(|a, b| a.id.cmp(&b.id));
         let lists = self.candidates.config.current_lists();
         for device in devices {
             match &lists {
-                Ok(lists) => device.apply(lists),
+                Ok(lists) => device.apply_bans(lists),
                 Err(problem) => {
                     let broken = Exclusion::BrokenConfig(problem.clone());
-                    setbacks.entry(device.id.clone()).or_insert(broken);
+                    own_exclusions.entry(device.id.clone()).or_insert(broken);
                 }
             }
         }
@@ -180,8 +185,12 @@ impl<'a> Reserver<'a> {
             let is_loaded = device.holds(self.candidates.scan.binaries[choice.binary].uuid);
             match self.client.take(device, is_loaded) {
                 Ok(None) => continue,
-                Ok(Some(lease)) => _ = leases.insert(device.id.clone(), Arc::new(lease)),
-                Err(refusal) => _ = self.setbacks.insert(device.id.clone(), refusal),
+                Ok(Some(lease)) => {
+                    leases.insert(device.id.clone(), Arc::new(lease));
+                }
+                Err(refusal) => {
+                    self.own_exclusions.insert(device.id.clone(), refusal);
+                }
             }
             has_tried = true;
         }
@@ -197,7 +206,8 @@ impl<'a> Reserver<'a> {
         let mut longest = HEARTBEAT;
         if !self.client.watch(snapshot, cards) {
             // Only another download shows that a driver is no longer busy, and that costs more.
-            let is_costly = self.setbacks.values().any(|cause| *cause == Exclusion::DriverBusy);
+            let is_costly =
+                self.own_exclusions.values().any(|cause| *cause == Exclusion::DriverBusy);
             longest = self.poll.min(if is_costly { HEARTBEAT } else { LONGEST_POLL });
             self.poll = longest * 2;
         }
@@ -212,7 +222,7 @@ impl<'a> Reserver<'a> {
             return Err(Error::Interrupted);
         }
         if !self.time_left().is_zero() {
-            self.setbacks.retain(|_, cause| !cause.is_temporary());
+            self.own_exclusions.retain(|_, cause| !cause.is_temporary());
         }
         Ok(())
     }

@@ -29,7 +29,9 @@ pub(crate) fn load<'a, B: Backend>(
     observer: &impl Observer,
 ) -> Result<Programmed<'a, B::Handles>, LoadError> {
     let mut reserver = Reserver::new(candidates);
-    let (mut suspects, mut busy, mut is_first_try) = (HashSet::new(), Vec::new(), true);
+    let mut suspects = HashSet::new();
+    let mut busy = Vec::new();
+    let mut is_first_try = true;
     loop {
         let reserved = match reserver.reserve() {
             // The driver's refusal says more than that the time is up.
@@ -55,7 +57,7 @@ pub(crate) fn load<'a, B: Backend>(
             }
             match cause.blame() {
                 Blame::OtherProgram => {
-                    reserver.setbacks.insert(device.id.clone(), Exclusion::DriverBusy);
+                    reserver.own_exclusions.insert(device.id.clone(), Exclusion::DriverBusy);
                     busy.push(failure);
                 }
                 // XRT's first log line in a process overwrites the driver's error. On a card that
@@ -65,7 +67,7 @@ pub(crate) fn load<'a, B: Backend>(
                     if candidates.policy.tries_other_cards =>
                 {
                     observer.card_failed(&failure);
-                    reserver.setbacks.insert(device.id.clone(), Exclusion::Failed);
+                    reserver.own_exclusions.insert(device.id.clone(), Exclusion::Failed);
                     if blame == Blame::CardOrBinary && !suspects.insert(binary.uuid) {
                         spare_other_cards(binary, &programmed.reserved, &mut reserver);
                     }
@@ -92,7 +94,7 @@ fn spare_other_cards(binary: &Binary, reserved: &Reserved, reserver: &mut Reserv
     for device in &reserved.devices {
         if planner.admits(binary, &device.idle()) && !device.holds(binary.uuid) {
             let refused = Exclusion::BinaryRefused(binary.path.clone());
-            reserver.setbacks.entry(device.id.clone()).or_insert(refused);
+            reserver.own_exclusions.entry(device.id.clone()).or_insert(refused);
         }
     }
 }

@@ -19,12 +19,12 @@ use crate::device::edge;
 use crate::device::state::State;
 use crate::device::{Device, zocl};
 use crate::error::Problem;
-use crate::plan::choose::Switch;
+use crate::plan::choice::Switch;
 use crate::{os, text};
 
 const CLIENT: &str = "dfx-mgr-client";
 /// How long the device tree, zocl and udev may take to follow the client.
-const SETTLING: Duration = Duration::from_secs(10);
+const FOLLOW_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(20);
 
 /// Switches a leased board to the app of `binary`, and gives the board as it is afterwards.
@@ -37,7 +37,7 @@ pub(super) fn perform(
     limit: Duration,
 ) -> Result<Device, Cause> {
     check_may_unload(board, config)?;
-    let manager = Manager { id: &board.id, config, limit, said: Vec::new() };
+    let manager = Manager { id: &board.id, config, limit, transcript: Vec::new() };
     let switched = manager.switch(switch, board, binary).map_err(Cause::Switch)?;
     let Device { host, index, programs_flat, .. } = board.clone();
     Ok(Device { host, index, programs_flat, ..switched })
@@ -58,7 +58,7 @@ fn check_may_unload(board: &Device, config: &Config) -> Result<(), Cause> {
     if uncertain.clone().next().is_some() {
         let message = format!(
             "the running app is one of {}, and could not be restored after a failure",
-            text::some(uncertain, 4)
+            text::abridged_list(uncertain, 4)
         );
         return Err(Cause::Switch(
             Problem::plain(message).fix(format!("run `{}` first", edge::unload_command(board))),
@@ -79,7 +79,7 @@ struct Manager<'a> {
     config: &'a Config,
     limit: Duration,
     /// Each command line that was run, with what the client printed.
-    said: Vec<String>,
+    transcript: Vec<String>,
 }
 
 impl Manager<'_> {
@@ -95,7 +95,8 @@ impl Manager<'_> {
         if let Some(board) = self.load(&switch.to, runs_binary)? {
             return Ok(board);
         }
-        let failure = format!("the app {} did not come up ({})", switch.to, self.said.join("; "));
+        let failure =
+            format!("the app {} did not come up ({})", switch.to, self.transcript.join("; "));
         let aftermath = self.restore(switch, before)?;
         Err(Problem::plain(format!("{failure}; {aftermath}")).fix(
             "run it as root, with dfx-mgrd running; `journalctl -u dfx-mgr` and `dmesg` have the cause",
@@ -127,7 +128,7 @@ impl Manager<'_> {
         Ok(())
     }
 
-    /// Gives the board once `is_up` holds, or `None` if it does not come to that.
+    /// Returns the board once `is_up` holds, or `None` if it does not come to that.
     fn load(
         &mut self,
         app: &str,
@@ -147,7 +148,7 @@ impl Manager<'_> {
         let start = Instant::now();
         loop {
             let board = self.board().filter(&is_reached);
-            if board.is_some() || start.elapsed() >= SETTLING.min(self.limit) {
+            if board.is_some() || start.elapsed() >= FOLLOW_TIMEOUT.min(self.limit) {
                 return board;
             }
             thread::sleep(POLL);
@@ -161,7 +162,7 @@ impl Manager<'_> {
                 .fix("install dfx-mgr, and have its client on PATH")
         })?;
         let line = output.lines().find(|line| !line.trim().is_empty()).unwrap_or("no output");
-        self.said.push(format!("`{CLIENT} {}`: {:.200}", arguments.join(" "), line.trim()));
+        self.transcript.push(format!("`{CLIENT} {}`: {:.200}", arguments.join(" "), line.trim()));
         Ok(has_succeeded)
     }
 }
@@ -171,7 +172,8 @@ fn run_client(arguments: &[&str], limit: Duration) -> io::Result<(bool, String)>
     let mut log = File::from(memfd_create("xclmatch-log", MFdFlags::MFD_CLOEXEC)?);
     let mut command = Command::new(CLIENT);
     command.args(arguments).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-    let (mut client, start) = (command.spawn()?, Instant::now());
+    let mut client = command.spawn()?;
+    let start = Instant::now();
     let status = loop {
         if let Some(status) = client.try_wait()? {
             break status;

@@ -34,9 +34,9 @@ pub(super) struct Findings {
 }
 
 /// A message and its fix.
-pub(super) type Words = (String, String);
+pub(super) type MessageAndFix = (String, String);
 
-pub(super) fn as_xrt(errno: Errno, (message, fix): Words) -> Words {
+pub(super) fn as_xrt(errno: Errno, (message, fix): MessageAndFix) -> MessageAndFix {
     (format!("{message}; XRT would say `err = -{}`", errno as i32), fix)
 }
 
@@ -49,15 +49,15 @@ impl Findings {
         &mut self,
         rule: Rule,
         verdict: Verdict,
-        words: impl FnOnce() -> (String, Option<String>),
+        explain: impl FnOnce() -> (String, Option<String>),
     ) {
         self.worst = Some(self.worst.map_or(verdict, |worst| worst.min(verdict)));
         self.obstructed |= verdict == Verdict::Blocked;
         self.needs_firmware |= (rule, verdict) == (Rule::Firmware, Verdict::Blocked);
         self.objections += u8::from(verdict != Verdict::Compatible);
         if let Some(reasons) = &mut self.reasons {
-            let (message, fix) = words();
-            let clean = |words: String| text::printable(&words).into_owned();
+            let (message, fix) = explain();
+            let clean = |line: String| text::printable(&line).into_owned();
             reasons.push(Reason { rule, verdict, message: clean(message), fix: fix.map(clean) });
         }
     }
@@ -67,40 +67,45 @@ impl Findings {
         self.add(rule, Verdict::Compatible, || (message(), None));
     }
 
-    pub(super) fn object(&mut self, rule: Rule, verdict: Verdict, words: impl FnOnce() -> Words) {
+    pub(super) fn object(
+        &mut self,
+        rule: Rule,
+        verdict: Verdict,
+        explain: impl FnOnce() -> MessageAndFix,
+    ) {
         self.add(rule, verdict, || {
-            let (message, fix) = words();
+            let (message, fix) = explain();
             (message, Some(fix))
         });
     }
 
-    pub(super) fn refuse(&mut self, rule: Rule, words: impl FnOnce() -> Words) {
-        self.object(rule, Verdict::Incompatible, words);
+    pub(super) fn refuse(&mut self, rule: Rule, explain: impl FnOnce() -> MessageAndFix) {
+        self.object(rule, Verdict::Incompatible, explain);
     }
 
-    /// A refusal that XRT or the driver makes too, with the number that XRT prints for it.
+    /// Records a refusal that XRT or the driver makes too, with the number that XRT prints for it.
     pub(super) fn refuse_as_xrt(
         &mut self,
         rule: Rule,
         errno: Errno,
-        words: impl FnOnce() -> Words,
+        explain: impl FnOnce() -> MessageAndFix,
     ) {
-        self.refuse(rule, || as_xrt(errno, words()));
+        self.refuse(rule, || as_xrt(errno, explain()));
     }
 
-    pub(super) fn doubt(&mut self, rule: Rule, words: impl FnOnce() -> Words) {
-        self.object(rule, Verdict::Unknown, words);
+    pub(super) fn doubt(&mut self, rule: Rule, explain: impl FnOnce() -> MessageAndFix) {
+        self.object(rule, Verdict::Unknown, explain);
     }
 
     /// Records a doubt that `--force` does not lift.
-    pub(super) fn set_aside(&mut self, rule: Rule, words: impl FnOnce() -> Words) {
-        self.doubt(rule, words);
+    pub(super) fn set_aside(&mut self, rule: Rule, explain: impl FnOnce() -> MessageAndFix) {
+        self.doubt(rule, explain);
         self.obstructed = true;
     }
 
     /// The binary belongs to an app that is installed on the board, and does not run.
-    pub(super) fn await_app(&mut self, words: impl FnOnce() -> Words) {
-        self.object(Rule::Firmware, Verdict::Blocked, words);
+    pub(super) fn await_app(&mut self, explain: impl FnOnce() -> MessageAndFix) {
+        self.object(Rule::Firmware, Verdict::Blocked, explain);
         self.awaits_app = true;
     }
 

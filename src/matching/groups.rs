@@ -21,17 +21,19 @@ impl<'a> Groups<'a> {
     pub(crate) fn new(devices: &'a [Device]) -> Self {
         let mut known = HashMap::new();
         let mut members: Vec<Vec<&Device>> = Vec::new();
-        let mut place = |device: &'a Device| {
+        let mut of_device = Vec::new();
+        for device in devices {
             let group = *known.entry(key(device)).or_insert(members.len());
-            members.resize_with(members.len().max(group + 1), Vec::new);
+            if group == members.len() {
+                members.push(Vec::new());
+            }
             members[group].push(device);
-            group
-        };
-        let of_device = devices.iter().map(&mut place).collect();
+            of_device.push(group);
+        }
         Self { members, of_device }
     }
 
-    /// How a binary fares on each group.
+    /// Returns how a binary fares on each group.
     pub(crate) fn fits(&self, binary: &Binary, catalog: &Catalog) -> impl Iterator<Item = Fit> {
         self.members.iter().map(move |members| decide(binary, members[0], catalog))
     }

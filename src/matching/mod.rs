@@ -118,7 +118,7 @@ pub struct Match {
 }
 
 impl Match {
-    /// What stands against the pair, with the fixes.
+    /// Returns what stands against the pair, with the fixes.
     pub(crate) fn objections(&self) -> Vec<Problem> {
         let mut objections = Vec::new();
         for reason in self.reasons.iter().filter(|reason| reason.verdict != Verdict::Compatible) {
@@ -141,21 +141,21 @@ pub(crate) fn explain(binary: &Binary, device: &Device, catalog: &Catalog) -> Ma
     findings.into_match()
 }
 
-/// The same verdict as `explain`, without the cost of words.
+/// Returns the same verdict as `explain`, without the cost of words.
 pub(crate) fn decide(binary: &Binary, device: &Device, catalog: &Catalog) -> Fit {
     let mut findings = Findings::default();
     rules::apply(&rules::Pair { binary, device, catalog }, &mut findings);
     findings.fit()
 }
 
-/// What keeps a binary off every device.
+/// Returns what keeps a binary off every device.
 pub(crate) fn defect(binary: &Binary) -> Option<Reason> {
     let mut findings = Findings::explained();
     rules::apply_alone(binary, &mut findings);
     findings.into_match().reasons.into_iter().find(|reason| reason.verdict == Verdict::Incompatible)
 }
 
-/// The catalog shell that a binary's identifiers point to.
+/// Returns the catalog shell that a binary's identifiers point to.
 pub(crate) fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a Shell> {
     match binary.family {
         Family::Aws => catalog.aws(&binary.platform),

@@ -25,7 +25,7 @@ impl<'a> Survey<'a> {
         Self { binaries, devices, groups, fits }
     }
 
-    /// How the binary of this index fares on each group.
+    /// Returns how the binary of this index fares on each group.
     pub(crate) fn row(&self, binary: usize) -> &[Fit] {
         let width = self.groups.members.len();
         &self.fits[binary * width..][..width]
@@ -35,7 +35,7 @@ impl<'a> Survey<'a> {
         self.row(binary).iter().any(|fit| fit.verdict == Verdict::Compatible)
     }
 
-    /// The group that comes nearest to taking a binary; the first among equals.
+    /// Returns the group that comes nearest to taking a binary; the first among equals.
     pub(crate) fn nearest(&self, binary: usize) -> Option<(Closeness, usize)> {
         let closeness = |(group, &fit): (usize, &Fit)| {
             (Closeness::new(&self.binaries[binary], self.groups.members[group][0], fit), group)
@@ -47,7 +47,7 @@ impl<'a> Survey<'a> {
             .min_by_key(|&(closeness, _)| std::cmp::Reverse(closeness))
     }
 
-    /// Gives a function that counts the binaries that are compatible with any of some devices.
+    /// Returns a function that counts the binaries that are compatible with any of some devices.
     pub(crate) fn counter(&self) -> impl Fn(&[&Device]) -> usize {
         let ids = self.devices.iter().map(|device| device.id.as_str());
         let group_of: HashMap<&str, usize> =
@@ -65,7 +65,7 @@ impl<'a> Survey<'a> {
     }
 
     /// For each group of devices and each kernel, the newest binary that is compatible.
-    pub(crate) fn newest_for_each_kernel(&self) -> impl Iterator<Item = (&'a str, &'a Binary)> {
+    pub(crate) fn newest_per_kernel(&self) -> impl Iterator<Item = (&'a str, &'a Binary)> {
         let mut newest = HashMap::<(usize, &str), &Binary>::new();
         for (index, binary) in
             self.binaries.iter().enumerate().filter(|(_, binary)| binary.copy_of.is_none())
@@ -74,14 +74,16 @@ impl<'a> Survey<'a> {
             for (group, _) in fits.filter(|(_, fit)| fit.verdict == Verdict::Compatible) {
                 for name in binary.kernel_names() {
                     let best = newest.entry((group, name)).or_insert(binary);
-                    *best = if binary.built > best.built { binary } else { best };
+                    if binary.built > best.built {
+                        *best = binary;
+                    }
                 }
             }
         }
         newest.into_iter().map(|((_, name), binary)| (name, binary))
     }
 
-    /// The devices that no binary is compatible with, in their order.
+    /// Returns the devices that no binary is compatible with, in their order.
     pub(crate) fn unserved(&self) -> Vec<&'a Device> {
         let is_served = |group: usize| {
             (0..self.binaries.len())

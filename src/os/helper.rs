@@ -35,23 +35,26 @@ pub(crate) struct Helper {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum HelperFailure {
     Silent(Duration),
-    Ended { signal: Option<i32>, last_words: Option<String> },
+    Ended { signal: Option<i32>, last_log_line: Option<String> },
 }
 
 impl fmt::Display for HelperFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (signal, last_words) = match self {
+        let (signal, last_log_line) = match self {
             Self::Silent(limit) => {
                 return write!(f, "did not answer within {} s", limit.as_secs_f64());
             }
-            Self::Ended { signal, last_words } => (signal, last_words),
+            Self::Ended { signal, last_log_line } => (signal, last_log_line),
         };
         match signal.and_then(|number| Signal::try_from(number).ok()) {
             Some(Signal::SIGABRT) => write!(f, "aborted")?,
             Some(signal) => write!(f, "crashed with {signal}")?,
             None => write!(f, "ended its process")?,
         }
-        last_words.iter().try_for_each(|words| write!(f, " ({:.300})", text::printable(words)))
+        if let Some(line) = last_log_line {
+            write!(f, " ({:.300})", text::printable(line))?;
+        }
+        Ok(())
     }
 }
 
@@ -74,7 +77,7 @@ impl Helper {
         self.started = Instant::now();
     }
 
-    /// The next answer, if it comes within `limit` of the start.
+    /// Returns the next answer, if it comes within `limit` of the start.
     pub(crate) fn receive<T: DeserializeOwned>(
         &mut self,
         limit: Duration,
@@ -88,24 +91,26 @@ impl Helper {
             }
             _ => serde_json::from_str(&line).map_err(|_| HelperFailure::Ended {
                 signal: self.end().and_then(|status| status.signal()),
-                last_words: self.last_words(),
+                last_log_line: self.last_log_line(),
             }),
         }
     }
 
-    /// What it has printed.
+    /// Returns what it has printed.
     pub(crate) fn log(&self) -> String {
         let mut log = vec![0; LONGEST_LOG];
         let length = self.log.read_at(&mut log, 0).unwrap_or(0);
         String::from_utf8_lossy(&log[..length]).into_owned()
     }
 
-    fn last_words(&self) -> Option<String> {
+    fn last_log_line(&self) -> Option<String> {
         let log = self.log();
         // A C++ exception that reaches Rust leaves only the runtime's remark, which names no cause.
         let last = log.lines().map(str::trim).rfind(|line| !line.is_empty())?;
-        (!last.contains("foreign exceptions"))
-            .then(|| last.trim_start_matches("what():").trim().to_owned())
+        if last.contains("foreign exceptions") {
+            return None;
+        }
+        Some(last.trim_start_matches("what():").trim().to_owned())
     }
 
     fn end(&mut self) -> Option<ExitStatus> {

@@ -55,21 +55,25 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// What tells a file from all others: its device and inode.
+/// Returns what tells a file from all others: its device and inode.
 pub(crate) fn identity(path: &Path) -> io::Result<(u64, u64)> {
     path.metadata().map(|file| (file.dev(), file.ino()))
 }
 
-/// Whether this process has a file open.
+/// Returns true if this process has a file open.
 pub(crate) fn is_open(path: &Path) -> bool {
     has_open("/proc/self".as_ref(), path)
 }
 
-/// The processes that have a file open, among those whose files this user may see.
+/// Returns the processes that have a file open, among those whose files this user may see.
 pub(crate) fn processes_with_open(path: &Path) -> Vec<u32> {
     let mut pids = Vec::new();
     for process in children("/proc".as_ref()) {
-        pids.extend(file_name(&process).parse::<u32>().ok().filter(|_| has_open(&process, path)));
+        if let Ok(pid) = file_name(&process).parse()
+            && has_open(&process, path)
+        {
+            pids.push(pid);
+        }
     }
     pids
 }
@@ -79,7 +83,7 @@ fn has_open(process: &Path, path: &Path) -> bool {
     identity(path).is_ok_and(|wanted| open.any(|file| identity(&file).ok() == Some(wanted)))
 }
 
-/// Whether a folder is one of the kernel's own, as under /proc and /sys.
+/// Returns true if a folder is one of the kernel's own, as under /proc and /sys.
 pub(crate) fn is_kernel_folder(path: &Path) -> bool {
     let kernel = [
         statfs::PROC_SUPER_MAGIC,
@@ -90,13 +94,14 @@ pub(crate) fn is_kernel_folder(path: &Path) -> bool {
     statfs::statfs(path).is_ok_and(|info| kernel.contains(&info.filesystem_type()))
 }
 
-/// Whether this user is refused reading and writing, by the file's mode or a device cgroup.
+/// Returns true if this user is refused reading and writing, by the file's mode or a device cgroup.
 pub(crate) fn is_denied(path: &Path) -> bool {
     let access = unistd::access(path, AccessFlags::R_OK | AccessFlags::W_OK);
     matches!(access, Err(Errno::EACCES | Errno::EPERM))
 }
 
-/// How many cores this process may use. Finding out takes a dozen system calls, so it is done once.
+/// Returns how many cores this process may use. Finding out takes a dozen system calls, so it is
+/// done once.
 pub(crate) fn cores() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
     *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
@@ -106,12 +111,12 @@ pub(crate) fn hostname() -> Option<String> {
     unistd::gethostname().ok()?.into_string().ok()
 }
 
-/// An environment variable as a path, unless it is unset or empty.
+/// Returns an environment variable as a path, unless it is unset or empty.
 pub(crate) fn env_path(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// The paths in a folder, sorted.
+/// Returns the paths in a folder, sorted.
 pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths =
         folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
@@ -124,7 +129,7 @@ pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
     list(folder).unwrap_or_default()
 }
 
-/// The last part of a path; empty if it is not UTF-8.
+/// Returns the last part of a path; empty if it is not UTF-8.
 pub(crate) fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
@@ -133,7 +138,7 @@ pub(crate) fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension().is_some_and(|own| endings.iter().any(|ending| own == *ending))
 }
 
-/// Where a node such as `/dev/dri/renderD128` is under `root`.
+/// Returns where a node such as `/dev/dri/renderD128` is under `root`.
 pub(crate) fn under(root: &Path, node: &Path) -> PathBuf {
     root.join(node.strip_prefix("/").unwrap_or(node))
 }
@@ -155,7 +160,7 @@ pub(crate) fn restore_default(signal: i32) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
-/// Whether this process has CAP_IPC_LOCK, which lifts the limit on locked memory.
+/// Returns true if this process has CAP_IPC_LOCK, which lifts the limit on locked memory.
 pub(crate) fn may_lock_any_memory() -> bool {
     const CAP_IPC_LOCK: u64 = 1 << 14;
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -165,7 +170,7 @@ pub(crate) fn may_lock_any_memory() -> bool {
         .is_some_and(|mask| mask & CAP_IPC_LOCK != 0)
 }
 
-/// The number that tells this process's pid namespace from all others, or 0 without /proc.
+/// Returns the number that tells this process's pid namespace from all others, or 0 without /proc.
 pub(crate) fn pid_namespace() -> u32 {
     identity("/proc/self/ns/pid".as_ref()).map_or(0, |(_, inode)| inode as u32)
 }

@@ -19,7 +19,7 @@ pub(crate) enum Shortage {
 }
 
 impl Shortage {
-    /// The shortage behind an error from opening or copying a file.
+    /// Returns the shortage behind an error from opening or copying a file.
     pub(crate) fn of_open(error: &io::Error) -> Option<Self> {
         match error.raw_os_error()? {
             libc::EMFILE | libc::ENFILE => Some(Self::Descriptors),
@@ -28,14 +28,14 @@ impl Shortage {
         }
     }
 
-    /// The shortage behind an error from starting a process or a thread.
+    /// Returns the shortage behind an error from starting a process or a thread.
     pub(crate) fn of_spawn(error: &io::Error) -> Option<Self> {
         let is_limit = error.raw_os_error() == Some(libc::EAGAIN);
         Self::of_open(error).or(is_limit.then_some(Self::Processes))
     }
 
-    /// What this process is close to running out of. It explains failures that came without an
-    /// errno, as those inside XRT and the dynamic loader do.
+    /// Returns what this process is close to running out of. It explains failures that came without
+    /// an errno, as those inside XRT and the dynamic loader do.
     pub(crate) fn now() -> Option<Self> {
         let files: io::Result<Vec<File>> = (0..SPARE).map(|_| File::open("/")).collect();
         if let Some(shortage) = files.err().as_ref().and_then(Self::of_open) {

@@ -46,7 +46,7 @@ impl Package {
             )));
         }
         let has_uuids = !binary.interface_uuids.is_empty() || binary.logic_uuid.is_some();
-        let rom_timestamp = binary.timestamp().filter(|_| !has_uuids);
+        let rom_timestamp = if has_uuids { None } else { binary.timestamp() };
         if !has_uuids && rom_timestamp.is_none() {
             return Err(Problem::new(
                 &binary.path,
@@ -84,7 +84,8 @@ impl Package {
         }
     }
 
-    /// Whether `other` says all that this does: it is the same shell, or one that goes on this base.
+    /// Returns true if `other` says all that this does: it is the same shell, or one that goes on
+    /// this base.
     fn is_covered_by(&self, other: &Self) -> bool {
         let has_its_interfaces = !self.interface_uuids.is_empty()
             && other.interface_uuids.starts_with(&self.interface_uuids);
@@ -95,9 +96,9 @@ impl Package {
     }
 }
 
-/// The shells in a package, or in an archive of packages. `None` for any other file.
+/// Returns the shells in a package, or in an archive of packages. `None` for any other file.
 pub(crate) fn read(path: &Path) -> Result<Option<Vec<Package>>, Problem> {
-    let holder = archive::holding(path).filter(|_| !path.exists()).unwrap_or(path);
+    let holder = if path.exists() { path } else { archive::holding(path).unwrap_or(path) };
     if !holder.is_file() {
         return Ok(None);
     }

@@ -31,9 +31,9 @@ impl fmt::Display for Ambiguity {
                 let place =
                     if matches!(self, Self::Kernels(_)) { "" } else { " different devices" };
                 let entries = binaries.iter().map(|(path, kernels)| {
-                    format!("{} ({})", text::path(path), text::some(kernels, 4))
+                    format!("{} ({})", text::path(path), text::abridged_list(kernels, 4))
                 });
-                let listing = text::some(entries, LISTED);
+                let listing = text::abridged_list(entries, LISTED);
                 write!(
                     f,
                     "binaries with different kernels fit{place}: {listing}; name the kernel that you want"
@@ -44,12 +44,12 @@ impl fmt::Display for Ambiguity {
                 "{} designs fit that all call their kernel {kernel}: {}; pick one with --design \
                  NAME, or the last that was built with --newest",
                 binaries.len(),
-                text::some(design::short_names(binaries), LISTED),
+                text::abridged_list(design::short_names(binaries), LISTED),
             ),
             Self::Apps(apps) => {
                 let entries =
                     apps.iter().map(|(app, path)| format!("{app} ({})", text::path(path)));
-                let listing = text::some(entries, LISTED);
+                let listing = text::abridged_list(entries, LISTED);
                 write!(
                     f,
                     "several apps would serve, and none of them is loaded: {listing}; give the path of the one that you want, or --design"

@@ -70,38 +70,58 @@ impl Matching {
     /// Finds a kernel a device of its own, if need be by moving others.
     fn place(&mut self, kernel: usize, visited: &mut Vec<usize>) -> bool {
         let holders = self.holders[kernel].clone();
-        let free = holders.iter().copied().find(|&device| self.kernel_of[device].is_none());
-        let can_be_freed = |&device: &usize| {
-            !visited.contains(&device) && {
-                visited.push(device);
-                self.kernel_of[device].is_some_and(|other| self.place(other, visited))
+        if let Some(&free) = holders.iter().find(|&&device| self.kernel_of[device].is_none()) {
+            self.kernel_of[free] = Some(kernel);
+            return true;
+        }
+        for device in holders {
+            if visited.contains(&device) {
+                continue;
             }
-        };
-        let found = free.or_else(|| holders.iter().copied().find(can_be_freed));
-        found.inspect(|&device| self.kernel_of[device] = Some(kernel)).is_some()
+            visited.push(device);
+            if let Some(other) = self.kernel_of[device]
+                && self.place(other, visited)
+            {
+                self.kernel_of[device] = Some(kernel);
+                return true;
+            }
+        }
+        false
     }
 }
 
-/// Chooses for `devices` what serves the most of `kernels`, by noting one way to each set.
+/// One way in which the devices so far can serve a set of kernels.
+#[derive(Clone, Copy, Default)]
+struct Step {
+    served: Served,
+    /// The index of the step for the device before this one.
+    previous: u32,
+    /// The option that this device takes.
+    option: u32,
+}
+
+/// Chooses the options with which `devices` serve the most of `kernels`. Device by device, it keeps
+/// one way to reach each set of kernels, and then follows the largest set back.
 fn search(options: &[Vec<Served>], devices: &[usize], kernels: Served, taken: &mut [usize]) {
-    // A set that can be served, the index of the set before it, and the option between them.
-    let mut steps: Vec<(Served, u32, u32)> = vec![(0, 0, 0)];
+    let mut steps = vec![Step::default()];
     let mut latest = 0..1;
     for &device in devices {
         let mut is_reached = vec![false; 1 << KERNELS];
-        for before in latest.clone() {
-            for (rank, served) in options[device].iter().enumerate() {
-                let set = steps[before].0 | served & kernels;
-                if !std::mem::replace(&mut is_reached[set as usize], true) {
-                    steps.push((set, before as u32, rank as u32));
+        for previous in latest.clone() {
+            for (option, more) in options[device].iter().enumerate() {
+                let served = steps[previous].served | (more & kernels);
+                if !is_reached[served as usize] {
+                    is_reached[served as usize] = true;
+                    steps.push(Step { served, previous: previous as u32, option: option as u32 });
                 }
             }
         }
         latest = latest.end..steps.len();
     }
-    let mut step = latest.min_by_key(|&step| steps[step].0.count_zeros()).unwrap_or(0);
+    let mut index = latest.min_by_key(|&index| steps[index].served.count_zeros()).unwrap_or(0);
     for &device in devices.iter().rev() {
-        (step, taken[device]) = (steps[step].1 as usize, steps[step].2 as usize);
+        taken[device] = steps[index].option as usize;
+        index = steps[index].previous as usize;
     }
 }
 

@@ -2,13 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fmt;
 use std::path::PathBuf;
 
 use super::ambiguity::{Ambiguity, KernelsByBinary};
 use super::assign::assign;
+use super::choice::{Choice, Plan, Switch};
 use super::demand::{Demand, Served};
-use super::signature::KernelSpec;
 use super::standing::{Rank, Standing};
 use crate::catalog::Catalog;
 use crate::device::Device;
@@ -17,74 +16,6 @@ use crate::matching::groups::Groups;
 use crate::matching::{self, Verdict};
 use crate::text;
 use crate::xclbin::Binary;
-
-/// A binary for a device. Both are indexes into what was planned over.
-#[derive(Debug, Clone)]
-pub(crate) struct Choice {
-    pub device: usize,
-    pub binary: usize,
-    /// Why this binary, if others fitted too.
-    preference: Option<String>,
-    /// Whether only `--force` admitted it.
-    is_forced: bool,
-    /// The change of app that an edge board needs first.
-    pub switch: Option<Switch>,
-}
-
-impl Choice {
-    /// What a person should know about it: that it was a choice, or a guess.
-    pub(crate) fn remark(&self) -> Option<String> {
-        let mut remarks = Vec::new();
-        if self.is_forced {
-            remarks.push("forced: nothing proves that it fits".to_owned());
-        }
-        remarks.extend(self.preference.clone());
-        remarks.extend(self.switch.as_ref().map(ToString::to_string));
-        if remarks.is_empty() { None } else { Some(remarks.join("; ")) }
-    }
-
-    /// Why the pair fits, and why it was preferred.
-    pub(crate) fn reason(&self, binary: &Binary, device: &Device, catalog: &Catalog) -> String {
-        let reasons = matching::explain(binary, device, catalog).reasons;
-        let messages = reasons.into_iter().map(|reason| reason.message);
-        text::join(messages.chain(self.preference.clone()), "; ")
-    }
-}
-
-/// The apps between which an edge board is switched.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Switch {
-    pub from: Option<String>,
-    pub to: String,
-}
-
-impl fmt::Display for Switch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(from) = &self.from {
-            write!(f, "unload the app {from}, then ")?;
-        }
-        write!(f, "load the app {} and wait for zocl", self.to)
-    }
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Plan {
-    /// In the order of the devices.
-    pub choices: Vec<Choice>,
-    /// Devices for which there is no right answer, each with the candidates.
-    pub undecided: Vec<(usize, Ambiguity)>,
-    /// The wanted kernels that no chosen binary holds.
-    pub unserved: Vec<KernelSpec>,
-    /// The binaries that the devices would get, whether or not they were chosen.
-    pub favourites: BTreeSet<usize>,
-}
-
-impl Plan {
-    /// Whether something was chosen, and every wanted kernel is in it.
-    pub(crate) fn is_complete(&self) -> bool {
-        !self.choices.is_empty() && self.unserved.is_empty()
-    }
-}
 
 /// A binary that a device admits.
 #[derive(Clone, Copy)]
@@ -151,7 +82,7 @@ impl Planner<'_> {
         self.demand.admits(matching::decide(binary, device, self.catalog))
     }
 
-    /// What each group of devices admits.
+    /// Returns what each group of devices admits.
     fn candidates(&self, groups: &Groups) -> Vec<Vec<Candidate>> {
         let mut lists = vec![Vec::new(); groups.members.len()];
         for (index, binary) in self.binaries.iter().enumerate() {
@@ -181,7 +112,8 @@ impl Planner<'_> {
         (Reverse(self.binaries[binary].built), binary)
     }
 
-    /// The devices that have something to choose from, and those where nothing says what is wanted.
+    /// Returns the devices that have something to choose from, and those where nothing says what is
+    /// wanted.
     fn offers<'a>(
         &self,
         devices: &'a [Device],
@@ -204,7 +136,8 @@ impl Planner<'_> {
                 .or_else(|| self.rival_designs(list));
             ambiguities.push(ambiguity);
         }
-        let (mut offers, mut undecided) = (Vec::new(), Vec::new());
+        let mut offers = Vec::new();
+        let mut undecided = Vec::new();
         for (index, (device, standing)) in devices.iter().zip(standings).enumerate() {
             let group = groups.of_device[index];
             let candidates = candidates[group].as_slice();
@@ -270,7 +203,7 @@ impl Planner<'_> {
             && list.iter().any(is_loaded)
     }
 
-    /// The app that a board would have to be switched to.
+    /// Returns the app that a board would have to be switched to.
     fn app_to_switch_to<'d>(&self, device: &'d Device, candidate: &Candidate) -> Option<&'d str> {
         let app = device.app_with(self.binaries[candidate.binary].uuid)?;
         (candidate.verdict == Verdict::Blocked).then_some(app.name.as_str())
@@ -292,7 +225,8 @@ impl Planner<'_> {
         offer.device.holds(self.binaries[candidate.binary].uuid)
     }
 
-    /// A device's best binary for each set of kernels that it can serve, the preferred one first.
+    /// Returns a device's best binary for each set of kernels that it can serve, the preferred one
+    /// first.
     fn options(&self, offer: &Offer) -> Vec<Candidate> {
         let mut options = offer.candidates.to_vec();
         if !self.demand.newest && !offer.device.loaded_uuids.is_empty() {
@@ -368,7 +302,10 @@ impl Planner<'_> {
     /// `reason` is the reason for taking another binary than the device would prefer by itself.
     fn choice(&self, offer: &Offer, chosen: &Candidate, reason: Option<&str>) -> Choice {
         let preference = (offer.candidates.len() > 1).then(|| {
-            let reason = reason.map_or_else(|| self.why_preferred(offer, chosen), str::to_owned);
+            let reason = match reason {
+                Some(reason) => reason.to_owned(),
+                None => self.why_preferred(offer, chosen),
+            };
             format!("chosen among {} that fit, as {reason}", offer.candidates.len())
         });
         Choice {
@@ -382,7 +319,7 @@ impl Planner<'_> {
         }
     }
 
-    /// Why a device prefers this candidate to its others.
+    /// Returns why a device prefers this candidate to its others.
     fn why_preferred(&self, offer: &Offer, chosen: &Candidate) -> String {
         let built = |candidate: &Candidate| self.binaries[candidate.binary].built;
         let mut rivals = offer.candidates.iter().filter(|other| other.binary != chosen.binary);

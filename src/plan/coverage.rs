@@ -92,7 +92,7 @@ pub(crate) fn gaps<'a>(needs: &'a [Need<'a>], survey: &'a Survey<'a>) -> Vec<Gap
 }
 
 impl Gap<'_> {
-    /// What is lacking where, in one line.
+    /// Returns what is lacking where, in one line.
     pub(crate) fn headline(&self) -> String {
         let (shell, Need { kind, name, .. }) = (self.devices[0].shell_label(), self.need);
         let mut ids: Vec<&String> = self.devices.iter().map(|device| &device.id).collect();
@@ -100,7 +100,7 @@ impl Gap<'_> {
         let places = if ids.is_empty() {
             String::new()
         } else {
-            format!(" at {}", crate::text::some(ids, 4))
+            format!(" at {}", crate::text::abridged_list(ids, 4))
         };
         format!("{shell}{places} has no binary for {kind} {name}")
     }

@@ -44,7 +44,7 @@ impl Demand {
         }
     }
 
-    /// How much of each binary a scan must read to serve it.
+    /// Returns how much of each binary a scan must read to serve it.
     pub(crate) fn depth(&self) -> Depth {
         if self.kernels.iter().any(KernelSpec::has_signature) {
             Depth::Fingerprints
@@ -58,7 +58,7 @@ impl Demand {
         held.fold(0, |served, (bit, _)| served | 1 << bit)
     }
 
-    /// A wanted kernel of the binary whose name is a toolchain's fixed one.
+    /// Returns a wanted kernel of the binary whose name is a toolchain's fixed one.
     pub(super) fn toolchain_kernel_in<'b>(&self, binary: &'b Binary) -> Option<&'b str> {
         let is_wanted = |name: &str| {
             self.kernels.is_empty() || self.kernels.iter().any(|kernel| kernel.name == name)
@@ -66,13 +66,13 @@ impl Demand {
         binary.kernel_names().find(|name| binary.is_toolchain_name(name) && is_wanted(name))
     }
 
-    /// Whether a binary is of any use to it.
+    /// Returns true if a binary is of any use to it.
     pub(crate) fn considers(&self, binary: &Binary) -> bool {
         let held = self.served_by(binary).count_ones() as usize;
         held == self.kernels.len() || (held > 0 && self.count.is_none())
     }
 
-    /// Whether devices with these binaries, one each, are all that is wanted.
+    /// Returns true if devices with these binaries, one each, are all that is wanted.
     pub(crate) fn is_met_by(&self, binaries: &[&Binary]) -> bool {
         binaries.len() >= self.count.unwrap_or(1)
             && self.kernels.iter().all(|kernel| binaries.iter().any(|binary| kernel.is_in(binary)))

@@ -43,11 +43,11 @@ pub(crate) fn warnings<'a>(
 }
 
 fn difference(a: &Kernel, b: &Kernel) -> Option<(usize, String, String)> {
-    (0..a.args.len().max(b.args.len())).find_map(|index| {
-        let (a, b) = (a.args.get(index), b.args.get(index));
-        let agree = a
-            .zip(b)
-            .is_some_and(|(a, b)| a.name == b.name && same_type(&a.type_name, &b.type_name));
-        (!agree).then(|| (index, declared(a), declared(b)))
-    })
+    for index in 0..a.args.len().max(b.args.len()) {
+        match (a.args.get(index), b.args.get(index)) {
+            (Some(a), Some(b)) if a.name == b.name && same_type(&a.type_name, &b.type_name) => {}
+            (a, b) => return Some((index, declared(a), declared(b))),
+        }
+    }
+    None
 }

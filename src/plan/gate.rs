@@ -19,7 +19,7 @@ pub(crate) struct Gate<'a> {
 pub(crate) enum GateFailure {
     DamagedFiles(usize),
     UnreadInventories(usize),
-    /// With the words for which kernel, and what is there in its place.
+    /// The message says which kernel is missing, and what is there in its place.
     MissingKernel(String),
     NoBinary,
     NoDevice,
@@ -35,10 +35,10 @@ pub(crate) enum GateFailure {
 }
 
 /// What the gate goes by, besides the verdicts.
-pub(crate) struct Terms<'a> {
+pub(crate) struct GateInputs<'a> {
     pub damaged_files: usize,
     pub unread_inventories: usize,
-    /// The words for a kernel or a design that no binary has.
+    /// The message for a kernel or a design that no binary has.
     pub missing: Option<String>,
     pub every_device: bool,
     pub companions: &'a [&'a Companion],
@@ -48,8 +48,8 @@ pub(crate) struct Terms<'a> {
 }
 
 impl<'a> Gate<'a> {
-    pub(crate) fn new(survey: &Survey<'a>, terms: Terms) -> Self {
-        let Terms {
+    pub(crate) fn new(survey: &Survey<'a>, inputs: GateInputs) -> Self {
+        let GateInputs {
             damaged_files,
             unread_inventories,
             missing,
@@ -57,7 +57,7 @@ impl<'a> Gate<'a> {
             companions,
             gaps,
             has_dpu,
-        } = terms;
+        } = inputs;
         let total = survey.binaries.len();
         // PYNQ leaves its memory map in users' folders, and it is no part of a release.
         let is_misfit = |&binary: &usize| {
@@ -75,7 +75,7 @@ impl<'a> Gate<'a> {
         let has_models = companions.iter().any(|companion| companion.kind == CompanionKind::Model);
         let is_of_models_alone = total == 0 && has_dpu && has_models;
         match missing {
-            Some(words) => failures.push(GateFailure::MissingKernel(words)),
+            Some(message) => failures.push(GateFailure::MissingKernel(message)),
             None if is_of_models_alone => {}
             None if survey.binaries.iter().all(Binary::is_pynq_memory_map) => {
                 failures.push(GateFailure::NoBinary)
@@ -114,7 +114,7 @@ impl fmt::Display for GateFailure {
             Self::UnreadInventories(files) => {
                 write!(f, "{} could not be read", text::count(*files, "inventory"))
             }
-            Self::MissingKernel(words) => f.write_str(words),
+            Self::MissingKernel(message) => f.write_str(message),
             Self::NoBinary => f.write_str("no binary was found"),
             Self::NoDevice => f.write_str(
                 "there is no device to check against; give --cards FILE or --shell NAME",

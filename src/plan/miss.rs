@@ -47,7 +47,7 @@ pub(crate) struct NearMiss {
     pub is_near: bool,
 }
 
-/// Why no binary serves the planner's demand on any of `devices`.
+/// Returns why no binary serves the planner's demand on any of `devices`.
 pub(crate) fn nothing_fits(planner: Planner, devices: &[Device]) -> Miss {
     let Planner { binaries, demand, .. } = planner;
     if binaries.is_empty() {
@@ -71,7 +71,7 @@ pub(crate) fn nothing_fits(planner: Planner, devices: &[Device]) -> Miss {
     }
 }
 
-/// The pair that comes nearest to fitting. Among equals it is the first.
+/// Returns the pair that comes nearest to fitting. Among equals it is the first.
 pub(crate) fn nearest_miss<'a>(
     planner: Planner,
     devices: &'a [Device],
@@ -89,7 +89,7 @@ pub(crate) fn nearest_miss<'a>(
     Some((device, NearMiss { binary: binary.path.clone(), found, is_near: closeness.is_near() }))
 }
 
-/// The first wanted kernel that no binary holds, if there is one.
+/// Returns the first wanted kernel that no binary holds, if there is one.
 pub(crate) fn missing_kernel(binaries: &[Binary], demand: &Demand) -> Option<Miss> {
     let is_missing = |kernel: &&KernelSpec| !binaries.iter().any(|binary| kernel.is_in(binary));
     let kernel = demand.kernels.iter().find(is_missing)?;
@@ -111,9 +111,11 @@ fn other_signature<'a>(
 }
 
 impl NearMiss {
-    /// A headline, and then each objection with its fix. `device` is left out where it is plain.
+    /// Returns a headline, and then each objection with its fix. `device` is left out where it is
+    /// plain.
     pub(crate) fn explain(&self, device: Option<&str>) -> Vec<Problem> {
-        let (binary, verdict) = (text::path(&self.binary), self.found.verdict);
+        let binary = text::path(&self.binary);
+        let verdict = self.found.verdict;
         let place = device.map(|device| format!(" on {device}")).unwrap_or_default();
         let headline = match verdict {
             Verdict::Blocked => format!("{binary} fits{place}, and is blocked"),
@@ -127,7 +129,7 @@ impl NearMiss {
 }
 
 impl Miss {
-    /// What is amiss in one line, without the reasons and the fix.
+    /// Returns what is amiss in one line, without the reasons and the fix.
     pub(crate) fn headline(&self) -> String {
         let mut first = self.explain().remove(0);
         first.fix = None;
@@ -150,7 +152,7 @@ impl Miss {
                 let hint = if present.is_empty() {
                     "they hold no kernels".into()
                 } else if similar.is_empty() {
-                    format!("there are {}", text::some(present, 10))
+                    format!("there are {}", text::abridged_list(present, 10))
                 } else {
                     format!("did you mean {}?", similar.join(" or "))
                 };

@@ -4,6 +4,7 @@
 
 pub(crate) mod ambiguity;
 mod assign;
+pub(crate) mod choice;
 pub(crate) mod choose;
 #[cfg(feature = "cli")]
 pub(crate) mod coverage;

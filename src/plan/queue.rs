@@ -36,13 +36,13 @@ pub(crate) struct Queue {
     pub waiters: Vec<Waiter>,
 }
 
-/// A short form of a binary's UUID, which is never 0.
+/// Returns a short form of a binary's UUID, which is never 0.
 pub(crate) fn digest(binary: Uuid) -> u64 {
     let (high, low) = binary.as_u64_pair();
     (high ^ low.rotate_left(1)).max(1)
 }
 
-/// The number of a new ticket for these queues.
+/// Returns the number of a new ticket for these queues.
 ///
 /// Only the queues that the job joins count. Jobs for other cards would otherwise use up the
 /// places within which a job may overtake.
@@ -72,8 +72,8 @@ impl Waiter {
 }
 
 impl Queue {
-    /// The waiter that gets the card once it is free: the first, unless one that may pass all
-    /// before it would save the card a download.
+    /// Returns the waiter that gets the card once it is free: the first, unless one that may pass
+    /// all before it would save the card a download.
     fn next(&self, loaded: &[Uuid]) -> Option<Ticket> {
         for (place, waiter) in self.waiters.iter().enumerate() {
             let is_loaded = loaded.iter().any(|&uuid| Some(digest(uuid)) == waiter.binary);
@@ -92,14 +92,15 @@ impl Queue {
         job.is_some_and(|ticket| ticket < first.ticket) || self.next(loaded) == job
     }
 
-    /// The last waiter that must leave before this job's turn can come, whatever is loaded.
+    /// Returns the last waiter that must leave before this job's turn can come, whatever is loaded.
     pub(crate) fn waiter_in_the_way(&self, job: Ticket) -> Option<Ticket> {
         let place = self.waiters.iter().position(|waiter| waiter.ticket == job)?;
-        let (earlier, own) = (&self.waiters[..place], &self.waiters[place]);
+        let earlier = &self.waiters[..place];
+        let own = &self.waiters[place];
         earlier.iter().rfind(|waiter| !own.may_pass(waiter)).map(|waiter| waiter.ticket)
     }
 
-    /// The job that has the card, or that it is kept for.
+    /// Returns the job that has the card, or that it is kept for.
     pub(crate) fn owner(&self, is_leased: bool, loaded: &[Uuid]) -> Option<Ticket> {
         if is_leased { self.holder } else { self.next(loaded) }
     }

@@ -71,7 +71,7 @@ impl Skip {
         }
     }
 
-    /// The causes with their fixes. `device` is left out where it is plain.
+    /// Returns the causes with their fixes. `device` is left out where it is plain.
     pub(crate) fn explain(&self, device: Option<&str>) -> Vec<Problem> {
         match self {
             Self::NearMiss(miss) => miss.explain(device),

@@ -67,7 +67,7 @@ fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-/// Words and single marks, without qualifiers and namespaces.
+/// MessageAndFix and single marks, without qualifiers and namespaces.
 fn tokens(text: &str) -> Vec<&str> {
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
@@ -81,7 +81,9 @@ fn tokens(text: &str) -> Vec<&str> {
         match after.strip_prefix("::") {
             Some(after) => rest = after,
             None => {
-                tokens.extend(Some(token).filter(|token| !IGNORED_WORDS.contains(token)));
+                if !IGNORED_WORDS.contains(&token) {
+                    tokens.push(token);
+                }
                 rest = after.trim_start();
             }
         }
@@ -104,17 +106,18 @@ pub(crate) fn canonical_type(name: &str) -> String {
     normalised(&tokens(name))
 }
 
-/// Whether a host that passes one type is served by a kernel that declares the other.
+/// Returns true if a host that passes one type is served by a kernel that declares the other.
 /// Vitis records every HLS pointer as `void*`, so that stands for any pointer.
 pub(crate) fn same_type(a: &str, b: &str) -> bool {
     if a == b {
         return true;
     }
-    let (a, b) = (canonical_type(a), canonical_type(b));
+    let a = canonical_type(a);
+    let b = canonical_type(b);
     a == b || (a.ends_with('*') && b.ends_with('*') && (a == "void*" || b == "void*"))
 }
 
-/// An argument, or the lack of one, as part of a sentence.
+/// Returns an argument, or the lack of one, as part of a sentence.
 pub(super) fn declared(argument: Option<&Argument>) -> String {
     argument.map_or("missing".into(), |argument| format!("`{}`", argument.declaration()))
 }
@@ -134,6 +137,29 @@ impl Expected {
     }
 }
 
+/// Splits the text between a signature's brackets at each comma that is outside a template.
+fn parse_arguments(list: &str) -> Option<Vec<Expected>> {
+    if list.is_empty() || list == "void" {
+        return Some(Vec::new());
+    }
+    let mut arguments = Vec::new();
+    let mut start = 0;
+    let mut nesting = 0i64;
+    for (at, character) in list.char_indices() {
+        match character {
+            '<' => nesting += 1,
+            '>' => nesting -= 1,
+            ',' if nesting == 0 => {
+                arguments.push(Expected::new(&list[start..at])?);
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    arguments.push(Expected::new(&list[start..])?);
+    Some(arguments)
+}
+
 impl FromStr for KernelSpec {
     type Err = Error;
 
@@ -148,13 +174,7 @@ impl FromStr for KernelSpec {
             None => (spec, None),
             Some((name, rest)) => {
                 let list = rest.trim_end().strip_suffix(')').ok_or_else(invalid)?.trim();
-                let mut nesting = 0i64;
-                let at_top_comma = |c| {
-                    nesting += i64::from(c == '<') - i64::from(c == '>');
-                    c == ',' && nesting == 0
-                };
-                let args = list.split(at_top_comma).filter(|_| !matches!(list, "" | "void"));
-                (name, Some(args.map(Expected::new).collect::<Option<_>>().ok_or_else(invalid)?))
+                (name, Some(parse_arguments(list).ok_or_else(invalid)?))
             }
         };
         let name = name.trim().to_owned();
@@ -167,7 +187,7 @@ impl FromStr for KernelSpec {
 }
 
 impl KernelSpec {
-    /// Whether arguments must be read to tell if a binary serves it.
+    /// Returns true if arguments must be read to tell if a binary serves it.
     pub(crate) fn has_signature(&self) -> bool {
         self.args.is_some()
     }
@@ -176,11 +196,14 @@ impl KernelSpec {
         binary.kernel(&self.name).is_some() && self.difference(binary).is_none()
     }
 
-    /// The binaries whose arguments must be read for `learn`: one for each fingerprint.
+    /// Returns the binaries whose arguments must be read for `learn`: one for each fingerprint.
     pub(crate) fn samples<'a>(&self, binaries: &'a [Binary]) -> HashMap<u64, &'a Binary> {
+        if !self.has_signature() {
+            return HashMap::new();
+        }
         let fingerprinted =
             |binary: &'a Binary| Some((binary.kernel(&self.name)?.fingerprint?, binary));
-        binaries.iter().filter(|_| self.has_signature()).filter_map(fingerprinted).collect()
+        binaries.iter().filter_map(fingerprinted).collect()
     }
 
     /// Lets a fully described binary answer for all whose kernel has this fingerprint.
@@ -188,25 +211,33 @@ impl KernelSpec {
         self.differences.insert(fingerprint, self.difference(described));
     }
 
-    /// The first argument in which the binary's kernel of this name departs from the signature.
+    /// Returns the first argument in which the binary's kernel of this name departs from the
+    /// signature.
     pub(crate) fn difference(&self, binary: &Binary) -> Option<String> {
-        let (expected, kernel) = (self.args.as_ref()?, binary.kernel(&self.name)?);
+        let expected = self.args.as_ref()?;
+        let kernel = binary.kernel(&self.name)?;
         if let Some(known) = kernel.fingerprint.and_then(|print| self.differences.get(&print)) {
             return known.clone();
         }
-        let (actual, kernel) = (&kernel.args, &self.name);
-        (0..expected.len().max(actual.len())).find_map(|index| {
-            let (want, have) = (expected.get(index), actual.get(index));
-            let agree = want.zip(have).is_some_and(|(want, have)| {
-                same_type(&want.type_name, &have.type_name)
-                    && want.name.as_ref().is_none_or(|name| *name == have.name)
-            });
-            (!agree).then(|| {
-                let want = want.map_or("none".into(), |arg| format!("`{}`", arg.written));
-                let have = declared(have);
-                format!("argument {index} of {kernel} is {have}, and the host expects {want}")
-            })
-        })
+        let actual = &kernel.args;
+        let kernel = &self.name;
+        for index in 0..expected.len().max(actual.len()) {
+            let want = expected.get(index);
+            let have = actual.get(index);
+            if let Some(want) = want
+                && let Some(have) = have
+                && same_type(&want.type_name, &have.type_name)
+                && want.name.as_ref().is_none_or(|name| *name == have.name)
+            {
+                continue;
+            }
+            let want = want.map_or("none".into(), |arg| format!("`{}`", arg.written));
+            let have = declared(have);
+            return Some(format!(
+                "argument {index} of {kernel} is {have}, and the host expects {want}"
+            ));
+        }
+        None
     }
 }
 

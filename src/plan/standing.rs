@@ -105,7 +105,7 @@ impl fmt::Display for Exclusion {
             }
             Self::Unleasable(Problem { message, fix, .. }) => {
                 write!(f, "it cannot be leased: {message}")?;
-                fix.iter().try_for_each(|fix| write!(f, "; {fix}"))
+                if let Some(fix) = fix { write!(f, "; {fix}")?; } Ok(())
             }
             Self::NotInherited => {
                 f.write_str("it is not among those that `run` leased for this job")

@@ -31,7 +31,7 @@ impl<'a> Designs<'a> {
         Ok(Self { patterns: matchers, roots })
     }
 
-    /// The folders that lead from a searched path to a file, and then the file's stem.
+    /// Returns the folders that lead from a searched path to a file, and then the file's stem.
     fn names(&self, file: &Path) -> Vec<String> {
         let whole = file.with_extension("").to_string_lossy().replace("!/", "/");
         let depth_of = |root: &PathBuf| {
@@ -42,10 +42,12 @@ impl<'a> Designs<'a> {
         let names: Vec<String> =
             Path::new(&whole).iter().map(|name| name.to_string_lossy().into()).collect();
         let last = names.len().saturating_sub(1);
-        names[self.roots.iter().filter_map(depth_of).min().unwrap_or(last).min(last)..].into()
+        let root_depth = self.roots.iter().filter_map(depth_of).min().unwrap_or(last);
+        names[root_depth.min(last)..].into()
     }
 
-    /// The patterns that a file matches. One with slashes matches names that follow each other.
+    /// Returns the patterns that a file matches. One with slashes matches names that follow each
+    /// other.
     pub(super) fn of(&self, file: &Path) -> Vec<String> {
         let names = self.names(file);
         let matches = |(_, glob): &&(&String, GlobMatcher)| {
@@ -55,9 +57,10 @@ impl<'a> Designs<'a> {
         self.patterns.iter().filter(matches).map(|(pattern, _)| (*pattern).clone()).collect()
     }
 
-    /// Drops the binaries of other designs. Gives the words for each pattern that none matches.
+    /// Drops the binaries of other designs. Returns a problem for each pattern that none matches.
     pub(super) fn keep(&self, found: &mut Vec<Found>) -> Vec<Problem> {
-        let (mut files, mut matched) = (Vec::new(), BTreeSet::new());
+        let mut files = Vec::new();
+        let mut matched = BTreeSet::new();
         found.retain_mut(|one| {
             let Item::Binary(binary) = &mut one.item else { return true };
             files.push(binary.path.clone());
@@ -75,7 +78,7 @@ impl<'a> Designs<'a> {
         let hint = if files.is_empty() {
             "no binary was found at all".into()
         } else if similar.is_empty() {
-            format!("there are {}", text::some(short_names(files), 8))
+            format!("there are {}", text::abridged_list(short_names(files), 8))
         } else {
             format!("did you mean {}?", similar.join(" or "))
         };
@@ -95,10 +98,14 @@ pub(crate) fn short_names(files: &[PathBuf]) -> Vec<String> {
         !names.is_empty() && names.iter().all(|own| own.len() > 1 && end(own) == end(&names[0]))
     };
     while all_share(&names, <[String]>::first) {
-        names.iter_mut().for_each(|own| _ = own.remove(0));
+        for own in &mut names {
+            own.remove(0);
+        }
     }
     while all_share(&names, <[String]>::last) {
-        names.iter_mut().for_each(|own| _ = own.pop());
+        for own in &mut names {
+            own.pop();
+        }
     }
     names.iter().map(|own| own.join("/")).collect()
 }

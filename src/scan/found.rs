@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 
 use crate::companion::Companion;
 use crate::companion::dpu::{self, Dpu};
-use crate::companion::model::Forward;
+use crate::companion::model::SkipRead;
 use crate::error::Problem;
 use crate::limits;
 use crate::xclbin::Binary;
@@ -71,7 +71,7 @@ impl Item {
         path: &Path,
         head: &[u8],
         size: u64,
-        bytes: &mut dyn Forward,
+        bytes: &mut dyn SkipRead,
     ) -> io::Result<Option<Self>> {
         if dpu::is_arch_file(path) {
             let mut content = Vec::new();
@@ -100,13 +100,14 @@ impl Found {
         Self { origin, identity: Some(identity), item }
     }
 
-    /// A problem with a path, for which no other path to the same file can stand.
+    /// Returns a problem with a path, for which no other path to the same file can stand.
     pub(super) fn problem(origin: Origin, problem: Problem) -> Self {
         Self { origin, identity: None, item: Item::Problem(problem.into()) }
     }
 
     pub(super) fn by_path(&self, other: &Self) -> Ordering {
-        let (own, theirs) = (self.item.path().as_os_str(), other.item.path().as_os_str());
+        let own = self.item.path().as_os_str();
+        let theirs = other.item.path().as_os_str();
         (own, self.origin).cmp(&(theirs, other.origin))
     }
 

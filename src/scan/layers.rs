@@ -46,7 +46,9 @@ impl Layers {
     pub(super) fn note(&mut self, member: &mut Member) -> io::Result<bool> {
         let name = os::file_name(member.path);
         let folder = member.path.parent().unwrap_or(member.path);
-        if let Some(deleted) = name.strip_prefix(".wh.").filter(|_| member.size == 0) {
+        if let Some(deleted) = name.strip_prefix(".wh.")
+            && member.size == 0
+        {
             let path = if deleted == ".wh..opq" { folder.into() } else { folder.join(deleted) };
             self.deleted.insert(path);
             return Ok(true);

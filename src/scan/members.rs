@@ -90,7 +90,8 @@ impl Archive<'_> {
 
     /// Returns `None` for a member that is passed over in silence.
     fn read_member(&self, member: &mut Member, origin: Origin) -> io::Result<Option<Item>> {
-        let (path, head) = (member.path, member.head);
+        let path = member.path;
+        let head = member.head;
         if container::is_magic(head) {
             if origin == Origin::Beside {
                 return Ok(Some(Item::Neighbour(path.into())));

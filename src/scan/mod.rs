@@ -43,7 +43,7 @@ pub struct Scan {
     /// A message for each `--design` that matches no binary.
     pub(crate) missing_designs: Vec<Problem>,
     /// The first problem with a path that the caller named.
-    pub(crate) refused: Option<Problem>,
+    pub(crate) named_problem: Option<Problem>,
 }
 
 /// Finds binaries by content in files, folders and archives, and reads their metadata.
@@ -56,7 +56,11 @@ pub struct Scan {
 /// [`Error::Input`] when one of `paths` itself cannot be read. Trouble inside a folder goes to
 /// [`Scan::problems`].
 pub fn scan(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Scan, Error> {
-    paths.into_iter().fold(Search::default(), Search::path).run()
+    let mut search = Search::default();
+    for path in paths {
+        search = search.path(path);
+    }
+    search.run()
 }
 
 /// How far a running scan has come.
@@ -85,19 +89,19 @@ impl Scan {
                 Item::Problem(problem) => {
                     let problem = *problem;
                     if item.origin == Origin::Named {
-                        scan.refused.get_or_insert_with(|| problem.clone());
+                        scan.named_problem.get_or_insert_with(|| problem.clone());
                     }
                     scan.problems.push(problem);
                 }
             }
         }
         scan.problems.dedup();
-        scan.warnings.extend(twins::sort_out(&mut scan.binaries));
+        scan.warnings.extend(twins::mark_copies(&mut scan.binaries));
         scan.warnings.sort();
         scan
     }
 
-    /// Every companion once, whether it is one of these binaries' or nobody's.
+    /// Returns every companion once, whether it is one of these binaries' or nobody's.
     pub(crate) fn companions<'a>(&'a self, binaries: &'a [Binary]) -> Vec<&'a Companion> {
         let owned = binaries.iter().flat_map(|binary| &binary.companions);
         let mut all: Vec<&Companion> = owned.chain(&self.loose_companions).collect();
@@ -120,15 +124,16 @@ impl Scan {
         if self.unopened_archives.is_empty() {
             return None;
         }
-        let names = text::some(self.unopened_archives.iter().map(|path| text::path(path)), 3);
+        let names =
+            text::abridged_list(self.unopened_archives.iter().map(|path| text::path(path)), 3);
         let archives = text::count(self.unopened_archives.len(), "archive");
         let message = format!("{archives} not opened ({names}); --archives opens them");
         Some(Problem::plain(message))
     }
 
-    /// The scan, unless a path that the caller named could not be read.
-    pub(crate) fn accepted(mut self) -> Result<Self, Error> {
-        match self.refused.take() {
+    /// Returns the scan, unless a path that the caller named could not be read.
+    pub(crate) fn fail_on_named_problem(mut self) -> Result<Self, Error> {
+        match self.named_problem.take() {
             Some(problem) => Err(problem.into()),
             None => Ok(self),
         }
@@ -137,12 +142,13 @@ impl Scan {
 
 fn missing_connectivity(binary: &Binary) -> Option<Problem> {
     let kernel = binary.flaws.unwired_kernel.as_ref()?;
-    if binary.format != Format::Xclbin2 {
+    // The builds of 2017 have neither a UUID nor that section, and no driver takes them today.
+    if binary.format != Format::Xclbin2 || binary.uuid.is_nil() {
         return None;
     }
     let message = format!(
         "kernel {kernel} takes pointers, and the binary has no CONNECTIVITY that wires them to \
-         memory; it loads, but a host program can crash when it makes or passes a buffer"
+         memory, so a host program can crash when it makes or passes a buffer"
     );
     let fix = "give the platform's memory ports an SP tag in Vivado, and link it again";
     Some(Problem::new(&binary.path, message).fix(fix))

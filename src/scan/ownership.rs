@@ -84,7 +84,8 @@ fn sort_into_folders(
 ) -> Leftovers {
     extras.sort_by(Found::by_path);
     extras.dedup_by(|later, earlier| later.item.path() == earlier.item.path());
-    let (mut leftovers, mut models) = (Leftovers::default(), Vec::new());
+    let mut leftovers = Leftovers::default();
+    let mut models = Vec::new();
     for Found { item, origin, .. } in extras {
         let folder = folders.get_mut(folder_of(item.path()));
         match (item, folder) {
@@ -120,7 +121,7 @@ fn sort_into_folders(
         }
         let folder = home.and_then(|home| folders.get_mut(home));
         match (given_dpu, folder.as_ref().and_then(|folder| folder.dpu.as_ref())) {
-            (Some(dpu), _) | (None, Some(Ok(dpu))) => model.hold_against_dpu(dpu),
+            (Some(dpu), _) | (None, Some(Ok(dpu))) => model.check_against_dpu(dpu),
             (None, Some(Err(problem))) => leftovers.warnings.push(problem.clone()),
             (None, None) => {}
         }
@@ -159,13 +160,13 @@ fn give_instructions(binary: &mut Binary, folder: &Folder) {
     }
     let mut instructions = first.clone();
     if let Some(generation) = binary.aie.and_then(|aie| aie.generation) {
-        instructions.hold_against_generation(generation, "their binary");
+        instructions.check_generation(generation, "their binary");
     }
     binary.companions.push(instructions);
 }
 
-/// The words of a file's stem without `usual`, which the toolchain gives every such file. So
-/// `final_gemm_512.xclbin` and `gemm_512.insts.txt` have the same ones.
+/// Returns the words of a file's stem without `usual`, which the toolchain gives every such file.
+/// So `final_gemm_512.xclbin` and `gemm_512.insts.txt` have the same ones.
 fn design_words(path: &Path, usual: &str) -> String {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let words = stem.split(['.', '_', '-']).filter(|word| !word.is_empty() && *word != usual);

@@ -22,7 +22,7 @@ pub struct Search {
     pub(crate) exclude: Vec<String>,
     pub(crate) archives: bool,
     pub(crate) designs: Vec<String>,
-    /// The DPU that every model is held against, in place of any `arch.json`.
+    /// The DPU that every model is checked against, in place of any `arch.json`.
     pub(crate) dpu: Option<Dpu>,
 }
 
@@ -67,7 +67,7 @@ impl Search {
     /// # Errors
     /// As for [`scan`](crate::scan), and [`Error::Usage`] for a broken pattern.
     pub fn run(&self) -> Result<Scan, Error> {
-        self.read(Depth::Full, &Progress::default())?.accepted()
+        self.read(Depth::Full, &Progress::default())?.fail_on_named_problem()
     }
 
     pub(crate) fn read(&self, depth: Depth, progress: &Progress) -> Result<Scan, Error> {

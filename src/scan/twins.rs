@@ -21,8 +21,9 @@ const MOST_LINKED: usize = 64;
 const SAMPLE: u64 = 2048;
 
 /// Marks the copies, and gives a warning for each file that only shares a UUID.
-pub(super) fn sort_out(binaries: &mut [Binary]) -> Vec<Problem> {
-    let (mut warnings, mut copies) = (Vec::new(), Vec::new());
+pub(super) fn mark_copies(binaries: &mut [Binary]) -> Vec<Problem> {
+    let mut warnings = Vec::new();
+    let mut copies = Vec::new();
     for twins in sharing_a_uuid(binaries) {
         let first = &binaries[twins[0]];
         let first_sample = sample(first);
@@ -55,34 +56,36 @@ fn have_same_surroundings(a: &Binary, b: &Binary) -> bool {
         && (!(has_models(a) || has_models(b)) || a.companions == b.companions)
 }
 
-/// The indexes of each set of binaries with one UUID, first the one to use.
+/// Returns the indexes of each set of binaries with one UUID, first the one to use.
 fn sharing_a_uuid(binaries: &[Binary]) -> Vec<Vec<usize>> {
     let mut uuids: Vec<_> = binaries.iter().map(|binary| binary.uuid.as_u128()).zip(0..).collect();
     uuids.retain(|&(uuid, _)| uuid != 0);
     uuids.sort_unstable();
     let ordered = |twins: &[(u128, usize)]| {
         let mut indexes: Vec<usize> = twins.iter().map(|&(_, index)| index).collect();
-        indexes.sort_by_cached_key(|&index| standing(&binaries[index]));
+        indexes.sort_by_cached_key(|&index| preference(&binaries[index]));
         indexes
     };
     uuids.chunk_by(|a, b| a.0 == b.0).filter(|twins| twins.len() > 1).map(ordered).collect()
 }
 
-/// Orders copies, first the one to use: a file of its own, and packaged.
-fn standing(binary: &Binary) -> (bool, bool, usize) {
+/// Returns the key by which copies are sorted. The one to use is the least: it is a file of its own,
+/// and lies outside the folders in which v++ works.
+fn preference(binary: &Binary) -> (bool, bool, usize) {
     let is_scratch = |part: &&OsStr| part.as_bytes().starts_with(b"_x") || *part == "int";
     let signs =
         binary.path.iter().filter(is_scratch).count() + usize::from(linked_stem(binary).is_some());
     (binary.embedded.is_some(), binary.archive.is_some(), signs)
 }
 
-/// The `vadd` of `vadd.link.xclbin`, which is what v++ links before it packages.
+/// Returns the `vadd` of `vadd.link.xclbin`, which is what v++ links before it packages.
 fn linked_stem(binary: &Binary) -> Option<&str> {
     let name = binary.path.as_os_str().as_bytes().strip_suffix(b".link.xclbin")?;
     str::from_utf8(name.rsplit(|&byte| byte == b'/').next()?).ok()
 }
 
-/// Packaging adds sections, and leaves as they were all the facts that a verdict rests on.
+/// Returns true if two binaries agree in all the facts that a verdict rests on. Packaging only adds
+/// sections, so it changes none of those.
 fn look_alike(a: &Binary, b: &Binary) -> bool {
     let facts = |of: &Binary| {
         let kind =
@@ -108,7 +111,9 @@ fn look_alike(a: &Binary, b: &Binary) -> bool {
 fn repackaged(binaries: &[Binary]) -> Vec<(usize, usize)> {
     let mut linked = HashMap::<&str, Vec<usize>>::new();
     for (index, binary) in binaries.iter().enumerate() {
-        if let Some(stem) = linked_stem(binary).filter(|_| binary.has_image) {
+        if let Some(stem) = linked_stem(binary)
+            && binary.has_image
+        {
             linked.entry(stem).or_default().push(index);
         }
     }
@@ -148,7 +153,10 @@ fn warning(binary: &Binary, first: &Binary) -> Problem {
 /// The start, middle and end of what it loads, unless that lies in an archive.
 fn sample(binary: &Binary) -> Option<Vec<u8>> {
     let (path, start) = binary.location();
-    let file = binary.archive.is_none().then(|| os::open(path).ok())??;
+    if binary.archive.is_some() {
+        return None;
+    }
+    let file = os::open(path).ok()?;
     let size = binary.image.end - binary.image.start;
     let length = size.min(SAMPLE);
     let mut bytes = vec![0; 3 * length as usize];

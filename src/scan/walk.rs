@@ -17,7 +17,7 @@ use crate::error::Problem;
 use crate::exclude::Exclusions;
 use crate::{archive, os, text};
 
-/// Whether the name promises a binary, so that anything else there deserves a message.
+/// Returns true if the name promises a binary, so that anything else there deserves a message.
 pub(super) fn has_binary_name(path: &Path) -> bool {
     let name = path.as_os_str().as_bytes();
     let name = name.strip_suffix(b".link").unwrap_or(name);

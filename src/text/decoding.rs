@@ -8,7 +8,7 @@ pub(crate) fn check_decoded(value: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// The text in `bytes`, with `\n` line ends and plain spaces.
+/// Returns the text in `bytes`, with `\n` line ends and plain spaces.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {

@@ -7,12 +7,12 @@ use std::path::Path;
 
 use super::join;
 
-/// Whether a terminal would act on this character in place of showing it.
+/// Returns true if a terminal would act on this character in place of showing it.
 pub(crate) fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The text with its control characters spelled out.
+/// Returns the text with its control characters spelled out.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         return Cow::Borrowed(text);
@@ -28,12 +28,13 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
-/// A message of several lines, each of them printable.
+/// Returns a message of several lines, each of them printable.
 pub(crate) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     join(lines.into_iter().map(|line| printable(line.as_ref()).into_owned()), "\n")
 }
 
-/// A path as text. Bytes that are not UTF-8 become `\xNN`, so that two such names stay apart.
+/// Returns a path as text. Bytes that are not UTF-8 become `\xNN`, so that two such names stay
+/// apart.
 pub(crate) fn path(path: &Path) -> Cow<'_, str> {
     if let Some(text) = path.to_str() {
         return Cow::Borrowed(text);
@@ -48,13 +49,13 @@ pub(crate) fn path(path: &Path) -> Cow<'_, str> {
     Cow::Owned(text)
 }
 
-/// A word for a command that people will paste, quoted if a shell would act on it.
+/// Returns a word for a command that people will paste, quoted if a shell would act on it.
 pub(crate) fn shell_word(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./+:=@,".contains(c);
-    match word.chars().all(is_plain) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")).into(),
+    if word.chars().all(is_plain) {
+        return word.into();
     }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
 }
 
 pub(crate) fn serialize_path<S: serde::Serializer>(value: &Path, to: S) -> Result<S::Ok, S::Error> {

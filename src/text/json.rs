@@ -4,21 +4,23 @@ use serde_json::Value;
 
 use crate::{limits, text};
 
-/// Where the first line that opens a JSON object starts. A prompt or a warning may come before.
+/// Returns where the first line that opens a JSON object starts. A prompt or a warning may come
+/// before.
 pub(crate) fn start(text: &str) -> Option<usize> {
     let mut offset = 0;
-    text.split_inclusive('\n').find_map(|line| {
-        let start = offset;
+    for line in text.split_inclusive('\n') {
+        if line.trim_start().starts_with('{') {
+            let after_brace = text[offset..].trim_start()[1..].trim_start();
+            if after_brace.is_empty() || after_brace.starts_with(['"', '}', '“']) {
+                return Some(offset);
+            }
+        }
         offset += line.len();
-        let opens = line.trim_start().starts_with('{') && {
-            let next = text[start..].trim_start()[1..].trim_start();
-            next.is_empty() || next.starts_with(['"', '}', '“'])
-        };
-        opens.then_some(start)
-    })
+    }
+    None
 }
 
-/// The JSON object in a text, whatever stands above and below it.
+/// Returns the JSON object in a text, whatever stands above and below it.
 pub(crate) fn object(text: &str) -> Result<Value, String> {
     let first = start(text).ok_or("it holds no JSON object")?;
     limits::check_json(&text.as_bytes()[first..])?;
@@ -28,7 +30,8 @@ pub(crate) fn object(text: &str) -> Result<Value, String> {
         let cause = error.to_string();
         format!("line {line}: broken JSON: {}", cause.split(" at line ").next().unwrap_or_default())
     })?;
-    let (above, document) = (&text[..first], &text[first..first + documents.byte_offset()]);
+    let above = &text[..first];
+    let document = &text[first..first + documents.byte_offset()];
     for (line, number) in document.lines().zip(1 + above.matches('\n').count()..) {
         text::check_decoded(line).map_err(|cause| format!("line {number}: {cause}"))?;
     }
@@ -38,7 +41,7 @@ pub(crate) fn object(text: &str) -> Result<Value, String> {
     Ok(json)
 }
 
-/// A string or a number as text. The vendor's JSON quotes numbers at will.
+/// Returns a string or a number as text. The vendor's JSON quotes numbers at will.
 pub(crate) fn scalar(value: &Value) -> String {
     match value {
         Value::String(text) => text.trim().to_owned(),

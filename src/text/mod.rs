@@ -9,5 +9,5 @@ mod spelling;
 pub(crate) use decoding::{check_decoded, decode};
 pub(crate) use escape::{is_control, lines, path, printable, serialize_path, shell_word};
 pub(crate) use json::scalar;
-pub(crate) use phrase::{count, join, similar, some, time};
+pub(crate) use phrase::{abridged_list, count, join, similar, time};
 pub(crate) use spelling::{serde_as_text, spelled_enum};

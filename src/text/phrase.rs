@@ -5,13 +5,16 @@ use std::fmt::{Display, Write};
 pub(crate) fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     let mut joined = String::new();
     for (index, item) in items.into_iter().enumerate() {
-        let _ = write!(joined, "{}{item}", if index == 0 { "" } else { separator });
+        if index > 0 {
+            joined.push_str(separator);
+        }
+        let _ = write!(joined, "{item}");
     }
     joined
 }
 
-/// The first `most` items, and how many more there are.
-pub(crate) fn some(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+/// Returns the first `most` items, and how many more there are.
+pub(crate) fn abridged_list(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
     let mut items = items.into_iter();
     let shown = join(items.by_ref().take(most), ", ");
     match items.count() {
@@ -35,7 +38,7 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     }
 }
 
-/// The candidates that look like a misspelling of `word`, nearest first.
+/// Returns the candidates that look like a misspelling of `word`, nearest first.
 pub(crate) fn similar<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let word = word.to_lowercase();
     let distinct: std::collections::BTreeSet<&str> = candidates.collect();

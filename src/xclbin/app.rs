@@ -35,8 +35,8 @@ impl App {
     }
 }
 
-/// The app that a folder belongs to. One for reconfigurable slots has a folder for each, such as
-/// `DPU/DPU_slot0`.
+/// Returns the app that a folder belongs to. One for reconfigurable slots has a folder for each,
+/// such as `DPU/DPU_slot0`.
 pub(crate) fn name(folder: &Path) -> &str {
     let whole = os::file_name(folder);
     whole.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix("_slot").unwrap_or(whole)

@@ -73,16 +73,19 @@ impl Section {
     }
 }
 
-/// Whether bytes start as a binary of either format does.
+/// Returns true if bytes start as a binary of either format does.
 pub(crate) fn is_magic(head: &[u8]) -> bool {
     head.starts_with(b"xclbin2\0") || head.starts_with(b"xclbin0\0")
 }
 
-/// The UUID of the binary that starts at `start` in a file, if one does.
+/// Returns the UUID of the binary that starts at `start` in a file, if one does.
 pub(crate) fn uuid_of_file(path: &Path, start: u64) -> Option<Uuid> {
     let mut head = [0; size_of::<Header>()];
     crate::os::open(path).ok()?.read_exact_at(&mut head, start).ok()?;
-    let header: Header = layout::first(&head).filter(|_| head.starts_with(b"xclbin2\0"))?;
+    if !head.starts_with(b"xclbin2\0") {
+        return None;
+    }
+    let header: Header = layout::first(&head)?;
     Some(Uuid::from_bytes(header.uuid))
 }
 
@@ -102,12 +105,13 @@ impl<'a> Container<'a> {
             return Err(Damage::Magic);
         }
         let (mut binary, sections) = if head.starts_with(b"xclbin0") {
-            old_header(source, &whole(&head)?)?
+            old_header(source, &parse_header(&head)?)?
         } else {
-            let header = whole(&head)?;
+            let header = parse_header(&head)?;
             (header_fields(source, &header)?, section_table(source, &header)?)
         };
-        let (declared, length) = (binary.size, source.size());
+        let declared = binary.size;
+        let length = source.size();
         for section in &sections {
             let Section { kind, offset, size, .. } = *section;
             let Some(end) = offset.checked_add(size).filter(|&end| end <= length) else {
@@ -134,15 +138,19 @@ impl<'a> Container<'a> {
     pub(super) fn preload(&mut self, kinds: &[Kind]) -> Result<(), Damage> {
         const PADDING: u64 = 8;
         let wanted = kinds.iter().filter_map(|&kind| self.first(kind));
-        let mut spans: Vec<(u64, u64)> = wanted.map(|s| (s.offset, s.offset + s.size)).collect();
-        spans.sort_unstable();
+        let mut spans: Vec<_> =
+            wanted.map(|section| section.offset..section.offset + section.size).collect();
+        spans.sort_unstable_by_key(|span| span.start);
         spans.dedup_by(|next, run| {
-            let touches = next.0 <= run.1 + PADDING;
-            run.1 = if touches { run.1.max(next.1) } else { run.1 };
+            let touches = next.start <= run.end + PADDING;
+            if touches {
+                run.end = run.end.max(next.end);
+            }
             touches
         });
-        for (start, end) in spans {
-            self.runs.push((start, self.source.read(start, (end - start) as usize)?));
+        for span in spans {
+            let bytes = self.source.read(span.start, (span.end - span.start) as usize)?;
+            self.runs.push((span.start, bytes));
         }
         Ok(())
     }
@@ -151,7 +159,7 @@ impl<'a> Container<'a> {
         self.sections.iter().filter(move |section| section.id == kind.0)
     }
 
-    /// The first section of a kind, which is the one that the driver uses.
+    /// Returns the first section of a kind, which is the one that the driver uses.
     pub(super) fn first(&self, kind: Kind) -> Option<&Section> {
         self.all(kind).next()
     }
@@ -160,21 +168,22 @@ impl<'a> Container<'a> {
         self.first(kind).is_some()
     }
 
-    /// The whole first section of a kind, unless it is absent or empty.
+    /// Returns the whole first section of a kind, unless it is absent or empty.
     pub(super) fn read(&self, kind: Kind) -> Result<Option<Cow<'_, [u8]>>, Damage> {
         let Some(section) = self.first(kind).filter(|section| section.size > 0) else {
             return Ok(None);
         };
         limits::METADATA.check(section.size)?;
-        let (offset, size) = (section.offset, section.size as usize);
-        match self
-            .runs
-            .iter()
-            .find_map(|(start, run)| range(run, offset.checked_sub(*start)?, size))
-        {
-            Some(bytes) => Ok(Some(bytes.into())),
-            None => Ok(Some(self.source.read(offset, size)?)),
+        let offset = section.offset;
+        let size = section.size as usize;
+        for (start, run) in &self.runs {
+            if offset >= *start
+                && let Some(bytes) = range(run, offset - start, size)
+            {
+                return Ok(Some(bytes.into()));
+            }
         }
+        Ok(Some(self.source.read(offset, size)?))
     }
 
     /// Up to `most` bytes from within a section.
@@ -189,12 +198,12 @@ impl<'a> Container<'a> {
     }
 }
 
-fn whole<T: FromBytes>(head: &[u8]) -> Result<T, Damage> {
+fn parse_header<T: FromBytes>(head: &[u8]) -> Result<T, Damage> {
     let cut = Damage::Truncated { have: head.len() as u64, want: size_of::<T>() as u64 };
     layout::first(head).ok_or(cut)
 }
 
-/// The length that a header of type `T` declares, once the file is known to be that long.
+/// Returns the length that a header of type `T` declares, once the file is known to be that long.
 fn length<T>(source: &dyn Source, declared: u64) -> Result<u64, Damage> {
     if source.size() < declared {
         Err(Damage::Truncated { have: source.size(), want: declared })
@@ -237,7 +246,8 @@ fn header_fields(source: &dyn Source, header: &Header) -> Result<Binary, Damage>
 fn section_table(source: &dyn Source, header: &Header) -> Result<Vec<Section>, Damage> {
     let count = header.sections.get() as usize;
     limits::SECTIONS.check(count)?;
-    let (start, size) = (size_of::<Header>(), count * size_of::<SectionEntry>());
+    let start = size_of::<Header>();
+    let size = count * size_of::<SectionEntry>();
     let too_long =
         || Damage::part("section table", format!("its {count} entries do not fit in the file"));
     if (start + size) as u64 > header.length.get() {

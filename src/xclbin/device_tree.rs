@@ -55,7 +55,8 @@ impl<'a> Tree<'a> {
             return Err("it is not a device tree of version 16 or 17".into());
         }
         let block = |start: U32, size: u32| {
-            let (start, size) = (start.get() as usize, size as usize);
+            let start = start.get() as usize;
+            let size = size as usize;
             let tree = bytes.get(..header.size.get() as usize);
             let block = tree.and_then(|tree| tree.get(start..)?.get(..size));
             let block = block.filter(|_| start >= offset_of!(Header, nodes_size));
@@ -93,7 +94,8 @@ impl<'a> Tree<'a> {
                     return Ok(Some(Item::Node(until_nul(name))));
                 }
                 PROPERTY => {
-                    let (length, name_at) = (self.word()?, self.word()?);
+                    let length = self.word()?;
+                    let name_at = self.word()?;
                     let value = self.take(length)?;
                     let name = self.strings.get(name_at..).ok_or("a property has no name")?;
                     let name = &name[..name.len().min(LONGEST_NAME)];
@@ -112,7 +114,8 @@ impl<'a> Tree<'a> {
 
 /// The value of every property of this name, as text.
 pub(crate) fn strings(bytes: &[u8], property: &str) -> Result<Vec<String>, String> {
-    let (mut tree, mut values) = (Tree::open(bytes)?, Vec::new());
+    let mut tree = Tree::open(bytes)?;
+    let mut values = Vec::new();
     while let Some(item) = tree.next()? {
         if let Item::Property(name, value) = item
             && name == property.as_bytes()

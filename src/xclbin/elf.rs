@@ -19,7 +19,7 @@ pub(crate) fn is_elf(head: &[u8]) -> bool {
     head.starts_with(header::ELFMAG)
 }
 
-/// The processor of the ELF at `at` in a section, if one starts there.
+/// Returns the processor of the ELF at `at` in a section, if one starts there.
 pub(super) fn processor(
     container: &Container,
     section: &Section,
@@ -35,7 +35,7 @@ pub(super) fn processor(
     }))
 }
 
-/// The distinct processors of the PS kernels.
+/// Returns the distinct processors of the PS kernels.
 pub(super) fn ps_processors(container: &Container) -> Result<Vec<Processor>, Damage> {
     let mut processors = Vec::new();
     for (index, section) in container.all(Kind::SOFT_KERNEL).filter(|s| s.size > 0).enumerate() {
@@ -56,7 +56,7 @@ pub(super) fn ps_processors(container: &Container) -> Result<Vec<Processor>, Dam
     Ok(processors)
 }
 
-/// The offsets in an executable or library at which a binary's magic stands.
+/// Returns the offsets in an executable or library at which a binary's magic stands.
 pub(crate) fn embedded(source: &dyn Source) -> Result<Vec<u64>, Damage> {
     const MAGIC: &[u8] = b"xclbin2\0";
     const CHUNK: u64 = 1 << 20;
@@ -64,7 +64,8 @@ pub(crate) fn embedded(source: &dyn Source) -> Result<Vec<u64>, Damage> {
     let mut spans =
         data_spans(source).unwrap_or_else(|| std::iter::once(0..source.size()).collect());
     spans.sort_by_key(|span| span.start);
-    let (mut offsets, mut searched) = (Vec::new(), 0);
+    let mut offsets = Vec::new();
+    let mut searched = 0;
     for span in spans {
         let end = span.end.min(source.size());
         for start in (span.start.max(searched)..end).step_by(CHUNK as usize) {
@@ -79,7 +80,8 @@ pub(crate) fn embedded(source: &dyn Source) -> Result<Vec<u64>, Damage> {
     Ok(offsets)
 }
 
-/// The sections that hold program data; `None` where the section table is stripped or unsound.
+/// Returns the sections that hold program data; `None` where the section table is stripped or
+/// unsound.
 fn data_spans(source: &dyn Source) -> Option<Vec<Range<u64>>> {
     let elf = Elf::parse_header(&source.read(0, ELF_HEADER as usize).ok()?).ok()?;
     let context = Ctx::new(elf.container().ok()?, elf.endianness().ok()?);
@@ -87,7 +89,10 @@ fn data_spans(source: &dyn Source) -> Option<Vec<Range<u64>>> {
     // goblin takes offset 0 to mean "no table", so the byte before the table is read too.
     let table =
         source.read(elf.e_shoff.checked_sub(1)?, 1 + count * SectionHeader::size(context)).ok()?;
-    let sections = SectionHeader::parse(&table, 1, count, context).ok().filter(|_| count > 0)?;
+    if count == 0 {
+        return None;
+    }
+    let sections = SectionHeader::parse(&table, 1, count, context).ok()?;
     let data = sections.iter().filter(|section| section.sh_type == SHT_PROGBITS);
     Some(
         data.map(|section| section.sh_offset..section.sh_offset.saturating_add(section.sh_size))

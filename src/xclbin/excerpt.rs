@@ -55,7 +55,7 @@ impl Excerpt {
         Ok(Ok(excerpt))
     }
 
-    /// The spans that a description reads, by their starts.
+    /// Returns the spans that a description reads, by their starts.
     fn wanted(&self) -> Result<Vec<(u64, u64)>, Damage> {
         let (container, _) = Container::open(self)?;
         let others = [Kind::SYSTEM_METADATA, Kind::AIE_PARTITION];

@@ -99,7 +99,7 @@ pub struct UnitLayout {
 }
 
 impl UnitLayout {
-    /// The banks that the argument of this index is wired to.
+    /// Returns the banks that the argument of this index is wired to.
     pub fn banks(&self, argument: u64) -> Vec<&str> {
         let wired = self.connections.iter().filter(|wire| wire.argument == argument);
         wired.map(|wire| wire.memory.as_str()).collect()

@@ -166,7 +166,7 @@ pub(super) struct BlockWrite {
     pub address: U32,
 }
 
-/// The layout that `bytes` start with, if they are long enough.
+/// Returns the layout that `bytes` start with, if they are long enough.
 pub(super) fn first<T: FromBytes>(bytes: &[u8]) -> Option<T> {
     T::read_from_prefix(bytes).ok().map(|(value, _)| value)
 }

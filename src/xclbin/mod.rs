@@ -210,7 +210,8 @@ impl Binary {
         self.real_kernels().find(|kernel| kernel.name == name)
     }
 
-    /// The NPU instructions that go with it, if a scan has found them and it is plain which they are.
+    /// Returns the NPU instructions that go with it, if a scan has found them and it is plain which
+    /// they are.
     pub fn instructions(&self) -> Option<&Companion> {
         self.companions.iter().find(|companion| companion.kind == CompanionKind::Instructions)
     }
@@ -223,13 +224,16 @@ impl Binary {
         if let Some(instructions) = self.instructions() {
             let mut checked = instructions.clone();
             if let (Some(generation), None) = (generation, &checked.fault) {
-                checked.hold_against_generation(generation, "the device");
+                checked.check_generation(generation, "the device");
             }
-            return checked.problem().map_or(Ok(instructions), Err);
+            return match checked.problem() {
+                Some(problem) => Err(problem),
+                None => Ok(instructions),
+            };
         }
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
         let candidates =
-            text::some(self.possible_instructions.iter().map(|path| text::path(path)), 4);
+            text::abridged_list(self.possible_instructions.iter().map(|path| text::path(path)), 4);
         let cause = if self.possible_instructions.is_empty() {
             "no instruction stream or NPU program lies beside it".into()
         } else {
@@ -297,7 +301,7 @@ impl Binary {
         Some(self.rom_timestamp).filter(|&time| time != 0)
     }
 
-    /// Whether it has an identifier of the shell that it was built for.
+    /// Returns true if it has an identifier of the shell that it was built for.
     pub(crate) fn identifies_its_shell(&self) -> bool {
         self.timestamp().is_some() || !self.interface_uuids.is_empty()
     }
@@ -308,7 +312,7 @@ impl Binary {
         !self.has_image && self.platform.as_str() == "xilinx_zcu111_name_0_1"
     }
 
-    /// How many things its description lists, as a measure of the memory that it takes.
+    /// Returns how many things its description lists, as a measure of the memory that it takes.
     pub(crate) fn parts(&self) -> usize {
         let of_kernel = |kernel: &Kernel| {
             let wires: usize = kernel.layout.iter().map(|unit| unit.connections.len()).sum();
@@ -317,12 +321,12 @@ impl Binary {
         self.sections.len() + self.memory.len() + self.kernels.iter().map(of_kernel).sum::<usize>()
     }
 
-    /// The file that holds its bytes, and where they start.
+    /// Returns the file that holds its bytes, and where they start.
     pub(crate) fn location(&self) -> (&Path, u64) {
         self.embedded.as_ref().map_or((&self.path, 0), |place| (&place.file, place.offset))
     }
 
-    /// Whether two descriptions, of any depth, are of one build.
+    /// Returns true if two descriptions, of any depth, are of one build.
     pub(crate) fn is_same_build(&self, other: &Self) -> bool {
         let key = |b: &Self| (b.uuid, b.size, b.built, b.rom_timestamp, b.image.clone());
         key(self) == key(other)

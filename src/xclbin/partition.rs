@@ -23,7 +23,8 @@ fn damaged(cause: impl ToString) -> Damage {
 pub(super) fn parse(bytes: &[u8]) -> Result<PartitionMetadata, Damage> {
     let mut tree = Tree::open(bytes).map_err(damaged)?;
     let mut partition = PartitionMetadata::default();
-    let (mut in_interfaces, mut lists) = (false, 0);
+    let mut in_interfaces = false;
+    let mut lists = 0;
     // For each child of `/interfaces`, its UUID as written.
     let mut written: Vec<Option<&[u8]>> = Vec::new();
     while let Some(item) = tree.next().map_err(damaged)? {

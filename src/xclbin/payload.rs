@@ -35,7 +35,9 @@ pub(super) fn read(container: &Container, binary: &mut Binary) -> Result<(), Dam
         return Ok(());
     }
     let head = container.peek(section, 0, HEAD)?;
-    binary.afi = afi(&head).filter(|_| section.size <= LONGEST_AFI);
+    if section.size <= LONGEST_AFI {
+        binary.afi = afi(&head);
+    }
     binary.flaws.bitstream = match bit_header(&head) {
         Some((part, Range { end: want, .. })) => {
             binary.bitstream_part = board::die(&layout::string(part));
@@ -56,7 +58,7 @@ fn afi(head: &[u8]) -> Option<String> {
     is_plain.then(|| id.to_owned())
 }
 
-/// Where the data lies that follows the `.bit` header at `start` in a file.
+/// Returns where the data lies that follows the `.bit` header at `start` in a file.
 pub(crate) fn configuration_data(file: &File, start: u64) -> Option<Range<u64>> {
     let mut head = [0; HEAD as usize];
     let length = file.read_at(&mut head, start).ok()?;
@@ -64,7 +66,7 @@ pub(crate) fn configuration_data(file: &File, start: u64) -> Option<Range<u64>> 
     Some(start + data.start..start + data.end)
 }
 
-/// The part that a `.bit` header names, and where it says that the data lies.
+/// Returns the part that a `.bit` header names, and where it says that the data lies.
 fn bit_header(head: &[u8]) -> Option<(&[u8], Range<u64>)> {
     let mut rest = head.strip_prefix(BIT_MAGIC)?;
     let mut field = |key: u8| {
@@ -73,13 +75,16 @@ fn bit_header(head: &[u8]) -> Option<(&[u8], Range<u64>)> {
         rest = after;
         value.strip_suffix(b"\0")
     };
-    let (_design, part, _date, _time) = (field(b'a')?, field(b'b')?, field(b'c')?, field(b'd')?);
+    let _design = field(b'a')?;
+    let part = field(b'b')?;
+    let _date = field(b'c')?;
+    let _time = field(b'd')?;
     let (length, data) = U32::read_from_prefix(rest.strip_prefix(b"e")?).ok()?;
     let start = (head.len() - data.len()) as u64;
     Some((part, start..start + u64::from(length.get())))
 }
 
-/// What the binary would load, in words.
+/// Returns what the binary would load, in words.
 pub(super) fn content(container: &Container, binary: &Binary) -> &'static str {
     match binary.flaws.bitstream {
         _ if binary.afi.is_some() => "AFI id",

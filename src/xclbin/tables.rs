@@ -89,7 +89,8 @@ impl<'a, T: Entry> Table<'a, T> {
     fn read(container: &'a Container, kind: Kind) -> Result<Self, Damage> {
         let bytes = container.read(kind)?.unwrap_or_default();
         let declared = layout::first::<T::Count>(&bytes).map(Into::into);
-        let (count, size) = (declared.unwrap_or(0) as usize, bytes.len());
+        let count = declared.unwrap_or(0) as usize;
+        let size = bytes.len();
         T::LIMIT.check(count)?;
         let table = Self { kind, bytes, count, entry: PhantomData };
         if (declared.is_none() && size > 0) || table.entries().len() < count {
@@ -117,7 +118,8 @@ impl Table<'_, Wire> {
             let ends = [(wire.ip, ips.kind, ips.count), (wire.bank, banks.kind, banks.count)];
             for (index, table, count) in ends {
                 if index.get() as usize >= count {
-                    let (index, name) = (index.get().cast_signed(), table.name());
+                    let index = index.get().cast_signed();
+                    let name = table.name();
                     return damaged(format!(
                         "it refers to entry {index} of {name}, which has {count}"
                     ));

@@ -51,16 +51,22 @@ struct Position {
 
 impl Position {
     /// Steps onto an element, and gives its level if all above it follow `PATH`.
-    fn meet(&mut self, name: &str, is_empty: bool) -> Result<Option<usize>, Exceeded> {
+    fn enter(&mut self, name: &str, is_empty: bool) -> Result<Option<usize>, Exceeded> {
         let level = self.open;
         limits::XML_DEPTH.check(level + 1)?;
-        self.open += usize::from(!is_empty);
+        if !is_empty {
+            self.open += 1;
+        }
         if level != self.on_path {
             return Ok(None);
         }
         if level < PATH.len() {
-            self.has_root |= level == 0 && name == PATH[0];
-            self.on_path += usize::from(!is_empty && name == PATH[level]);
+            if name == PATH[level] {
+                self.has_root = true;
+                if !is_empty {
+                    self.on_path += 1;
+                }
+            }
             self.earlier_parts = self.parts;
         } else if matches!(name, "arg" | "port" | "instance") {
             self.parts += 1;
@@ -86,7 +92,7 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
     let mut position = Position::default();
     loop {
         while let Some(leaf) = take_leaf(reader.get_mut(), &text) {
-            if position.meet(leaf.name().0, true)? == Some(PATH.len()) {
+            if position.enter(leaf.name().0, true)? == Some(PATH.len()) {
                 xml.take_kernel_part(&leaf, depth)?;
             }
         }
@@ -104,13 +110,15 @@ pub(super) fn parse(bytes: &[u8], depth: Depth) -> Result<Xml, Damage> {
             Event::Eof => return Err(damaged("it has no <project> element")),
             _ => continue,
         };
-        match position.meet(element.name().0, is_empty)? {
+        match position.enter(element.name().0, is_empty)? {
             Some(level) if level < PATH.len() => xml.take(level, &element, depth)?,
             Some(_) => xml.take_kernel_part(&element, depth)?,
             None => {}
         }
     }
-    xml.kernels.iter_mut().for_each(join_components);
+    for kernel in &mut xml.kernels {
+        join_components(kernel);
+    }
     Ok(xml)
 }
 
@@ -119,7 +127,9 @@ fn join_components(kernel: &mut Kernel) {
     kernel.args.sort_by_key(|arg| arg.index);
     kernel.args.dedup_by(|component, arg| {
         let same = component.index == arg.index;
-        arg.size = arg.size.saturating_add(if same { component.size } else { 0 });
+        if same {
+            arg.size = arg.size.saturating_add(component.size);
+        }
         same
     });
 }
@@ -164,7 +174,9 @@ impl Xml {
             },
             (4, "kernel") => {
                 limits::KERNELS.check(self.kernels.len() + 1)?;
-                self.long_name = self.long_name.take().or_else(|| long_name(element));
+                if self.long_name.is_none() {
+                    self.long_name = long_name(element);
+                }
                 self.kernels.push(kernel(element, depth)?);
             }
             _ => {}
@@ -193,7 +205,9 @@ impl Xml {
             "port" if depth == Depth::Full => kernel.ports.push(port(element)),
             "instance" => {
                 let [name] = names(element, ["name"])?;
-                kernel.compute_units.extend((depth == Depth::Full).then(|| name.into()));
+                if depth == Depth::Full {
+                    kernel.compute_units.push(name.into());
+                }
             }
             "extended-data" => {
                 kernel.missing_pdi = number(&attributes(element, ["dpu_kernel_id"])[0]);
@@ -232,16 +246,19 @@ fn kernel(element: &BytesStart, depth: Depth) -> Result<Kernel, Damage> {
 fn argument(element: &BytesStart) -> Option<Argument> {
     let [name, type_name, id, qualifier, size, offset, port] =
         attributes(element, ["name", "type", "id", "addressQualifier", "size", "offset", "port"]);
-    let qualifiers = ["scalar", "global", "constant", "local", "stream"];
+    let qualifier = match qualifier.parse::<u64>() {
+        Ok(0) => "scalar",
+        Ok(1) => "global",
+        Ok(2) => "constant",
+        Ok(3) => "local",
+        Ok(4) => "stream",
+        _ => "unknown",
+    };
     Some(Argument {
         index: number(&id)?,
         name: name.into(),
         type_name: type_name.into(),
-        qualifier: qualifier
-            .parse()
-            .ok()
-            .and_then(|n: usize| qualifiers.get(n))
-            .unwrap_or(&"unknown"),
+        qualifier,
         size: number(&size).unwrap_or(0),
         offset: number(&offset).unwrap_or(0),
         port: port.into(),
@@ -294,7 +311,9 @@ fn names<'a, const N: usize>(
     keys: [&str; N],
 ) -> Result<[Cow<'a, str>; N], Damage> {
     let values = attributes(element, keys);
-    values.iter().try_for_each(|value| limits::NAME.check(value.len()))?;
+    for value in &values {
+        limits::NAME.check(value.len())?;
+    }
     Ok(values)
 }
 

@@ -39,8 +39,8 @@ fn each_mistake_names_the_argument_what_it_takes_and_what_it_got() {
 fn streams_are_skipped_and_an_unknown_type_goes_by_its_size() {
     on_two_cards(|host| {
         let mixed = load(request()).unwrap()[0].launcher("mixed").unwrap();
-        let (x, raw) =
-            (mixed.buffer("x", &[1.0f32]).unwrap(), mixed.buffer("raw", &[[1u8; 3]]).unwrap());
+        let x = mixed.buffer("x", &[1.0f32]).unwrap();
+        let raw = mixed.buffer("raw", &[[1u8; 3]]).unwrap();
         says(
             mixed.run((&x, &raw, 1.0, 1i16, [0u8; 32], 1u64)),
             &["`ap_uint<512> key`", "64 bytes", "[u8; 32]"],

@@ -56,7 +56,7 @@ fn on_two_cards(body: impl FnOnce(&VirtualHost)) {
     kit::on_virtual_cards(set_up, body);
 }
 
-/// The inputs 1, 2, 3 and 10, 20, 30, and room for their sums.
+/// Returns the inputs 1, 2, 3 and 10, 20, 30, and room for their sums.
 fn operands(vadd: &Launcher) -> [Buffer<i32>; 3] {
     [vadd.buffer("in1", &[1, 2, 3]), vadd.buffer("in2", &[10, 20, 30]), vadd.zeroed("out", 3)]
         .map(Result::unwrap)

@@ -49,10 +49,8 @@ fn the_caller_passes_only_data() {
         }
         for &(path, design, sums) in &cases {
             let vadd = launcher(path, design).unwrap();
-            let (a, b) = (
-                vadd.buffer("bo0", &[1, 2, 3]).unwrap(),
-                vadd.buffer("bo1", &[10, 20, 30]).unwrap(),
-            );
+            let a = vadd.buffer("bo0", &[1, 2, 3]).unwrap();
+            let b = vadd.buffer("bo1", &[10, 20, 30]).unwrap();
             let mut out = vadd.zeroed::<i32>("bo2", 3).unwrap();
             vadd.run((&a, &b, &mut out)).unwrap();
             assert_eq!(out.to_vec().unwrap(), sums);

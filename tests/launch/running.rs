@@ -34,7 +34,8 @@ fn buffers_are_rewritten_read_in_part_and_used_again() {
 fn work_goes_to_the_unit_that_reaches_its_buffers_and_no_unit_is_lost() {
     on_two_cards(|host| {
         let cards = load(request()).unwrap();
-        let (vadd, units) = (cards[0].launcher("vadd").unwrap(), cards[0].units());
+        let vadd = cards[0].launcher("vadd").unwrap();
+        let units = cards[0].units();
         #[cfg(not(feature = "xrt"))]
         let units = units.unwrap();
         let second = units[1].launcher("vadd").unwrap();

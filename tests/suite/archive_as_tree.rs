@@ -112,7 +112,7 @@ fn make_tree(desk: &Desk, nodes: &[(&str, &str, Node)]) {
     shell(desk, "find pack -type f -size +20k -exec fallocate --dig-holes {} ';'");
 }
 
-/// The exit code and the whole report of `check`, with `root` taken out of its paths.
+/// Returns the exit code and the whole report of `check`, with `root` taken out of its paths.
 fn check(desk: &Desk, path: &str, root: &str, exclusion: &str) -> (Option<i32>, Value) {
     let ran = desk.run(&format!("check {path} {exclusion} --json"));
     let report = ran.json().to_string().replace(root, "");
@@ -123,8 +123,8 @@ fn compare(nodes: &[(&str, &str, Node)], packer: &str, exclusion: &str) {
     let desk = Desk::with_card(&U50);
     make_tree(&desk, nodes);
     shell(&desk, packer);
-    let (archive, tree) =
-        (check(&desk, "out", "out!/", exclusion), check(&desk, "pack", "pack/", exclusion));
+    let archive = check(&desk, "out", "out!/", exclusion);
+    let tree = check(&desk, "pack", "pack/", exclusion);
     assert_eq!(archive, tree, "{packer}");
 }
 

@@ -36,12 +36,13 @@ fn names(bits: u8) -> Vec<&'static str> {
 fn every_kernel_is_served_exactly_when_brute_force_finds_a_way() {
     let held = prop_oneof![3 => (0..4).prop_map(|bit| 1u8 << bit), 1 => 1..16u8];
     let cases = (vec(0..3usize, 1..5), vec((0..3usize, held), 3..10), 1..16u8);
-    let (spread, impossible) = (Cell::new(0), Cell::new(0));
+    let spread = Cell::new(0);
+    let impossible = Cell::new(0);
     let outcome = TestRunner::new(seeded(300)).run(&cases, |(cards, binaries, wanted)| {
         let desk = Desk::new();
-        cards.iter().enumerate().for_each(|(bus, &shell)| {
-            drop(desk.host.card(&format!("0000:0{bus}:00.1"), &SHELLS[shell]))
-        });
+        for (bus, &shell) in cards.iter().enumerate() {
+            desk.host.card(&format!("0000:0{bus}:00.1"), &SHELLS[shell]);
+        }
         for (index, &(shell, held)) in binaries.iter().enumerate() {
             Xclbin::new(&SHELLS[shell], &names(held)).write(desk.path(format!("bins/{index}")));
         }

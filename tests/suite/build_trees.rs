@@ -161,6 +161,10 @@ fn every_reason_is_given_for_one_file_and_none_twice() {
 
     desk.host.card("0000:00:1d.0", &F1);
     Xclbin::new(&F1, &["k"]).with(kind::BITSTREAM, "agfi-0").write(desk.path("afi"));
-    let plan = desk.run("load -n afi").exits(0).prints(&["these 2: nothing fits"]).out;
-    assert_eq!(plan.matches("family:").count(), 3, "{plan}");
+    let plan = desk
+        .run("load -n afi")
+        .exits(0)
+        .prints(&["these 4: none of these binaries was built for this board"])
+        .out;
+    assert!(!plan.contains("fix:"), "{plan}");
 }

@@ -143,9 +143,9 @@ fn different_files_with_one_uuid_get_a_warning_and_copies_do_not() {
 #[test]
 fn without_a_path_the_variable_comes_first_then_the_config_then_the_current_folder() {
     let desk = Desk::new();
-    ["here", "set/a", "listed/a"]
-        .iter()
-        .for_each(|path| drop(built(1, 300).write(desk.path(path))));
+    for path in ["here", "set/a", "listed/a"].iter() {
+        built(1, 300).write(desk.path(path));
+    }
     let paths = |command: &mut std::process::Command| {
         column(&run(command).exits(0).json()["binaries"], "path")
     };

@@ -12,7 +12,7 @@ use crate::support::{Desk, XCLMATCH, column, run, seeded};
 const B3136: u64 = 0x101000016010406;
 const B4096: u64 = 0x101000016010407;
 
-/// A host with a Strix NPU, and these files in `b`. The binaries are designs of their own.
+/// Returns a host with a Strix NPU, and these files in `b`. The binaries are designs of their own.
 fn npu_with(binaries: &[&str], files: &[(&str, Vec<u8>)]) -> Desk {
     let desk = Desk::new();
     desk.host.npu("0000:c5:00.1", "0x17f0", "0x10");

@@ -32,7 +32,8 @@ fn every_binary_agrees_with_the_manifest() {
     assert_eq!(scan["binaries"].as_array().unwrap().len(), binaries.len());
 
     for entry in binaries.into_iter().filter(|entry| !entry["xrt"].is_null()) {
-        let (file, xrt) = (entry["file"].as_str().unwrap(), &entry["xrt"]);
+        let file = entry["file"].as_str().unwrap();
+        let xrt = &entry["xrt"];
         let binary = read(&desk, file);
         let count = |list: &Value| list.as_array().unwrap().len();
         let brief = |kernel: &Value| {
@@ -181,7 +182,8 @@ fn edge_binaries_are_for_their_own_board() {
     let on = |board: &str| {
         column(&desk.json(&format!("scan corpus/edge --shell {board}"))["matches"], "verdict")
     };
-    let (yes, no) = ("compatible", "incompatible");
+    let yes = "compatible";
+    let no = "incompatible";
     assert_eq!(on("kv260"), [yes, yes, yes, yes, no]);
     assert_eq!(on("vck190"), [no, no, no, no, yes]);
     assert_eq!(on("zcu104"), [no; 5]);
@@ -192,7 +194,8 @@ fn npu_binaries_fit_by_columns_and_generation() {
     let Some(desk) = desk() else { return };
     desk.host.npu("0000:c5:00.1", "0x1502", "0x00");
     desk.host.npu("0000:c6:00.1", "0x17f0", "0x11");
-    let (fits, wrong) = ("compatible npu-columns", "incompatible npu-generation");
+    let fits = "compatible npu-columns";
+    let wrong = "incompatible npu-generation";
     for (file, expected) in [
         // The corpus has its code zeroed, and this one has no `hw_gen` either.
         ("color_detect-npu1", ["unknown npu-generation"; 2]),
@@ -279,7 +282,8 @@ fn the_catalog_agrees_with_every_real_binary_and_report_that_names_a_platform() 
         let field = |label| {
             report.lines().find_map(|line| Some(line.trim().strip_prefix(label)?.trim().to_owned()))
         };
-        let (platform, timestamp) = (field("Platform VBNV:"), field("Feature ROM TimeStamp:"));
+        let platform = field("Platform VBNV:");
+        let timestamp = field("Feature ROM TimeStamp:");
         witnesses.push((platform.unwrap(), field("UUID (IINTF):"), timestamp.unwrap()));
     }
     for binary in desk.json("info corpus")["binaries"].as_array().unwrap() {

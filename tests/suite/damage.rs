@@ -11,7 +11,7 @@ use xclmatch::{Binary, Config, Inventory};
 
 use crate::support::{Desk, assert_says, column, seeded};
 
-/// A binary that has every kind of section that is read.
+/// Returns a binary that has every kind of section that is read.
 fn rich() -> Xclbin {
     let npu = Xclbin::npu(4, 4);
     Xclbin::holding(&U50, [Kernel::new("vadd").units(2)])
@@ -47,10 +47,9 @@ pub fn mutated(original: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
         move |(patches, cut)| {
             let mut bytes = original.clone();
             for (at, patch) in patches {
-                bytes[at.index(original.len())..]
-                    .iter_mut()
-                    .zip(patch)
-                    .for_each(|(byte, new)| *byte = new);
+                for (byte, new) in bytes[at.index(original.len())..].iter_mut().zip(patch) {
+                    *byte = new;
+                }
             }
             bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(original.len())));
             bytes
@@ -63,7 +62,8 @@ fn damaged_binaries() -> impl Strategy<Value = Vec<u8>> {
     let in_section = |(kind, content)| {
         mutated(content).prop_map(move |content| rich().with(kind, content).bytes()).boxed()
     };
-    let (whole, table_end) = (rich().bytes(), 456 + 40 * rich().sections().len());
+    let whole = rich().bytes();
+    let table_end = 456 + 40 * rich().sections().len();
     let in_head = mutated(whole[300..table_end].to_vec())
         .prop_map(move |head| [&whole[..300], &head, &whole[table_end..]].concat());
     let emulated =
@@ -156,16 +156,20 @@ proptest! {
 /// Plain output comes from a brief reading and JSON from a full one. They must agree.
 #[test]
 fn every_command_survives_damage_and_both_depths_agree() {
-    let (desk, mut runner, strategy) =
-        (Desk::with_card(&U50), TestRunner::new(seeded(1)), damaged_binaries());
-    (0..600).for_each(|index| {
+    let desk = Desk::with_card(&U50);
+    let mut runner = TestRunner::new(seeded(1));
+    let strategy = damaged_binaries();
+    for index in 0..600 {
         let mut bytes = strategy.new_tree(&mut runner).unwrap().current();
         // With a UUID of its own, none is taken for a copy of another.
-        bytes.iter_mut().skip(416).zip(u16::to_le_bytes(index)).for_each(|(byte, own)| *byte = own);
+        for (byte, own) in bytes.iter_mut().skip(416).zip(u16::to_le_bytes(index)) {
+            *byte = own;
+        }
         desk.write(format!("bins/{index}.xclbin"), bytes);
-    });
+    }
     let full = desk.json("scan bins");
-    let (read, refused) = (column(&full["binaries"], "path"), column(&full["problems"], "path"));
+    let read = column(&full["binaries"], "path");
+    let refused = column(&full["problems"], "path");
     let compatible = column(&full["matches"], "verdict")
         .iter()
         .filter(|verdict| *verdict == "compatible")
@@ -175,12 +179,14 @@ fn every_command_survives_damage_and_both_depths_agree() {
         .run("scan bins")
         .exits(0)
         .prints(&[&format!("{} binaries in bins, {compatible} compatible", read.len())]);
-    refused.iter().for_each(|path| assert!(brief.err.contains(&format!("{path}: "))));
+    for path in refused.iter() {
+        assert!(brief.err.contains(&format!("{path}: ")));
+    }
     desk.run("info bins").exits(0);
     desk.run("fleet constraint bins").exits(0);
-    read.windows(2).take(40).for_each(|pair| {
-        assert!(matches!(desk.run(&format!("diff {} {}", pair[0], pair[1])).code, Some(0 | 1)))
-    });
+    for pair in read.windows(2).take(40) {
+        assert!(matches!(desk.run(&format!("diff {} {}", pair[0], pair[1])).code, Some(0 | 1)));
+    }
 }
 
 #[test]
@@ -200,7 +206,8 @@ fn a_damaged_host_executable_is_survived() {
 
 #[test]
 fn damaged_reports_and_configs_give_a_result_or_a_printable_error() {
-    let (config, desk) = (Config::default(), Desk::new());
+    let config = Config::default();
+    let desk = Desk::new();
     for name in [
         "reports/xbutil.txt",
         "reports/xrt-smi.txt",
@@ -211,9 +218,10 @@ fn damaged_reports_and_configs_give_a_result_or_a_printable_error() {
     ] {
         let original = std::fs::read(kit::project().join("fixtures").join(name)).unwrap();
         let outcome = TestRunner::new(seeded(300)).run(&mutated(original), |bytes| {
-            let error = match name.ends_with("toml") {
-                true => Config::load(Some(&desk.write("input", bytes)), None).err(),
-                false => Inventory::from_bytes("input", &bytes, &config).err(),
+            let error = if name.ends_with("toml") {
+                Config::load(Some(&desk.write("input", bytes)), None).err()
+            } else {
+                Inventory::from_bytes("input", &bytes, &config).err()
             };
             let message = error.map_or("input".into(), |error| error.to_string());
             prop_assert!(

@@ -95,7 +95,11 @@ fn console_blocks_print_what_they_show() {
             let mut updated = String::new();
             for step in format!("\n{}", block.text).split("\n$ ").skip(1) {
                 let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-                let (code, printed) = if page == "README.md" { shell_in_checkout(command) } else { shell(&host, command) };
+                let (code, printed) = if page == "README.md" {
+                    shell_in_checkout(command)
+                } else {
+                    shell(&host, command)
+                };
                 assert_eq!(
                     code,
                     Some(0),
@@ -141,14 +145,18 @@ fn every_other_block_is_run_too() {
                 }
                 "yaml" => {
                     let host = kit::VirtualHost::default();
-                    for (name, binary) in &kit::fixtures::binaries()[..3] { binary.write(host.path("build").join(name)); }
+                    for (name, binary) in &kit::fixtures::binaries()[..3] {
+                        binary.write(host.path("build").join(name));
+                    }
                     assert_eq!(shell(&host, "mkdir cards; xclmatch devices --json --sysroot fixtures/hosts/mixed > cards/a.json").0, Some(0));
                     let steps: Vec<&str> = text
                         .lines()
                         .filter_map(|line| line.trim().strip_prefix("- run: "))
                         .collect();
                     assert!(!steps.is_empty());
-                    for step in steps { assert_eq!(shell(&host, step).0, Some(0), "{page}: {step}"); }
+                    for step in steps {
+                        assert_eq!(shell(&host, step).0, Some(0), "{page}: {step}");
+                    }
                 }
                 "make" => {
                     let host = kit::fixtures::mixed_host();

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use kit::shells::U50;
 use kit::{Shell, Xclbin, kind};
 
-use crate::kria::{APPS, Kria, TREE, metadata_only};
+use crate::kria::{APPS, KV260, Kria, TREE, metadata_only};
 use crate::support::{Desk, column, run, verdicts};
 
 const ZCU102: Shell = Shell::timestamped("xilinx_zcu102_base_202310_1", "xczu9eg", 0);
@@ -16,7 +16,7 @@ fn app(name: &str) -> Xclbin {
     metadata_only(&[name])
 }
 
-/// A running board with this `compatible` in its device tree.
+/// Returns a running board with this `compatible` in its device tree.
 fn board(compatible: &str, platform: &str) -> Desk {
     let desk = Desk::new();
     desk.host.edge_board(platform, "");
@@ -28,7 +28,7 @@ fn flat(shell: &Shell) -> Xclbin {
     Xclbin { mode: 0, ..Xclbin::new(shell, &["k"]) }
 }
 
-/// A KV260 with two apps in a folder that dfx-mgr does not know, and none loaded.
+/// Returns a KV260 with two apps in a folder that dfx-mgr does not know, and none loaded.
 fn kria() -> Desk {
     let desk = Desk::new();
     desk.write(
@@ -40,6 +40,19 @@ fn kria() -> Desk {
         desk.write(format!("apps/{name}/{name}.bit.bin"), "firmware");
     }
     desk
+}
+
+#[test]
+fn the_nearest_miss_does_not_advise_unloading_an_app_whose_binary_may_be_the_right_one() {
+    let kria = Kria::new("2025.2");
+    kria.install("smartcam", &app("DPUCZDX8G").bytes());
+    kria.desk.host.edge_board("", "");
+    kria.desk.write(format!("{TREE}/fpga-full/firmware-name"), "my-own.bit.bin");
+    let own = Xclbin { uuid: Some(7), ..flat(&KV260) };
+    Xclbin { kernels: app("DPUCZDX8G").kernels, ..own }.write(kria.desk.path("mine.xclbin"));
+
+    let ran = kria.run("find --kernel DPUCZDX8G").exits(1).complains(&["mine.xclbin", "(unknown)"]);
+    assert!(!ran.err.contains("loadapp smartcam"), "{}", ran.err);
 }
 
 #[test]
@@ -80,7 +93,8 @@ fn the_loaded_firmware_decides_and_a_loaded_uuid_does_not() {
 #[test]
 fn the_loaded_apps_own_binary_is_known_by_its_uuid() {
     let kria = Kria::new("2025.2");
-    let (camera, desk) = (app("camera"), &kria.desk);
+    let camera = app("camera");
+    let desk = &kria.desk;
     kria.install("camera", &camera.bytes());
     kria.load("camera");
     assert_eq!(desk.judge(&camera), ["compatible firmware"]);

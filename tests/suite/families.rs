@@ -10,7 +10,8 @@ const KRIA: Shell = Shell::timestamped("xilinx_kv260_base_202310_1", "xck26", 0)
 
 #[test]
 fn an_edge_board_is_found_and_selected_for() {
-    let (desk, binary) = (Desk::new(), Xclbin::new(&KRIA, &["dpu"]));
+    let desk = Desk::new();
+    let binary = Xclbin::new(&KRIA, &["dpu"]);
     desk.host.edge_board("xilinx:kv260:base:202310.1", &binary.uuid_text());
     let board = &desk.json("devices")["devices"][0];
     assert_eq!(
@@ -43,14 +44,15 @@ fn emulation_replaces_the_cards_and_goes_by_mode_name_and_processor() {
         binary().sw_emu(183),
         other.sw_emu(62),
     ];
-    all.iter()
-        .enumerate()
-        .for_each(|(index, binary)| drop(binary.write(desk.path(format!("bins/{index}")))));
+    for (index, binary) in all.iter().enumerate() {
+        binary.write(desk.path(format!("bins/{index}")));
+    }
     let emulating = |mode, words| {
         let folder = kit::project().join("fixtures/reports");
         run(desk.command(words).env("XCL_EMULATION_MODE", mode).env("EMCONFIG_PATH", folder))
     };
-    let (target, fits) = ("incompatible target", "compatible platform-name");
+    let target = "incompatible target";
+    let fits = "compatible platform-name";
     let scan = |mode| verdicts(&emulating(mode, "scan bins --json --device emu:1").json());
     assert_eq!(
         scan("sw_emu"),

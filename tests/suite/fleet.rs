@@ -39,7 +39,8 @@ fn slurm_features(desk: &Desk) -> BTreeMap<String, Vec<String>> {
 
 #[test]
 fn a_node_satisfies_the_constraint_exactly_when_a_card_of_it_fits() {
-    let (desk, mut runner) = (Desk::new(), TestRunner::new(seeded(1)));
+    let desk = Desk::new();
+    let mut runner = TestRunner::new(seeded(1));
     oracle::populate(&desk.host);
     desk.host.npu("0000:c5:00.1", "0x1502", "0x00");
     desk.host.npu("0000:c6:00.1", "0x17f0", "0x10");
@@ -60,13 +61,14 @@ fn a_node_satisfies_the_constraint_exactly_when_a_card_of_it_fits() {
         kria,
     ]);
     let releases = prop::collection::vec(prop_oneof![8 => oracle::binaries(), 1 => others], 1..3);
-    let (mut served, mut served_with_several, mut narrowed) = (0, 0, 0);
+    let mut served = 0;
+    let mut served_with_several = 0;
+    let mut narrowed = 0;
     for case in 0..200 {
         let release = releases.new_tree(&mut runner).unwrap().current();
-        release
-            .iter()
-            .enumerate()
-            .for_each(|(index, binary)| drop(binary.write(desk.path(format!("{case}/{index}")))));
+        for (index, binary) in release.iter().enumerate() {
+            binary.write(desk.path(format!("{case}/{index}")));
+        }
         let config = xclmatch::Config::default();
         let binaries = xclmatch::scan([desk.path(case.to_string())]).unwrap().binaries;
         let devices =
@@ -139,8 +141,8 @@ fn two_cards_that_each_offer_one_interface_do_not_serve_a_binary_that_needs_both
         ..Xclbin::new(&U50, &["vadd"])
     };
     both.write(desk.path("both"));
-    let (labels, constraint) =
-        (desk.run("fleet labels").exits(0).out, desk.run("fleet constraint both").exits(0).out);
+    let labels = desk.run("fleet labels").exits(0).out;
+    let constraint = desk.run("fleet constraint both").exits(0).out;
     assert!(!constraint.contains(['&', '|']) && !labels.contains(constraint.trim()));
 }
 
@@ -227,7 +229,8 @@ fn is_label_word(word: &str) -> bool {
 
 #[test]
 fn kubernetes_labels_are_valid_whatever_a_shell_is_called() {
-    let (desk, mut runner) = (Desk::new(), TestRunner::new(seeded(1)));
+    let desk = Desk::new();
+    let mut runner = TestRunner::new(seeded(1));
     let pieces = prop::sample::select(vec![
         "_",
         "-",

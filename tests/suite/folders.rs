@@ -82,10 +82,12 @@ fn pipes_sockets_and_devices_are_never_opened() {
 #[test]
 fn an_unreadable_folder_or_file_is_a_problem_and_stops_nothing() {
     let desk = Desk::new();
-    ["bins/a", "bins/closed/b", "bins/secret"]
-        .iter()
-        .for_each(|path| drop(vadd().write(desk.path(path))));
-    ["bins/closed", "bins/secret"].iter().for_each(|path| set_mode(desk.path(path), 0));
+    for path in ["bins/a", "bins/closed/b", "bins/secret"].iter() {
+        vadd().write(desk.path(path));
+    }
+    for path in ["bins/closed", "bins/secret"].iter() {
+        set_mode(desk.path(path), 0);
+    }
     let report =
         desk.run_unprivileged("scan bins --json").exits(0).complains(&["permission denied"]).json();
     assert_eq!(column(&report["binaries"], "path"), ["bins/a"]);
@@ -117,7 +119,9 @@ fn a_stand_in_for_a_binary_is_called_what_it_is() {
         ("e.XCLBIN", b"<!DOCTYPE html>", "a web page"),
         ("f.xclbin", b"xclb", "truncated"),
     ];
-    files.iter().for_each(|(name, content, _)| _ = desk.write(format!("bins/{name}"), content));
+    for (name, content, _) in files.iter() {
+        desk.write(format!("bins/{name}"), content);
+    }
     // None of these promises a binary that is not there.
     for name in ["g.xclbin.info", "h.xo", "notes", "i.xclbin.link"] {
         desk.write(format!("bins/{name}"), "PK\x03\x04");
@@ -125,7 +129,9 @@ fn a_stand_in_for_a_binary_is_called_what_it_is() {
     vadd().write(desk.path("bins/i.xclbin"));
     let messages = column(&desk.json("scan bins")["problems"], "message");
     assert_eq!(messages.len(), files.len());
-    messages.iter().zip(files).for_each(|(message, (.., what))| assert_says(message, &[what]));
+    for (message, (.., what)) in messages.iter().zip(files) {
+        assert_says(message, &[what]);
+    }
     crate::archives::shell(&desk, "rm bins/h.xo; zip -q bins/h.xo bins/notes");
     desk.run("info bins/h.xo").exits(2).complains(&["v++ --link"]);
 }
@@ -145,7 +151,8 @@ fn binaries_are_found_in_an_executable_that_is_named() {
     embed(&desk.path("bins/app"), &[vadd().bytes(), Xclbin::new(&U50, &["fft"]).bytes()].concat());
     assert!(column(&desk.json("scan bins")["binaries"], "path").is_empty());
     let report = desk.json("check bins/app");
-    let (first, second) = (&report["binaries"][0], &report["binaries"][1]);
+    let first = &report["binaries"][0];
+    let second = &report["binaries"][1];
     assert_eq!(
         [&first["uuid"], &second["kernels"][0]["name"], &second["embedded"]["file"]],
         [&vadd().uuid_text(), "fft", "bins/app"]

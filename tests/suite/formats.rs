@@ -20,9 +20,9 @@ fn a_version_1_inventory_opens_with_every_field() {
     let read = desk.json("devices --cards fixtures/v1/inventory.json");
     assert_eq!(column(&read["devices"], "id"), column(&stored["devices"], "id"));
     for (index, device) in stored["devices"].as_array().unwrap().iter().enumerate() {
-        device.as_object().unwrap().iter().for_each(|(field, value)| {
-            assert_eq!(&read["devices"][index][field], value, "{field}")
-        });
+        for (field, value) in device.as_object().unwrap().iter() {
+            assert_eq!(&read["devices"][index][field], value, "{field}");
+        }
     }
     desk.run("check bins/final.xclbin bins/kernels.bin --cards fixtures/v1/inventory.json")
         .exits(0);

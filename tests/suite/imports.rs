@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The modules that a file names directly after `prefix`, also in a list such as `super::{a, b}`.
+/// Returns the modules that a file names directly after `prefix`, also in a list such as
+/// `super::{a, b}`.
 fn named_after(source: &str, prefix: &str) -> Vec<String> {
     let first_word = |text: &str| {
         let word = text.trim_start().chars().take_while(|&c| c.is_alphanumeric() || c == '_');
@@ -20,7 +21,8 @@ fn named_after(source: &str, prefix: &str) -> Vec<String> {
     names
 }
 
-/// The files of a folder that lie on a circle, or import one. A `mod.rs` is shared by all of them.
+/// Returns the files of a folder that lie on a circle, or import one. A `mod.rs` is shared by all
+/// of them.
 fn entangled(folder: &Path) -> Vec<String> {
     let mut imports = BTreeMap::new();
     let own_path = match folder.file_name().unwrap().to_str().unwrap() {

@@ -11,7 +11,7 @@ pub const KV260: Shell = Shell::timestamped("xilinx_kv260_base_202310_1", "xck26
 pub const TREE: &str = "sys/firmware/devicetree/base";
 pub const APPS: &str = "lib/firmware/xilinx";
 
-/// A binary with no logic of its own, as Kria apps have.
+/// Returns a binary with no logic of its own, as Kria apps have.
 pub fn metadata_only(kernels: &[&str]) -> Xclbin {
     Xclbin { mode: 0, ..Xclbin::new(&KV260, kernels) }.without(kind::BITSTREAM)
 }
@@ -48,8 +48,8 @@ impl Kria {
         self.desk.write(format!("{APPS}/{app}/{firmware}"), "firmware");
         let source =
             format!(r#"/dts-v1/; / {{ f {{ firmware-name = "{firmware}"; }}; {more_nodes} }};"#);
-        let (source, overlay) =
-            (self.desk.write("app.dts", source), format!("{APPS}/{app}/app.dtbo"));
+        let source = self.desk.write("app.dts", source);
+        let overlay = format!("{APPS}/{app}/app.dtbo");
         run(self.desk.program("dtc").args(["-O", "dtb", "-o", &overlay]).arg(source)).exits(0);
     }
 
@@ -72,12 +72,12 @@ impl Kria {
         fs::remove_file(self.desk.path("virtual/dfx-calls")).unwrap();
     }
 
-    /// The app that dfx-mgr has loaded.
+    /// Returns the app that dfx-mgr has loaded.
     pub fn loaded(&self) -> Option<String> {
         Some(fs::read_to_string(self.desk.path("virtual/dfx-app")).ok()?.trim().to_owned())
     }
 
-    /// The arguments of each call of the client since [`Self::load`].
+    /// Returns the arguments of each call of the client since [`Self::load`].
     pub fn calls(&self) -> Vec<String> {
         let calls = fs::read_to_string(self.desk.path("virtual/dfx-calls")).unwrap_or_default();
         calls.lines().map(str::to_owned).collect()

@@ -102,7 +102,8 @@ fn npus_go_by_their_pci_ids() {
     desk.host.function("0000:c6:00.1", "", "0x1022", "0x17f1");
     let boards = column(&desk.json("devices")["devices"], "board");
     assert_eq!(boards, ["npu4", "npu6", "null", "npu1", "npu2", "null"]);
-    let (unplaced, narrow) = ("unknown npu-columns", "incompatible npu-columns");
+    let unplaced = "unknown npu-columns";
+    let narrow = "incompatible npu-columns";
     assert_eq!(desk.judge(&Xclbin::npu(8, 4)), [FITS, FITS, unplaced, narrow, FITS, unplaced]);
     desk.run("load one.xclbin")
         .exits(1)
@@ -131,7 +132,7 @@ proptest! {
     #[test]
     fn a_spoiled_partition_is_read_or_named(edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..6), cut: prop::sample::Index) {
         let mut section = NpuDesign::new(4, 4).section();
-        edits.iter().for_each(|(at, byte)| *at.get_mut(&mut section) = *byte);
+for (at, byte) in edits.iter() { *at.get_mut(&mut section) = *byte; }
         let length = section.len() - cut.index(2) * cut.index(section.len());
         let image = Xclbin::npu(4, 4).with(kind::AIE_PARTITION, &section[..length]).bytes();
         if let Err(error) = Binary::from_bytes("made", &image) {

@@ -57,7 +57,11 @@ pub fn binaries() -> impl Strategy<Value = Xclbin> {
                         binary.interfaces =
                             shell.interfaces.iter().map(|&uuid| uuid.into()).collect()
                     }
-                    12 => binary.interfaces.iter_mut().for_each(|uuid| uuid.make_ascii_uppercase()),
+                    12 => {
+                        for uuid in &mut binary.interfaces {
+                            uuid.make_ascii_uppercase();
+                        }
+                    }
                     13 => binary = binary.without(kind::BITSTREAM),
                     14 => binary = binary.with(kind::PARTITION, []),
                     15 => binary.platform = other.platform.into(),
@@ -101,13 +105,14 @@ fn compatible_means_that_the_driver_accepts() {
     let devices = Inventory::host(&config).devices;
     let drivers: Vec<_> =
         devices.iter().map(|device| checks::Shell::read(root.path(), &device.id)).collect();
-    let (accepted, refused) = (Cell::new(0), Cell::new(0));
+    let accepted = Cell::new(0);
+    let refused = Cell::new(0);
     let outcome = TestRunner::new(seeded(2000)).run(&binaries(), |made| {
         let image = made.bytes();
         let binary = Binary::from_bytes("made", &image).unwrap();
         for (device, driver) in devices.iter().zip(&drivers) {
-            let (found, answer) =
-                (xclmatch::judge(&binary, device, &config), checks::check(driver, &image));
+            let found = xclmatch::judge(&binary, device, &config);
+            let answer = checks::check(driver, &image);
             let is_compatible = found.verdict == Verdict::Compatible;
             prop_assert!(
                 !is_compatible || answer.is_ok(),

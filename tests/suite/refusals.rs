@@ -42,8 +42,8 @@ fn a_flawed_file_fails_check_with_what_xrt_would_say() {
 #[test]
 fn a_versal_card_takes_a_device_image_in_place_of_a_bitstream() {
     let card = Shell { name: "xilinx_vck5000_gen4x8_qdma_base_2", part: "xcvc1902", ..U50 };
-    let (desk, bare) =
-        (Desk::with_card(&card), Xclbin::new(&Shell { platform: card.name, ..card }, &["k"]));
+    let desk = Desk::with_card(&card);
+    let bare = Xclbin::new(&Shell { platform: card.name, ..card }, &["k"]);
     let bare = bare.without(kind::BITSTREAM);
     assert_eq!(
         desk.judge(&bare.clone().with(kind::PARTIAL_PDI, "pdi")),
@@ -54,7 +54,8 @@ fn a_versal_card_takes_a_device_image_in_place_of_a_bitstream() {
 
 #[test]
 fn a_binary_without_kernels_goes_by_the_hosts_release() {
-    let (desk, empty) = (Desk::with_card(&U50), Xclbin::new(&U50, &[]));
+    let desk = Desk::with_card(&U50);
+    let empty = Xclbin::new(&U50, &[]);
     assert_eq!(desk.judge(&empty), ["unknown metadata"]);
     for (version, expected) in
         [("2.14.354,43926231", "compatible interface-uuid"), ("2.15.225", "incompatible metadata")]
@@ -94,7 +95,8 @@ fn on_aws_the_board_decides() {
         desk.host.card(&format!("0000:00:1{slot}.0"), &Shell { name, ..F1 });
     }
     let afi = |shell: &Shell| Xclbin::new(shell, &["k"]).with(kind::BITSTREAM, "agfi-0123");
-    let (fits, refused) = ("compatible platform-name", "incompatible platform-name");
+    let fits = "compatible platform-name";
+    let refused = "incompatible platform-name";
     assert_eq!(desk.judge(&afi(&F1)), [fits, fits, refused]);
     let for_f2 = Shell::timestamped("xilinx_aws-vu47p-f2_202410_1", "xcvu47p", 0);
     assert_eq!(desk.judge(&afi(&for_f2)), [refused, refused, fits]);

@@ -157,7 +157,8 @@ fn an_unreadable_card_hides_no_other_and_proves_nothing() {
         .set("interface_uuids", &format!("{0}\n{0}\n", U50.interfaces[0]))
         .set("rom.u.0/name", "rom");
     std::fs::rename(odd.folder.join("rom.u.0"), odd.folder.join("feature")).unwrap();
-    let (doubt, fits) = ("unknown platform-name", "compatible interface-uuid");
+    let doubt = "unknown platform-name";
+    let fits = "compatible interface-uuid";
     assert_eq!(desk.judge(&vadd(&U50)), [doubt, doubt, fits, fits]);
     assert_eq!(
         column(&desk.json("devices")["devices"], "state"),

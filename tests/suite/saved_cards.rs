@@ -115,8 +115,8 @@ fn files_as_people_save_them_read_like_clean_ones() {
             desk.write("saved", bytes);
             desk.json("devices --cards saved")
         };
-        let (expected, windows) =
-            (read(clean.as_bytes()), format!("\u{feff}{}", clean.replace('\n', "\r\n")));
+        let expected = read(clean.as_bytes());
+        let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
         let respelled = clean
             .replace("16e2362f82d2feab35529da27134b76d", "16E2362F-82D2-FEAB-3552-9DA27134B76D")
             .replace("44654095-25B4-C06A-EC6D-0B479D3FEBE8", "4465409525b4c06aec6d0b479d3febe8")

@@ -58,10 +58,9 @@ fn a_job_goes_to_the_node_whose_card_fits() {
         .map(|block| block.text)
         .collect();
     assert_eq!(steps.len(), 3, "gather, label and submit");
-    ["gather", "label", "submit"]
-        .iter()
-        .zip(steps)
-        .for_each(|(name, step)| _ = kit::write(work.join(name), step));
+    for (name, step) in ["gather", "label", "submit"].iter().zip(steps) {
+        kit::write(work.join(name), step);
+    }
 
     let mut cluster = contained();
     cluster

@@ -17,7 +17,7 @@ pub const XCLMATCH: &str = env!("CARGO_BIN_EXE_xclmatch");
 pub const NOBODY: u32 = 65534;
 pub const CARD: &str = "0000:3b:00.1";
 
-/// The settings of every property test: seeded, so that a failure comes again.
+/// Returns the settings of every property test: seeded, so that a failure comes again.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Config::default() }
 }
@@ -50,7 +50,9 @@ pub fn follows_schema(json: &Value) -> Result<(), String> {
 #[track_caller]
 pub fn assert_says(text: &str, phrases: &[&str]) {
     let flat = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    phrases.iter().for_each(|phrase| assert!(flat.contains(phrase), "no `{phrase}` in:\n{text}"));
+    for phrase in phrases.iter() {
+        assert!(flat.contains(phrase), "no `{phrase}` in:\n{text}");
+    }
 }
 
 impl Ran {
@@ -116,12 +118,12 @@ impl Desk {
         desk
     }
 
-    /// The fixtures' binaries in `bins`, on the mixed host.
+    /// Returns the fixtures' binaries in `bins`, on the mixed host.
     pub fn mixed() -> Self {
         let desk = Self::new();
-        kit::fixtures::MIXED
-            .iter()
-            .for_each(|(address, shell)| drop(desk.host.card(address, shell)));
+        for (address, shell) in kit::fixtures::MIXED.iter() {
+            desk.host.card(address, shell);
+        }
         kit::fixtures::write_binaries(&desk.path("bins"));
         desk
     }
@@ -162,13 +164,13 @@ impl Desk {
             .args(words.split_whitespace()))
     }
 
-    /// The JSON of a command that succeeds.
+    /// Returns the JSON of a command that succeeds.
     #[track_caller]
     pub fn json(&self, words: &str) -> Value {
         self.run(&format!("{words} --json")).exits(0).json()
     }
 
-    /// How one binary fares on each device.
+    /// Returns how one binary fares on each device.
     pub fn judge(&self, binary: &Xclbin) -> Vec<String> {
         binary.write(self.path("one.xclbin"));
         verdicts(&self.json("scan one.xclbin"))
@@ -206,7 +208,7 @@ pub fn skip(why: &str) {
         writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap());
 }
 
-/// The folder of real public binaries, which the project may not hold.
+/// Returns the folder of real public binaries, which the project may not hold.
 pub fn corpus() -> Option<PathBuf> {
     let folder = Some(kit::corpus()).filter(|folder| folder.join("manifest.json").exists());
     folder.or_else(|| {

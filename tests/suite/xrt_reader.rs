@@ -39,10 +39,9 @@ fn xrt_reads_the_fixtures_the_same_way() {
         let mut expected = format!("{} {}\n", binary.uuid, binary.platform);
         for kernel in &binary.kernels {
             writeln!(expected, "kernel {}", kernel.name).unwrap();
-            kernel
-                .args
-                .iter()
-                .for_each(|arg| writeln!(expected, "arg {} {}", arg.type_name, arg.name).unwrap());
+            for arg in kernel.args.iter() {
+                writeln!(expected, "arg {} {}", arg.type_name, arg.name).unwrap();
+            }
             for unit in &kernel.layout {
                 writeln!(
                     expected,
@@ -52,9 +51,9 @@ fn xrt_reads_the_fixtures_the_same_way() {
                     unit.base_address.unwrap()
                 )
                 .unwrap();
-                unit.connections.iter().for_each(|wire| {
-                    writeln!(expected, "wire {} {}", wire.argument, wire.memory).unwrap()
-                });
+                for wire in unit.connections.iter() {
+                    writeln!(expected, "wire {} {}", wire.argument, wire.memory).unwrap();
+                }
             }
         }
         assert_eq!(run(Command::new(&reader).arg(&binary.path)).exits(0).out, expected);

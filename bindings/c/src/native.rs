@@ -97,8 +97,8 @@ pub unsafe extern "C" fn xclmatch_load_with(
     let load = || {
         // SAFETY: the caller passes a live request or NULL.
         let request = unsafe { request.as_ref() }.ok_or_else(|| null("request"))?;
-        let (open, close) =
-            (open.ok_or_else(|| null("open"))?, close.ok_or_else(|| null("close"))?);
+        let open = open.ok_or_else(|| null("open"))?;
+        let close = close.ok_or_else(|| null("close"))?;
         let loaded = request.0.load_with(move |download| {
             // SAFETY: the caller passes a function of the declared type.
             unsafe { call(open, download) }.map(|pointer| Handles { pointer, close })

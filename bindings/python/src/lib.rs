@@ -10,7 +10,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use xclmatch::{Config, Error, Failure, Inventory, Request, Search};
 
-/// The exception for an error, as `xclmatch._errors` makes it.
+/// Returns the exception for an error, as `xclmatch._errors` makes it.
 fn raise(py: Python, error: &Error) -> PyErr {
     let variant = match error {
         Error::Input(_) => "input",
@@ -178,7 +178,8 @@ fn load_with(
 ) -> PyResult<Loaded<(Option<Py<PyAny>>, held::Selection)>> {
     let open = move |download: &_| native::call(&open, download);
     let loaded = detached(py, || query.request(&setting)?.load_with(open))?;
-    let (failures, mut cards) = (pairs(&loaded.failures), Vec::new());
+    let failures = pairs(&loaded.failures);
+    let mut cards = Vec::new();
     for mut leased in loaded {
         // `xclmatch.xrt.Card` keeps the handles and the lease together from here on.
         cards.push((leased.take(), leased.into()));

@@ -23,7 +23,8 @@ type Answer = (Option<Py<PyAny>>, Option<(String, i32, String)>);
 
 pub fn call(open: &Py<PyAny>, download: &Download) -> Result<Handles, Refusal> {
     let answer = Python::attach(|py| {
-        let (path, kernels) = (download.path().into_os_string(), download.kernels());
+        let path = download.path().into_os_string();
+        let kernels = download.kernels();
         let answer = match download.device().address {
             Some(address) => open.call1(py, (address.to_string(), path, kernels)),
             None => open.call1(py, (download.index(), path, kernels)),

@@ -5,5 +5,6 @@
 
 mod binary;
 mod kernel;
+mod lists;
 pub(super) mod report;
 mod trouble;

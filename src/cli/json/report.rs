@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use schemars::JsonSchema;
-use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 
+use super::lists::{Binaries, MatchEntry, Matches};
 use super::{binary, trouble};
 use crate::backend::platforms::Platform;
 use crate::catalog::Catalog;
@@ -14,12 +14,9 @@ use crate::catalog::shell::Shell;
 use crate::companion::Companion;
 use crate::device::inventory::Inventory;
 use crate::device::saved::SCHEMA;
-use crate::device::state::State;
 use crate::device::{self, Device};
 use crate::error::{Error, Problem};
-use crate::matching::groups::Groups;
 use crate::matching::survey::Survey;
-use crate::matching::{self, Verdict};
 use crate::plan::coverage::Need;
 use crate::scan::Scan;
 use crate::text::{self, spelled_enum};
@@ -117,37 +114,6 @@ fn write_problems<S: Serializer>(
     to.collect_seq(problems.iter().flat_map(AsRef::as_ref).map(trouble::Problem::from))
 }
 
-/// The binaries, each converted as it is written, so that a large scan is not held twice.
-pub(crate) struct Binaries<'a> {
-    binaries: &'a [Binary],
-    catalog: &'a Catalog,
-}
-
-impl Serialize for Binaries<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut list = to.serialize_seq(Some(self.binaries.len()))?;
-        for own in self.binaries {
-            let defect = matching::defect(own);
-            list.serialize_element(&binary::Binary::new(own, defect.as_ref(), self.catalog))?;
-        }
-        list.end()
-    }
-}
-
-/// One binary against one device.
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Match")]
-struct MatchEntry<'a> {
-    /// The binary's path.
-    binary: &'a str,
-    /// The device's id.
-    device: &'a str,
-    /// The worst of what the rules found.
-    verdict: Verdict,
-    /// At least one reason, the deciding one first.
-    reasons: Vec<trouble::Reason<'a>>,
-}
-
 spelled_enum! {
     /// What became of a device.
     #[serde(rename = "Outcome")]
@@ -228,39 +194,6 @@ pub(crate) struct NpuModel {
     pub columns: u16,
     /// The chips that have it. `--shell` takes these names too.
     pub chips: &'static [&'static str],
-}
-
-/// All pairs, judged while they are written, since there can be millions.
-pub(crate) struct Matches<'a> {
-    binaries: &'a [Binary],
-    devices: &'a [Device],
-    catalog: &'a Catalog,
-}
-
-impl Serialize for Matches<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let groups = Groups::new(self.devices);
-        let mut list = to.serialize_seq(None)?;
-        for binary in self.binaries {
-            let explain = |device| matching::explain(binary, device, self.catalog);
-            let (path, mut by_group) = (text::path(&binary.path), vec![None; groups.members.len()]);
-            for (device, &group) in self.devices.iter().zip(&groups.of_device) {
-                // The reasons of a blocked device name its own address, node or config line.
-                let found = if device.state == State::Ready && device.banned.is_none() {
-                    Cow::Borrowed(&*by_group[group].get_or_insert_with(|| explain(device)))
-                } else {
-                    Cow::Owned(explain(device))
-                };
-                list.serialize_element(&MatchEntry {
-                    binary: &path,
-                    device: &device.id,
-                    verdict: found.verdict,
-                    reasons: found.reasons.iter().map(Into::into).collect(),
-                })?;
-            }
-        }
-        list.end()
-    }
 }
 
 impl<'a> Report<'a> {

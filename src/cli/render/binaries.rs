@@ -8,7 +8,7 @@ use super::paths::{common_folder, relative};
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
 use crate::catalog::Catalog;
-use crate::companion::CompanionKind;
+use crate::companion::{Companion, CompanionKind};
 use crate::device::Device;
 use crate::error::Problem;
 use crate::matching::findings::Fit;
@@ -61,22 +61,28 @@ pub(crate) fn print(
         });
         for (notes, indexes) in groups {
             for &index in &indexes {
-                let (binary, row) = (&survey.binaries[index], survey.row(index));
-                let fits = (!row.is_empty()).then(|| {
-                    let (tone, words): &(Tone, String) =
+                let binary = &survey.binaries[index];
+                let row = survey.row(index);
+                let mut cells = Vec::with_capacity(titles.len());
+                cells.push(Cell::from(relative(&binary.path, folder)));
+                cells.push(Cell::from(kernels(binary)));
+                if !survey.devices.is_empty() {
+                    let (tone, devices) =
                         fits_cells.entry(row).or_insert_with(|| fits(survey, row, is_fleet));
-                    Cell::new(*tone, words.clone())
-                });
-                let cells = [relative(&binary.path, folder).into(), kernels(binary).into()];
-                table.row(cells.into_iter().chain(fits));
-                if let Some(words) = companions(binary, folder) {
-                    table.note(Tone::Plain, words);
+                    cells.push(Cell::new(*tone, devices.clone()));
+                }
+                table.row(cells);
+                if let Some(message) = companions(binary, folder) {
+                    table.note(Tone::Plain, message);
                 }
                 if !copies.is_empty()
                     && let Some(paths) = copies.get(&*text::path(&binary.path))
                 {
                     let paths = paths.iter().map(|path| relative(path, folder));
-                    table.note(Tone::Plain, format!("the same build as {}", text::some(paths, 4)));
+                    table.note(
+                        Tone::Plain,
+                        format!("the same build as {}", text::abridged_list(paths, 4)),
+                    );
                 }
             }
             let scope = if indexes.len() > 1 {
@@ -84,9 +90,11 @@ pub(crate) fn print(
             } else {
                 String::new()
             };
-            for Note { verdict, words, fix } in notes {
-                table.note(verdict.into(), format!("{scope}{verdict}{words}"));
-                fix.iter().for_each(|fix| table.note(Tone::Plain, format!("fix: {fix}")));
+            for Note { verdict, message, fix } in notes {
+                table.note(verdict.into(), format!("{scope}{verdict}{message}"));
+                if let Some(fix) = fix {
+                    table.note(Tone::Plain, format!("fix: {fix}"));
+                }
             }
         }
     }
@@ -95,7 +103,7 @@ pub(crate) fn print(
 
 /// A name that a toolchain gives every design is followed by a mark of the code behind it.
 fn kernels(binary: &Binary) -> String {
-    let names = text::some(binary.kernel_names(), 6);
+    let names = text::abridged_list(binary.kernel_names(), 6);
     if binary.is_named_by_toolchain() {
         return format!("{names} (design {})", binary.design_mark());
     }
@@ -108,36 +116,42 @@ fn companions(binary: &Binary, folder: &Path) -> Option<String> {
         let names = binary.possible_instructions.iter().map(|path| name(path));
         return Some(format!(
             "it is not plain which instructions are its own: {}",
-            text::some(names, 4)
+            text::abridged_list(names, 4)
         ));
     }
     let kind = binary.companions.first()?.kind;
     let label = if kind == CompanionKind::Model { "models" } else { kind.as_str() };
-    Some(format!("{label}: {}", text::some(binary.companions.iter().map(|one| name(&one.path)), 4)))
+    Some(format!(
+        "{label}: {}",
+        text::abridged_list(binary.companions.iter().map(|one| name(&one.path)), 4)
+    ))
 }
 
 /// Prints what is wrong with instructions and models. Each fix is said once.
-pub(crate) fn print_faults(faults: &[Problem], screen: &mut Screen) {
+pub(crate) fn print_faults(companions: &[&Companion], screen: &mut Screen) {
     let mut fixes = HashSet::new();
-    for Problem { path, message, fix, .. } in faults {
-        screen.paragraph(0, Tone::Bad, &format!("{}: {message}", text::path(path)));
-        if let Some(fix) = fix.as_ref().filter(|&fix| fixes.insert(fix)) {
+    for Problem { path, message, fix, .. } in companions.iter().filter_map(|one| one.problem()) {
+        screen.paragraph(0, Tone::Bad, &format!("{}: {message}", text::path(&path)));
+        if let Some(fix) = fix
+            && fixes.insert(fix.clone())
+        {
             screen.paragraph(2, Tone::Plain, &format!("fix: {fix}"));
         }
     }
 }
 
+/// A reason that is printed under a binary.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Note {
     verdict: Verdict,
-    words: String,
+    message: String,
     fix: Option<String>,
 }
 
 fn notes(survey: &Survey, index: usize, detail: Detail, catalog: &Catalog) -> Vec<Note> {
     let note = |place: &str, reason: Reason| Note {
         verdict: reason.verdict,
-        words: format!("{place} ({}): {}", reason.rule, reason.message),
+        message: format!("{place} ({}): {}", reason.rule, reason.message),
         fix: reason.fix,
     };
     let binary = &survey.binaries[index];
@@ -169,41 +183,50 @@ fn notes(survey: &Survey, index: usize, detail: Detail, catalog: &Catalog) -> Ve
         }
     }
     let mut fixes = HashSet::new();
-    let placed = |(mut reason, devices): (Reason, Vec<&Device>)| {
-        reason.fix = reason.fix.filter(|fix| fixes.insert(fix.clone()));
-        note(&format!(" on {}", text::some(devices.into_iter().map(cards::short_id), 2)), reason)
-    };
-    reasons.into_iter().map(placed).collect()
+    let mut notes = Vec::new();
+    for (mut reason, devices) in reasons {
+        if let Some(fix) = &reason.fix
+            && !fixes.insert(fix.clone())
+        {
+            reason.fix = None;
+        }
+        let devices = text::abridged_list(devices.into_iter().map(cards::short_id), 2);
+        notes.push(note(&format!(" on {devices}"), reason));
+    }
+    notes
 }
 
+/// Returns the cell that says on which devices a binary with this row of fits can run.
 fn fits(survey: &Survey, row: &[Fit], is_fleet: bool) -> (Tone, String) {
-    let list = |verdict: Verdict| {
-        let all = survey.devices.iter().zip(&survey.groups.of_device);
-        let devices: Vec<&Device> = all
-            .filter(|&(_, &group)| row[group].verdict == verdict)
-            .map(|(device, _)| device)
-            .collect();
-        let count = devices.len();
-        (count > 0).then(|| match verdict {
-            Verdict::Compatible if is_fleet => {
-                format!(
-                    "{} on {}",
-                    text::count(count, "card"),
-                    text::count(cards::hosts(devices).len(), "host")
-                )
-            }
-            _ if is_fleet => format!("{count} {verdict}"),
-            Verdict::Compatible => text::join(devices.into_iter().map(cards::short_id), " "),
-            _ => {
-                format!("{verdict}: {}", text::join(devices.into_iter().map(cards::short_id), " "))
-            }
-        })
-    };
-    let lists = [Verdict::Compatible, Verdict::Blocked, Verdict::Unknown].map(list);
-    match row.iter().map(|fit| fit.verdict).max() {
-        Some(best) if best > Verdict::Incompatible => {
-            (best.into(), text::join(lists.iter().flatten(), "; "))
-        }
-        _ => (Tone::Bad, "none".into()),
+    let best = row.iter().map(|fit| fit.verdict).max().unwrap_or(Verdict::Incompatible);
+    if best == Verdict::Incompatible {
+        return (Tone::Bad, "none".into());
     }
+    let mut lists = Vec::new();
+    for verdict in [Verdict::Compatible, Verdict::Blocked, Verdict::Unknown] {
+        let mut devices = Vec::new();
+        for (device, &group) in survey.devices.iter().zip(&survey.groups.of_device) {
+            if row[group].verdict == verdict {
+                devices.push(device);
+            }
+        }
+        if !devices.is_empty() {
+            lists.push(device_list(verdict, devices, is_fleet));
+        }
+    }
+    (best.into(), lists.join("; "))
+}
+
+/// Names the devices that give one verdict. In a fleet, it only counts them.
+fn device_list(verdict: Verdict, devices: Vec<&Device>, is_fleet: bool) -> String {
+    let count = devices.len();
+    if is_fleet && verdict == Verdict::Compatible {
+        let hosts = text::count(cards::hosts(devices).len(), "host");
+        return format!("{} on {hosts}", text::count(count, "card"));
+    }
+    if is_fleet {
+        return format!("{count} {verdict}");
+    }
+    let ids = text::join(devices.into_iter().map(cards::short_id), " ");
+    if verdict == Verdict::Compatible { ids } else { format!("{verdict}: {ids}") }
 }

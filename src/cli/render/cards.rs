@@ -22,7 +22,7 @@ pub(crate) fn is_fleet(devices: &[Device]) -> bool {
     devices.len() > NAMED || hosts(devices).len() > 1
 }
 
-/// A device's id, without the usual PCI domain or, for a catalog shell, the usual vendor.
+/// Returns a device's id, without the usual PCI domain or, for a catalog shell, the usual vendor.
 pub(crate) fn short_id(device: &Device) -> &str {
     ["0000:", "xilinx_"]
         .iter()
@@ -41,9 +41,13 @@ fn condition(device: &Device) -> &'static str {
 /// One row a device. A loaded binary is named by its path where it is among `binaries`.
 pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, screen: &mut Screen) {
     let has_indexes = devices.iter().any(|device| device.index.is_some());
-    let titles = ["DEVICE", "SHELL", "STATE", "LOADED", "INDEX"];
-    let mut table = Table::new(&titles[..titles.len() - usize::from(!has_indexes)]);
-    let (prefix, mut fixes) = (paths::common_folder(binaries), HashSet::new());
+    let mut titles = vec!["DEVICE", "SHELL", "STATE", "LOADED"];
+    if has_indexes {
+        titles.push("INDEX");
+    }
+    let mut table = Table::new(&titles);
+    let prefix = paths::common_folder(binaries);
+    let mut fixes = HashSet::new();
     for device in devices {
         let loaded = device.loaded_uuids.iter().map(|uuid| {
             match binaries.iter().find(|binary| binary.uuid == *uuid) {
@@ -59,19 +63,24 @@ pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, sc
         };
         let tone =
             if condition(device) == State::Ready.as_str() { Tone::Good } else { Tone::Doubt };
-        let shell = device
-            .emulation
-            .map_or(device.shell_label(), |_| format!("{} (emulated)", device.shell_label()));
+        let mut shell = device.shell_label();
+        if device.emulation.is_some() {
+            shell.push_str(" (emulated)");
+        }
         let id = if device.id == device.name.as_str() { "(catalog)" } else { &device.id };
-        let cells = [id.into(), shell.into(), Cell::new(tone, condition(device)), loaded.into()];
-        let index = device.index.map_or("-".into(), |index| index.to_string());
-        table.row(cells.into_iter().chain(has_indexes.then(|| index.into())));
+        let mut cells =
+            vec![id.into(), shell.into(), Cell::new(tone, condition(device)), loaded.into()];
+        if has_indexes {
+            cells.push(device.index.map_or("-".into(), |index| index.to_string()).into());
+        }
+        table.row(cells);
         if with_fixes {
-            device
-                .lease
-                .iter()
-                .for_each(|holder| table.note(Tone::Doubt, format!("leased by {holder}")));
-            device.banned.iter().for_each(|banned| table.note(Tone::Doubt, banned));
+            if let Some(holder) = &device.lease {
+                table.note(Tone::Doubt, format!("leased by {holder}"));
+            }
+            if let Some(ban) = &device.banned {
+                table.note(Tone::Doubt, ban);
+            }
             if let Some((cause, fix)) =
                 trouble::cause_and_fix(device, "the shell that you build for")
             {
@@ -89,9 +98,9 @@ pub(crate) fn by_shell<'a>(
     devices: impl IntoIterator<Item = &'a Device>,
 ) -> BTreeMap<String, Vec<&'a Device>> {
     let mut shells = BTreeMap::<_, Vec<_>>::new();
-    devices
-        .into_iter()
-        .for_each(|device| shells.entry(device.shell_label()).or_default().push(device));
+    for device in devices {
+        shells.entry(device.shell_label()).or_default().push(device);
+    }
     shells
 }
 
@@ -104,13 +113,14 @@ pub(crate) fn summary(
     let mut table = Table::new(&["SHELL", "HOSTS", "CARDS", "BINARIES", "STATE"]);
     for (shell, cards) in by_shell(devices) {
         let mut conditions = BTreeMap::<_, usize>::new();
-        cards.iter().for_each(|card| *conditions.entry(condition(card)).or_default() += 1);
+        for card in cards.iter() {
+            *conditions.entry(condition(card)).or_default() += 1;
+        }
         let conditions =
             text::join(conditions.iter().map(|(name, count)| format!("{count} {name}")), ", ");
         let counts = [hosts(cards.iter().copied()).len(), cards.len(), fitting(&cards)];
-        table.row(
-            [shell].into_iter().chain(counts.map(|count| count.to_string())).chain([conditions]),
-        );
+        let [hosts, cards, binaries] = counts.map(|count| count.to_string());
+        table.row([shell, hosts, cards, binaries, conditions]);
     }
     table.print(screen);
 }

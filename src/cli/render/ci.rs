@@ -24,13 +24,30 @@ pub(crate) struct Case<'a> {
 }
 
 fn lines(problem: &Problem) -> Vec<String> {
-    [problem.message.clone()]
-        .into_iter()
-        .chain(problem.fix.iter().map(|fix| format!("fix: {fix}")))
-        .collect()
+    let mut lines = vec![problem.message.clone()];
+    if let Some(fix) = &problem.fix {
+        lines.push(format!("fix: {fix}"));
+    }
+    lines
 }
 
-/// `problems` are the files that could not be read.
+/// Returns the title and the lines that say why a binary is compatible with no device.
+fn misfit(survey: &Survey, index: usize, catalog: &Catalog) -> (String, Vec<String>) {
+    let Some((_, group)) = survey.nearest(index) else {
+        return ("unchecked".into(), vec!["there is no device to check it against".into()]);
+    };
+    let device = survey.groups.members[group][0];
+    let found = matching::explain(&survey.binaries[index], device, catalog);
+    let mut explanation =
+        vec![format!("it is compatible with no device; the nearest is {}", device.id)];
+    for objection in found.objections() {
+        explanation.extend(lines(&objection));
+    }
+    (found.verdict.to_string(), explanation)
+}
+
+/// Returns a case for each binary, for each of `problems`, which are the files that could not be
+/// read, and for each other failure of the gate.
 pub(crate) fn cases<'a>(
     survey: &Survey<'a>,
     gate: &Gate<'a>,
@@ -39,24 +56,8 @@ pub(crate) fn cases<'a>(
 ) -> Vec<Case<'a>> {
     let mut cases = Vec::new();
     for (index, binary) in survey.binaries.iter().enumerate() {
-        let miss = |(_, group): (_, usize)| {
-            let device = survey.groups.members[group][0];
-            let found = matching::explain(binary, device, catalog);
-            let mut lines =
-                vec![format!("it is compatible with no device; the nearest is {}", device.id)];
-            for objection in found.objections() {
-                lines.push(objection.message);
-                lines.extend(objection.fix.map(|fix| format!("fix: {fix}")));
-            }
-            (found.verdict.to_string(), lines)
-        };
-        let unchecked =
-            || ("unchecked".into(), vec!["there is no device to check it against".into()]);
-        let failure = gate
-            .misfits
-            .binary_search(&index)
-            .is_ok()
-            .then(|| survey.nearest(index).map_or_else(unchecked, miss));
+        let is_misfit = gate.misfits.binary_search(&index).is_ok();
+        let failure = is_misfit.then(|| misfit(survey, index, catalog));
         cases.push(Case { subject: (&binary.path).into(), is_file: true, failure });
     }
     for problem in problems {
@@ -111,7 +112,7 @@ pub(crate) fn of_needs(needs: &[Need], gaps: &[Gap]) -> Vec<Case<'static>> {
     cases
 }
 
-/// What stopped the check before it began.
+/// Returns what stopped the check before it began.
 pub(crate) fn stopped(error: &str) -> Case<'static> {
     Case {
         subject: Path::new("check").into(),
@@ -123,7 +124,8 @@ pub(crate) fn stopped(error: &str) -> Case<'static> {
 pub(crate) fn github(cases: &[Case], warnings: &[Problem], screen: &mut Screen) {
     for case in cases {
         if let Some((title, lines)) = &case.failure {
-            annotate("error", Some(&*case.subject).filter(|_| case.is_file), title, lines, screen);
+            let file = case.is_file.then_some(&*case.subject);
+            annotate("error", file, title, lines, screen);
         }
     }
     for warning in warnings {
@@ -133,30 +135,32 @@ pub(crate) fn github(cases: &[Case], warnings: &[Problem], screen: &mut Screen) 
 }
 
 fn annotate(level: &str, file: Option<&Path>, title: &str, lines: &[String], screen: &mut Screen) {
-    let data = |words: &str| words.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let property =
-        |words: &str| data(&text::printable(words)).replace(':', "%3A").replace(',', "%2C");
+    let escape_data =
+        |value: &str| value.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let escape_property =
+        |value: &str| escape_data(&text::printable(value)).replace(':', "%3A").replace(',', "%2C");
     // The log shows only the message, so that names the file too.
-    let named =
-        file.map(|file| format!("{}: ", text::printable(&text::path(file)))).unwrap_or_default();
-    let in_checkout = file.map(|file| archive::holding(file).unwrap_or(file));
-    let place = in_checkout.map(|file| {
-        format!("file={},", property(&text::path(file.strip_prefix("./").unwrap_or(file))))
-    });
-    let (place, message) = (place.unwrap_or_default(), data(&(named + &text::lines(lines))));
-    screen.raw(
-        format!("::{level} {place}title=xclmatch%3A {}::{message}\n", property(title)).as_bytes(),
-    );
+    let mut message = text::lines(lines);
+    let mut place = String::new();
+    if let Some(file) = file {
+        message = format!("{}: {message}", text::printable(&text::path(file)));
+        let in_checkout = archive::holding(file).unwrap_or(file);
+        let in_checkout = in_checkout.strip_prefix("./").unwrap_or(in_checkout);
+        place = format!("file={},", escape_property(&text::path(in_checkout)));
+    }
+    let title = escape_property(title);
+    let message = escape_data(&message);
+    screen.raw(format!("::{level} {place}title=xclmatch%3A {title}::{message}\n").as_bytes());
 }
 
 pub(crate) fn junit(cases: &[Case], warnings: &[Problem], screen: &mut Screen) {
-    let xml = |words: &str| {
+    let xml = |value: &str| {
         // XML has no way to write these two, or the control characters.
-        let plain = text::lines(words.lines()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+        let plain = text::lines(value.lines()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
         quick_xml::escape::escape(plain).into_owned()
     };
-    let (tests, failures) =
-        (cases.len(), cases.iter().filter(|case| case.failure.is_some()).count());
+    let tests = cases.len();
+    let failures = cases.iter().filter(|case| case.failure.is_some()).count();
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S");
     let mut put = |line: &str| screen.raw(format!("{line}\n").as_bytes());
     put(r#"<?xml version="1.0" encoding="UTF-8"?>"#);
@@ -169,7 +173,8 @@ pub(crate) fn junit(cases: &[Case], warnings: &[Problem], screen: &mut Screen) {
         let name = xml(&text::printable(&text::path(&case.subject)));
         put(&format!(r#"    <testcase classname="xclmatch" name="{name}" time="0">"#));
         if let Some((title, lines)) = &case.failure {
-            let (first, all) = (xml(&text::lines(lines.first())), xml(&text::lines(lines)));
+            let first = xml(&text::lines(lines.first()));
+            let all = xml(&text::lines(lines));
             put(&format!(
                 r#"      <failure type="{}" message="{first}">{all}</failure>"#,
                 xml(title)

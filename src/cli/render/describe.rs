@@ -16,20 +16,22 @@ pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
         screen.paragraph(2, Tone::Plain, &format!("fix: {}", defect.fix.unwrap_or_default()));
     }
     facts(identity(binary, catalog), screen);
-    section("Companions", !binary.companions.is_empty(), screen, |screen| {
-        companions(&binary.companions, screen)
-    });
+    if !binary.companions.is_empty() {
+        heading("Companions", screen);
+        companions(&binary.companions, screen);
+    }
     for kernel in &binary.kernels {
         screen.end_line();
         describe_kernel(kernel, screen);
     }
-    section("Memory", !binary.memory.is_empty(), screen, |screen| memory(binary, screen));
-    section(
-        "Clocks",
-        !binary.clocks.is_empty() || !binary.system_clocks.is_empty(),
-        screen,
-        |screen| clocks(binary, screen),
-    );
+    if !binary.memory.is_empty() {
+        heading("Memory", screen);
+        memory(binary, screen);
+    }
+    if !binary.clocks.is_empty() || !binary.system_clocks.is_empty() {
+        heading("Clocks", screen);
+        clocks(binary, screen);
+    }
     if let Some(build) = &binary.build {
         let dated = |tool: &str, detail: &str| {
             if detail.is_empty() { tool.to_owned() } else { format!("{tool} (build {detail})") }
@@ -43,12 +45,13 @@ pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
             ("FPGA part", build.fpga_part.clone()),
             ("command line", build.command_line.clone()),
         ];
-        section("Build", true, screen, |screen| facts(rows, screen));
+        heading("Build", screen);
+        facts(rows, screen);
     }
-    let pairs = binary.key_values.iter().map(|(key, value)| (key.as_str(), value.clone()));
-    section("Key-value pairs", !binary.key_values.is_empty(), screen, |screen| {
-        facts(pairs, screen)
-    });
+    if !binary.key_values.is_empty() {
+        heading("Key-value pairs", screen);
+        facts(binary.key_values.iter().map(|(key, value)| (key.as_str(), value.clone())), screen);
+    }
 }
 
 pub(crate) fn companions(companions: &[Companion], screen: &mut Screen) {
@@ -62,20 +65,19 @@ pub(crate) fn companions(companions: &[Companion], screen: &mut Screen) {
     }
 }
 
-fn section(title: &str, has_content: bool, screen: &mut Screen, content: impl FnOnce(&mut Screen)) {
-    if has_content {
-        screen.end_line();
-        screen.line(Tone::Title, title);
-        content(screen);
-    }
+fn heading(title: &str, screen: &mut Screen) {
+    screen.end_line();
+    screen.line(Tone::Title, title);
 }
 
 /// Labels and values. A row without a value is left out.
 fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>, screen: &mut Screen) {
     let mut table = Table::default().indented();
-    rows.into_iter()
-        .filter(|(_, value)| !value.is_empty())
-        .for_each(|(label, value)| table.row([Cell::from(label), value.into()]));
+    for (label, value) in rows {
+        if !value.is_empty() {
+            table.row([Cell::from(label), value.into()]);
+        }
+    }
     table.print(screen);
 }
 
@@ -116,7 +118,10 @@ fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 20] 
         ("AI engines", aie.unwrap_or_default()),
         (
             "generation",
-            binary.aie.filter(|_| is_for_npu).map(|aie| aie.grounds()).unwrap_or_default(),
+            match binary.aie {
+                Some(aie) if is_for_npu => aie.grounds(),
+                _ => String::new(),
+            },
         ),
         ("code for", text::join(code, ", ")),
         ("content", format!("{}, {}", binary.content, size(binary.size))),
@@ -190,7 +195,7 @@ fn describe_kernel(kernel: &Kernel, screen: &mut Screen) {
     }
 }
 
-/// An argument's banks. Units are named only where they are wired differently.
+/// Returns an argument's banks. Units are named only where they are wired differently.
 fn wiring(kernel: &Kernel, argument: u64) -> String {
     let banks = || kernel.layout.iter().map(|unit| (&unit.name, unit.banks(argument)));
     let first = banks().next().map(|(_, banks)| banks).unwrap_or_default();
@@ -213,7 +218,8 @@ fn memory(binary: &Binary, screen: &mut Screen) {
             && a.name.split('[').next() == b.name.split('[').next()
     });
     for run in runs {
-        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let first = &run[0];
+        let last = &run[run.len() - 1];
         let (number, name, each) = match run.len() {
             1 => (index.to_string(), first.name.clone(), ""),
             count => (

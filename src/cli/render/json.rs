@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
 use crate::text;
@@ -24,16 +25,44 @@ impl Layout {
     }
 
     fn open<W: Write + ?Sized>(&mut self, out: &mut W, bracket: u8) -> io::Result<()> {
-        (self.indent, self.has_value) = (self.indent + 2, false);
+        self.indent += 2;
+        self.has_value = false;
         out.write_all(&[bracket])
     }
 
     fn close<W: Write + ?Sized>(&mut self, out: &mut W, bracket: u8) -> io::Result<()> {
         self.indent -= 2;
-        if std::mem::replace(&mut self.has_value, true) {
+        if self.has_value {
             self.new_line(out, false)?;
         }
+        self.has_value = true;
         out.write_all(&[bracket])
+    }
+}
+
+/// Some entries of one of a report's lists, laid out ahead of time. In the list they take the place
+/// of a single entry.
+#[derive(Default)]
+pub(crate) struct Entries(Vec<u8>);
+
+impl Entries {
+    pub(crate) fn push(&mut self, entry: &impl Serialize) -> serde_json::Result<()> {
+        // The entry lies in a list, and that list lies in the report.
+        let layout = Layout { indent: 4, has_value: false };
+        if !self.is_empty() {
+            layout.new_line(&mut self.0, true).map_err(serde_json::Error::io)?;
+        }
+        entry.serialize(&mut serde_json::Serializer::with_formatter(&mut self.0, layout))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Serialize for Entries {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(&self.0)
     }
 }
 
@@ -83,15 +112,24 @@ impl Formatter for Layout {
     fn write_string_fragment<W: Write + ?Sized>(
         &mut self,
         out: &mut W,
-        words: &str,
+        fragment: &str,
     ) -> io::Result<()> {
-        if words.bytes().fold(0, u8::max) < 0x7f {
-            return out.write_all(words.as_bytes());
+        if fragment.bytes().fold(0, u8::max) < 0x7f {
+            return out.write_all(fragment.as_bytes());
         }
-        words.chars().try_for_each(|c| match text::is_control(c) {
-            true => write!(out, "\\u{:04x}", u32::from(c)),
-            false => write!(out, "{c}"),
-        })
+        for character in fragment.chars() {
+            if text::is_control(character) {
+                write!(out, "\\u{:04x}", u32::from(character))?;
+            } else {
+                write!(out, "{character}")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The only bytes in a report are those of [`Entries`], which are JSON already.
+    fn write_byte_array<W: Write + ?Sized>(&mut self, out: &mut W, json: &[u8]) -> io::Result<()> {
+        out.write_all(json)
     }
 }
 

@@ -18,23 +18,13 @@ pub(crate) struct Row {
     pub detail: Detail,
 }
 
-#[derive(PartialEq)]
 pub(crate) enum Detail {
-    /// With the remark that there was a choice, or a guess.
+    /// A binary was chosen. The remark says that there was a choice, or that it was forced.
     Chosen(Option<String>),
     Skipped(Skip),
-    /// The binaries are for other boards, and have gone there.
-    NotMeant(Unexplained),
+    /// The binaries are for other boards, and have gone there. Only the JSON gives the nearest miss.
+    ForOtherBoards(Skip),
     Failed(Cause),
-}
-
-/// A reason that only the JSON gives. All of them look alike in the table.
-pub(crate) struct Unexplained(pub Skip);
-
-impl PartialEq for Unexplained {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
 }
 
 impl Detail {
@@ -42,15 +32,27 @@ impl Detail {
         match self {
             Self::Chosen(remark) => remark.iter().map(Problem::plain).collect(),
             Self::Skipped(skip) => skip.explain(device),
-            Self::NotMeant(_) if device.is_none() => {
+            Self::ForOtherBoards(_) if device.is_none() => {
                 vec![Problem::plain("none of these binaries was built for this board")]
             }
-            Self::NotMeant(skip) => skip.0.explain(device),
+            Self::ForOtherBoards(skip) => skip.explain(device),
             Self::Failed(cause) => vec![cause.problem()],
         }
     }
 
-    /// An XRT that does not start is left to standard error, where it is said once for all cards.
+    /// Returns true if one note in the table serves for both.
+    fn reads_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Chosen(own), Self::Chosen(other)) => own == other,
+            (Self::Skipped(own), Self::Skipped(other)) => own == other,
+            (Self::ForOtherBoards(_), Self::ForOtherBoards(_)) => true,
+            (Self::Failed(own), Self::Failed(other)) => own == other,
+            _ => false,
+        }
+    }
+
+    /// Returns false where there is nothing to say. An XRT that does not start is reported once for
+    /// all cards, on standard error.
     fn is_shown_in_table(&self) -> bool {
         !matches!(self, Self::Chosen(None) | Self::Failed(Cause::Setup(_)))
     }
@@ -79,12 +81,13 @@ impl Row {
 pub(crate) fn print(rows: &[Row], screen: &mut Screen) {
     let mut groups: Vec<Vec<&Row>> = Vec::new();
     for row in rows {
-        match groups.iter_mut().find(|group| group[0].detail == row.detail) {
+        match groups.iter_mut().find(|group| group[0].detail.reads_like(&row.detail)) {
             Some(group) if row.detail.is_shown_in_table() => group.push(row),
             _ => groups.push(vec![row]),
         }
     }
-    let (mut table, mut fixes) = (Table::new(&["DEVICE", "OUTCOME", "BINARY"]), HashSet::new());
+    let mut table = Table::new(&["DEVICE", "OUTCOME", "BINARY"]);
+    let mut fixes = HashSet::new();
     for group in groups {
         for row in &group {
             let tone = match row.outcome {

@@ -15,10 +15,9 @@ pub(crate) fn tables(platforms: &[Platform], follows_text: bool, screen: &mut Sc
         }
         screen.line(Tone::Title, &format!("OpenCL platform {}", platform.name));
         screen.paragraph(2, Tone::Plain, &platform.version);
-        platform
-            .error
-            .iter()
-            .for_each(|error| screen.paragraph(2, Tone::Bad, &format!("failed: {error}")));
+        if let Some(error) = &platform.error {
+            screen.paragraph(2, Tone::Bad, &format!("failed: {error}"));
+        }
         let mut table =
             Table::new(&["DEVICE", "TYPE", "ADDRESS", "UNITS", "MHZ", "MEMORY"]).indented();
         for device in &platform.devices {
@@ -33,7 +32,9 @@ pub(crate) fn tables(platforms: &[Platform], follows_text: bool, screen: &mut Sc
                 device.clock.to_string(),
                 memory,
             ]);
-            device.banned.iter().for_each(|banned| table.note(Tone::Doubt, banned));
+            if let Some(ban) = &device.banned {
+                table.note(Tone::Doubt, ban);
+            }
         }
         if !platform.devices.is_empty() {
             table.print(screen);
@@ -59,15 +60,16 @@ pub(crate) fn properties(platforms: &[Platform], screen: &mut Screen) {
             ("localmemory", &device.local_memory),
             ("constmemory", &device.const_memory),
         ];
-        for (key, value) in
-            values.into_iter().chain(device.banned.iter().map(|banned| ("banned", banned as _)))
-        {
+        for (key, value) in values {
             screen.line(Tone::Plain, &format!("opencl.device.{index}.{key} = {value}"));
+        }
+        if let Some(ban) = &device.banned {
+            screen.line(Tone::Plain, &format!("opencl.device.{index}.banned = {ban}"));
         }
     }
     for platform in platforms {
-        platform.error.iter().for_each(|error| {
-            screen::warning(&Problem::new("", format!("platform {}: {error}", platform.name)))
-        });
+        if let Some(error) = &platform.error {
+            screen::warning(&Problem::plain(format!("platform {}: {error}", platform.name)));
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::text;
 use crate::xclbin::Binary;
 
-/// The deepest folder that holds all the binaries, which are sorted.
+/// Returns the deepest folder that holds all the binaries, which are sorted.
 pub(crate) fn common_folder(binaries: &[Binary]) -> &Path {
     let (Some(first), Some(last)) = (binaries.first(), binaries.last()) else {
         return Path::new("");

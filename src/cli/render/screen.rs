@@ -70,7 +70,7 @@ impl Screen {
         Self::new(io::stdout())
     }
 
-    /// Bytes as they are, for text that this program wrote itself.
+    /// Writes bytes as they are. This is only for text that this program wrote itself.
     pub(crate) fn raw(&mut self, bytes: &[u8]) {
         if self.failure.is_none() {
             self.failure = self.out.write_all(bytes).err();
@@ -98,12 +98,12 @@ impl Screen {
 
     pub(super) fn pad(&mut self, spaces: usize) {
         const BLANK: [u8; 64] = [b' '; 64];
-        (0..spaces)
-            .step_by(BLANK.len())
-            .for_each(|done| self.raw(&BLANK[..BLANK.len().min(spaces - done)]));
+        for done in (0..spaces).step_by(BLANK.len()) {
+            self.raw(&BLANK[..BLANK.len().min(spaces - done)]);
+        }
     }
 
-    /// Text wrapped between words, with later lines set further in.
+    /// Writes text that is wrapped between words, with the later lines set further in.
     pub(crate) fn paragraph(&mut self, indent: usize, tone: Tone, words: &str) {
         let words = text::printable(words);
         for (index, line) in wrap(&words, self.width.saturating_sub(indent + 2)).iter().enumerate()
@@ -113,7 +113,7 @@ impl Screen {
         }
     }
 
-    /// A path that a script will use: exact in a pipe, escaped on a terminal.
+    /// Writes a path that a script will use. It is exact in a pipe, and escaped on a terminal.
     pub(crate) fn path(&mut self, path: &std::path::Path) {
         if self.is_terminal {
             self.put(Tone::Plain, &text::path(path));
@@ -139,19 +139,23 @@ impl Screen {
         }
     }
 
-    /// A reader that has closed the pipe has all that it wants, so that is no failure.
+    /// Flushes the output. A reader that has closed the pipe has all that it wants, so that is no
+    /// failure.
     pub(crate) fn finish(mut self) -> io::Result<()> {
         self.flush();
-        self.failure.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
+        match self.failure {
+            Some(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
+            _ => Ok(()),
+        }
     }
 }
 
-/// How many columns printable text takes.
+/// Returns how many columns printable text takes.
 pub(super) fn columns(words: &str) -> usize {
     if words.is_ascii() { words.len() } else { words.width() }
 }
 
-/// The lines of `words`, each within `width` columns unless one word is wider.
+/// Returns the lines of `words`, each within `width` columns unless one word is wider.
 pub(super) fn wrap(words: &str, width: usize) -> Vec<Cow<'_, str>> {
     let options = textwrap::Options::new(width)
         .break_words(false)
@@ -159,7 +163,7 @@ pub(super) fn wrap(words: &str, width: usize) -> Vec<Cow<'_, str>> {
     if words.is_empty() { Vec::new() } else { textwrap::wrap(words, options) }
 }
 
-fn complain(tone: Tone, label: &str, message: &str) {
+fn write_to_stderr(tone: Tone, label: &str, message: &str) {
     let mut screen = Screen::new(io::stderr());
     screen.put(tone, label);
     for (index, line) in message.lines().enumerate() {
@@ -170,24 +174,24 @@ fn complain(tone: Tone, label: &str, message: &str) {
 }
 
 pub(crate) fn error(message: &str) {
-    complain(Tone::Bad, "error:", message);
+    write_to_stderr(Tone::Bad, "error:", message);
 }
 
 pub(crate) fn warning(problem: &Problem) {
-    caution(&problem.to_string());
+    warning_text(&problem.to_string());
 }
 
-pub(crate) fn caution(message: &str) {
-    complain(Tone::Doubt, "warning:", message);
+pub(crate) fn warning_text(message: &str) {
+    write_to_stderr(Tone::Doubt, "warning:", message);
 }
 
 pub(crate) fn note(message: &str) {
-    complain(Tone::Title, "note:", &text::printable(message));
+    write_to_stderr(Tone::Title, "note:", &text::printable(message));
 }
 
 /// Repeats XRT's own complaints, without its banner.
 pub(crate) fn xrt_log(log: &str) {
-    log.lines()
-        .filter_map(|line| line.strip_prefix("[XRT] "))
-        .for_each(|line| complain(Tone::Title, "XRT:", line));
+    for line in log.lines().filter_map(|line| line.strip_prefix("[XRT] ")) {
+        write_to_stderr(Tone::Title, "XRT:", line);
+    }
 }

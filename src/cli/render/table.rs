@@ -11,7 +11,7 @@ const GAP: usize = 2;
 
 pub(crate) struct Cell<'a> {
     tone: Tone,
-    words: Cow<'a, str>,
+    content: Cow<'a, str>,
     width: usize,
 }
 
@@ -22,7 +22,7 @@ impl<'a> Cell<'a> {
             Cow::Owned(escaped) => escaped.into(),
             Cow::Borrowed(_) => words,
         };
-        Self { tone, width: columns(&words), words }
+        Self { tone, width: columns(&words), content: words }
     }
 }
 
@@ -75,7 +75,7 @@ impl<'a> Table<'a> {
             .filter_map(|row| if let Row::Cells(cells) = row { Some(cells) } else { None })
     }
 
-    /// Each column as wide as its widest cell, unless that takes more than `room`.
+    /// Makes each column as wide as its widest cell, unless that takes more than `room`.
     fn widths(&self, room: usize) -> Vec<usize> {
         let mut widths: Vec<usize> = Vec::new();
         for cells in self.cells() {
@@ -90,31 +90,32 @@ impl<'a> Table<'a> {
         widths
     }
 
-    /// Takes one step at a time, each from the column where that spoils the fewest cells.
+    /// Narrows the table one character at a time, each time in the column where that costs least.
     fn narrow(&self, widths: &mut [usize], room: usize) {
-        let harms: Vec<_> = (0..widths.len()).map(|column| self.harms(column, room)).collect();
+        let costs: Vec<_> = (0..widths.len()).map(|column| self.costs(column, room)).collect();
         while !fit(widths, room) {
-            let harm = |&column: &usize| (harms[column][widths[column]], Reverse(widths[column]));
-            match (0..widths.len()).filter(|&column| widths[column] > 1).min_by_key(harm) {
+            let cost = |&column: &usize| (costs[column][widths[column]], Reverse(widths[column]));
+            match (0..widths.len()).filter(|&column| widths[column] > 1).min_by_key(cost) {
                 Some(column) => widths[column] -= 1,
                 None => return,
             }
         }
     }
 
-    /// For each width, the harm of making a column narrower than that.
-    fn harms(&self, column: usize, room: usize) -> Vec<usize> {
+    /// Returns, for each width, the cost of making a column narrower than that.
+    fn costs(&self, column: usize, room: usize) -> Vec<usize> {
         // A word that overflows is much worse than a cell that wraps.
         const OVERFLOW: usize = 4;
-        let (mut wraps, mut overflows) = (vec![false; room + 1], vec![0; room + 1]);
+        let mut wraps = vec![false; room + 1];
+        let mut overflows = vec![0; room + 1];
         for cell in self.cells().filter_map(|cells| cells.get(column)) {
             wraps[cell.width.min(room)] = true;
             // The first column holds labels and paths, which read badly when wrapped.
-            let words = cell.words.split(|c| c == ' ' && column > 0);
+            let words = cell.content.split(|c| c == ' ' && column > 0);
             overflows[words.map(columns).filter(|&word| word < room).max().unwrap_or(0)] += 1;
         }
-        let harm = |(wraps, overflows): (bool, usize)| usize::from(wraps) + OVERFLOW * overflows;
-        wraps.into_iter().zip(overflows).map(harm).collect()
+        let cost = |(wraps, overflows): (bool, usize)| usize::from(wraps) + OVERFLOW * overflows;
+        wraps.into_iter().zip(overflows).map(cost).collect()
     }
 
     pub(crate) fn print(&self, screen: &mut Screen) {
@@ -131,10 +132,10 @@ impl<'a> Table<'a> {
     fn print_cells(&self, cells: &[Cell], widths: &[usize], screen: &mut Screen) {
         let sized = || cells.iter().zip(widths);
         if sized().all(|(cell, &width)| cell.width <= width) {
-            let parts = cells.iter().map(|cell| (cell.tone, cell.words.trim_end_matches(' ')));
+            let parts = cells.iter().map(|cell| (cell.tone, cell.content.trim_end_matches(' ')));
             return self.print_line(parts, widths, screen);
         }
-        let wrapped: Vec<_> = sized().map(|(cell, &width)| wrap(&cell.words, width)).collect();
+        let wrapped: Vec<_> = sized().map(|(cell, &width)| wrap(&cell.content, width)).collect();
         for number in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
             let lines = wrapped.iter().map(|lines| lines.get(number).map_or("", AsRef::as_ref));
             self.print_line(cells.iter().map(|cell| cell.tone).zip(lines), widths, screen);
@@ -148,7 +149,8 @@ impl<'a> Table<'a> {
         widths: &[usize],
         screen: &mut Screen,
     ) {
-        let (mut cursor, mut start) = (0, self.indent);
+        let mut cursor = 0;
+        let mut start = self.indent;
         for ((tone, words), width) in parts.zip(widths) {
             if !words.is_empty() {
                 let length = columns(words);

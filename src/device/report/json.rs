@@ -67,7 +67,7 @@ fn listed(device: &Value) -> Result<Entry, String> {
     })
 }
 
-/// A device's own report, if it has the part on its platform.
+/// Returns a device's own report, if it has the part on its platform.
 fn detailed(device: &Value) -> Option<Result<Entry, String>> {
     let platform = &device["platform"];
     let managed = platform["current_partitions"].as_array().into_iter().flatten();

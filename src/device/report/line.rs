@@ -45,21 +45,21 @@ pub(super) fn classify(line: &str, is_between_rules: bool) -> Result<Line, Strin
     }
 }
 
-/// The whole PCI addresses in a line, each as it is spelled there.
+/// Returns the whole PCI addresses in a line, each as it is spelled there.
 fn addresses(line: &str) -> impl Iterator<Item = (&str, PciAddress)> {
     let words = line.split([' ', '\t', '|', '[', ']', '"', '*']);
     let whole = words.filter(|word| word.matches(':').count() == 2);
     whole.filter_map(|word| Some((word, word.parse().ok()?)))
 }
 
-/// What follows an address, if that stands in brackets as in a table or a title.
+/// Returns what follows an address, if that stands in brackets as in a table or a title.
 fn cells(before: &str, after: &str) -> Option<String> {
     let rest = after.strip_prefix(']')?.trim_start();
     let is_in_table = rest.starts_with([':', '|']) || before == "[";
     is_in_table.then(|| rest.trim_start_matches([' ', '\t', '|', ':']).replace('"', ""))
 }
 
-/// The cells after `[0000:3b:00.1] :` or `|[0000:3b:00.1] |`.
+/// Returns the cells after `[0000:3b:00.1] :` or `|[0000:3b:00.1] |`.
 fn table_row(address: PciAddress, cells: &str) -> Result<Line, String> {
     // Only an NPU's name has spaces in it.
     let first = cells

@@ -29,7 +29,8 @@ struct Entry {
 
 impl Entry {
     fn new(address: PciAddress, name: &str) -> Self {
-        let (ids, interfaces) = (Vec::new(), Vec::new());
+        let ids = Vec::new();
+        let interfaces = Vec::new();
         Self { address, name: name.into(), ids, interfaces, is_ready: true, shape: None }
     }
 
@@ -81,8 +82,10 @@ impl Entry {
             uuids.retain(|uuid| !uuid.is_nil() && seen.insert(uuid.clone()));
         }
         // `xbmgmt` lists a card by its shell partition's name, and its base's logic UUID.
-        let base = card.bare_base(catalog).filter(|_| card.interface_uuids.is_empty());
-        if let Some(base) = base.filter(|_| card.name.normalised().contains("_shell_")) {
+        if card.interface_uuids.is_empty()
+            && card.name.normalised().contains("_shell_")
+            && let Some(base) = card.bare_base(catalog)
+        {
             let shell = catalog
                 .named(&card.name)
                 .filter(|shell| shell.needs_base.as_ref() == Some(&base.name));
@@ -92,20 +95,23 @@ impl Entry {
     }
 }
 
-/// The catalog supplies the interface UUIDs that a report leaves out.
+/// Turns the entries into devices. The catalog supplies the interface UUIDs that a report leaves
+/// out.
 fn devices(
     entries: &[Entry],
     xrt_release: Option<&str>,
     catalog: &Catalog,
 ) -> Result<Vec<Device>, String> {
-    xrt_release.iter().try_for_each(|release| limits::DEVICE_NAME.check(release.len()))?;
+    if let Some(release) = xrt_release {
+        limits::DEVICE_NAME.check(release.len())?;
+    }
     let mut edge_ids = (0..).map(|index| format!("zocl:{index}"));
     let device = |entry: &Entry| {
         limits::DEVICE_NAME.check(entry.name.len())?;
         limits::INTERFACES.check(entry.interfaces.len().max(entry.ids.len()))?;
         let mut device = match entry.npu() {
             Some(npu) => npu,
-            None if entry.is_edge() => zocl::described(
+            None if entry.is_edge() => zocl::board_device(
                 edge_ids.next().unwrap_or_default(),
                 &entry.name,
                 catalog.board_in(&entry.name),
@@ -117,7 +123,7 @@ fn devices(
         } else if !entry.is_ready {
             device.state = State::NotReady;
         }
-        Ok(device.consult(catalog))
+        Ok(device.completed_from(catalog))
     };
     entries.iter().map(device).collect()
 }

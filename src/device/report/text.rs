@@ -30,7 +30,8 @@ pub(crate) fn parse(text: &str, catalog: &Catalog) -> Result<Option<Saved>, Stri
     let is_rule = |line: Option<&str>| {
         line.is_some_and(|line| line.trim_matches([' ', '>']).starts_with("-----"))
     };
-    let (mut parser, mut above) = (Parser::default(), None);
+    let mut parser = Parser::default();
+    let mut above = None;
     let mut lines = text
         .lines()
         .zip(1..)
@@ -98,11 +99,11 @@ impl Parser {
     }
 
     fn heading(&mut self, lower: &str) -> Result<(), String> {
-        if (lower.contains("devices present") || lower.contains("device(s) present"))
-            && std::mem::replace(&mut self.has_heading, true)
-            && !self.entries.is_empty()
-        {
-            return Err("it holds several reports; keep each in a file of its own".into());
+        if lower.contains("devices present") || lower.contains("device(s) present") {
+            if self.has_heading && !self.entries.is_empty() {
+                return Err("it holds several reports; keep each in a file of its own".into());
+            }
+            self.has_heading = true;
         }
         self.has_columns |= lower.starts_with("bdf");
         self.says_empty |= lower.starts_with("0 devices found");
@@ -110,14 +111,16 @@ impl Parser {
             let mut numbers = counts.split(' ').filter_map(|word| word.parse().ok());
             self.announced = numbers.next().zip(numbers.next());
         }
-        if let (true, Some(("version", release))) = (self.is_about_xrt, key_and_value(lower)) {
+        if self.is_about_xrt
+            && let Some(("version", release)) = key_and_value(lower)
+        {
             self.xrt_release.get_or_insert(release.into());
         }
         self.is_about_xrt = lower == "xrt";
         Ok(())
     }
 
-    /// A line in a device's own part.
+    /// Reads a line in a device's own part.
     fn detail(&mut self, text: &str, lower: &str) -> Result<(), String> {
         if lower.contains("installed in system") {
             return self.end_part();
@@ -133,7 +136,8 @@ impl Parser {
         match key.to_lowercase().as_str() {
             _ if expects_partition => {
                 let (name, ids) = line::named_id(text);
-                (entry.name, entry.ids) = (name.into(), ids);
+                entry.name = name.into();
+                entry.ids = ids;
             }
             "platform" | "xsa name" if is_given => entry.name = value.into(),
             "platform id" => entry.ids.push(value.into()),
@@ -170,8 +174,8 @@ impl Parser {
     }
 
     fn check_nothing_is_lost(&self) -> Result<(), String> {
-        let (listed, ready) =
-            (self.entries.len(), self.entries.iter().filter(|entry| entry.is_ready).count());
+        let listed = self.entries.len();
+        let ready = self.entries.iter().filter(|entry| entry.is_ready).count();
         match self.announced {
             Some((total, usable)) if listed > 0 && (listed != total || ready > usable) => {
                 Err(format!(

@@ -30,12 +30,13 @@ fn both_shells(pair: &Pair) -> String {
     let identifier = |uuids: &[_], timestamp| match (uuids, timestamp) {
         ([], 0) => "no identifier".into(),
         ([], timestamp) => format!("ROM timestamp {timestamp}"),
-        (uuids, 0) => format!("interface {}", text::some(uuids, 3)),
+        (uuids, 0) => format!("interface {}", text::abridged_list(uuids, 3)),
         (uuids, timestamp) => {
-            format!("interface {}, ROM timestamp {timestamp}", text::some(uuids, 3))
+            format!("interface {}, ROM timestamp {timestamp}", text::abridged_list(uuids, 3))
         }
     };
-    let (binary, device) = (pair.binary, pair.device);
+    let binary = pair.binary;
+    let device = pair.device;
     format!(
         "built for {} ({}), and the card runs {} ({})",
         pair.built_for(),
@@ -46,7 +47,8 @@ fn both_shells(pair: &Pair) -> String {
 }
 
 fn interface_uuid(pair: &Pair, findings: &mut Findings) {
-    let (needed, offered) = (&pair.binary.interface_uuids, &pair.device.interface_uuids);
+    let needed = &pair.binary.interface_uuids;
+    let offered = &pair.device.interface_uuids;
     if needed.is_empty() {
         // The timestamp decides.
     } else if needed.iter().all(|uuid| offered.contains(uuid)) {
@@ -54,7 +56,7 @@ fn interface_uuid(pair: &Pair, findings: &mut Findings) {
             format!(
                 "built for {}, whose interface {} the card offers",
                 pair.built_for(),
-                text::some(needed, 3)
+                text::abridged_list(needed, 3)
             )
         });
     } else if pair.binary.has_bitstream {
@@ -86,7 +88,7 @@ fn irregular_tree(pair: &Pair, findings: &mut Findings) {
     }
 }
 
-/// Whether the card has only the base that this binary's shell partition goes on.
+/// Returns true if the card has only the base that this binary's shell partition goes on.
 fn awaits_this_partition(pair: &Pair) -> bool {
     let needed = || pair.catalog.base_of(shell_of(pair.binary, pair.catalog)?);
     let is_here =

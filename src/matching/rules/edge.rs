@@ -10,7 +10,7 @@ use crate::device::apps::InstalledApp;
 use crate::device::edge;
 use crate::device::state::State;
 use crate::ids::edge::Soc;
-use crate::matching::findings::{Findings, Words};
+use crate::matching::findings::{Findings, MessageAndFix};
 use crate::matching::{Rule, Verdict};
 use crate::text;
 use crate::xclbin::app;
@@ -58,7 +58,9 @@ fn carrier(pair: &Pair, findings: &mut Findings) {
         && !own.includes(other)
         && !other.includes(own)
     {
-        let (platform, own, other) = (&pair.binary.platform, &own.name, &other.name);
+        let platform = &pair.binary.platform;
+        let own = &own.name;
+        let other = &other.name;
         findings.refuse(Rule::PlatformName, || {
             (
                 format!("built for {platform}, and a {other} is not a {own}"),
@@ -112,7 +114,8 @@ fn is_of_the_loaded_app(pair: &Pair, findings: &mut Findings) -> bool {
 }
 
 fn is_programmed_by_xrt(pair: &Pair, findings: &mut Findings) -> bool {
-    let (binary, device) = (pair.binary, pair.device);
+    let binary = pair.binary;
+    let device = pair.device;
     // A partial bitstream needs its very platform. A whole one needs only its board.
     let is_for_board = || boards(pair).is_some_and(|(own, board)| board.includes(own));
     let takes_whole = || pair.same_name().unwrap_or_else(is_for_board);
@@ -142,14 +145,14 @@ fn is_in_the_boot_image(pair: &Pair, findings: &mut Findings) -> bool {
     image.is_some()
 }
 
-fn shared_firmware_name(app: &InstalledApp) -> Words {
+fn shared_firmware_name(app: &InstalledApp) -> MessageAndFix {
     (
         format!("several apps name their firmware as {} does, and any of them may run", app.name),
         "give each app's firmware a name of its own, in the file and in the overlay".into(),
     )
 }
 
-/// The board that the binary's platform names, and the device's.
+/// Returns the board that the binary's platform names, and the device's.
 fn boards<'a>(pair: &Pair<'a>) -> Option<(&'a EdgeBoard, &'a EdgeBoard)> {
     let own = pair.catalog.board_in(pair.binary.platform.as_str())?;
     Some((own, pair.catalog.board(pair.device.board.as_deref()?)?))
@@ -169,7 +172,8 @@ fn loaded_firmware_beside<'a>(pair: &Pair<'a>) -> Option<&'a String> {
 /// Returns true if a binary of no installed app is for this chip and brings no logic, and the
 /// board is known to run none or another's.
 fn lacks_its_firmware(pair: &Pair) -> bool {
-    let (binary, device) = (pair.binary, pair.device);
+    let binary = pair.binary;
+    let device = pair.device;
     let Some(loaded) = &device.firmware else { return false };
     if binary.has_image || binary.part.is_none() || binary.part != device.part {
         return false;
@@ -200,7 +204,7 @@ fn what_runs_instead(pair: &Pair) -> String {
     }
 }
 
-fn switch_to(pair: &Pair, app: &InstalledApp) -> Words {
+fn switch_to(pair: &Pair, app: &InstalledApp) -> MessageAndFix {
     (
         format!("it needs the app {}, and {}", app.name, what_runs_instead(pair)),
         format!(
@@ -210,7 +214,7 @@ fn switch_to(pair: &Pair, app: &InstalledApp) -> Words {
     )
 }
 
-fn load_its_firmware(pair: &Pair) -> Words {
+fn load_its_firmware(pair: &Pair) -> MessageAndFix {
     let name = match &pair.binary.app {
         Some(app) if !app.firmware.is_empty() => app.name.clone(),
         _ => text::path(pair.binary.path.file_stem().unwrap_or_default().as_ref()).into(),
@@ -222,7 +226,7 @@ fn load_its_firmware(pair: &Pair) -> Words {
     )
 }
 
-fn no_sign_of_its_logic(pair: &Pair) -> Words {
+fn no_sign_of_its_logic(pair: &Pair) -> MessageAndFix {
     let fix = if pair.device.is_kria() {
         "install it with its firmware as an app in /lib/firmware/xilinx, and load that with \
          `sudo xmutil loadapp`"

@@ -127,7 +127,9 @@ fn metadata(binary: &Binary, findings: &mut Findings) {
 /// XRT passes over a kernel without a PDI, and fails when that leaves none.
 fn pdi(binary: &Binary, findings: &mut Findings) {
     let lacking = binary.kernels.iter().find_map(|kernel| Some((kernel, kernel.missing_pdi?)));
-    if let Some((kernel, id)) = lacking.filter(|_| binary.real_kernels().next().is_none()) {
+    if let Some((kernel, id)) = lacking
+        && binary.real_kernels().next().is_none()
+    {
         findings.refuse_as_xrt(Rule::NpuPdi, Errno::EINVAL, || {
             (
                 format!("no PDI has the id {id:#x} of kernel {}", kernel.name),

@@ -19,7 +19,9 @@ pub(super) fn whole(binary: &Binary, board: Option<&str>, findings: &mut Finding
         None => binary.part.as_deref().and_then(Soc::of_die).is_none(),
     };
     if takes_bit_files {
-        binary.flaws.bitstream.into_iter().for_each(|flaw| bit_file(flaw, findings));
+        if let Some(flaw) = binary.flaws.bitstream {
+            bit_file(flaw, findings);
+        }
     } else if binary.flaws.bitstream.is_some()
         && !binary.has_image
         && binary.ps_processors.is_empty()
@@ -53,7 +55,8 @@ fn bit_file(flaw: BitstreamFlaw, findings: &mut Findings) {
 }
 
 pub(super) fn programmed(pair: &Pair, findings: &mut Findings) {
-    let (binary, device) = (pair.binary, pair.device);
+    let binary = pair.binary;
+    let device = pair.device;
     whole(binary, device.board.as_deref(), findings);
     chip(pair, findings);
     let is_flat_shell = || device.name.normalised().contains("flat");
@@ -69,10 +72,12 @@ pub(super) fn programmed(pair: &Pair, findings: &mut Findings) {
 
 /// Nothing in XRT reads the part in a `.bit` header. A card that names none has its board's.
 fn chip(pair: &Pair, findings: &mut Findings) {
-    let (binary, device) = (pair.binary, pair.device);
-    let Some(own) = binary.bitstream_part.as_deref().filter(|_| !findings.is_refused()) else {
+    let binary = pair.binary;
+    let device = pair.device;
+    if findings.is_refused() {
         return;
-    };
+    }
+    let Some(own) = binary.bitstream_part.as_deref() else { return };
     let of_board = || Board::named(device.board.as_deref()?)?.die;
     let expected = device.part.as_deref().or_else(of_board).or(binary.part.as_deref());
     if let Some(expected) = expected.filter(|&expected| expected != own) {

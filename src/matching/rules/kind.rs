@@ -41,7 +41,8 @@ pub(super) fn family(pair: &Pair, findings: &mut Findings) {
         return findings
             .refuse(Rule::Family, || trouble::cause_and_fix(pair.device, "").unwrap_or_default());
     }
-    let (own, other) = (pair.binary.family, pair.device.family);
+    let own = pair.binary.family;
+    let other = pair.device.family;
     let sides = || {
         format!(
             "built for {} ({own}), and the device is {} ({other})",

@@ -101,7 +101,8 @@ impl Pair<'_> {
 
     /// `None` when either side has no name.
     fn same_name(&self) -> Option<bool> {
-        let (own, other) = (&self.binary.platform, &self.device.name);
+        let own = &self.binary.platform;
+        let other = &self.device.name;
         (!own.is_empty() && !other.is_empty()).then(|| own == other)
     }
 
@@ -109,7 +110,7 @@ impl Pair<'_> {
         super::built_for(self.binary, self.catalog)
     }
 
-    /// The installed package of the shell that the binary was built for.
+    /// Returns the installed package of the shell that the binary was built for.
     fn package(&self) -> Option<&str> {
         self.catalog.package_of(super::shell_of(self.binary, self.catalog)?)
     }
@@ -119,11 +120,12 @@ impl Pair<'_> {
         !needed.is_empty() && needed.iter().all(|uuid| self.device.interface_uuids.contains(uuid))
     }
 
-    /// The fix for a binary that was built for something else. It never names the platform that
-    /// the binary was linked for, or the shell that the card has: one name may stand for several
-    /// builds.
+    /// Returns the fix for a binary that was built for something else. It never names the platform
+    /// that the binary was linked for, or the shell that the card has: one name may stand for
+    /// several builds.
     fn rebuild(&self) -> String {
-        let (binary, device) = (self.binary, self.device);
+        let binary = self.binary;
+        let device = self.device;
         if let Some(npu) = device.npu {
             return npu.how_to_compile();
         }

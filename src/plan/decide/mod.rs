@@ -7,7 +7,8 @@
 #[cfg(test)]
 mod tests;
 
-use super::choose::{Choice, Plan, Planner};
+use super::choice::{Choice, Plan};
+use super::choose::Planner;
 use super::policy::{Leasing, Policy};
 use super::queue::{self, Queue, Ticket};
 use super::standing::{Exclusion, Rank, Standing};
@@ -38,7 +39,7 @@ pub(crate) struct Claims {
     pub lease: Option<Exclusion>,
     pub queue: Queue,
     /// What the job has learnt of the device by itself, as from a failed download.
-    pub setback: Option<Exclusion>,
+    pub own_exclusion: Option<Exclusion>,
 }
 
 pub(crate) enum Decision {
@@ -100,7 +101,7 @@ pub(crate) fn decide(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> 
     Decision::GiveUp(allocation)
 }
 
-/// The best plan among the devices that the job may take now.
+/// Returns the best plan among the devices that the job may take now.
 fn allocate(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Allocation {
     let mut standings: Vec<Standing> =
         (0..snapshot.devices.len()).map(|index| standing(policy, snapshot, index)).collect();
@@ -130,7 +131,8 @@ fn allocate(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Allocatio
 }
 
 fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
-    let (device, claims) = (&snapshot.devices[index], &snapshot.claims[index]);
+    let device = &snapshot.devices[index];
+    let claims = &snapshot.claims[index];
     if policy.only_opencl && !device.is_for_opencl() {
         let is_emulated = device.emulation.is_some();
         return Err(Exclusion::NotForOpenCl { family: device.family, is_emulated });
@@ -138,8 +140,8 @@ fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
     if policy.stays_in_job && snapshot.is_in_job && !claims.is_inherited {
         return Err(Exclusion::NotInherited);
     }
-    if let Some(setback) = &claims.setback {
-        return Err(setback.clone());
+    if let Some(own_exclusion) = &claims.own_exclusion {
+        return Err(own_exclusion.clone());
     }
     if policy.leasing == Leasing::ForUse {
         if let Some(obstacle) = obstacle_to_lease(snapshot, index) {
@@ -157,7 +159,8 @@ fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
 }
 
 fn obstacle_to_lease(snapshot: &Snapshot, index: usize) -> Option<Exclusion> {
-    let (device, claims) = (&snapshot.devices[index], &snapshot.claims[index]);
+    let device = &snapshot.devices[index];
+    let claims = &snapshot.claims[index];
     if claims.is_taken {
         None
     } else if claims.lease.is_some() {
@@ -169,14 +172,15 @@ fn obstacle_to_lease(snapshot: &Snapshot, index: usize) -> Option<Exclusion> {
     }
 }
 
-/// The devices and their standings as they would be without some states and exclusions.
+/// Returns the devices and their standings as they would be without some states and exclusions.
 fn with_lifted(
     snapshot: &Snapshot,
     standings: &[Standing],
     lifts_state: fn(State) -> bool,
     lifts_exclusion: fn(&Exclusion) -> bool,
 ) -> (Vec<Device>, Vec<Standing>) {
-    let (mut devices, mut standings) = (snapshot.devices.clone(), standings.to_vec());
+    let mut devices = snapshot.devices.clone();
+    let mut standings = standings.to_vec();
     for (device, standing) in devices.iter_mut().zip(&mut standings) {
         if lifts_state(device.state) {
             device.state = State::Ready;
@@ -188,8 +192,8 @@ fn with_lifted(
     (devices, standings)
 }
 
-/// The cards that would serve once every lease, job and reset has ended. The list is empty unless
-/// the whole demand would then be served.
+/// Returns the cards that would serve once every lease, job and reset has ended. The list is empty
+/// unless the whole demand would then be served.
 fn worth_waiting_for(
     planner: Planner,
     snapshot: &Snapshot,
@@ -214,7 +218,8 @@ fn worth_waiting_for(
 
 /// Each waiter watches just one job for each card, so that a handover wakes few of them.
 fn until(snapshot: &Snapshot, index: usize, standing: &Standing) -> Until {
-    let (device, claims) = (&snapshot.devices[index], &snapshot.claims[index]);
+    let device = &snapshot.devices[index];
+    let claims = &snapshot.claims[index];
     if let Some(ahead) = snapshot.ticket.and_then(|own| claims.queue.waiter_in_the_way(own)) {
         return Until::JobLeaves(ahead);
     }

@@ -38,7 +38,8 @@ const AIE2P: InstructionSet = InstructionSet {
 
 impl InstructionSet {
     fn reads(&self, mut code: &[u8]) -> bool {
-        let (mut nops, mut longer) = (0, 0);
+        let mut nops = 0;
+        let mut longer = 0;
         while let Some(start) = code.first_chunk::<2>() {
             let length = self.lengths[usize::from(start[0] & 0xf)];
             match length {
@@ -63,18 +64,21 @@ fn architecture_of(program: &[u8]) -> Option<Architecture> {
     }
 }
 
-/// Whether an address is the start of a core's program memory. Rows 0 and 1 have no cores.
+/// Returns true if an address is the start of a core's program memory. Rows 0 and 1 have no cores.
 fn is_program(address: u32) -> bool {
-    let (row, offset) = (address >> 20 & 0x1f, address & 0xf_ffff);
+    let row = address >> 20 & 0x1f;
+    let offset = address & 0xf_ffff;
     row >= 2 && offset == 0x2_0000
 }
 
-/// The instruction set of the first program that shows it. Past the limits there is no answer.
+/// Returns the instruction set of the first program that shows it. Past the limits there is no
+/// answer.
 pub(super) fn architecture(
     window: &mut Window,
     pdis: &[Pdi],
 ) -> Result<Option<Architecture>, Damage> {
-    let (mut commands, mut programs) = (0u64, 0u64);
+    let mut commands = 0u64;
+    let mut programs = 0u64;
     for pdi in pdis {
         let Some((mut at, end)) = stream(window, pdi)? else { continue };
         while let Some((opcode, start, after)) = command(window, at, end)? {
@@ -99,7 +103,7 @@ pub(super) fn architecture(
     Ok(None)
 }
 
-/// Where the commands of a PDI start and end.
+/// Returns where the commands of a PDI start and end.
 fn stream(window: &mut Window, pdi: &Pdi) -> Result<Option<(u64, u64)>, Damage> {
     let (start, end) = window.place::<u8>(pdi.image)?;
     let head = window.bytes(start, (end - start).min(STREAM_WITHIN) as usize)?;
@@ -113,7 +117,8 @@ fn stream(window: &mut Window, pdi: &Pdi) -> Result<Option<(u64, u64)>, Damage> 
     Ok(Some((first, end.min(first + 4 * u64::from(words)))))
 }
 
-/// The opcode of the command at `at`, and where its payload starts and ends, if before `end`.
+/// Returns the opcode of the command at `at`, and where its payload starts and ends, if before
+/// `end`.
 fn command(window: &mut Window, at: u64, end: u64) -> Result<Option<(u16, u64, u64)>, Damage> {
     if at + 8 > end {
         return Ok(None);

@@ -54,7 +54,7 @@ spelled_enum! {
 const NPU1_COLUMNS: u32 = 5;
 
 impl AiePartition {
-    /// The generation and the evidence for it, as a phrase about the binary.
+    /// Returns the generation and the evidence for it, as a phrase about the binary.
     pub(crate) fn grounds(&self) -> String {
         match (self.generation, self.evidence) {
             (Some(own), Evidence::Code) => {
@@ -79,7 +79,8 @@ pub(super) fn read(container: &Container, binary: &mut Binary) -> Result<(), Dam
     let code = code::architecture(&mut window, &pdis)?;
     find_pdis(&mut window, &pdis, &mut binary.kernels)?;
 
-    let (columns, hw_gen) = (header.columns.get(), hw_gen(container, &mut binary.notes)?);
+    let columns = header.columns.get();
+    let hw_gen = hw_gen(container, &mut binary.notes)?;
     let last_start = starts.iter().map(|start| u32::from(start.get())).max();
     let is_too_wide = last_start.unwrap_or(0) + u32::from(columns) > NPU1_COLUMNS;
     let has_column_0 = starts.iter().any(|start| start.get() == 0);
@@ -121,7 +122,8 @@ pub(super) fn code_digest(container: &Container) -> Result<Option<u64>, Damage> 
     };
     let mut window = Window::new(container, section);
     let header = window.get::<AieHeader>(0)?;
-    let (mut digest, mut unread) = (u64::from(header.columns.get()), section.size);
+    let mut digest = u64::from(header.columns.get());
+    let mut unread = section.size;
     for pdi in window.array::<Pdi>(header.pdis)? {
         // Images that overlap or lie outside the section are no code that can be compared.
         let Ok((start, end)) = window.place::<u8>(pdi.image) else { return Ok(None) };

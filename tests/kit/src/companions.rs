@@ -4,7 +4,7 @@ use crate::npu::KERNEL_ID;
 use crate::xclbin::record;
 use crate::{Kernel, NpuDesign, Xclbin};
 
-/// A binary as mlir-aie builds it. Each `design` has other code.
+/// Returns a binary as mlir-aie builds it. Each `design` has other code.
 pub fn mlir_aie(hw_gen: u32, design: usize) -> Xclbin {
     let arguments = [
         "uint64_t opcode",
@@ -19,18 +19,18 @@ pub fn mlir_aie(hw_gen: u32, design: usize) -> Xclbin {
     Xclbin { kernels: vec![kernel], platform: String::new(), ..Xclbin::for_npu(&code, None) }
 }
 
-/// An instruction stream with these words after its header.
+/// Returns an instruction stream with these words after its header.
 pub fn stream(hw_gen: u8, body: &[u32]) -> Vec<u8> {
     let header = [u32::from_le_bytes([0, 1, hw_gen, 6]), 0x101, 1, 16 + 4 * body.len() as u32];
     header.iter().chain(body).flat_map(|word| word.to_le_bytes()).collect()
 }
 
-/// A stream as older releases of mlir-aie wrote it.
+/// Returns a stream as older releases of mlir-aie wrote it.
 pub fn in_hex(stream: &[u8]) -> String {
     stream.as_chunks().0.iter().map(|&word| format!("{:08X}\n", u32::from_le_bytes(word))).collect()
 }
 
-/// An NPU program in ELF, with its code in a section of this name.
+/// Returns an NPU program in ELF, with its code in a section of this name.
 pub fn program(section: &str) -> Vec<u8> {
     let names = format!("\0.shstrtab\0{section}\0");
     let section_header = |name: u32, kind: u32, offset: u32, size: u32| {
@@ -62,12 +62,12 @@ pub fn varint(mut value: u64) -> Vec<u8> {
     bytes
 }
 
-/// A protobuf field that holds a message or a text.
+/// Returns a protobuf field that holds a message or a text.
 pub fn field(number: u64, content: &[u8]) -> Vec<u8> {
     [&varint(number << 3 | 2), &varint(content.len() as u64), content].concat()
 }
 
-/// A model's root subgraph, with one child for a DPU of each fingerprint.
+/// Returns a model's root subgraph, with one child for a DPU of each fingerprint.
 pub fn root_subgraph(fingerprints: &[u64], target: &str) -> Vec<u8> {
     let attribute =
         |key: &str, value: &[u8]| field(5, &[field(1, key.as_bytes()), field(2, value)].concat());

@@ -31,14 +31,18 @@ pub fn binaries() -> [(&'static str, Xclbin); 6] {
 }
 
 pub fn write_binaries(folder: &Path) {
-    for (name, binary) in binaries() { binary.write(folder.join(name)); }
+    for (name, binary) in binaries() {
+        binary.write(folder.join(name));
+    }
 }
 
 /// Writes each of [`FOLDERS`] under `folder`.
 pub fn write(folder: &Path) {
     write_binaries(&folder.join("bins"));
     let mixed = Host::new(folder.join("hosts/mixed"), "node1");
-    for (address, shell) in &MIXED { mixed.card(address, shell); }
+    for (address, shell) in &MIXED {
+        mixed.card(address, shell);
+    }
 
     let troubled = Host::new(folder.join("hosts/troubled"), "node2");
     troubled.card("0000:17:00.1", &U250_BASE);
@@ -74,13 +78,15 @@ fn write_kv260(root: &Path) {
 
 /// Writes two mlir-aie designs for Strix, and one of them for Phoenix too.
 fn write_designs(folder: &Path) {
-    for (build, hw_gen, design) in [("phoenix/gemm", 3, 0), ("strix/gemm", 4, 0), ("strix/vadd", 4, 1)] {
+    for (build, hw_gen, design) in
+        [("phoenix/gemm", 3, 0), ("strix/gemm", 4, 0), ("strix/vadd", 4, 1)]
+    {
         mlir_aie(hw_gen.into(), design).write(folder.join(build).join("final.xclbin"));
         crate::write(folder.join(build).join("insts.bin"), stream(hw_gen, &[64]));
     }
 }
 
-/// The mixed host as virtual cards, with the binaries in its `bins` folder.
+/// Returns the mixed host as virtual cards, with the binaries in its `bins` folder.
 pub fn mixed_host() -> VirtualHost {
     let host = VirtualHost::with(&MIXED);
     write_binaries(&host.path("bins"));
@@ -89,7 +95,7 @@ pub fn mixed_host() -> VirtualHost {
 
 pub const NPU: &str = "0000:c5:00.1";
 
-/// What the journal of the mixed host shows once every card has its `vadd`.
+/// Returns what the journal of the mixed host shows once every card has its `vadd`.
 pub fn mixed_host_loaded() -> Vec<(String, String)> {
     let binaries = binaries();
     MIXED

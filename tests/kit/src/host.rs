@@ -40,7 +40,7 @@ impl Host {
         Self { root: root.as_ref().to_owned() }
     }
 
-    /// A PCI function, bound to `driver` unless that is empty.
+    /// Adds a PCI function, bound to `driver` unless that is empty.
     pub fn function(&self, address: &str, driver: &str, vendor: &str, device: &str) -> CardFiles {
         let bus = self.root.join("sys/bus/pci");
         if !driver.is_empty() {
@@ -52,7 +52,7 @@ impl Host {
         files.set("vendor", vendor).set("device", device)
     }
 
-    /// The user function of a ready, empty card.
+    /// Adds the user function of a ready, empty card.
     pub fn card(&self, address: &str, shell: &Shell) -> CardFiles {
         let nodes = self.root.join("dev/dri");
         let render = format!("renderD{}", 128 + fs::read_dir(&nodes).map_or(0, Iterator::count));
@@ -79,7 +79,7 @@ impl Host {
         card
     }
 
-    /// The management function of the card in a slot such as `0000:3b:00`.
+    /// Adds the management function of the card in a slot such as `0000:3b:00`.
     pub fn management(&self, slot: &str, device: &str) -> CardFiles {
         self.function(&format!("{slot}.0"), "xclmgmt", "0x10ee", device).set("mfg", "0")
     }

@@ -72,7 +72,8 @@ impl Kernel {
         for (id, kind, name, qualifier, port, size, offset) in self.placed() {
             // A register is a whole word, and the host's value may be shorter.
             let host_size = if kind == "short" { 2 } else { size };
-            let (kind, name) = (escaped(kind), escaped(name));
+            let kind = escaped(kind);
+            let name = escaped(name);
             xml += &format!(
                 r#"          <arg name="{name}" addressQualifier="{qualifier}" id="{id}" port="{port}" size="{size:#x}" offset="{offset:#x}" hostOffset="0x0" hostSize="{host_size:#x}" type="{kind}"/>
 "#
@@ -81,7 +82,8 @@ impl Kernel {
         xml += "          <compileWorkGroupSize x=\"1\" y=\"1\" z=\"1\"/>\n";
         xml += "          <maxWorkGroupSize x=\"1\" y=\"1\" z=\"1\"/>\n";
         for unit in self.unit_names() {
-            let (unit, base) = (escaped(&unit), base());
+            let unit = escaped(&unit);
+            let base = base();
             xml += &format!(
                 r#"          <instance name="{unit}">
             <addrRemap base="{base:#x}" range="0x10000" port="S_AXI_CONTROL"/>

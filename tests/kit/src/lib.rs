@@ -22,7 +22,7 @@ pub use virtual_host::{Download, VirtualHost, XRT_FLAGS, compile, on_virtual_car
 pub use xclbin::{Xclbin, bit_file, elf, kind};
 pub use xrt::Xrt;
 
-/// The top of the checkout.
+/// Returns the top of the checkout.
 pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }

@@ -75,7 +75,9 @@ impl NpuDesign {
 
     fn image(&self, programs: &[Vec<u8>]) -> Vec<u8> {
         let mut commands = block_write(2 << 20, &vec![0x11; self.data]);
-        programs.iter().for_each(|code| commands.extend(block_write(2 << 20 | 0x2_0000, code)));
+        for code in programs.iter() {
+            commands.extend(block_write(2 << 20 | 0x2_0000, code));
+        }
         [vec![0; 0x154], b"CDO\0".to_vec(), words(&[0x200, commands.len() / 4, 0]), commands]
             .concat()
     }

@@ -1,6 +1,6 @@
 //! Writes PARTITION_METADATA.
 
-/// A flattened device tree with one child of `/interfaces` for each UUID.
+/// Returns a flattened device tree with one child of `/interfaces` for each UUID.
 pub fn device_tree(uuids: &[impl AsRef<str>]) -> Vec<u8> {
     fn words(out: &mut Vec<u8>, words: &[usize]) {
         out.extend(words.iter().flat_map(|&word| (word as u32).to_be_bytes()));
@@ -20,7 +20,8 @@ pub fn device_tree(uuids: &[impl AsRef<str>]) -> Vec<u8> {
     }
     words(&mut nodes, &[2, 2, 9]);
 
-    let (names, start) = (b"interface_uuid\0", 56);
+    let names = b"interface_uuid\0";
+    let start = 56;
     let end = start + nodes.len();
     let mut tree = Vec::new();
     words(

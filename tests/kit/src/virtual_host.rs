@@ -13,12 +13,12 @@ use crate::{CardFiles, Host, Shell, Xrt, project, write};
 
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
-/// Whether this process runs on a virtual host already.
+/// Returns true if this process runs on a virtual host already.
 fn is_inside() -> bool {
     std::env::var_os("VIRTUAL_CARD_ROOT").is_some()
 }
 
-/// A file of the `virtual-card` package, which is built once a process.
+/// Returns a file of the `virtual-card` package, which is built once a process.
 fn built(name: &str) -> PathBuf {
     static BUILD: Once = Once::new();
     // A folder of its own, so that a running `cargo bench` or `cargo run` is not waited for.
@@ -71,7 +71,7 @@ impl Default for VirtualHost {
 }
 
 impl VirtualHost {
-    /// A host with no device yet. PoCL is installed beside XRT.
+    /// Returns a host with no device yet. PoCL is installed beside XRT.
     pub fn on(xrt: Xrt) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path();
@@ -89,7 +89,7 @@ impl VirtualHost {
         Self { host: Host::new(root, "virtual"), xrt, _folder: Some(folder) }
     }
 
-    /// The virtual host that this process runs on, if it runs on one.
+    /// Returns the virtual host that this process runs on, if it runs on one.
     pub fn around() -> Option<Self> {
         let root = std::env::var_os("VIRTUAL_CARD_ROOT")?.into();
         Some(Self { host: Host { root }, xrt: Xrt::under_test(), _folder: None })
@@ -97,7 +97,9 @@ impl VirtualHost {
 
     pub fn with(cards: &[(&str, Shell)]) -> Self {
         let host = Self::default();
-        cards.iter().for_each(|(address, shell)| drop(host.card(address, shell)));
+        for (address, shell) in cards.iter() {
+            host.card(address, shell);
+        }
         host
     }
 
@@ -110,7 +112,7 @@ impl VirtualHost {
         self.host.card(address, shell)
     }
 
-    /// A Phoenix NPU, which only XRT 2.25 can use.
+    /// Adds a Phoenix NPU, which only XRT 2.25 can use.
     pub fn npu(&self, address: &str) -> CardFiles {
         fs::create_dir_all(self.path("virtual").join(address)).unwrap();
         self.host.npu(address, "0x1502", "0x00").set("vbnv", "RyzenAI-npu1").set("device_type", "0")
@@ -129,7 +131,8 @@ impl VirtualHost {
         write(self.path("virtual").join(address).join(control), value.to_string());
     }
 
-    /// The variables under which a program sees these cards. XRT 2.25 needs none of its own.
+    /// Returns the variables under which a program sees these cards. XRT 2.25 needs none of its
+    /// own.
     fn environment(&self, driver: PathBuf) -> Vec<(&'static str, OsString)> {
         let mut variables = vec![
             ("LD_PRELOAD", driver.into()),
@@ -154,7 +157,7 @@ impl VirtualHost {
         command
     }
 
-    /// A command that runs in the host's folder and sees its cards.
+    /// Returns a command that runs in the host's folder and sees its cards.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         self.enter("-", built("libvirtual_card.so"), program.as_ref())
     }
@@ -168,7 +171,7 @@ impl VirtualHost {
         self.enter(&user.to_string(), self.path("driver.so"), program.as_ref())
     }
 
-    /// The cards whose node anything has opened, each once.
+    /// Returns the cards whose node anything has opened, each once.
     pub fn opened(&self) -> Vec<String> {
         let mut cards: Vec<_> = self.journal("open").into_iter().map(|mut w| w.remove(0)).collect();
         cards.sort();
@@ -176,7 +179,7 @@ impl VirtualHost {
         cards
     }
 
-    /// The card and the further words of each journal line about `event`.
+    /// Returns the card and the further words of each journal line about `event`.
     pub fn journal(&self, event: &str) -> Vec<Vec<String>> {
         let journal = fs::read_to_string(self.path("virtual/journal")).unwrap();
         let lines =
@@ -196,7 +199,8 @@ impl VirtualHost {
         self.journal("download").into_iter().map(download).collect()
     }
 
-    /// The card and UUID of each download that changed a card, by card. None may have been refused.
+    /// Returns the card and UUID of each download that changed a card, by card. None may have been
+    /// refused.
     pub fn loaded(&self) -> Vec<(String, String)> {
         let mut downloads = self.downloads();
         assert!(downloads.iter().all(|download| download.outcome != "refused"), "{downloads:?}");
@@ -215,7 +219,8 @@ pub fn on_virtual_cards(set_up: impl FnOnce() -> VirtualHost, body: impl FnOnce(
     if let Some(host) = VirtualHost::around() {
         return body(&host);
     }
-    let (host, thread) = (set_up(), std::thread::current());
+    let host = set_up();
+    let thread = std::thread::current();
     let mut again = host.command(std::env::current_exe().unwrap());
     let ran = again.args(["--exact", "--nocapture", thread.name().unwrap()]).output().unwrap();
     let [out, err] = [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes));

@@ -59,7 +59,9 @@ fn put(out: &mut [u8], at: usize, bytes: &[u8]) {
 
 pub(crate) fn record(size: usize, fields: &[(usize, &[u8])]) -> Vec<u8> {
     let mut out = vec![0; size];
-    fields.iter().for_each(|(at, bytes)| put(&mut out, *at, &bytes[..bytes.len().min(size - at)]));
+    for (at, bytes) in fields.iter() {
+        put(&mut out, *at, &bytes[..bytes.len().min(size - at)]);
+    }
     out
 }
 
@@ -67,7 +69,7 @@ fn table(start: usize, entries: Vec<Vec<u8>>) -> Vec<u8> {
     [record(start, &[(0, &(entries.len() as u32).to_le_bytes())]), entries.concat()].concat()
 }
 
-/// The header of a 64-bit shared object for a processor: 62 is x86-64, 183 is AArch64.
+/// Returns the header of a 64-bit shared object for a processor: 62 is x86-64, 183 is AArch64.
 pub fn elf(machine: u16) -> Vec<u8> {
     record(
         128,
@@ -75,7 +77,7 @@ pub fn elf(machine: u16) -> Vec<u8> {
     )
 }
 
-/// A `.bit` file for a die such as `xcu50`.
+/// Returns a `.bit` file for a die such as `xcu50`.
 pub fn bit_file(die: &str, data: &[u8]) -> Vec<u8> {
     let mut file = b"\x00\x09\x0f\xf0\x0f\xf0\x0f\xf0\x0f\xf0\x00\x00\x01".to_vec();
     let part = format!("{die}-fsvh2104-2-e");
@@ -144,7 +146,7 @@ impl Xclbin {
         binary.with(kind::AIE_METADATA, metadata.to_string())
     }
 
-    /// The platform's vendor, board, name, major and minor version.
+    /// Returns the platform's vendor, board, name, major and minor version.
     fn platform_words(&self) -> [String; 5] {
         let words: Vec<&str> = self.platform.split('_').collect();
         match words.as_slice() {
@@ -157,7 +159,8 @@ impl Xclbin {
 
     fn xml(&self) -> String {
         let [vendor, board, name, major, minor] = self.platform_words();
-        let (part, timestamp) = (&self.part, self.timestamp);
+        let part = &self.part;
+        let timestamp = self.timestamp;
         let target =
             ["bitstream", "hw_em", "csim"][usize::from(self.mode.saturating_sub(3)).min(2)];
         let mut bases = (0..).map(unit_base);
@@ -178,9 +181,11 @@ impl Xclbin {
         )
     }
 
-    /// The memory, IP layout and connectivity tables.
+    /// Returns the memory, IP layout and connectivity tables.
     fn layout(&self) -> [Vec<u8>; 3] {
-        let (mut ips, mut wires, mut used) = (Vec::new(), Vec::new(), [0; BANKS]);
+        let mut ips = Vec::new();
+        let mut wires = Vec::new();
+        let mut used = [0; BANKS];
         for kernel in &self.kernels {
             for (number, unit) in kernel.unit_names().enumerate() {
                 let bank = (kernel.bank + number) % BANKS;
@@ -209,7 +214,8 @@ impl Xclbin {
             }
         }
         let bank = |index: usize| {
-            let (kib, base) = (16u64 << 20, (index as u64) << 34);
+            let kib = 16u64 << 20;
+            let base = (index as u64) << 34;
             record(
                 40,
                 &[
@@ -307,7 +313,7 @@ impl Xclbin {
         u128::from_be_bytes(self.bytes()[416..432].try_into().unwrap())
     }
 
-    /// The UUID as a card shows it.
+    /// Returns the UUID as a card shows it.
     pub fn uuid_text(&self) -> String {
         let hex = format!("{:032x}", self.uuid_number());
         [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")

@@ -11,7 +11,7 @@ pub enum Xrt {
 }
 
 impl Xrt {
-    /// The one that `VIRTUAL_CARD_XRT` names; by default the old one.
+    /// Returns the one that `VIRTUAL_CARD_XRT` names; by default the old one.
     pub fn under_test() -> Self {
         let Ok(release) = std::env::var("VIRTUAL_CARD_XRT") else { return Self::Old };
         let named = [Self::Old, Self::New].into_iter().find(|xrt| xrt.release() == release);
@@ -25,7 +25,7 @@ impl Xrt {
         }
     }
 
-    /// The root of the system that it is installed in.
+    /// Returns the root of the system that it is installed in.
     pub fn system(self) -> PathBuf {
         match self {
             Self::Old => "/".into(),

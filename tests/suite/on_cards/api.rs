@@ -185,10 +185,9 @@ fn units_run_on_their_own_and_the_card_then_takes_another_binary() {
     ];
     let set_up = || {
         let host = VirtualHost::with(&[(CARD, U50)]);
-        binaries
-            .iter()
-            .enumerate()
-            .for_each(|(index, binary)| drop(binary.write(host.path(&format!("bins/{index}")))));
+        for (index, binary) in binaries.iter().enumerate() {
+            binary.write(host.path(&format!("bins/{index}")));
+        }
         host
     };
     on_virtual_cards(set_up, |host| {
@@ -227,9 +226,9 @@ fn units_run_on_their_own_and_the_card_then_takes_another_binary() {
 fn handles_that_the_caller_has_kept_are_named_as_its_own() {
     let set_up = || {
         let host = VirtualHost::with(&[(CARD, U50)]);
-        ["vadd", "fft"]
-            .iter()
-            .for_each(|name| drop(Xclbin::new(&U50, &[name]).write(host.path("bins").join(name))));
+        for name in ["vadd", "fft"].iter() {
+            Xclbin::new(&U50, &[name]).write(host.path("bins").join(name));
+        }
         host
     };
     on_virtual_cards(set_up, |_| {

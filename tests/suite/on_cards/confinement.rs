@@ -10,7 +10,7 @@ use kit::fixtures::{MIXED, NPU, mixed_host, mixed_host_loaded};
 use super::{equal_cards, job, until};
 use crate::support::{NOBODY, on_cards, run, shared_copy};
 
-/// The command, as a user with no privilege.
+/// Returns the command, as a user with no privilege.
 fn unprivileged(host: &VirtualHost, words: &str) -> Command {
     let copy = host.path("xclmatch");
     if !copy.exists() {
@@ -38,9 +38,12 @@ fn four_at_once(source: &str) {
         .collect();
     let jobs: Vec<Child> =
         commands.iter_mut().map(|job| job.arg(&script).spawn().unwrap()).collect();
-    jobs.into_iter().for_each(|mut job| assert!(job.wait().unwrap().success()));
+    for mut job in jobs {
+        assert!(job.wait().unwrap().success());
+    }
 
-    let (jobs, opens) = (fs::read_to_string(host.path("jobs")).unwrap(), host.journal("open"));
+    let jobs = fs::read_to_string(host.path("jobs")).unwrap();
+    let opens = host.journal("open");
     let mut cards = BTreeSet::new();
     for line in jobs.lines() {
         let [card, index, pid] = line.split(' ').collect::<Vec<_>>().try_into().unwrap();

@@ -78,8 +78,8 @@ fn the_library_waits_for_a_card_whose_driver_says_busy() {
         let busy = request("vadd").load().unwrap_err();
         assert_says(&busy.to_string(), &["another program holds"]);
         assert!(matches!(busy, Error::Device(_)) && busy.kind() == ErrorKind::Busy, "{busy}");
-        let (tries, context) =
-            (host.downloads().len(), host.path(&format!("virtual/{CARD}/context-4711")));
+        let tries = host.downloads().len();
+        let context = host.path(&format!("virtual/{CARD}/context-4711"));
         std::thread::scope(|scope| {
             let waiter =
                 scope.spawn(|| request("vadd").wait(Duration::from_secs(60)).load().map(drop));

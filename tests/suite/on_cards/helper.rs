@@ -126,7 +126,8 @@ fn the_virtual_rescan_hangs_while_a_node_is_open() {
 
 #[test]
 fn running_out_of_descriptors_is_named_at_every_step() {
-    let (mut named, mut loaded) = (0, 0);
+    let mut named = 0;
+    let mut loaded = 0;
     for limit in 4..20 {
         let (host, _) = equal_cards(1);
         let ran = run(host

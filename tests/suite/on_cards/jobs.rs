@@ -12,8 +12,8 @@ use crate::support::{XCLMATCH, eventually, on_cards, run};
 #[test]
 fn the_command_gets_its_values_with_no_shell_between() {
     let host = mixed_host();
-    let (path, uuid) =
-        (host.path("bins/kernels.bin").display().to_string(), binaries()[2].1.uuid_text());
+    let path = host.path("bins/kernels.bin").display().to_string();
+    let uuid = binaries()[2].1.uuid_text();
     let index = if host.xrt == kit::Xrt::Old { 0 } else { 3 };
     let mut printf = on_cards(&host, "run --kernel vmul bins -- printf");
     let words = ["%s\\n", "{xclbin}", "-d={bdf},{index}", "{uuid}", "$HOME; {other} ${index} *"];
@@ -92,8 +92,9 @@ fn a_signal_for_the_process_group_arrives_once() {
     kit::compile("tests/programs/count_signals.c", &host.path("count"), &[]);
     let (mut child, _) = start(on_cards(&host, "run bins -- ./count").process_group(0));
     // Real-time signals are queued, so a second copy of one could not merge with the first.
-    let (counted, last, run) =
-        (nix::libc::SIGRTMIN(), nix::libc::SIGRTMIN() + 1, child.id().cast_signed());
+    let counted = nix::libc::SIGRTMIN();
+    let last = nix::libc::SIGRTMIN() + 1;
+    let run = child.id().cast_signed();
     for to in [-run, run, -run, -run, run] {
         send(counted, to);
     }
@@ -101,7 +102,7 @@ fn a_signal_for_the_process_group_arrives_once() {
     assert_eq!(child.wait().unwrap().code(), Some(5));
 }
 
-/// The processes of a job that run xclmatch, from `run` downward.
+/// Returns the processes of a job that run xclmatch, from `run` downward.
 fn xclmatch_processes(run: i32) -> Vec<i32> {
     let mut processes = vec![run];
     let children = fs::read_to_string(format!("/proc/{run}/task/{run}/children")).unwrap();
@@ -117,7 +118,8 @@ fn xclmatch_processes(run: i32) -> Vec<i32> {
 fn a_signal_arrives_once_whoever_was_sent_it_and_wherever_the_command_has_gone() {
     let (host, _) = equal_cards(1);
     kit::compile("tests/programs/count_signals.c", &host.path("count"), &[]);
-    let (counted, last) = (nix::libc::SIGRTMIN(), nix::libc::SIGRTMIN() + 1);
+    let counted = nix::libc::SIGRTMIN();
+    let last = nix::libc::SIGRTMIN() + 1;
     // `setsid` leaves the process group, as `timeout` does.
     for command in ["./count", "setsid ./count"] {
         for is_for_group in [true, false] {
@@ -125,7 +127,9 @@ fn a_signal_arrives_once_whoever_was_sent_it_and_wherever_the_command_has_gone()
             let (mut child, _) = start(on_cards(&host, &words).process_group(0));
             let run = child.id().cast_signed();
             let receivers = if is_for_group { vec![-run] } else { xclmatch_processes(run) };
-            receivers.into_iter().rev().for_each(|to| send(counted, to));
+            for to in receivers.into_iter().rev() {
+                send(counted, to);
+            }
             send(last, run);
             assert_eq!(child.wait().unwrap().code(), Some(1), "{command}, {is_for_group}");
         }
@@ -212,9 +216,10 @@ fn sigkill_ends_every_process_of_the_job_before_the_card_is_handed_on() {
             .spawn()
             .unwrap();
         super::await_waiters(&host, 1);
-        match is_for_group {
-            true => killpg(pid(&holder), Signal::SIGKILL).unwrap(),
-            false => signal(&holder, Signal::SIGKILL),
+        if is_for_group {
+            killpg(pid(&holder), Signal::SIGKILL).unwrap()
+        } else {
+            signal(&holder, Signal::SIGKILL)
         }
         holder.wait().unwrap();
         assert!(next.wait().unwrap().success());

@@ -55,7 +55,8 @@ fn devices_and_refusals_name_the_holder_and_no_verdict_depends_on_it() {
     let (mut holder, _) = start(&mut job(&host, "", "echo ready; cat"));
     let mut waiter = job(&host, "--wait 60", "true").spawn().unwrap();
     await_waiters(&host, 1);
-    let (lease, user) = (lease(&host, 0), run(Command::new("id").arg("-un")).out);
+    let lease = lease(&host, 0);
+    let user = run(Command::new("id").arg("-un")).out;
     assert_eq!((&lease["pid"], &lease["user"]), (&holder.id().into(), &user.trim().into()));
     assert!(lease["command"].as_str().unwrap().ends_with("-- sh -c echo ready; cat"));
     assert!(lease["since"].as_u64().unwrap() > 1_700_000_000);

@@ -54,7 +54,7 @@ fn force_admits_unknown_and_nothing_worse() {
     let unproven = Xclbin::new(&U50, &["vadd"]).without(kind::PARTITION);
     unproven.write(host.path("bins/a"));
     Xclbin::new(&U55C, &["vadd"]).write(host.path("bins/shell.xsabin"));
-    load(&host, "bins").exits(1).complains(&["nothing fits"]);
+    load(&host, "bins").exits(1).complains(&["nothing is proven to fit"]);
     assert_eq!(host.downloads(), []);
     assert_eq!(
         outcomes(load(&host, "--force bins").exits(0).prints(&["forced"])),
@@ -105,7 +105,9 @@ fn a_card_that_changes_mid_load_is_reported_as_it_is() {
         (vec![("ignore", "")], "XRT reported success, but the card holds nothing"),
     ] {
         let host = mixed_host();
-        controls.iter().for_each(|(control, value)| host.steer(CARD, control, value));
+        for (control, value) in controls.iter() {
+            host.steer(CARD, control, value);
+        }
         let ran = load(&host, "bins").exits(1);
         assert_says(ran.json()["loads"][0]["message"].as_str().unwrap(), &[cause]);
         assert_eq!(outcomes(ran), ["failed", "loaded", "loaded", "loaded"]);
@@ -171,7 +173,8 @@ fn a_file_truncated_during_the_download_arrives_as_it_was_checked() {
 
 #[test]
 fn a_binary_inside_an_executable_is_loaded() {
-    let (host, binary) = (VirtualHost::with(&[(CARD, U50)]), Xclbin::new(&U50, &["vadd"]));
+    let host = VirtualHost::with(&[(CARD, U50)]);
+    let binary = Xclbin::new(&U50, &["vadd"]);
     crate::folders::embed(&host.path("app"), &binary.bytes());
     load(&host, "app").exits(0);
     assert_eq!(host.loaded(), [(CARD.into(), binary.uuid_text())]);

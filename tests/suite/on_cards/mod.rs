@@ -25,7 +25,7 @@ use nix::unistd::Pid;
 
 use crate::support::{eventually, on_cards, run};
 
-/// A shell script under `run`.
+/// Returns a shell script under `run`.
 fn job(host: &VirtualHost, options: &str, script: &str) -> Command {
     let mut command = on_cards(host, &format!("run --kernel vadd bins {options} -- sh -c"));
     command.arg(script);
@@ -52,7 +52,7 @@ fn is_gone(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z"))
 }
 
-/// A script that ends once a file exists, or after a minute.
+/// Returns a script that ends once a file exists, or after a minute.
 fn until(file: &str) -> String {
     format!("for i in $(seq 6000); do [ -e {file} ] && break; sleep 0.01; done")
 }
@@ -61,7 +61,9 @@ fn until(file: &str) -> String {
 fn equal_cards(count: usize) -> (VirtualHost, Vec<String>) {
     let host = VirtualHost::default();
     let cards: Vec<String> = (1..=count).map(|bus| format!("0000:0{bus}:00.1")).collect();
-    cards.iter().for_each(|card| drop(host.card(card, &U50)));
+    for card in cards.iter() {
+        host.card(card, &U50);
+    }
     Xclbin::new(&U50, &["vadd"]).write(host.path("bins/a"));
     (host, cards)
 }

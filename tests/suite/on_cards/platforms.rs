@@ -18,7 +18,9 @@ fn add_bad_vendor(host: &VirtualHost, name: &str) {
 #[test]
 fn a_platform_that_hangs_crashes_errs_or_aborts_is_named_and_the_rest_are_listed() {
     let host = mixed_host();
-    ["crash", "error", "hang"].iter().for_each(|name| add_bad_vendor(&host, name));
+    for name in ["crash", "error", "hang"].iter() {
+        add_bad_vendor(&host, name);
+    }
     host.write_broken_xrts();
     kit::write(host.path("vendors/absent.icd"), "libabsent.so\n");
     let report =
@@ -46,10 +48,9 @@ fn a_platform_that_hangs_crashes_errs_or_aborts_is_named_and_the_rest_are_listed
         "null",
         "XRT cannot be loaded",
     ];
-    column(platforms, "error")
-        .iter()
-        .zip(errors)
-        .for_each(|(error, expected)| assert_says(error, &[expected]));
+    for (error, expected) in column(platforms, "error").iter().zip(errors) {
+        assert_says(error, &[expected]);
+    }
     assert_eq!(
         (column(&platforms[4]["devices"], "type"), column(&report["devices"], "id").len()),
         (vec!["cpu".into()], 4)

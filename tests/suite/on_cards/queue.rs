@@ -12,7 +12,9 @@ use super::{await_waiters, equal_cards, job, signal, start, until};
 use crate::support::{on_cards, run};
 
 fn all_succeed(jobs: impl IntoIterator<Item = Child>) {
-    jobs.into_iter().for_each(|mut job| assert!(job.wait().unwrap().success()));
+    for mut job in jobs {
+        assert!(job.wait().unwrap().success());
+    }
 }
 
 /// Queues one job after another behind the first card's holder. Each writes its name to `order`.
@@ -49,7 +51,8 @@ fn jobs_go_in_the_order_they_came_and_one_that_is_dead_or_stopped_blocks_nobody(
     let (host, _) = equal_cards(1);
     let (holder, _) = start(&mut job(&host, "", "echo ready; cat"));
     let mut jobs = queue(&host, &["bins"; 8]);
-    let (mut dead, stopped) = (jobs.remove(0), jobs.remove(2));
+    let mut dead = jobs.remove(0);
+    let stopped = jobs.remove(2);
     signal(&dead, Signal::SIGKILL);
     signal(&stopped, Signal::SIGSTOP);
     dead.wait().unwrap();

@@ -29,10 +29,12 @@ const JOB: &str = r#"
 fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
     let (host, cards) = equal_cards(4);
     Xclbin::new(&U50, &["fft"]).write(host.path("bins/b"));
-    cards.iter().for_each(|card| host.steer(card, "delay", 20));
+    for card in cards.iter() {
+        host.steer(card, "delay", 20);
+    }
     let one_job = |number: usize| {
-        let (kernel, count) =
-            (["vadd", "fft"][number % 2], if number.is_multiple_of(7) { 2 } else { 1 });
+        let kernel = ["vadd", "fft"][number % 2];
+        let count = if number.is_multiple_of(7) { 2 } else { 1 };
         let words = format!("run --wait 600 --kernel {kernel} --count {count} bins -- bash -c");
         let mut command = on_cards(&host, &words);
         let job = command.arg(JOB).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
@@ -53,7 +55,11 @@ fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
     };
     thread::scope(|scope| {
         for worker in 0..WORKERS {
-            scope.spawn(move || (worker * JOBS_EACH..).take(JOBS_EACH).for_each(one_job));
+            scope.spawn(move || {
+                for number in 0..JOBS_EACH {
+                    one_job(worker * JOBS_EACH + number);
+                }
+            });
         }
     });
     assert!(!host.path("overlaps").exists() && !host.path("wrong").exists());

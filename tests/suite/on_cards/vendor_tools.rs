@@ -10,7 +10,9 @@ use crate::support::{column, corpus, on_cards, run};
 #[test]
 fn what_xrt_smi_prints_names_the_devices_that_sysfs_does() {
     let host = VirtualHost::on(Xrt::New);
-    MIXED.iter().for_each(|(address, shell)| drop(host.card(address, shell)));
+    for (address, shell) in MIXED.iter() {
+        host.card(address, shell);
+    }
     host.card("0000:17:00.1", &U250_SHELL);
     host.card("0000:18:00.1", &U50).set("ready", "0x0");
     host.card("0000:00:1d.0", &F1);
@@ -29,7 +31,7 @@ fn what_xrt_smi_prints_names_the_devices_that_sysfs_does() {
     assert_eq!(facts("devices --json --cards json"), live);
 }
 
-/// The values of a label in a report, in order.
+/// Returns the values of a label in a report, in order.
 fn values<'a>(report: &'a str, label: &str) -> Vec<&'a str> {
     let value = |line: &'a str| line.trim().strip_prefix(label)?.strip_prefix(':').map(str::trim);
     report.lines().filter_map(value).collect()

@@ -11,7 +11,8 @@ use kit::{VirtualHost, Xclbin};
 use super::{await_waiters, equal_cards, job, start};
 use crate::support::{assert_says, eventually, on_cards, run};
 
-/// A host with one card, a job that holds it until its input ends, and a job that waits for it.
+/// Returns a host with one card, a job that holds it until its input ends, and a job that waits for
+/// it.
 fn holder_and_waiter(options: &str) -> (VirtualHost, String, Child, Child) {
     let (host, mut cards) = equal_cards(1);
     let (holder, _) = start(&mut job(&host, "", "echo ready; cat"));
@@ -92,7 +93,9 @@ fn a_card_that_only_its_driver_knows_to_be_busy_is_waited_for() {
 fn a_binary_that_two_cards_refuse_is_offered_to_no_third() {
     for errno in [22, 129, 14] {
         let (host, cards) = equal_cards(4);
-        cards.iter().for_each(|card| host.steer(card, "fail", errno));
+        for card in cards.iter() {
+            host.steer(card, "fail", errno);
+        }
         run(&mut job(&host, "--wait 60", "true"))
             .exits(1)
             .complains(&["two cards have refused bins/a"]);
@@ -100,7 +103,9 @@ fn a_binary_that_two_cards_refuse_is_offered_to_no_third() {
     }
     // Cards that do not respond say nothing of the binary.
     let (host, cards) = equal_cards(4);
-    cards.iter().for_each(|card| host.steer(card, "fail", 5));
+    for card in cards.iter() {
+        host.steer(card, "fail", 5);
+    }
     run(&mut job(&host, "", "true")).exits(1);
     assert_eq!(host.downloads().len(), 4);
 }

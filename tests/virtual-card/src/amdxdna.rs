@@ -67,7 +67,8 @@ impl Amdxdna {
         Self { card, buffers: Buffers::new(fd, false), heap: Buffer::default() }
     }
 
-    /// The buffers that are made after the heap lie in it in the order in which they lie in the node.
+    /// The buffers that are made after the heap lie in it in the order in which they lie in the
+    /// node.
     fn address(&self, buffer: &Buffer) -> u64 {
         match buffer.flags {
             HEAP => HEAP_ADDRESS,

@@ -70,7 +70,8 @@ fn grow(bytes: &mut Vec<u8>, length: usize) {
 
 impl Memory {
     fn read_host(&self, start: usize, bytes: &mut [u8]) {
-        let (to, length) = (bytes.as_mut_ptr(), bytes.len());
+        let to = bytes.as_mut_ptr();
+        let length = bytes.len();
         // SAFETY: both calls stay within `bytes`, and the caller within the buffer.
         unsafe {
             match self.user_address {
@@ -83,7 +84,8 @@ impl Memory {
     }
 
     fn write_host(&self, start: usize, bytes: &[u8]) {
-        let (from, length) = (bytes.as_ptr(), bytes.len());
+        let from = bytes.as_ptr();
+        let length = bytes.len();
         // SAFETY: both calls stay within `bytes`, and the caller within the buffer.
         unsafe {
             match self.user_address {
@@ -138,7 +140,7 @@ impl Buffers {
         self.by_handle.get(&handle).cloned().unwrap_or_default()
     }
 
-    /// The buffer that the device finds at an address, and how far into it that is.
+    /// Returns the buffer that the device finds at an address, and how far into it that is.
     pub fn at_address(&self, address: u64) -> Option<(Buffer, usize)> {
         let holds =
             |buffer: &&Buffer| (buffer.address..buffer.address + buffer.size).contains(&address);

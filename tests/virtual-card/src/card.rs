@@ -37,7 +37,7 @@ impl Card {
         Self { root, address: address.to_owned() }
     }
 
-    /// The card that owns a node such as `renderD128`.
+    /// Returns the card that owns a node such as `renderD128`.
     pub fn with_node(root: &'static Path, node: &str) -> Option<Self> {
         let driver = root.join("sys/class/drm").join(node).join("device/driver").read_link();
         if driver.is_ok_and(|driver| driver.ends_with("zocl-drm")) {
@@ -103,8 +103,8 @@ impl Card {
         lock(&file, libc::LOCK_SH).then_some(file)
     }
 
-    /// The pids of the holders of a kind. A file that is not empty stands for a process that the
-    /// test only pretends to run.
+    /// Returns the pids of the holders of a kind. A file that is not empty stands for a process
+    /// that the test only pretends to run.
     pub fn holders(&self, kind: &str) -> Vec<String> {
         let live = |entry: fs::DirEntry| {
             let pid = entry.file_name().to_str()?.strip_prefix(kind)?.strip_prefix('-')?.to_owned();

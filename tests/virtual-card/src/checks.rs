@@ -123,7 +123,7 @@ pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
     Ok(true)
 }
 
-/// The length of a `.bit` file, as its header gives it.
+/// Returns the length of a `.bit` file, as its header gives it.
 fn bit_length(bit: &[u8]) -> Option<usize> {
     let big = |at: usize, width: usize| {
         Some(bit.get(at..at + width)?.iter().fold(0, |value, &byte| value << 8 | usize::from(byte)))
@@ -141,15 +141,17 @@ fn bit_length(bit: &[u8]) -> Option<usize> {
     Some(at + 5 + big(at + 1, 4).filter(|_| bit[at] == b'e')?)
 }
 
-/// The `interface_uuid` strings under `/interfaces`.
+/// Returns the `interface_uuid` strings under `/interfaces`.
 fn interfaces(tree: &[u8]) -> Option<Vec<String>> {
     let word =
         |at: usize| Some(u32::from_be_bytes(tree.get(at..at + 4)?.try_into().ok()?) as usize);
     if word(0)? != 0xd00d_feed || word(4)? > tree.len() {
         return None;
     }
-    let (mut at, names) = (word(8)?, word(12)?);
-    let (mut path, mut found) = (Vec::new(), Vec::new());
+    let mut at = word(8)?;
+    let names = word(12)?;
+    let mut path = Vec::new();
+    let mut found = Vec::new();
     loop {
         let token = word(at)?;
         at += 4;

@@ -135,7 +135,8 @@ impl Addition {
         let read = |which: usize| {
             self.buffers[which].0.device_bytes(self.buffers[which].1, 4 * self.count)
         };
-        let (mut sums, other) = (read(0), read(1));
+        let mut sums = read(0);
+        let other = read(1);
         for (sum, other) in sums.as_chunks_mut().0.iter_mut().zip(other.as_chunks().0) {
             *sum = i32::from_le_bytes(*sum).wrapping_add(i32::from_le_bytes(*other)).to_le_bytes();
         }

@@ -37,12 +37,12 @@ impl Argument {
         unsafe { self.0.add(at).cast::<T>().write_unaligned(value) }
     }
 
-    /// The structure that a field points to.
+    /// Returns the structure that a field points to.
     pub fn follow(self, at: usize) -> Self {
         Self(self.get(at))
     }
 
-    /// The bytes of a binary, which XRT always passes whole.
+    /// Returns the bytes of a binary, which XRT always passes whole.
     pub fn binary<'a>(self) -> &'a [u8] {
         // SAFETY: the header gives the length.
         unsafe { std::slice::from_raw_parts(self.0, self.get::<u64>(304) as usize) }

@@ -135,7 +135,8 @@ pub fn create_buffer(card: &Card, buffers: &mut Buffers, argument: Argument) {
 }
 
 pub fn create_user_buffer(card: &Card, buffers: &mut Buffers, argument: Argument) {
-    let (flags, address) = (argument.get(20), Some(argument.get(0)));
+    let flags = argument.get(20);
+    let address = Some(argument.get(0));
     argument.set(
         16,
         buffers.create(

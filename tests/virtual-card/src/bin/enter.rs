@@ -23,7 +23,8 @@ fn main() {
     let [host, system, user, program, arguments @ ..] = words.as_slice() else {
         panic!("usage: enter HOST SYSTEM USER PROGRAM [ARGUMENT…]");
     };
-    let (host, folder) = (Path::new(host), std::env::current_dir().unwrap());
+    let host = Path::new(host);
+    let folder = std::env::current_dir().unwrap();
     let root = host.join("root");
     leave_shared_mounts();
     mount(Some("tmpfs"), &root, Some("tmpfs"), MsFlags::empty(), Some("mode=755")).unwrap();
@@ -44,7 +45,8 @@ fn main() {
 }
 
 fn leave_shared_mounts() {
-    let (user, group) = (geteuid(), getegid());
+    let user = geteuid();
+    let group = getegid();
     if user.is_root() {
         unshare(CloneFlags::CLONE_NEWNS).unwrap();
     } else {

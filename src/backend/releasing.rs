@@ -29,9 +29,9 @@ impl Counted for ClContext {
 }
 
 #[derive(Debug)]
-pub(crate) struct Settled<T: Counted>(pub T);
+pub(crate) struct Releasing<T: Counted>(pub T);
 
-impl<T: Counted> Deref for Settled<T> {
+impl<T: Counted> Deref for Releasing<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -39,7 +39,7 @@ impl<T: Counted> Deref for Settled<T> {
     }
 }
 
-impl<T: Counted> Drop for Settled<T> {
+impl<T: Counted> Drop for Releasing<T> {
     fn drop(&mut self) {
         let started = Instant::now();
         while self.0.references() > 1 && started.elapsed() < LONGEST_WAIT {
@@ -68,7 +68,7 @@ mod tests {
     fn the_release_waits_for_the_last_reference_but_not_for_ever() {
         for (is_kept, left) in [(false, 1), (true, 3)] {
             let count = Cell::new(3);
-            drop(Settled(Fading(&count, is_kept)));
+            drop(Releasing(Fading(&count, is_kept)));
             assert_eq!(count.get(), left);
         }
     }

@@ -1,0 +1,65 @@
+//! Groups a kernel's compute units by how they are wired to memory.
+//!
+//! Once XRT's kernel object is given a buffer that one of its units cannot reach, XRT drops that
+//! unit from the object for good. Each group therefore gets a kernel object of its own.
+
+use std::sync::Arc;
+
+use super::runtime::{LoadedDevice, OpenKernel, XrtResult};
+use crate::xclbin::kernel::Kernel;
+
+/// Compute units that are wired alike, and so can stand in for each other. The fields drop in the
+/// order in which XRT wants them released.
+pub(super) struct UnitGroup {
+    pub kernel: Box<dyn OpenKernel>,
+    pub units: Vec<String>,
+    /// For each of the kernel's arguments, the banks that it is wired to.
+    pub banks: Vec<Vec<String>>,
+    pub card: Arc<dyn LoadedDevice>,
+}
+
+/// A [`UnitGroup`] before its kernel is opened.
+struct Wiring {
+    units: Vec<String>,
+    banks: Vec<Vec<String>>,
+}
+
+/// Opens the kernel once for each group of its units. With `only_unit`, it opens just that unit.
+pub(super) fn open_groups(
+    card: &Arc<dyn LoadedDevice>,
+    kernel: &Kernel,
+    only_unit: Option<&str>,
+) -> XrtResult<Vec<Arc<UnitGroup>>> {
+    let mut groups = Vec::new();
+    for Wiring { units, banks } in wirings(kernel, only_unit) {
+        let name = if units.len() == kernel.layout.len() {
+            kernel.name.clone()
+        } else {
+            format!("{}:{{{}}}", kernel.name, units.join(","))
+        };
+        let kernel = card.open_kernel(&name)?;
+        groups.push(Arc::new(UnitGroup { kernel, units, banks, card: Arc::clone(card) }));
+    }
+    Ok(groups)
+}
+
+fn wirings(kernel: &Kernel, only_unit: Option<&str>) -> Vec<Wiring> {
+    if kernel.layout.is_empty() {
+        return vec![Wiring { units: Vec::new(), banks: vec![Vec::new(); kernel.args.len()] }];
+    }
+    let mut wirings: Vec<Wiring> = Vec::new();
+    for unit in &kernel.layout {
+        if only_unit.is_some_and(|name| name != unit.name) {
+            continue;
+        }
+        let mut banks = Vec::new();
+        for argument in &kernel.args {
+            banks.push(unit.banks(argument.index).into_iter().map(str::to_owned).collect());
+        }
+        match wirings.iter_mut().find(|known| known.banks == banks) {
+            Some(known) => known.units.push(unit.name.clone()),
+            None => wirings.push(Wiring { units: vec![unit.name.clone()], banks }),
+        }
+    }
+    wirings
+}
