@@ -1,16 +1,18 @@
-//! `cargo bench --no-default-features --features xrt --bench launch`: the launcher beside the same calls made bare.
+//! `cargo bench --no-default-features --features xrt --bench launch`: the launcher beside the same
+//! calls made bare.
 //!
-//! Each side writes one buffer, launches `vadd` and waits for it so many times, and reads the sums.
+//! Each side writes one buffer, launches `vadd` a number of times, and reads the sums.
 //! It does that once to warm up, and then times itself, so that loading is left out.
 
 #[allow(dead_code)]
 mod support;
 
-use std::process::Command;
+use std::path::Path;
 use std::time::Instant;
 
 use kit::shells::U50;
 use kit::{VirtualHost, XRT_FLAGS, Xclbin};
+use support::{row, table};
 use xclmatch::{Launcher, Request};
 
 const ROUNDS: usize = 15;
@@ -34,10 +36,17 @@ fn work(vadd: &Launcher, elements: usize, launches: usize) {
     assert_eq!(sums[elements - 1], 2);
 }
 
-fn milliseconds(command: &mut Command) -> f64 {
-    let output = command.output().unwrap();
+/// Runs a program on a new virtual host, and returns the time that it prints.
+fn milliseconds(program: &Path, arguments: [&str; 4]) -> f64 {
+    let host = VirtualHost::with(&[("0000:3b:00.1", U50)]);
+    Xclbin::new(&U50, &["vadd"]).write(host.path("vadd.xclbin"));
+    let copy = host.path("program");
+    std::fs::copy(program, &copy).unwrap();
+    let output = host.command(copy).args(arguments).output().unwrap();
     assert!(output.status.success(), "{output:?}");
-    String::from_utf8_lossy(&output.stdout).lines().last().unwrap().parse::<f64>().unwrap() / 1e3
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let microseconds: f64 = printed.lines().last().unwrap().parse().unwrap();
+    microseconds / 1e3
 }
 
 fn main() {
@@ -52,31 +61,21 @@ fn main() {
     let folder = tempfile::tempdir().unwrap();
     let flags = [XRT_FLAGS, &["-lOpenCL"]].concat();
     let bare = kit::compile("tests/programs/bare_launch.cpp", &folder.path().join("bare"), &flags);
-    support::heading();
-    for (title, elements, launches) in
-        [("10,000 small launches", "16", "10000"), ("a round trip of 64 MB", "16000000", "1")]
+    let this = std::env::current_exe().unwrap();
+    table("The bare calls");
+    for (work, elements, launches) in
+        [("10,000 small launches", "16", "10000"), ("A round trip of 64 MB", "16000000", "1")]
     {
-        for (api, baseline) in [("opencl", "bare OpenCL"), ("native", "bare `xrt::run`")] {
-            let mut times = [Vec::new(), Vec::new()];
-            for _ in 0..ROUNDS {
-                for (program, times) in
-                    [std::env::current_exe().unwrap(), bare.clone()].iter().zip(&mut times)
-                {
-                    let host = VirtualHost::with(&[("0000:3b:00.1", U50)]);
-                    Xclbin::new(&U50, &["vadd"]).write(host.path("vadd.xclbin"));
-                    let here = host.path("program");
-                    std::fs::copy(program, &here).unwrap();
-                    times.push(milliseconds(host.command(here).args([
-                        api,
-                        "vadd.xclbin",
-                        elements,
-                        launches,
-                    ])));
-                }
-            }
+        for (api, name) in [("opencl", "OpenCL"), ("native", "the native API")] {
             // The virtual driver's system calls vary by a quarter, and that only ever adds time.
-            let [own, other] = times.map(|times| times.into_iter().fold(f64::INFINITY, f64::min));
-            support::row(title, "ms", own, (baseline, other));
+            let mut shortest_own = f64::INFINITY;
+            let mut shortest_bare = f64::INFINITY;
+            for _ in 0..ROUNDS {
+                let arguments = [api, "vadd.xclbin", elements, launches];
+                shortest_own = shortest_own.min(milliseconds(&this, arguments));
+                shortest_bare = shortest_bare.min(milliseconds(&bare, arguments));
+            }
+            row(&format!("{work} through {name}"), "ms", shortest_own, shortest_bare);
         }
     }
 }

@@ -1,10 +1,11 @@
 //! `cargo bench --bench load`: loading through real XRT, on virtual cards with 500 ms downloads.
 
+#[allow(dead_code)]
 mod support;
 
 use kit::shells::U50;
 use kit::{VirtualHost, Xclbin, kind};
-use support::{race, row};
+use support::{race, row, table};
 
 /// Returns a host with empty cards, whose driver sleeps through each download.
 fn host(cards: usize, bitstream: usize) -> VirtualHost {
@@ -30,7 +31,7 @@ fn main() {
         return assert!(cards.failures.is_empty());
     }
     let this = std::env::current_exe().unwrap();
-    support::heading();
+    table("Bare OpenCL");
     for (size, bitstream) in [("1 MB", 1_000_000), ("60 MB", 60_000_000)] {
         let one = host(1, bitstream);
         let eight = host(8, bitstream);
@@ -40,7 +41,7 @@ fn main() {
             &["-lOpenCL", "-pthread"],
         );
         let on = |host: &VirtualHost, program: &std::path::Path, words: &str| {
-            // Emptied, so that every run downloads.
+            // The cards are emptied, so that every run downloads.
             for address in addresses().take(8) {
                 let _ = std::fs::write(
                     host.path(&format!("sys/bus/pci/devices/{address}/xclbinuuid")),
@@ -63,13 +64,11 @@ fn main() {
                 &|| on(&eight, command, "load bins"),
             ],
         );
-        assert_eq!((one.loaded().len(), eight.loaded().len()), (3 * 10, 3 * 10 * 8));
-        for (name, single, all) in
-            [("library", library, library_eight), ("`load`", load, load_eight)]
-        {
-            row(&format!("{name}, one card, {size}"), "ms", single, ("bare OpenCL", bare));
-            row(&format!("{name}, eight cards, {size}"), "ms", all, ("one card", single));
-            row("the same", "ms", all, ("bare OpenCL, eight threads", bare_eight));
-        }
+        // Three programs ran ten times on each host, and every run downloaded to every card.
+        assert_eq!((one.loaded().len(), eight.loaded().len()), (30, 240));
+        row(&format!("The library loads {size} on one card"), "ms", library, bare);
+        row(&format!("The library loads {size} on eight cards"), "ms", library_eight, bare_eight);
+        row(&format!("`load` loads {size} on one card"), "ms", load, bare);
+        row(&format!("`load` loads {size} on eight cards"), "ms", load_eight, bare_eight);
     }
 }

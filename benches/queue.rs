@@ -1,5 +1,6 @@
 //! `cargo bench --bench queue`: `run` among other jobs, on virtual cards with 500 ms downloads.
 
+#[allow(dead_code)]
 mod support;
 
 use std::collections::HashMap;
@@ -10,7 +11,7 @@ use std::time::Duration;
 
 use kit::shells::U50;
 use kit::{VirtualHost, Xclbin};
-use support::{race, row};
+use support::{figure, figures, median, race};
 
 const JOBS: usize = 40;
 /// Each job notes its card, its binary, and when it starts and ends.
@@ -22,18 +23,21 @@ fn xclmatch(host: &VirtualHost, words: &str) -> Command {
     command
 }
 
-/// The milliseconds from one job's end to the next one's start, where no download lay between.
+/// Returns the milliseconds from one job's end to the next one's start, where no download lay between.
 fn handovers(log: &str) -> Vec<f64> {
-    let mut last = HashMap::new();
+    let mut last_job_on_card = HashMap::new();
     let mut gaps = Vec::new();
-    for words in log.lines().map(|line| line.split(' ').collect::<Vec<_>>()) {
-        let [start, end] = [words[2], words[3]].map(|time| time.parse::<f64>().unwrap());
-        let before = last.insert(words[0], (words[1], end));
-        gaps.extend(
-            before.filter(|(uuid, _)| *uuid == words[1]).map(|(_, ended)| (start - ended) * 1e3),
-        );
+    for line in log.lines() {
+        let [card, uuid, start, end] = line.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("a job wrote {line:?}");
+        };
+        let [start, end] = [start, end].map(|time| time.parse::<f64>().unwrap());
+        if let Some((last_uuid, last_end)) = last_job_on_card.insert(card, (uuid, end))
+            && last_uuid == uuid
+        {
+            gaps.push((start - last_end) * 1e3);
+        }
     }
-    gaps.sort_by(f64::total_cmp);
     gaps
 }
 
@@ -73,18 +77,10 @@ fn idle_waiters(host: &VirtualHost) {
     for mut job in holders.into_iter().chain(waiters) {
         assert!(job.wait().unwrap().success());
     }
-    row(
-        "20 idle waiters, each second",
-        "wake-ups",
-        (after.0 - before.0) / SECONDS,
-        ("the target", 200.0),
-    );
-    row(
-        "their processor time, each second",
-        "ms",
-        (after.1 - before.1) / SECONDS,
-        ("one core", 1000.0),
-    );
+    let wake_ups = (after.0 - before.0) / SECONDS;
+    let share_of_a_core = (after.1 - before.1) / (SECONDS * 1e3) * 100.0;
+    figure("Wake-ups of 20 idle waiters together", format_args!("{wake_ups:.0} a second"));
+    figure("Processor time of those waiters", format_args!("{share_of_a_core:.0}% of one core"));
 }
 
 fn main() {
@@ -106,29 +102,15 @@ fn main() {
         assert!(job.wait().unwrap().success());
     }
     let gaps = handovers(&fs::read_to_string(host.path("jobs")).unwrap());
-    support::heading();
-    let downloads = host.loaded().len() as f64;
-    row(
-        "40 jobs of two binaries on four cards",
-        "downloads",
-        downloads,
-        ("one a job", JOBS as f64),
-    );
-    row("handover, median", "ms", gaps[gaps.len() / 2], ("the longest", gaps[gaps.len() - 1]));
+    let longest = gaps.iter().copied().fold(0.0, f64::max);
+    figures();
+    figure("Downloads for the 40 jobs", format_args!("{}", host.loaded().len()));
+    figure("The median handover", format_args!("{:.0} ms", median(gaps)));
+    figure("The longest handover", format_args!("{longest:.0} ms"));
 
-    assert!(
-        xclmatch(&host, "load --kernel vadd bins")
-            .stdout(Stdio::null())
-            .status()
-            .unwrap()
-            .success()
-    );
-    let [run, find] = race(
-        51,
-        [&|| xclmatch(&host, "run --confine --kernel vadd bins -- /bin/true"), &|| {
-            xclmatch(&host, "find --kernel vadd bins")
-        }],
-    );
-    row("`run --confine` of `true`, already loaded", "ms", run, ("`find`", find));
+    let mut load = xclmatch(&host, "load --kernel vadd bins");
+    assert!(load.stdout(Stdio::null()).status().unwrap().success());
+    let [run] = race(51, [&|| xclmatch(&host, "run --confine --kernel vadd bins -- /bin/true")]);
+    figure("`run --confine` of `true`, on a loaded card", format_args!("{run:.0} ms"));
     idle_waiters(&host);
 }

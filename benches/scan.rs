@@ -12,9 +12,11 @@ use std::process::{Command, Stdio};
 use kit::shells::{U50, U55C, U200};
 use kit::{Kernel, NpuDesign, Xclbin, kind};
 use serde_json::json;
-use support::{race, row};
+use support::{figure, figures, race, row, table};
 
 const XCLMATCH: &str = env!("CARGO_BIN_EXE_xclmatch");
+/// Where the first half of a binary's UUID lies in its header.
+const UUID: std::ops::Range<usize> = 416..424;
 
 fn command(program: impl AsRef<OsStr>, words: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
@@ -22,7 +24,7 @@ fn command(program: impl AsRef<OsStr>, words: &str, folder: &Path) -> Command {
     command
 }
 
-/// Binaries with two kernels of 16 arguments each, 100 to a folder.
+/// Writes binaries with two kernels of 16 arguments each, 100 to a folder.
 fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf> {
     let args: Vec<String> =
         (0..16).map(|n| format!("{} argument_{n}", ["int*", "unsigned int"][n % 2])).collect();
@@ -34,24 +36,24 @@ fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf>
     });
     let write = |index: usize| {
         let image = &mut images[index % 3];
-        image[416..424].copy_from_slice(&(index as u64).to_le_bytes());
+        image[UUID].copy_from_slice(&(index as u64).to_le_bytes());
         kit::write(folder.join(format!("build{}/kernel{index}.xclbin", index / 100)), image)
     };
     (0..count).map(write).collect()
 }
 
-/// As in real ones, some kilobytes of other commands come before the first program.
+/// Writes 1,000 NPU binaries. As in real ones, some kilobytes of other commands come before the first program.
 fn write_npu_binaries(folder: &Path) {
     let mut design = NpuDesign { data: 4096, ..NpuDesign::new(4, 4) };
     design.pdis[0] = vec![design.pdis[0][0].repeat(24); 64];
     let mut image = Xclbin::for_npu(&design, None).bytes();
     for index in 0..1000u64 {
-        image[416..424].copy_from_slice(&index.to_le_bytes());
+        image[UUID].copy_from_slice(&index.to_le_bytes());
         kit::write(folder.join(format!("build{}/{index}.xclbin", index / 100)), &image);
     }
 }
 
-/// Ten shells, three of which the binaries fit, on hosts of up to four cards.
+/// Writes an inventory of hosts with four cards each. It has ten shells, and the binaries fit three.
 fn write_inventory(path: &Path, cards: usize) {
     let card = |index: usize| {
         let shell = [U50, U200, U55C].get(index % 10).copied();
@@ -67,33 +69,25 @@ fn write_inventory(path: &Path, cards: usize) {
     kit::write(path, serde_json::to_string_pretty(&inventory).unwrap());
 }
 
-/// Returns the peak resident megabytes of a command, by GNU time.
-fn resident(command: &Command) -> f64 {
+/// Returns the peak resident megabytes of a command, as GNU time reports them.
+fn peak_memory(command: &Command) -> f64 {
     let mut timed = Command::new("/usr/bin/time");
     timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args());
-    let output = timed
-        .current_dir(command.get_current_dir().unwrap())
-        .stdout(Stdio::null())
-        .output()
-        .unwrap();
-    String::from_utf8(output.stderr).unwrap().lines().last().unwrap().parse::<f64>().unwrap()
-        * 1.024e-3
+    timed.current_dir(command.get_current_dir().unwrap()).stdout(Stdio::null());
+    let report = String::from_utf8(timed.output().unwrap().stderr).unwrap();
+    let kibibytes: f64 = report.lines().last().unwrap().parse().unwrap();
+    kibibytes * 1024.0 / 1e6
 }
 
 /// Returns the bytes that a command reads. Linux adds a child's count to its parent's.
 fn bytes_read(mut command: Command) -> f64 {
-    let count = || {
-        fs::read_to_string("/proc/self/io")
-            .unwrap()
-            .split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse::<f64>()
-            .unwrap()
+    let read_so_far = || -> f64 {
+        let counts = fs::read_to_string("/proc/self/io").unwrap();
+        counts.split_whitespace().nth(1).unwrap().parse().unwrap()
     };
-    let before = count();
+    let before = read_so_far();
     assert!(command.stdout(Stdio::null()).status().unwrap().success());
-    count() - before
+    read_so_far() - before
 }
 
 fn main() {
@@ -103,118 +97,122 @@ fn main() {
             floor::walk(folder.as_ref(), &mut |file| _ = floor::metadata(file, &mut buffer))
         }
         [mode, folder] if mode == "magic" => floor::walk(folder.as_ref(), &mut floor::magic),
-        _ => compare(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().path()),
+        _ => {
+            let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+            let bench = Bench::new(folder.path());
+            bench.against_xrt();
+            bench.against_the_floor();
+            bench.at_scale();
+        }
     }
 }
 
-fn compare(data: &Path) {
-    eprintln!("writing 6 GB of binaries, which are removed afterwards");
-    kit::fixtures::write(data);
-    let large = write_binaries(&data.join("large"), 40, 60_000_000);
-    for (folder, count) in [("many", 10_000), ("more", 100_000), ("cluttered", 200), ("few", 300)] {
-        write_binaries(&data.join(folder), count, 256);
-    }
-    for n in 0..100_000 {
-        kit::write(data.join(format!("cluttered/objects{}/file{n}.o", n / 100)), [b'x'; 2000]);
-    }
-    write_npu_binaries(&data.join("npu"));
-    for (index, shell) in (0..48).zip([U50, U200, U55C].iter().cycle()) {
-        Xclbin::new(shell, &[&format!("k{}", index / 3)])
-            .write(data.join(format!("spread/{index}")));
-    }
-    fs::create_dir(data.join("empty")).unwrap();
-    for &cards in [10, 64, 1000].iter() {
-        write_inventory(&data.join(format!("{cards}.json")), cards);
-    }
-    let reader =
-        kit::compile("tests/programs/xrt_reader.cpp", &data.join("reader"), kit::XRT_FLAGS);
-    assert!(Command::new("sync").status().unwrap().success());
+/// A folder that holds the data of every row.
+struct Bench<'a> {
+    data: &'a Path,
+    large_binaries: Vec<PathBuf>,
+}
 
-    let own = |words: &str| command(XCLMATCH, &format!("--sysroot hosts/mixed {words}"), data);
-    let this = |words: &str| command(std::env::current_exe().unwrap(), words, data);
-    let xrt = || {
-        let mut xrt = command(&reader, "", data);
-        xrt.args(&large);
-        xrt
-    };
-    support::heading();
-
-    let [slow] = race(3, [&xrt]);
-    let [scan, floor] = race(21, [&|| own("scan large"), &|| this("floor large")]);
-    row("`scan`, 40 binaries of 60 MB", "ms", scan, ("`xrt::xclbin`", slow));
-    row("the same", "ms", scan, ("floor", floor));
-    let memory = resident(&own("scan large"));
-    row("the same, resident", "MB", memory, ("`xrt::xclbin`", resident(&xrt())));
-    let read = (bytes_read(own("scan large")) - bytes_read(own("scan empty"))) / 40.0;
-    let metadata = floor::metadata(&fs::File::open(&large[0]).unwrap(), &mut Vec::new());
-    row(
-        "the same, read per binary",
-        "KiB",
-        read / 1024.0,
-        ("its metadata", metadata as f64 / 1024.0),
-    );
-
-    let [scan, find, floor] = race(
-        21,
-        [&|| own("scan many"), &|| own("find --kernel vadd many"), &|| this("floor many")],
-    );
-    row("`scan`, 10,000 binaries, four cards", "ms", scan, ("floor", floor));
-    row("`find --kernel` on those", "ms", find, ("floor", floor));
-    let signature = format!("vadd({})", ["int*", "unsigned"].repeat(8).join(","));
-    let [scan, check, find, by_signature, floor] = race(
-        11,
-        [
-            &|| own("scan --json many"),
-            &|| own("check --json many"),
-            &|| own("find --json --kernel vadd many"),
-            &|| own(&format!("find --kernel {signature} many")),
-            &|| this("floor many"),
-        ],
-    );
-    row("`scan --json` on those", "ms", scan, ("floor", floor));
-    row("`check --json` on those", "ms", check, ("floor", floor));
-    row("`find --json` on those", "ms", find, ("floor", floor));
-    row("`find` with a signature on those", "ms", by_signature, ("floor", floor));
-
-    let delay =
-        kit::compile("tests/programs/slow_files.c", &data.join("slow.so"), &["-shared", "-fPIC"]);
-    let slowly = |mut command: Command| {
-        command.env("LD_PRELOAD", &delay);
-        command
-    };
-    let [scan, floor] = race(3, [&|| slowly(own("scan few")), &|| slowly(this("floor few"))]);
-    row("300 binaries, each open and read taking 1 ms", "ms", scan, ("floor", floor));
-
-    let [scan, floor] = race(21, [&|| own("scan npu --shell npu4"), &|| this("floor npu")]);
-    row("1,000 NPU binaries of 1 MB", "ms", scan, ("floor", floor));
-
-    let kernels: String = (0..16).map(|kernel| format!(" --kernel k{kernel}")).collect();
-    for (cards, shown) in [(64, "64"), (1000, "1,000")] {
-        let plan =
-            |kernels: &str| own(&format!("load --dry-run spread --cards {cards}.json {kernels}"));
-        let [all, one] = race(11, [&|| plan(&kernels), &|| plan("--kernel k0")]);
-        row(&format!("planning 16 kernels on {shown} cards"), "ms", all, ("one kernel", one));
-        row(
-            "the same, resident",
-            "MB",
-            resident(&plan(&kernels)),
-            ("one kernel", resident(&plan("--kernel k0"))),
-        );
+impl<'a> Bench<'a> {
+    fn new(data: &'a Path) -> Self {
+        eprintln!("writing 6 GB of binaries, which are removed afterwards");
+        kit::fixtures::write(data);
+        let large_binaries = write_binaries(&data.join("large"), 40, 60_000_000);
+        write_binaries(&data.join("many"), 10_000, 256);
+        write_binaries(&data.join("more"), 100_000, 256);
+        write_binaries(&data.join("few"), 300, 256);
+        write_binaries(&data.join("cluttered"), 200, 256);
+        for n in 0..100_000 {
+            kit::write(data.join(format!("cluttered/objects{}/file{n}.o", n / 100)), [b'x'; 2000]);
+        }
+        write_npu_binaries(&data.join("npu"));
+        for kernel in 0..16 {
+            for shell in [U50, U200, U55C] {
+                let path = data.join(format!("spread/{}/k{kernel}", shell.name));
+                Xclbin::new(&shell, &[&format!("k{kernel}")]).write(path);
+            }
+        }
+        fs::create_dir(data.join("empty")).unwrap();
+        write_inventory(&data.join("1000.json"), 1000);
+        assert!(Command::new("sync").status().unwrap().success());
+        Self { data, large_binaries }
     }
 
-    let [scan, walk] = race(11, [&|| own("scan cluttered"), &|| this("magic cluttered")]);
-    row("200 binaries among 100,000 other files", "ms", scan, ("8 bytes of each", walk));
+    /// Returns the command, on a host with four cards.
+    fn xclmatch(&self, words: &str) -> Command {
+        command(XCLMATCH, &format!("--sysroot hosts/mixed {words}"), self.data)
+    }
 
-    let [fleet, few] =
-        race(21, [&|| own("check many --cards 1000.json"), &|| own("check many --cards 10.json")]);
-    row("`check`, 10,000 binaries, 1,000 cards", "ms", fleet, ("10 cards", few));
+    /// Returns this program, which runs a floor when it is given the words for one.
+    fn floor(&self, words: &str) -> Command {
+        command(std::env::current_exe().unwrap(), words, self.data)
+    }
 
-    let [more, many] = race(11, [&|| own("scan more"), &|| own("scan many")]);
-    row("`scan`, 100,000 binaries", "ms", more, ("10,000", many));
-    row(
-        "the same, resident",
-        "MB",
-        resident(&own("scan more")),
-        ("10,000", resident(&own("scan many"))),
-    );
+    fn against_xrt(&self) {
+        let source = "tests/programs/xrt_reader.cpp";
+        let reader = kit::compile(source, &self.data.join("reader"), kit::XRT_FLAGS);
+        let xrt = || {
+            let mut xrt = command(&reader, "", self.data);
+            xrt.args(&self.large_binaries);
+            xrt
+        };
+        let scan = || self.xclmatch("scan large");
+        let [xrt_time] = race(3, [&xrt]);
+        let [scan_time] = race(21, [&scan]);
+        table("XRT's `xrt::xclbin`");
+        row("Time to read 40 binaries of 60 MB", "ms", scan_time, xrt_time);
+        row("Peak memory while reading them", "MB", peak_memory(&scan()), peak_memory(&xrt()));
+    }
+
+    fn against_the_floor(&self) {
+        table("The floor");
+        let signature = format!("vadd({})", ["int*", "unsigned"].repeat(8).join(","));
+        let by_signature = format!("find --kernel {signature} many");
+        for (work, words, floor) in [
+            ("`scan` of 10,000 binaries", "scan many", "floor many"),
+            ("`find --kernel` among 10,000", "find --kernel vadd many", "floor many"),
+            ("`find` by a signature among 10,000", &by_signature, "floor many"),
+            ("`find --json` among 10,000", "find --json --kernel vadd many", "floor many"),
+            ("`scan --json` of 10,000", "scan --json many", "floor many"),
+            ("`check --json` of 10,000", "check --json many", "floor many"),
+            ("`scan` of 40 binaries of 60 MB", "scan large", "floor large"),
+            ("`scan` of 200 among 100,000 other files", "scan cluttered", "magic cluttered"),
+        ] {
+            let [own, floor] = race(21, [&|| self.xclmatch(words), &|| self.floor(floor)]);
+            row(work, "ms", own, floor);
+        }
+
+        let source = "tests/programs/slow_files.c";
+        let delay = kit::compile(source, &self.data.join("slow.so"), &["-shared", "-fPIC"]);
+        let slowly = |mut command: Command| {
+            command.env("LD_PRELOAD", &delay);
+            command
+        };
+        let [own, floor] =
+            race(3, [&|| slowly(self.xclmatch("scan few")), &|| slowly(self.floor("floor few"))]);
+        row("`scan` of 300, where each open and read takes 1 ms", "ms", own, floor);
+
+        let of_binaries =
+            bytes_read(self.xclmatch("scan large")) - bytes_read(self.xclmatch("scan empty"));
+        let first = fs::File::open(&self.large_binaries[0]).unwrap();
+        let metadata = floor::metadata(&first, &mut Vec::new()) as f64;
+        let per_binary = of_binaries / self.large_binaries.len() as f64;
+        row("Bytes read from a binary of 60 MB", "KiB", per_binary / 1024.0, metadata / 1024.0);
+    }
+
+    fn at_scale(&self) {
+        let kernels: String = (0..16).map(|kernel| format!(" --kernel k{kernel}")).collect();
+        let plan = format!("load --dry-run spread --cards 1000.json {kernels}");
+        figures();
+        for (work, words) in [
+            ("`scan` of 100,000 binaries", "scan more"),
+            ("`scan` of 1,000 NPU designs of 1 MB", "scan npu --shell npu4"),
+            ("`check` of 10,000 binaries against 1,000 cards", "check many --cards 1000.json"),
+            ("`load --dry-run` of 16 kernels on 1,000 cards", &plan),
+        ] {
+            let [time] = race(11, [&|| self.xclmatch(words)]);
+            let memory = peak_memory(&self.xclmatch(words));
+            figure(work, format_args!("{time:.0} ms, in {memory:.0} MB"));
+        }
+    }
 }
