@@ -117,38 +117,38 @@ inline cards card::units() const {
   return cards(list);
 }
 
-// Each method is the C function of the like name.
+// The kernels that are wanted. Each method calls the C function of a like name, which documents it.
 class request {
 public:
   explicit request(const std::string &kernel)
       : request_(xclmatch_request_new(kernel.c_str()), xclmatch_request_free) {}
 
   request &kernel(const std::string &name) {
-    return then(xclmatch_request_add_kernel(request_.get(), name.c_str()));
+    return checked(xclmatch_request_add_kernel(request_.get(), name.c_str()));
   }
   request &path(const std::string &place) {
-    return then(xclmatch_request_add_path(request_.get(), place.c_str()));
+    return checked(xclmatch_request_add_path(request_.get(), place.c_str()));
   }
   request &design(const std::string &pattern) {
-    return then(xclmatch_request_add_design(request_.get(), pattern.c_str()));
+    return checked(xclmatch_request_add_design(request_.get(), pattern.c_str()));
   }
   request &exclude(const std::string &pattern) {
-    return then(xclmatch_request_add_exclude(request_.get(), pattern.c_str()));
+    return checked(xclmatch_request_add_exclude(request_.get(), pattern.c_str()));
   }
   request &device(const std::string &selector) {
-    return then(xclmatch_request_add_device(request_.get(), selector.c_str()));
+    return checked(xclmatch_request_add_device(request_.get(), selector.c_str()));
   }
-  request &flags(uint32_t bits) { return then(xclmatch_request_set_flags(request_.get(), bits)); }
-  request &wait(double seconds) { return then(xclmatch_request_set_wait(request_.get(), seconds)); }
+  request &flags(uint32_t bits) { return checked(xclmatch_request_set_flags(request_.get(), bits)); }
+  request &wait(double seconds) { return checked(xclmatch_request_set_wait(request_.get(), seconds)); }
   request &timeout(double seconds) {
-    return then(xclmatch_request_set_timeout(request_.get(), seconds));
+    return checked(xclmatch_request_set_timeout(request_.get(), seconds));
   }
   request &count(size_t devices) {
-    return then(xclmatch_request_set_count(request_.get(), devices));
+    return checked(xclmatch_request_set_count(request_.get(), devices));
   }
 
-  cards load() const { return make(xclmatch_load); }
-  cards select() const { return make(xclmatch_select); }
+  cards load() const { return list_from(xclmatch_load); }
+  cards select() const { return list_from(xclmatch_select); }
   cards load_with(xclmatch_open open, xclmatch_close close) const {
     xclmatch_cards *list = nullptr;
     detail::check(xclmatch_load_with(request_.get(), open, close, &list));
@@ -156,11 +156,11 @@ public:
   }
 
 private:
-  request &then(xclmatch_status status) {
+  request &checked(xclmatch_status status) {
     detail::check(status);
     return *this;
   }
-  cards make(xclmatch_status (*call)(const xclmatch_request *, xclmatch_cards **)) const {
+  cards list_from(xclmatch_status (*call)(const xclmatch_request *, xclmatch_cards **)) const {
     xclmatch_cards *list = nullptr;
     detail::check(call(request_.get(), &list));
     return cards(list);

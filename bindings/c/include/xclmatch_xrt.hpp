@@ -28,7 +28,7 @@
 namespace xclmatch {
 
 namespace detail {
-// The members go in reverse order.
+// The members are destroyed from the last to the first, which is the order that XRT wants.
 struct xrt_handles {
   xrt::device device;
 #if XCLMATCH_HAS_HW_CONTEXT

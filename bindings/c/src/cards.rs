@@ -8,7 +8,7 @@ use xclmatch::opencl3::types::{cl_context, cl_device_id, cl_kernel, cl_program};
 use xclmatch::{Binary, Device, Error, Failure, Leased, Loaded, Selection, Unit};
 
 use crate::handles::Handles;
-use crate::status::{Status, c_string, guarded, null};
+use crate::status::{Status, c_string, guarded, null_argument};
 
 /// A list of cards, or of one card's compute units.
 pub struct Cards {
@@ -22,6 +22,7 @@ pub struct Card {
     held: Held,
 }
 
+/// What an entry tells, kept as C strings so that the caller can borrow them.
 #[derive(Clone)]
 struct Texts {
     address: CString,
@@ -38,6 +39,7 @@ struct CompanionTexts {
     fault: Option<CString>,
 }
 
+/// What an entry owns. That depends on the call that made its list.
 enum Held {
     Selected { _lease: Box<Selection> },
     Loaded(xclmatch::Card),
@@ -97,13 +99,13 @@ impl From<Vec<Selection>> for Cards {
 }
 
 /// Stores a new list in `*out`, or NULL where `make` fails.
-pub(crate) unsafe fn give(
+pub(crate) unsafe fn store_list(
     out: *mut *mut Cards,
     make: impl FnOnce() -> Result<Cards, Error>,
 ) -> Status {
     guarded(|| {
         // SAFETY: the caller's pointer is writable or NULL.
-        let out = unsafe { out.as_mut() }.ok_or_else(|| null("cards"))?;
+        let out = unsafe { out.as_mut() }.ok_or_else(|| null_argument("cards"))?;
         *out = ptr::null_mut();
         *out = Box::into_raw(Box::new(make()?));
         Ok(())
@@ -115,7 +117,7 @@ pub(crate) unsafe fn give(
 pub unsafe extern "C" fn xclmatch_cards_free(cards: *mut Cards) {
     guarded(|| {
         if !cards.is_null() {
-            // SAFETY: the caller gives up a list that `give` made.
+            // SAFETY: the caller gives up a list that `store_list` made.
             drop(unsafe { Box::from_raw(cards) });
         }
         Ok(())
@@ -142,7 +144,14 @@ pub extern "C" fn xclmatch_cards_failure(cards: Option<&Cards>, index: usize) ->
 }
 
 fn text(text: Option<&CString>) -> *const c_char {
-    text.map_or(ptr::null(), |text| text.as_ptr())
+    match text {
+        Some(text) => text.as_ptr(),
+        None => ptr::null(),
+    }
+}
+
+fn companion(card: Option<&Card>, index: usize) -> Option<&CompanionTexts> {
+    card?.texts.companions.get(index)
 }
 
 /// The PCI address, as xrt::device takes it. Borrowed from the list.
@@ -166,13 +175,13 @@ pub extern "C" fn xclmatch_card_companion_count(card: Option<&Card>) -> usize {
 /// "instructions" or "model", or NULL past the last. Borrowed from the list.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_companion_kind(card: Option<&Card>, index: usize) -> *const c_char {
-    text(card.and_then(|card| Some(&card.texts.companions.get(index)?.kind)))
+    text(companion(card, index).map(|companion| &companion.kind))
 }
 
 /// A companion's path, or NULL past the last. Borrowed from the list.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_companion_path(card: Option<&Card>, index: usize) -> *const c_char {
-    text(card.and_then(|card| Some(&card.texts.companions.get(index)?.path)))
+    text(companion(card, index).map(|companion| &companion.path))
 }
 
 /// Why a companion does not go with the binary, or NULL if it does. Borrowed from the list.
@@ -181,7 +190,7 @@ pub extern "C" fn xclmatch_card_companion_fault(
     card: Option<&Card>,
     index: usize,
 ) -> *const c_char {
-    text(card.and_then(|card| card.texts.companions.get(index)?.fault.as_ref()))
+    text(companion(card, index).and_then(|companion| companion.fault.as_ref()))
 }
 
 /// The binary's UUID. Borrowed from the list.
@@ -214,7 +223,7 @@ pub extern "C" fn xclmatch_card_handles(card: Option<&Card>) -> *mut c_void {
     }
 }
 
-fn handles(card: Option<&Card>) -> (cl_device_id, cl_context, cl_program) {
+fn opencl_handles(card: Option<&Card>) -> (cl_device_id, cl_context, cl_program) {
     match card.map(|card| &card.held) {
         Some(Held::Loaded(card)) => {
             (card.cl_device().id(), card.context().get(), card.program().get())
@@ -229,19 +238,19 @@ fn handles(card: Option<&Card>) -> (cl_device_id, cl_context, cl_program) {
 /// The OpenCL device. Borrowed from the list.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_device(card: Option<&Card>) -> cl_device_id {
-    handles(card).0
+    opencl_handles(card).0
 }
 
 /// A context on that device. Borrowed from the list.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_context(card: Option<&Card>) -> cl_context {
-    handles(card).1
+    opencl_handles(card).1
 }
 
 /// The built program. Borrowed from the list.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_program(card: Option<&Card>) -> cl_program {
-    handles(card).2
+    opencl_handles(card).2
 }
 
 /// The wanted kernel of this name, or with a NULL name the first that this card serves; NULL if
@@ -254,14 +263,14 @@ pub unsafe extern "C" fn xclmatch_card_kernel(
     // SAFETY: the caller passes a string or NULL.
     let is_wanted =
         |own: &str| name.is_null() || unsafe { CStr::from_ptr(name) }.to_bytes() == own.as_bytes();
-    let kernel = match card.map(|card| &card.held) {
-        Some(Held::Loaded(card)) => {
-            card.kernels().find(|(own, _)| is_wanted(own)).map(|(_, kernel)| kernel)
-        }
-        Some(Held::Unit { unit, .. }) => is_wanted(unit.kernel_name()).then(|| unit.kernel()),
-        _ => None,
-    };
-    kernel.map_or(ptr::null_mut(), |kernel| kernel.get())
+    match card.map(|card| &card.held) {
+        Some(Held::Loaded(card)) => match card.kernels().find(|(own, _)| is_wanted(own)) {
+            Some((_, kernel)) => kernel.get(),
+            None => ptr::null_mut(),
+        },
+        Some(Held::Unit { unit, .. }) if is_wanted(unit.kernel_name()) => unit.kernel().get(),
+        _ => ptr::null_mut(),
+    }
 }
 
 /// Splits a loaded card into one entry for each compute unit of the wanted kernels. The caller
@@ -272,15 +281,18 @@ pub unsafe extern "C" fn xclmatch_card_units(
     units: *mut *mut Cards,
 ) -> Status {
     let split = || {
-        let Card { texts, held: Held::Loaded(card) } = card.ok_or_else(|| null("card"))? else {
+        let Card { texts, held: Held::Loaded(card) } = card.ok_or_else(|| null_argument("card"))?
+        else {
             return Err(Error::Usage("only a whole, loaded card can be split".into()));
         };
-        let entry = |unit: Unit| Card {
-            texts: texts.clone(),
-            held: Held::Unit { name: c_string(unit.name()), program: card.program().get(), unit },
-        };
-        Ok(Cards { cards: card.units()?.into_iter().map(entry).collect(), failures: Vec::new() })
+        let program = card.program().get();
+        let mut cards = Vec::new();
+        for unit in card.units()? {
+            let held = Held::Unit { name: c_string(unit.name()), program, unit };
+            cards.push(Card { texts: texts.clone(), held });
+        }
+        Ok(Cards { cards, failures: Vec::new() })
     };
     // SAFETY: the caller's pointer is writable or NULL.
-    unsafe { give(units, split) }
+    unsafe { store_list(units, split) }
 }

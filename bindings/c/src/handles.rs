@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-/// What the host's `open` gave.
+/// The pointer that the host's `open` returned. Dropping it calls the host's `close`.
 pub(crate) struct Handles {
     pub pointer: *mut c_void,
     pub close: unsafe extern "C" fn(*mut c_void),

@@ -7,8 +7,8 @@ use xclmatch::{Refusal, Step};
 
 use crate::cards::{self, Cards};
 use crate::handles::Handles;
-use crate::request::Request;
-use crate::status::{Status, c_string, null};
+use crate::request::{self, Request};
+use crate::status::{Status, c_string, null_argument};
 
 /// A leased device, and the checked bytes that it is to get. Valid during the call that gets it.
 #[repr(C)]
@@ -53,14 +53,16 @@ pub type Open = Option<unsafe extern "C" fn(*const Download, *mut Failure) -> *m
 /// Releases the handles of one device.
 pub type Close = Option<unsafe extern "C" fn(*mut c_void)>;
 
-unsafe fn call(
+/// Calls the host's `open` for one device, and returns its handles or the failure that it reports.
+unsafe fn call_open(
     open: unsafe extern "C" fn(*const Download, *mut Failure) -> *mut c_void,
     download: &xclmatch::Download,
 ) -> Result<*mut c_void, Refusal> {
     let address = download.device().address.map(|address| c_string(address.to_string()));
     let names: Vec<CString> =
         download.kernels().iter().map(|name| c_string(name.as_str())).collect();
-    let kernels: Vec<_> = names.iter().map(|name| name.as_ptr()).chain([ptr::null()]).collect();
+    let mut kernels: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
+    kernels.push(ptr::null());
     let download = Download {
         address: address.as_deref().map_or(ptr::null(), CStr::as_ptr),
         index: download.index(),
@@ -79,9 +81,10 @@ unsafe fn call(
         FailedStep::Download => Step::Download,
         FailedStep::Kernel => Step::Kernel,
     };
-    let words =
-        failure.words.iter().map(|&byte| byte.to_ne_bytes()[0]).take_while(|&byte| byte != 0);
-    Err(Refusal::new(step, failure.error, String::from_utf8_lossy(&words.collect::<Vec<_>>())))
+    // A `c_char` is signed on x86, and unsigned on arm64.
+    let bytes = failure.words.map(|byte| byte.to_ne_bytes()[0]);
+    let end = bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len());
+    Err(Refusal::new(step, failure.error, String::from_utf8_lossy(&bytes[..end])))
 }
 
 /// Like xclmatch_load, for any kind of device, with `open` making the calls into XRT. It runs for
@@ -96,15 +99,15 @@ pub unsafe extern "C" fn xclmatch_load_with(
 ) -> Status {
     let load = || {
         // SAFETY: the caller passes a live request or NULL.
-        let request = unsafe { request.as_ref() }.ok_or_else(|| null("request"))?;
-        let open = open.ok_or_else(|| null("open"))?;
-        let close = close.ok_or_else(|| null("close"))?;
-        let loaded = request.0.load_with(move |download| {
+        let request = unsafe { request::borrow(request) }?;
+        let open = open.ok_or_else(|| null_argument("open"))?;
+        let close = close.ok_or_else(|| null_argument("close"))?;
+        let loaded = request.load_with(move |download| {
             // SAFETY: the caller passes a function of the declared type.
-            unsafe { call(open, download) }.map(|pointer| Handles { pointer, close })
+            unsafe { call_open(open, download) }.map(|pointer| Handles { pointer, close })
         });
         Ok(loaded?.into())
     };
     // SAFETY: the caller's pointer is writable or NULL.
-    unsafe { cards::give(cards, load) }
+    unsafe { cards::store_list(cards, load) }
 }

@@ -1,13 +1,14 @@
 //! Building a request, and making it.
 
 use std::ffi::{CStr, OsStr, c_char};
+use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use xclmatch::Error;
 
 use crate::cards::{self, Cards};
-use crate::status::{Status, guarded, null};
+use crate::status::{Status, guarded, null_argument};
 
 /// Take only the best device, with a binary that holds every wanted kernel.
 pub const XCLMATCH_ONE_DEVICE: u32 = 1;
@@ -27,19 +28,28 @@ pub struct Request(pub(crate) xclmatch::Request);
 
 unsafe fn os_str<'a>(text: *const c_char, name: &str) -> Result<&'a OsStr, Error> {
     if text.is_null() {
-        return Err(null(name));
+        return Err(null_argument(name));
     }
     // SAFETY: the caller passes a NUL-terminated string.
     Ok(OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()))
 }
 
+pub(crate) unsafe fn borrow<'a>(request: *const Request) -> Result<&'a xclmatch::Request, Error> {
+    // SAFETY: the caller passes a live request or NULL.
+    match unsafe { request.as_ref() } {
+        Some(request) => Ok(&request.0),
+        None => Err(null_argument("request")),
+    }
+}
+
+/// Replaces a request by what `edit` makes of it. If that fails, the request stays as it was.
 unsafe fn change(
     request: *mut Request,
     edit: impl FnOnce(xclmatch::Request) -> Result<xclmatch::Request, Error>,
 ) -> Status {
     guarded(|| {
         // SAFETY: the caller passes a live request or NULL.
-        let request = unsafe { request.as_mut() }.ok_or_else(|| null("request"))?;
+        let request = unsafe { request.as_mut() }.ok_or_else(|| null_argument("request"))?;
         request.0 = edit(request.0.clone())?;
         Ok(())
     })
@@ -104,16 +114,14 @@ pub unsafe extern "C" fn xclmatch_request_add_device(
 /// XCLMATCH_ONE_DEVICE is among them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags: u32) -> Status {
+    let known_flags = XCLMATCH_ONE_DEVICE
+        | XCLMATCH_FORCE
+        | XCLMATCH_NO_LEASE
+        | XCLMATCH_NEWEST
+        | XCLMATCH_ARCHIVES
+        | XCLMATCH_SWITCH_APP;
     let edit = |old: xclmatch::Request| {
-        if flags
-            & !(XCLMATCH_ONE_DEVICE
-                | XCLMATCH_FORCE
-                | XCLMATCH_NO_LEASE
-                | XCLMATCH_NEWEST
-                | XCLMATCH_ARCHIVES
-                | XCLMATCH_SWITCH_APP)
-            != 0
-        {
+        if flags & !known_flags != 0 {
             return Err(Error::Usage(format!(
                 "{flags:#x} has a flag that this release does not know"
             )));
@@ -172,9 +180,12 @@ pub unsafe extern "C" fn xclmatch_request_set_timeout(
 /// Takes this many devices, all or none, with one binary that holds every wanted kernel.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_set_count(request: *mut Request, count: usize) -> Status {
-    let count = count.try_into().map_err(|_| Error::Usage("the count must be at least 1".into()));
+    let edit = |old: xclmatch::Request| match NonZeroUsize::new(count) {
+        Some(count) => Ok(old.count(count)),
+        None => Err(Error::Usage("the count must be at least 1".into())),
+    };
     // SAFETY: the caller's pointer is valid or NULL.
-    unsafe { change(request, |old| Ok(old.count(count?))) }
+    unsafe { change(request, edit) }
 }
 
 fn duration(seconds: f64) -> Result<Duration, Error> {
@@ -187,9 +198,7 @@ fn duration(seconds: f64) -> Result<Duration, Error> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_load(request: *const Request, cards: *mut *mut Cards) -> Status {
     // SAFETY: the caller's pointers are valid or NULL.
-    unsafe {
-        cards::give(cards, || Ok(request.as_ref().ok_or_else(|| null("request"))?.0.load()?.into()))
-    }
+    unsafe { cards::store_list(cards, || Ok(borrow(request)?.load()?.into())) }
 }
 
 /// Like xclmatch_load, but only chooses and leases. The cards have a path
@@ -200,11 +209,7 @@ pub unsafe extern "C" fn xclmatch_select(
     cards: *mut *mut Cards,
 ) -> Status {
     // SAFETY: the caller's pointers are valid or NULL.
-    unsafe {
-        cards::give(cards, || {
-            Ok(request.as_ref().ok_or_else(|| null("request"))?.0.select()?.into())
-        })
-    }
+    unsafe { cards::store_list(cards, || Ok(borrow(request)?.select()?.into())) }
 }
 
 /// xclmatch_load in one call: `kernel` from `path` on every card that can run it.
@@ -216,7 +221,7 @@ pub unsafe extern "C" fn xclmatch_load_kernel(
 ) -> Status {
     // SAFETY: the caller's pointers are valid or NULL.
     unsafe {
-        cards::give(cards, || {
+        cards::store_list(cards, || {
             let request = xclmatch::Request::new(os_str(kernel, "kernel")?.to_string_lossy());
             Ok(request.path(os_str(path, "path")?).load()?.into())
         })

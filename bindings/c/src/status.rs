@@ -60,16 +60,18 @@ thread_local! {
     static LAST_ERROR: RefCell<LastError> = RefCell::default();
 }
 
+/// Makes a C string, without any NUL that the text holds.
 pub(crate) fn c_string(bytes: impl Into<Vec<u8>>) -> CString {
     let mut bytes = bytes.into();
     bytes.retain(|&byte| byte != 0);
     CString::new(bytes).unwrap_or_default()
 }
 
-pub(crate) fn null(name: &str) -> Error {
+pub(crate) fn null_argument(name: &str) -> Error {
     Error::Usage(format!("`{name}` is NULL"))
 }
 
+/// Runs a call for C. An error or a panic becomes a status, and this thread's last error.
 pub(crate) fn guarded(call: impl FnOnce() -> Result<(), Error>) -> Status {
     let (status, last) = match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(())) => return Status::Ok,
@@ -90,6 +92,7 @@ pub(crate) fn guarded(call: impl FnOnce() -> Result<(), Error>) -> Status {
             (Status::Internal, LastError { kind: Kind::Internal, message, fix: CString::default() })
         }
     };
+    // A thread that is ending has no storage left, and its caller gets only the status.
     let _ = LAST_ERROR.try_with(|cell| cell.replace(last));
     status
 }

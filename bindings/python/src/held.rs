@@ -12,6 +12,7 @@ use crate::native::Handles;
 
 pyo3::import_exception!(xclmatch._errors, UsageError);
 
+/// What a selection owns. After `close` it owns nothing.
 enum Holding {
     Lease { _selection: Box<xclmatch::Selection> },
     Native { _leased: Box<xclmatch::Leased<Handles>> },
@@ -32,16 +33,16 @@ pub struct Selection {
 
 impl From<xclmatch::Selection> for Selection {
     fn from(chosen: xclmatch::Selection) -> Self {
-        let described = Self::new(&chosen.device, &chosen.binary, &chosen.reason);
-        described.with(Holding::Lease { _selection: Box::new(chosen) })
+        let selection = Self::new(&chosen.device, &chosen.binary, &chosen.reason);
+        selection.owning(Holding::Lease { _selection: Box::new(chosen) })
     }
 }
 
 impl From<xclmatch::Leased<Handles>> for Selection {
     fn from(leased: xclmatch::Leased<Handles>) -> Self {
         let chosen = leased.selection();
-        let described = Self::new(&chosen.device, &chosen.binary, &chosen.reason);
-        described.with(Holding::Native { _leased: Box::new(leased) })
+        let selection = Self::new(&chosen.device, &chosen.binary, &chosen.reason);
+        selection.owning(Holding::Native { _leased: Box::new(leased) })
     }
 }
 
@@ -55,7 +56,7 @@ impl Selection {
         }
     }
 
-    fn with(self, holding: Holding) -> Self {
+    fn owning(self, holding: Holding) -> Self {
         *self.holding() = holding;
         self
     }
@@ -109,7 +110,7 @@ pub struct Card;
 impl Card {
     pub fn wrap(py: Python, card: xclmatch::Card) -> PyResult<Py<Self>> {
         let selection =
-            Selection::new(card.device(), card.binary(), card.reason()).with(Holding::Card(card));
+            Selection::new(card.device(), card.binary(), card.reason()).owning(Holding::Card(card));
         Py::new(py, PyClassInitializer::from(selection).add_subclass(Self))
     }
 

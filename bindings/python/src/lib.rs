@@ -4,6 +4,7 @@ mod data;
 mod held;
 mod native;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use pyo3::prelude::*;
 use xclmatch::{Config, Error, Failure, Inventory, Request, Search};
 
 /// Returns the exception for an error, as `xclmatch._errors` makes it.
-fn raise(py: Python, error: &Error) -> PyErr {
+fn exception_for(py: Python, error: &Error) -> PyErr {
     let variant = match error {
         Error::Input(_) => "input",
         Error::Usage(_) => "usage",
@@ -20,14 +21,17 @@ fn raise(py: Python, error: &Error) -> PyErr {
         _ => "device",
     };
     let arguments = (variant, error.kind().as_str(), error.to_string(), error.fix());
-    let made =
-        py.import("xclmatch._errors").and_then(|module| module.call_method1("make", arguments));
-    made.map_or_else(|failure| failure, PyErr::from_value)
+    let errors = py.import("xclmatch._errors");
+    match errors.and_then(|module| module.call_method1("exception_for", arguments)) {
+        Ok(exception) => PyErr::from_value(exception),
+        Err(failure) => failure,
+    }
 }
 
-/// Does `work` with the GIL released.
+/// Does `work` with the GIL released. If a signal handler has raised an exception meanwhile, that
+/// exception is the result, in place of the error that it caused.
 fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
-    py.detach(work).map_err(|error| PyErr::take(py).unwrap_or_else(|| raise(py, &error)))
+    py.detach(work).map_err(|error| PyErr::take(py).unwrap_or_else(|| exception_for(py, &error)))
 }
 
 /// Where the settings and the devices come from.
@@ -45,8 +49,8 @@ impl Setting {
         Config::load(self.config.as_deref(), self.sysroot.as_deref())
     }
 
-    /// `None` for this host's devices.
-    fn saved(&self, config: &Config) -> Result<Option<Inventory>, Error> {
+    /// Returns the devices that the caller has described, or `None` if it means those of this host.
+    fn saved_devices(&self, config: &Config) -> Result<Option<Inventory>, Error> {
         if self.cards.is_empty() && self.shells.is_empty() && self.like.is_empty() {
             return Ok(None);
         }
@@ -79,9 +83,16 @@ fn duration(seconds: f64) -> Result<Duration, Error> {
         .map_err(|_| Error::Usage(format!("cannot wait {seconds} seconds")))
 }
 
-/// Lets Python act on Ctrl-C. What its handler raises is kept for the caller.
-fn has_raised() -> bool {
-    Python::attach(|py| py.check_signals().map_err(|raised| raised.restore(py)).is_err())
+/// Lets Python act on Ctrl-C, and returns true if its handler raised an exception. That exception
+/// stays pending, for `detached` to take.
+fn signal_handler_raised() -> bool {
+    Python::attach(|py| match py.check_signals() {
+        Ok(()) => false,
+        Err(exception) => {
+            exception.restore(py);
+            true
+        }
+    })
 }
 
 impl Query {
@@ -89,25 +100,44 @@ impl Query {
         if self.kernels.as_ref().is_some_and(Vec::is_empty) {
             return Err(Error::Usage("name at least one kernel, or pass None for any".into()));
         }
-        let mut request =
-            self.kernels.into_iter().flatten().fold(Request::any_kernel(), Request::kernel);
-        request = self.paths.into_iter().fold(request, Request::path);
-        request = self.selectors.into_iter().fold(request, Request::device);
-        request = self.exclude.into_iter().fold(request, Request::exclude).archives(self.archives);
-        request = self.designs.into_iter().fold(request, Request::design);
+        let mut request = Request::any_kernel();
+        for kernel in self.kernels.unwrap_or_default() {
+            request = request.kernel(kernel);
+        }
+        for path in self.paths {
+            request = request.path(path);
+        }
+        for selector in self.selectors {
+            request = request.device(selector);
+        }
+        for pattern in self.exclude {
+            request = request.exclude(pattern);
+        }
+        for pattern in self.designs {
+            request = request.design(pattern);
+        }
         if let Some(count) = self.count {
-            let count = usize::try_from(count).and_then(TryInto::try_into);
-            request = request
-                .count(count.map_err(|_| Error::Usage("the count must be at least 1".into()))?);
+            let Some(count) = usize::try_from(count).ok().and_then(NonZeroUsize::new) else {
+                return Err(Error::Usage("the count must be at least 1".into()));
+            };
+            request = request.count(count);
         }
         if let Some(timeout) = self.timeout {
             request = request.timeout(duration(timeout)?);
         }
         let config = setting.config()?;
-        request = setting.saved(&config)?.into_iter().fold(request, Request::inventory);
-        request = request.force(self.force).newest(self.newest).lease(self.lease).config(config);
-        request = request.switch_app(self.switch_app);
-        Ok(request.wait(duration(self.wait)?).interrupt(has_raised))
+        if let Some(inventory) = setting.saved_devices(&config)? {
+            request = request.inventory(inventory);
+        }
+        Ok(request
+            .config(config)
+            .archives(self.archives)
+            .force(self.force)
+            .newest(self.newest)
+            .switch_app(self.switch_app)
+            .lease(self.lease)
+            .wait(duration(self.wait)?)
+            .interrupt(signal_handler_raised))
     }
 }
 
@@ -120,9 +150,16 @@ fn scan(
     archives: bool,
     setting: Setting,
 ) -> PyResult<data::Scan> {
-    let search = paths.into_iter().fold(Search::default(), Search::path);
-    let search = exclude.into_iter().fold(search, Search::exclude).archives(archives);
-    let search = designs.into_iter().fold(search, Search::design);
+    let mut search = Search::default().archives(archives);
+    for path in paths {
+        search = search.path(path);
+    }
+    for pattern in exclude {
+        search = search.exclude(pattern);
+    }
+    for pattern in designs {
+        search = search.design(pattern);
+    }
     let work = || search.with_config(&setting.config()?).run();
     detached(py, work).map(data::Scan::from)
 }
@@ -131,7 +168,7 @@ fn scan(
 fn devices(py: Python, setting: Setting) -> PyResult<Vec<data::Device>> {
     detached(py, || {
         let config = setting.config()?;
-        let inventory = setting.saved(&config)?.unwrap_or_else(|| Inventory::host(&config));
+        let inventory = setting.saved_devices(&config)?.unwrap_or_else(|| Inventory::host(&config));
         Ok(inventory.devices.into_iter().map(data::Device).collect())
     })
 }
@@ -155,18 +192,19 @@ fn select(py: Python, query: Query, setting: Setting) -> PyResult<Vec<held::Sele
 /// The cards, and the address and message of each failure.
 type Loaded<Card> = (Vec<Card>, Vec<(String, String)>);
 
-fn pairs(failures: &[Failure]) -> Vec<(String, String)> {
+fn by_address(failures: &[Failure]) -> Vec<(String, String)> {
     failures.iter().map(|failure| (failure.device.clone(), failure.message.clone())).collect()
 }
 
 #[pyfunction]
 fn load(py: Python, query: Query, setting: Setting) -> PyResult<Loaded<Py<held::Card>>> {
     let cards = detached(py, || query.request(&setting)?.load())?;
-    let failures = pairs(&cards.failures);
-    Ok((
-        cards.into_iter().map(|card| held::Card::wrap(py, card)).collect::<PyResult<_>>()?,
-        failures,
-    ))
+    let failures = by_address(&cards.failures);
+    let mut wrapped = Vec::new();
+    for card in cards {
+        wrapped.push(held::Card::wrap(py, card)?);
+    }
+    Ok((wrapped, failures))
 }
 
 #[pyfunction]
@@ -176,9 +214,9 @@ fn load_with(
     setting: Setting,
     open: Py<PyAny>,
 ) -> PyResult<Loaded<(Option<Py<PyAny>>, held::Selection)>> {
-    let open = move |download: &_| native::call(&open, download);
+    let open = move |download: &_| native::call_open(&open, download);
     let loaded = detached(py, || query.request(&setting)?.load_with(open))?;
-    let failures = pairs(&loaded.failures);
+    let failures = by_address(&loaded.failures);
     let mut cards = Vec::new();
     for mut leased in loaded {
         // `xclmatch.xrt.Card` keeps the handles and the lease together from here on.

@@ -3,7 +3,8 @@
 use pyo3::prelude::*;
 use xclmatch::{Download, Refusal, Step};
 
-/// What that function gave. If it is dropped here, it goes at once, and so before its lease.
+/// The pyxrt handles that the function returned. They are dropped with the GIL held, so that Python
+/// releases them at once, before their lease ends.
 pub struct Handles(Option<Py<PyAny>>);
 
 impl Handles {
@@ -14,14 +15,15 @@ impl Handles {
 
 impl Drop for Handles {
     fn drop(&mut self) {
-        Python::try_attach(|_| self.0.take().map(drop));
+        Python::try_attach(|_| self.0 = None);
     }
 }
 
 /// The handles, or else the step that failed, its errno and XRT's words.
 type Answer = (Option<Py<PyAny>>, Option<(String, i32, String)>);
 
-pub fn call(open: &Py<PyAny>, download: &Download) -> Result<Handles, Refusal> {
+/// Calls the function for one device, which it names by its address, or else by XRT's index.
+pub fn call_open(open: &Py<PyAny>, download: &Download) -> Result<Handles, Refusal> {
     let answer = Python::attach(|py| {
         let path = download.path().into_os_string();
         let kernels = download.kernels();

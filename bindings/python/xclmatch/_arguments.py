@@ -12,7 +12,10 @@ Names = str | Iterable[str]
 
 
 def several(value: Paths) -> list[StrPath]:
-    return [value] if isinstance(value, (str, os.PathLike)) else list(value)
+    """Returns a list, whether the caller has passed one value or several."""
+    if isinstance(value, (str, os.PathLike)):
+        return [value]
+    return list(value)
 
 
 def setting(

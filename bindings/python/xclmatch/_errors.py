@@ -52,12 +52,23 @@ class DriverBusyError(BusyError, DeviceError):
     """Only the driver's refusal showed that the device was busy, so this is a DeviceError too."""
 
 
-def make(variant: str, kind: str, message: str, fix: str | None) -> Error:
-    """The exception for an error of the Rust library, which has a variant and a kind."""
-    classes: list[type[Error]] = [InputError, UsageError, NoFitError, SetupError, DeviceError]
-    if kind == "busy":
-        error: Error = (DriverBusyError if variant == "device" else BusyError)(message)
+_CLASS_OF_VARIANT: dict[str, type[Error]] = {
+    "input": InputError,
+    "usage": UsageError,
+    "no-fit": NoFitError,
+    "setup": SetupError,
+    "device": DeviceError,
+}
+
+
+def exception_for(variant: str, kind: str, message: str, fix: str | None) -> Error:
+    """Returns the exception for an error of the Rust library, which has a variant and a kind."""
+    error: Error
+    if kind == "busy" and variant == "device":
+        error = DriverBusyError(message)
+    elif kind == "busy":
+        error = BusyError(message)
     else:
-        error = next(known for known in classes if known.kind == variant)(message)
+        error = _CLASS_OF_VARIANT[variant](message)
     error.fix = fix
     return error

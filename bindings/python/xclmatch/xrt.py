@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
 from ._arguments import Names, Paths, StrPath, query, setting
-from ._errors import UsageError, make
+from ._errors import UsageError, exception_for
 from ._list import CardList
 from ._native import Binary, Selection
 
@@ -41,7 +41,7 @@ class Card:
         self.selection = selection
         """What was chosen, with xclmatch's own description of the device."""
 
-    def _open(self) -> _Handles:
+    def _live_handles(self) -> _Handles:
         if self._handles is None:
             raise UsageError("the card is closed")
         return self._handles
@@ -49,12 +49,12 @@ class Card:
     @property
     def device(self) -> Any:
         """The `pyxrt.device`."""
-        return self._open().device
+        return self._live_handles().device
 
     @property
     def context(self) -> Any:
         """The `pyxrt.hw_context`; None where this release of pyxrt has none."""
-        return self._open().context
+        return self._live_handles().context
 
     @property
     def kernel(self) -> Any:
@@ -64,7 +64,7 @@ class Card:
     @property
     def kernels(self) -> dict[str, Any]:
         """All the wanted kernels that this device serves, by name."""
-        return dict(self._open().kernels)
+        return dict(self._live_handles().kernels)
 
     @property
     def address(self) -> str:
@@ -103,11 +103,14 @@ class Cards(CardList[Card]):
 
 
 def _errno_in(words: str) -> int:
-    """pyxrt passes on only the text of XRT's error, which ends with that of the driver's errno."""
-    return next((code for code in errno.errorcode if words.endswith(f": {os.strerror(code)}")), 0)
+    """Returns the errno whose text ends XRT's message, or 0. pyxrt passes on only that message."""
+    for code in errno.errorcode:
+        if words.endswith(f": {os.strerror(code)}"):
+            return code
+    return 0
 
 
-def _open(
+def _load_device(
     pyxrt: ModuleType, place: str | int, path: str, names: list[str]
 ) -> tuple[_Handles, None] | tuple[None, tuple[str, int, str]]:
     """Gives one device's handles, or else the step that failed, its errno and XRT's words."""
@@ -155,7 +158,7 @@ def load(
     except ImportError as error:
         fix = "install python3-xrt, or add XRT's python folder to PYTHONPATH"
         message = f"pyxrt cannot be imported: {error}\nfix: {fix}"
-        raise make("setup", "setup", message, fix) from error
+        raise exception_for("setup", "setup", message, fix) from error
     wanted = query(
         kernel,
         paths,
@@ -171,7 +174,7 @@ def load(
         timeout=timeout,
         switch_app=switch_app,
     )
-    loaded, failures = _native.load_with(wanted, setting(config, sysroot), partial(_open, pyxrt))
+    loaded, failures = _native.load_with(wanted, setting(config, sysroot), partial(_load_device, pyxrt))
     cards = Cards(Card(handles, selection) for handles, selection in loaded)
     cards.failures = dict(failures)
     return cards
