@@ -10,13 +10,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kit::shells::{U50, U55C, U200};
-use kit::{Kernel, NpuDesign, Xclbin, kind};
+use kit::{Kernel, NpuDesign, Xclbin, header, kind};
 use serde_json::json;
 use support::{figure, figures, race, row, table};
 
 const XCLMATCH: &str = env!("CARGO_BIN_EXE_xclmatch");
-/// Where the first half of a binary's UUID lies in its header.
-const UUID: std::ops::Range<usize> = 416..424;
 
 fn command(program: impl AsRef<OsStr>, words: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
@@ -36,7 +34,7 @@ fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf>
     });
     let write = |index: usize| {
         let image = &mut images[index % 3];
-        image[UUID].copy_from_slice(&(index as u64).to_le_bytes());
+        image[header::UUID..][..8].copy_from_slice(&(index as u64).to_le_bytes());
         kit::write(folder.join(format!("build{}/kernel{index}.xclbin", index / 100)), image)
     };
     (0..count).map(write).collect()
@@ -48,7 +46,7 @@ fn write_npu_binaries(folder: &Path) {
     design.pdis[0] = vec![design.pdis[0][0].repeat(24); 64];
     let mut image = Xclbin::for_npu(&design, None).bytes();
     for index in 0..1000u64 {
-        image[UUID].copy_from_slice(&index.to_le_bytes());
+        image[header::UUID..][..8].copy_from_slice(&index.to_le_bytes());
         kit::write(folder.join(format!("build{}/{index}.xclbin", index / 100)), &image);
     }
 }

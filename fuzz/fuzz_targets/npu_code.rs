@@ -19,7 +19,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // The input is laid over a sound section, so that even an empty corpus reaches the code.
     let mut section = SOUND.clone();
     section.resize(section.len().max(bytes.len()), 0);
-for (own, byte) in section.iter_mut().zip(bytes) { *own ^= byte; }
+    for (own, byte) in section.iter_mut().zip(bytes) {
+        *own ^= byte;
+    }
     let image = kit::Xclbin { uuid: Some(1), ..kit::Xclbin::npu(4, 3) };
     let image = image.with(kit::kind::AIE_PARTITION, section).bytes();
     if let Ok(binary) = Binary::from_bytes("input", &image) {

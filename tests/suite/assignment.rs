@@ -1,87 +1,95 @@
 //! Kernels in different binaries are spread over cards whenever that can be done.
 
-use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use kit::Xclbin;
 use kit::shells::{U50, U55C, U200};
-use proptest::collection::vec;
+use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
+use proptest::sample::select;
 use proptest::test_runner::TestRunner;
-use xclmatch::{Config, Error, Request};
+use xclmatch::{Config, Error, Request, Verdict};
 
-use crate::support::{Desk, seeded};
+use crate::support::{Desk, draw, seeded};
 
-const KERNELS: [&str; 4] = ["a", "b", "c", "d"];
 const SHELLS: [kit::Shell; 3] = [U50, U55C, U200];
 
-/// Tries every way to give each card one of its binaries. Kernels are bits.
-fn can_serve(cards: &[usize], binaries: &[(usize, u8)], missing: u8) -> bool {
-    missing == 0
-        || cards.split_first().is_some_and(|(card, rest)| {
-            let fitting = binaries.iter().filter(|(shell, _)| shell == card).map(|(_, held)| *held);
-            fitting.chain([0]).any(|held| can_serve(rest, binaries, missing & !held))
-        })
+type Kernels = BTreeSet<&'static str>;
+
+/// Some cards, some binaries and the kernels that are wanted. A shell is its place in `SHELLS`.
+#[derive(Debug)]
+struct Case {
+    cards: Vec<usize>,
+    binaries: Vec<(usize, Kernels)>,
+    wanted: Kernels,
 }
 
-fn names(bits: u8) -> Vec<&'static str> {
-    KERNELS
-        .iter()
-        .enumerate()
-        .filter(|(bit, _)| bits >> bit & 1 == 1)
-        .map(|(_, name)| *name)
-        .collect()
+fn cases() -> impl Strategy<Value = Case> {
+    let shell = || 0..SHELLS.len();
+    let kernels = |most| btree_set(select(&["a", "b", "c", "d"][..]), 1..=most);
+    let held = prop_oneof![3 => kernels(1), 1 => kernels(3)];
+    (vec(shell(), 1..5), vec((shell(), held), 3..10), kernels(4))
+        .prop_map(|(cards, binaries, wanted)| Case { cards, binaries, wanted })
+}
+
+/// Tries every way to give each card one of its binaries, or none.
+fn can_serve(cards: &[usize], binaries: &[(usize, Kernels)], missing: &Kernels) -> bool {
+    let Some((card, other_cards)) = cards.split_first() else { return missing.is_empty() };
+    for (shell, held) in binaries {
+        if shell == card && can_serve(other_cards, binaries, &(missing - held)) {
+            return true;
+        }
+    }
+    can_serve(other_cards, binaries, missing)
+}
+
+fn set_up(case: &Case) -> Desk {
+    let desk = Desk::new();
+    for (bus, &shell) in case.cards.iter().enumerate() {
+        desk.host.card(&format!("0000:0{bus}:00.1"), &SHELLS[shell]);
+    }
+    for (index, (shell, held)) in case.binaries.iter().enumerate() {
+        let held: Vec<&str> = held.iter().copied().collect();
+        Xclbin::new(&SHELLS[*shell], &held).write(desk.path(format!("bins/{index}")));
+    }
+    desk
 }
 
 #[test]
 fn every_kernel_is_served_exactly_when_brute_force_finds_a_way() {
-    let held = prop_oneof![3 => (0..4).prop_map(|bit| 1u8 << bit), 1 => 1..16u8];
-    let cases = (vec(0..3usize, 1..5), vec((0..3usize, held), 3..10), 1..16u8);
-    let spread = Cell::new(0);
-    let impossible = Cell::new(0);
-    let outcome = TestRunner::new(seeded(300)).run(&cases, |(cards, binaries, wanted)| {
-        let desk = Desk::new();
-        for (bus, &shell) in cards.iter().enumerate() {
-            desk.host.card(&format!("0000:0{bus}:00.1"), &SHELLS[shell]);
-        }
-        for (index, &(shell, held)) in binaries.iter().enumerate() {
-            Xclbin::new(&SHELLS[shell], &names(held)).write(desk.path(format!("bins/{index}")));
-        }
+    let mut runner = TestRunner::new(seeded(1));
+    let mut spread = 0;
+    let mut impossible = 0;
+    for _ in 0..300 {
+        let case = draw(&cases(), &mut runner);
+        let desk = set_up(&case);
         let config = Config::load(Some("/dev/null".as_ref()), Some(&desk.host.root)).unwrap();
-        let wanted_names = names(wanted);
-        let request = wanted_names[1..]
-            .iter()
-            .fold(Request::new(wanted_names[0]), |request, &name| request.kernel(name));
-        match request.path(desk.path("bins")).config(config.clone()).select() {
-            Ok(chosen) => {
-                prop_assert!(
-                    wanted_names
-                        .iter()
-                        .all(|name| chosen.iter().any(|one| one.binary.kernel(name).is_some()))
-                );
-                prop_assert!(chosen.windows(2).all(|pair| pair[0].device.id < pair[1].device.id));
-                prop_assert!(
-                    chosen
-                        .iter()
-                        .all(|one| xclmatch::judge(&one.binary, &one.device, &config).verdict
-                            == xclmatch::Verdict::Compatible)
-                );
-                spread.set(
-                    spread.get()
-                        + u32::from(
-                            chosen.iter().any(|one| one.reason.contains("every wanted kernel")),
-                        ),
-                );
-            }
-            Err(error) => {
-                prop_assert!(
-                    matches!(error, Error::NoFit(_)) && !can_serve(&cards, &binaries, wanted),
-                    "{error}"
-                );
-                impossible.set(impossible.get() + 1);
-            }
+        let mut request = Request::any_kernel().path(desk.path("bins")).config(config.clone());
+        for &kernel in &case.wanted {
+            request = request.kernel(kernel);
         }
-        Ok(())
-    });
-    outcome.unwrap();
-    assert!(spread.get() > 20 && impossible.get() > 20, "{spread:?} {impossible:?}");
+        let chosen = match request.select() {
+            Ok(chosen) => chosen,
+            Err(error) => {
+                assert!(matches!(error, Error::NoFit(_)), "{error} for {case:?}");
+                assert!(!can_serve(&case.cards, &case.binaries, &case.wanted), "{case:?}");
+                impossible += 1;
+                continue;
+            }
+        };
+        for kernel in &case.wanted {
+            assert!(chosen.iter().any(|one| one.binary.kernel(kernel).is_some()), "{case:?}");
+        }
+        for one in &chosen {
+            let verdict = xclmatch::judge(&one.binary, &one.device, &config).verdict;
+            assert_eq!(verdict, Verdict::Compatible, "{case:?}");
+        }
+        let has_no_card_twice = chosen.is_sorted_by(|a, b| a.device.id < b.device.id);
+        assert!(has_no_card_twice, "{case:?}");
+        if chosen.iter().any(|one| one.reason.contains("every wanted kernel")) {
+            spread += 1;
+        }
+    }
+    // Both outcomes must be common among the cases, or the test shows little.
+    assert!(spread > 20 && impossible > 20, "{spread} {impossible}");
 }

@@ -275,8 +275,8 @@ fn the_catalog_agrees_with_the_table_of_published_shells() {
 #[test]
 fn the_catalog_agrees_with_every_real_binary_and_report_that_names_a_platform() {
     let Some(desk) = desk() else { return };
-    // The platform, the interface UUID and the ROM timestamp.
-    let mut witnesses: Vec<(String, Option<String>, String)> = Vec::new();
+    // Each real file gives a platform, its interface UUID and its ROM timestamp.
+    let mut real_files: Vec<(String, Option<String>, String)> = Vec::new();
     for file in fs::read_dir(desk.path("corpus/info")).unwrap() {
         let report = fs::read_to_string(file.unwrap().path()).unwrap();
         let field = |label| {
@@ -284,11 +284,11 @@ fn the_catalog_agrees_with_every_real_binary_and_report_that_names_a_platform() 
         };
         let platform = field("Platform VBNV:");
         let timestamp = field("Feature ROM TimeStamp:");
-        witnesses.push((platform.unwrap(), field("UUID (IINTF):"), timestamp.unwrap()));
+        real_files.push((platform.unwrap(), field("UUID (IINTF):"), timestamp.unwrap()));
     }
     for binary in desk.json("info corpus")["binaries"].as_array().unwrap() {
         let interface = binary["interface_uuids"][0].as_str().map(str::to_owned);
-        witnesses.push((
+        real_files.push((
             binary["platform"].as_str().unwrap().into(),
             interface,
             binary["rom_timestamp"].to_string(),
@@ -299,7 +299,7 @@ fn the_catalog_agrees_with_every_real_binary_and_report_that_names_a_platform() 
     for shell in
         catalog["shells"].as_array().unwrap().iter().filter(|shell| shell["family"] == "alveo")
     {
-        for (platform, interface, timestamp) in &witnesses {
+        for (platform, interface, timestamp) in &real_files {
             if shell["name"] == **platform || shell["platform"] == **platform {
                 assert_eq!(shell["interface_uuid"].as_str(), interface.as_deref(), "{platform}");
                 assert_eq!(

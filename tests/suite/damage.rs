@@ -1,15 +1,14 @@
 //! Truncation and mutation of every structure that is parsed.
 
 use kit::shells::{U50, U200};
-use kit::{Kernel, Xclbin, kind};
+use kit::{Kernel, Xclbin, header, kind};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use xclmatch::{Binary, Config, Inventory};
 
-use crate::support::{Desk, assert_says, column, seeded};
+use crate::support::{Desk, assert_says, column, draw, seeded};
 
 /// Returns a binary that has every kind of section that is read.
 fn rich() -> Xclbin {
@@ -25,9 +24,9 @@ fn rich() -> Xclbin {
         )
 }
 
-/// Overwrites a few places with telling values, and sometimes cuts the end off.
+/// Overwrites a few places with values that often trip a parser, and sometimes cuts the end off.
 pub fn mutated(original: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
-    let telling: Vec<&[u8]> = vec![
+    let tricky: Vec<&[u8]> = vec![
         &[0; 4],
         &[0xff; 8],
         &[0xff, 0xff, 0xff, 0x7f],
@@ -41,7 +40,7 @@ pub fn mutated(original: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
     ];
     let patch = prop_oneof![
         any::<u8>().prop_map(|byte| vec![byte]),
-        prop::sample::select(telling).prop_map(<[u8]>::to_vec)
+        prop::sample::select(tricky).prop_map(<[u8]>::to_vec)
     ];
     (vec((any::<Index>(), patch), 0..4), prop::option::weighted(0.2, any::<Index>())).prop_map(
         move |(patches, cut)| {
@@ -51,19 +50,21 @@ pub fn mutated(original: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
                     *byte = new;
                 }
             }
-            bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(original.len())));
+            if let Some(cut) = cut {
+                bytes.truncate(cut.index(original.len()));
+            }
             bytes
         },
     )
 }
 
-/// Damage to one section inside a sound container, or to the header and the section table.
+/// Returns binaries with damage to one section inside a sound container, or to the header and the section table.
 fn damaged_binaries() -> impl Strategy<Value = Vec<u8>> {
     let in_section = |(kind, content)| {
         mutated(content).prop_map(move |content| rich().with(kind, content).bytes()).boxed()
     };
     let whole = rich().bytes();
-    let table_end = 456 + 40 * rich().sections().len();
+    let table_end = header::SECTION_TABLE + header::SECTION_ENTRY * rich().sections().len();
     let in_head = mutated(whole[300..table_end].to_vec())
         .prop_map(move |head| [&whole[..300], &head, &whole[table_end..]].concat());
     let emulated =
@@ -84,7 +85,7 @@ fn every_truncation_is_refused_as_one() {
 fn a_half_copied_binary_says_how_much_is_there() {
     let desk = Desk::with_card(&U50);
     let mut start = rich().bytes();
-    start[304..312].copy_from_slice(&60_000_000u64.to_le_bytes());
+    start[header::LENGTH..][..8].copy_from_slice(&60_000_000u64.to_le_bytes());
     std::fs::File::options()
         .write(true)
         .open(desk.write("bins/a", start))
@@ -107,18 +108,20 @@ fn what_would_make_xrt_read_out_of_bounds_is_refused() {
     };
     let in_section =
         |kind, at, value| rich().with(kind, patched(rich().section(kind), at, value)).bytes();
+    let first_offset = header::SECTION_TABLE + 24;
+    let first_size = header::SECTION_TABLE + 32;
     for (image, cause) in [
         (
-            patched(rich().bytes(), 456 + 24, 1 << 30),
+            patched(rich().bytes(), first_offset, 1 << 30),
             "BITSTREAM (158 bytes at offset 1073741824) lies outside the file",
         ),
         (
-            patched(patched(rich().bytes(), 456 + 32, u32::MAX), 456 + 36, u32::MAX),
+            patched(patched(rich().bytes(), first_size, u32::MAX), first_size + 4, u32::MAX),
             "lies outside the file",
         ),
-        (patched(rich().bytes(), 448, 60_000), "60000 entries do not fit"),
-        (patched(rich().bytes(), 304, 10), "length as 10 bytes"),
-        (patched(rich().bytes(), 8, 1 << 30), "signature is longer"),
+        (patched(rich().bytes(), header::SECTION_COUNT, 60_000), "60000 entries do not fit"),
+        (patched(rich().bytes(), header::LENGTH, 10), "length as 10 bytes"),
+        (patched(rich().bytes(), header::SIGNATURE_LENGTH, 1 << 30), "signature is longer"),
         (in_section(kind::MEMORY, 0, 5), "damaged MEM_TOPOLOGY"),
         (in_section(kind::IP_LAYOUT, 0, 3), "damaged IP_LAYOUT"),
         (in_section(kind::CLOCKS, 0, 2), "damaged CLOCK_FREQ_TOPOLOGY"),
@@ -138,7 +141,7 @@ fn what_would_make_xrt_read_out_of_bounds_is_refused() {
     }
     let desk = Desk::with_card(&U200);
     let image = Xclbin::new(&U200, &["vadd"]).bytes();
-    desk.write("short", patched(image.clone(), 304, image.len() as u32 - 2));
+    desk.write("short", patched(image.clone(), header::LENGTH, image.len() as u32 - 2));
     desk.run("load --dry-run --force short").exits(1).complains(&["2 bytes past the length"]);
 }
 
@@ -160,9 +163,9 @@ fn every_command_survives_damage_and_both_depths_agree() {
     let mut runner = TestRunner::new(seeded(1));
     let strategy = damaged_binaries();
     for index in 0..600 {
-        let mut bytes = strategy.new_tree(&mut runner).unwrap().current();
+        let mut bytes = draw(&strategy, &mut runner);
         // With a UUID of its own, none is taken for a copy of another.
-        for (byte, own) in bytes.iter_mut().skip(416).zip(u16::to_le_bytes(index)) {
+        for (byte, own) in bytes.iter_mut().skip(header::UUID).zip(u16::to_le_bytes(index)) {
             *byte = own;
         }
         desk.write(format!("bins/{index}.xclbin"), bytes);
@@ -197,10 +200,12 @@ fn a_damaged_host_executable_is_survived() {
     for (index, part) in
         [0..64, app.len() - 1024..app.len()].into_iter().cycle().take(200).enumerate()
     {
-        let damaged = mutated(app[part.clone()].to_vec()).new_tree(&mut runner).unwrap().current();
+        let damaged = draw(&mutated(app[part.clone()].to_vec()), &mut runner);
         let path = desk
             .write(format!("{index}"), [&app[..part.start], &damaged, &app[part.end..]].concat());
-        assert!(xclmatch::scan([path]).map_or(true, |scan| scan.binaries.len() == 1));
+        if let Ok(scan) = xclmatch::scan([path]) {
+            assert_eq!(scan.binaries.len(), 1);
+        }
     }
 }
 
@@ -223,12 +228,11 @@ fn damaged_reports_and_configs_give_a_result_or_a_printable_error() {
             } else {
                 Inventory::from_bytes("input", &bytes, &config).err()
             };
-            let message = error.map_or("input".into(), |error| error.to_string());
-            prop_assert!(
-                message.contains("input")
-                    && !message.contains(|c: char| c.is_control() && c != '\n'),
-                "{message}"
-            );
+            if let Some(error) = error {
+                let message = error.to_string();
+                let is_printable = !message.contains(|c: char| c.is_control() && c != '\n');
+                prop_assert!(message.contains("input") && is_printable, "{message}");
+            }
             Ok(())
         });
         outcome.unwrap();

@@ -77,6 +77,7 @@ fn the_first_command_of_the_readme_prints_the_result_below_it() {
     assert_eq!(shell_in_checkout(command), (Some(0), blocks[1].text.clone()));
 }
 
+/// Returns true if a command printed what the page shows, where `...` stands for any lines.
 fn matches(shown: &[&str], printed: &[&str]) -> bool {
     match shown.split_first() {
         Some((&"...", rest)) => {
@@ -148,7 +149,9 @@ fn every_other_block_is_run_too() {
                     for (name, binary) in &kit::fixtures::binaries()[..3] {
                         binary.write(host.path("build").join(name));
                     }
-                    assert_eq!(shell(&host, "mkdir cards; xclmatch devices --json --sysroot fixtures/hosts/mixed > cards/a.json").0, Some(0));
+                    let save = "xclmatch devices --json --sysroot fixtures/hosts/mixed";
+                    let (code, _) = shell(&host, &format!("mkdir cards; {save} > cards/a.json"));
+                    assert_eq!(code, Some(0));
                     let steps: Vec<&str> = text
                         .lines()
                         .filter_map(|line| line.trim().strip_prefix("- run: "))

@@ -5,22 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use kit::shells::{U50, U55C, U200};
 use kit::{Shell, Xclbin};
 use proptest::prelude::*;
-use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
+use xclmatch::{Binary, Config, Device, Family, Inventory, Verdict};
 
 use crate::oracle;
-use crate::support::{Desk, column, seeded};
+use crate::support::{Desk, column, draw, seeded};
 
 /// Writes `fleet/<host>.json` for each host, with the given devices of an inventory.
 fn write_fleet(desk: &Desk, hosts: impl IntoIterator<Item = Vec<Value>>) {
-    for (number, devices) in hosts.into_iter().enumerate() {
-        let place = |(slot, mut device): (usize, Value)| {
-            (device["host"], device["id"]) =
-                (json!(format!("node{number}")), json!(format!("0000:{slot:02x}:00.1")));
-            device
-        };
-        let devices: Vec<Value> = devices.into_iter().enumerate().map(place).collect();
+    for (number, mut devices) in hosts.into_iter().enumerate() {
+        for (slot, device) in devices.iter_mut().enumerate() {
+            device["host"] = json!(format!("node{number}"));
+            device["id"] = json!(format!("0000:{slot:02x}:00.1"));
+        }
         desk.write(
             format!("fleet/node{number}.json"),
             json!({"schema": 1, "devices": devices}).to_string(),
@@ -28,6 +26,7 @@ fn write_fleet(desk: &Desk, hosts: impl IntoIterator<Item = Vec<Value>>) {
     }
 }
 
+/// Returns the features that `fleet labels` gives each host.
 fn slurm_features(desk: &Desk) -> BTreeMap<String, Vec<String>> {
     let parse = |line: &str| {
         let (host, features) =
@@ -35,6 +34,20 @@ fn slurm_features(desk: &Desk) -> BTreeMap<String, Vec<String>> {
         (host.to_owned(), features.split(',').map(str::to_owned).collect())
     };
     desk.run("fleet labels --format slurm --cards fleet").exits(0).out.lines().map(parse).collect()
+}
+
+/// Returns true in the two cases that features cannot express, where a node that fits is left out.
+fn features_cannot_express(binary: &Binary, device: &Device) -> bool {
+    // The card names no part, and the binary names another than the usual one of the card's board.
+    let board = device.board.as_deref().unwrap_or_default();
+    let chip = board.trim_start_matches("aws-").split('-').next().unwrap();
+    let has_odd_part = device.part.is_none()
+        && binary.family != Family::Edge
+        && binary.part.as_ref().is_some_and(|part| *part != format!("xc{chip}"));
+    // The binary is for a shell that the catalog lacks, and is named for another family's board.
+    let has_odd_name = binary.family != device.family
+        && binary.interface_uuids.iter().any(|uuid| uuid.as_str().starts_with("abab"));
+    has_odd_part || has_odd_name
 }
 
 #[test]
@@ -48,7 +61,7 @@ fn a_node_satisfies_the_constraint_exactly_when_a_card_of_it_fits() {
     let mut cards = desk.json("devices")["devices"].as_array().unwrap().clone();
     cards.retain(|card| card["state"] != "in-use" && card["state"] != "offline");
     let nodes = prop::collection::vec(prop::collection::vec(prop::sample::select(cards), 1..4), 80);
-    write_fleet(&desk, nodes.new_tree(&mut runner).unwrap().current());
+    write_fleet(&desk, draw(&nodes, &mut runner));
     let features = slurm_features(&desk);
 
     let kria = Xclbin::new(&Shell::timestamped("xilinx_kv260_base_1_0", "xck26", 0), &["dpu"]);
@@ -61,76 +74,55 @@ fn a_node_satisfies_the_constraint_exactly_when_a_card_of_it_fits() {
         kria,
     ]);
     let releases = prop::collection::vec(prop_oneof![8 => oracle::binaries(), 1 => others], 1..3);
+    let config = Config::default();
+    let devices = Inventory::from_files([desk.path("fleet")], &config).unwrap().devices;
     let mut served = 0;
-    let mut served_with_several = 0;
+    let mut served_with_several_interfaces = 0;
     let mut narrowed = 0;
     for case in 0..200 {
-        let release = releases.new_tree(&mut runner).unwrap().current();
+        let release = draw(&releases, &mut runner);
         for (index, binary) in release.iter().enumerate() {
             binary.write(desk.path(format!("{case}/{index}")));
         }
-        let config = xclmatch::Config::default();
-        let binaries = xclmatch::scan([desk.path(case.to_string())]).unwrap().binaries;
-        let devices =
-            xclmatch::Inventory::from_files([desk.path("fleet")], &config).unwrap().devices;
-        let fits = |device: &&xclmatch::Device| {
-            binaries.iter().any(|binary| {
-                xclmatch::judge(binary, device, &config).verdict == xclmatch::Verdict::Compatible
-            })
-        };
-        let fitting: BTreeSet<&String> =
-            devices.iter().filter(fits).flat_map(|device| &device.host).collect();
-
         let constraint = desk.run(&format!("fleet constraint {case}")).out;
-        let satisfies = |own: &Vec<String>| {
-            constraint.trim().split('|').any(|feature| own.iter().any(|own| own == feature))
-        };
-        let admitted: BTreeSet<&String> =
-            features.iter().filter(|(_, own)| satisfies(own)).map(|(host, _)| host).collect();
-        assert!(admitted.is_subset(&fitting), "a wrong node is admitted for {release:?}");
-        // One case that features cannot express: a card that names no part, and a binary that
-        // names another part than the usual one of that card's board.
-        let has_odd_part = |binary: &xclmatch::Binary, device: &xclmatch::Device| {
-            let chip = device
-                .board
-                .as_deref()
-                .unwrap_or_default()
-                .trim_start_matches("aws-")
-                .split('-')
-                .next()
-                .unwrap()
-                .to_owned();
-            device.part.is_none()
-                && binary.family != xclmatch::Family::Edge
-                && binary.part.as_ref().is_some_and(|part| *part != format!("xc{chip}"))
-        };
-        // And a binary for an unlisted shell of a card, that is named for another family's board.
-        let has_odd_name = |binary: &xclmatch::Binary, device: &xclmatch::Device| {
-            binary.family != device.family
-                && binary.interface_uuids.iter().any(|uuid| uuid.as_str().starts_with("abab"))
-        };
-        for device in devices
-            .iter()
-            .filter(fits)
-            .filter(|device| !admitted.contains(device.host.as_ref().unwrap()))
-        {
+        let mut admitted = BTreeSet::new();
+        for (host, own) in &features {
+            if constraint.trim().split('|').any(|feature| own.iter().any(|own| own == feature)) {
+                admitted.insert(host);
+            }
+        }
+
+        let binaries = xclmatch::scan([desk.path(case.to_string())]).unwrap().binaries;
+        let mut fitting = BTreeSet::new();
+        for device in &devices {
+            let fits =
+                |binary| xclmatch::judge(binary, device, &config).verdict == Verdict::Compatible;
+            if !binaries.iter().any(fits) {
+                continue;
+            }
+            let host = device.host.as_ref().unwrap();
+            fitting.insert(host);
+            let is_excused = binaries.iter().any(|binary| features_cannot_express(binary, device));
             assert!(
-                binaries
-                    .iter()
-                    .any(|binary| has_odd_part(binary, device) || has_odd_name(binary, device)),
+                admitted.contains(host) || is_excused,
                 "{device:?} is left out for {release:?}"
             );
         }
-        narrowed += usize::from(admitted != fitting);
-        served += usize::from(!admitted.is_empty());
-        served_with_several += usize::from(
-            !admitted.is_empty() && binaries.iter().all(|binary| binary.interface_uuids.len() > 1),
-        );
+        assert!(admitted.is_subset(&fitting), "a wrong node is admitted for {release:?}");
+
+        if admitted != fitting {
+            narrowed += 1;
+        }
+        if !admitted.is_empty() {
+            served += 1;
+            if binaries.iter().all(|binary| binary.interface_uuids.len() > 1) {
+                served_with_several_interfaces += 1;
+            }
+        }
     }
-    assert!(
-        served > 100 && served_with_several > 0 && narrowed < 60,
-        "{served} {served_with_several} {narrowed}"
-    );
+    assert!(served > 100, "{served}");
+    assert!(served_with_several_interfaces > 0);
+    assert!(narrowed < 60, "{narrowed}");
 }
 
 #[test]
@@ -146,7 +138,7 @@ fn two_cards_that_each_offer_one_interface_do_not_serve_a_binary_that_needs_both
     assert!(!constraint.contains(['&', '|']) && !labels.contains(constraint.trim()));
 }
 
-/// Clusters keep these in their configs.
+/// Clusters keep these names in their configs.
 #[test]
 fn feature_names_stay_the_same() {
     let desk = Desk::mixed();
@@ -174,23 +166,13 @@ fn what_cannot_be_proven_is_refused_and_a_banned_card_gives_no_label() {
     let desk = Desk::mixed();
     Xclbin::new(&U50, &["vadd"]).without(kit::kind::PARTITION).write(desk.path("unproven"));
     for path in ["unproven", "bins/test.xclbin"] {
-        assert_eq!(
-            desk.run(&format!("fleet constraint {path}"))
-                .exits(1)
-                .complains(&["left out", "no node fits"])
-                .out,
-            ""
-        );
+        let ran = desk.run(&format!("fleet constraint {path}")).exits(1);
+        assert_eq!(ran.complains(&["left out", "no node fits"]).out, "");
     }
     desk.write("c.toml", "[[ban]]\nname = 'u200'");
-    assert!(
-        !desk
-            .run("fleet labels --config c.toml")
-            .exits(0)
-            .complains(&["0000:af:00.1 gives no label"])
-            .out
-            .contains("xcu200")
-    );
+    let labels = desk.run("fleet labels --config c.toml").exits(0);
+    assert!(!labels.out.contains("xcu200"));
+    labels.complains(&["0000:af:00.1 gives no label"]);
     desk.write("saved", desk.run("devices --json").out.replace("\"desk\"", "\"a State=DOWN\""));
     desk.run("fleet labels --cards saved").exits(2).complains(&["cannot be a Slurm node's name"]);
 }
@@ -218,7 +200,7 @@ fn a_part_that_can_only_be_guessed_is_warned_of_and_can_be_configured() {
     assert_eq!(desk.run("fleet labels").prints(&[feature.trim()]).err, "");
 }
 
-/// Kubernetes' rule for a label's name and for its value.
+/// Applies Kubernetes' rule for a label's name and for its value.
 fn is_label_word(word: &str) -> bool {
     let is_end = |c: char| c.is_ascii_alphanumeric();
     word.len() <= 63
@@ -255,8 +237,7 @@ fn kubernetes_labels_are_valid_whatever_a_shell_is_called() {
         let family = ["alveo", "aws", "edge"][index % 3];
         json!({"id": index.to_string(), "name": name, "family": family, "interface_uuids": [format!("{:064x}", index + 1)]})
     };
-    let cards: Vec<Value> =
-        names.new_tree(&mut runner).unwrap().current().into_iter().enumerate().map(card).collect();
+    let cards: Vec<Value> = draw(&names, &mut runner).into_iter().enumerate().map(card).collect();
     desk.write("saved", json!({"schema": 1, "devices": cards}).to_string());
     let file = desk.run("fleet labels --format nfd --cards saved").exits(0).out;
     assert!(file.lines().count() > 60);

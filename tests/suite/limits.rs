@@ -20,7 +20,7 @@ fn in_kernel(xml: &str) -> Vec<u8> {
     in_core(&format!("<kernel name='k'>{xml}</kernel>"))
 }
 
-/// Kernels with as many arguments as one may have.
+/// Returns a binary whose kernels each have as many arguments as one may have.
 fn with_arguments(kernels: usize) -> Vec<u8> {
     let args: String =
         (0..4096).map(|id| format!("<arg id='{id}' name='a' type='int' port='p'/>")).collect();
@@ -31,7 +31,7 @@ fn with_arguments(kernels: usize) -> Vec<u8> {
 fn binaries_past_a_limit_are_refused_by_name() {
     let desk = Desk::with_card(&U50);
     let mut sections = in_core("");
-    sections[448..452].copy_from_slice(&65_537u32.to_le_bytes());
+    sections[kit::header::SECTION_COUNT..][..4].copy_from_slice(&65_537u32.to_le_bytes());
     for (image, limit) in [
         (sections, "65536 sections"),
         (with(kind::BUILD, vec![b' '; 33 << 20]), "33554432 bytes of metadata"),
@@ -121,18 +121,14 @@ fn a_scan_reads_the_metadata_and_not_the_bitstream() {
     let desk = Desk::new();
     let binary = Xclbin { uuid: Some(1), ..Xclbin::new(&U50, &["vadd"]) }
         .with(kind::BITSTREAM, vec![1; 20 << 20]);
-    let metadata = binary.bytes().len() - (20 << 20);
     binary.write(desk.path("bins/a"));
     let read = |folder: &str| {
         // Linux adds a child's count to its parent's.
         let script = format!("{XCLMATCH} scan --json {folder} > /dev/null; cat /proc/$$/io");
-        run(desk.program("sh").args(["-c", &script]))
-            .out
-            .split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse::<usize>()
-            .unwrap()
+        let counts = run(desk.program("sh").args(["-c", &script])).out;
+        counts.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap()
     };
-    assert!((metadata / 2..metadata + 16 * 1024).contains(&(read("bins") - read("etc"))));
+    // A folder with no binary shows what the command reads in any case.
+    let read_from_binary = read("bins") - read("etc");
+    assert!((1_000..30_000).contains(&read_from_binary), "{read_from_binary}");
 }

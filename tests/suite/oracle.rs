@@ -10,12 +10,11 @@ use kit::shells::{F1, U50, U55C, U55C_OLD, U200, U250, U250_BASE, U250_SHELL};
 use kit::{Host, Shell, Xclbin, kind};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
-use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::json;
 use xclmatch::{Binary, Config, Device, Inventory, Verdict};
 
-use crate::support::{Desk, seeded};
+use crate::support::{Desk, assert_says, draw, seeded};
 
 /// Published shells, and odd ones: with both kinds of identifier, unlisted, and with a part.
 pub const SHELLS: [Shell; 11] = [
@@ -35,65 +34,121 @@ pub const SHELLS: [Shell; 11] = [
     Shell { timestamp: 99, ..U55C },
 ];
 
-/// Binaries for those shells, most of them sound, the rest departing in a way or two.
-pub fn binaries() -> impl Strategy<Value = Xclbin> {
-    let uuids: Vec<&str> = SHELLS.iter().flat_map(|shell| shell.interfaces).copied().collect();
-    let twists = prop::collection::vec(0..30u8, 0..3);
-    (select(&SHELLS[..]), select(&SHELLS[..]), subsequence(uuids, 0..3), twists).prop_map(
-        |(shell, other, uuids, twists)| {
-            let mut binary = Xclbin { uuid: Some(1), ..Xclbin::new(&shell, &["vadd"]) };
-            if shell.name == F1.name {
-                binary = binary.with(kind::BITSTREAM, "agfi-0123456789abcdef0");
-            }
-            for twist in twists {
-                match twist {
-                    0 => binary.uuid = Some(0),
-                    1 | 2 => binary.uuid = Some(2),
-                    3 => binary.xrt_major = 1,
-                    4 => binary.xrt_major = 0,
-                    5 | 6 => binary.timestamp = other.timestamp,
-                    7 | 8 => binary.interfaces = uuids.iter().map(|&uuid| uuid.into()).collect(),
-                    9..=11 => {
-                        binary.interfaces =
-                            shell.interfaces.iter().map(|&uuid| uuid.into()).collect()
-                    }
-                    12 => {
-                        for uuid in &mut binary.interfaces {
-                            uuid.make_ascii_uppercase();
-                        }
-                    }
-                    13 => binary = binary.without(kind::BITSTREAM),
-                    14 => binary = binary.with(kind::PARTITION, []),
-                    15 => binary.platform = other.platform.into(),
-                    16 => binary.part = other.part.into(),
-                    17 => binary.part.clear(),
-                    18 => binary.mode = 4,
-                    19 => binary = binary.with(kind::BITSTREAM, "PK"),
-                    20 => {
-                        binary =
-                            binary.with(kind::BITSTREAM, &kit::bit_file(shell.part, &[0; 99])[..99])
-                    }
-                    21 => binary = binary.without(kind::MEMORY).without(kind::CONNECTIVITY),
-                    22 => binary = binary.with(kind::MEMORY, [0; 12]).without(kind::CONNECTIVITY),
-                    _ => binary.signed = true,
-                }
-            }
-            binary
-        },
-    )
+const KV260: Shell = Shell::timestamped("xilinx_kv260_base_202310_1", "xck26", 0);
+
+/// A way in which a binary departs from the plain one for its shell.
+#[derive(Debug, Clone)]
+enum Departure {
+    Uuid(u128),
+    XrtMajor(u8),
+    TimestampOf(Shell),
+    PlatformOf(Shell),
+    PartOf(Shell),
+    NoPart,
+    Interfaces(Vec<&'static str>),
+    AllInterfacesOfItsShell,
+    UppercaseInterfaces,
+    EmptyDeviceTree,
+    HardwareEmulation,
+    NoBitstream,
+    ZipForABitstream,
+    CutBitstream,
+    NoMemory,
+    DamagedMemory,
+    Signed,
 }
 
-/// Every shell on an ordinary card, a secure card, a card in use, and one that is stuck or offline.
+fn departures() -> impl Strategy<Value = Departure> {
+    use Departure::*;
+    let shell = || select(&SHELLS[..]);
+    let interfaces: Vec<&str> = SHELLS.iter().flat_map(|shell| shell.interfaces).copied().collect();
+    let rare = vec![
+        Uuid(0),
+        XrtMajor(0),
+        XrtMajor(1),
+        NoPart,
+        UppercaseInterfaces,
+        EmptyDeviceTree,
+        HardwareEmulation,
+        NoBitstream,
+        ZipForABitstream,
+        CutBitstream,
+        NoMemory,
+        DamagedMemory,
+    ];
+    prop_oneof![
+        12 => select(rare),
+        // The cards that are in use hold this UUID.
+        2 => Just(Uuid(2)),
+        2 => shell().prop_map(TimestampOf),
+        1 => shell().prop_map(PlatformOf),
+        1 => shell().prop_map(PartOf),
+        2 => subsequence(interfaces, 0..3).prop_map(Interfaces),
+        3 => Just(AllInterfacesOfItsShell),
+        7 => Just(Signed),
+    ]
+}
+
+fn depart(mut binary: Xclbin, shell: &Shell, departure: Departure) -> Xclbin {
+    let owned = |uuids: &[&str]| uuids.iter().map(|&uuid| uuid.to_owned()).collect();
+    match departure {
+        Departure::Uuid(uuid) => binary.uuid = Some(uuid),
+        Departure::XrtMajor(major) => binary.xrt_major = major,
+        Departure::TimestampOf(other) => binary.timestamp = other.timestamp,
+        Departure::PlatformOf(other) => binary.platform = other.platform.into(),
+        Departure::PartOf(other) => binary.part = other.part.into(),
+        Departure::NoPart => binary.part.clear(),
+        Departure::Interfaces(uuids) => binary.interfaces = owned(&uuids),
+        Departure::AllInterfacesOfItsShell => binary.interfaces = owned(shell.interfaces),
+        Departure::UppercaseInterfaces => {
+            for uuid in &mut binary.interfaces {
+                uuid.make_ascii_uppercase();
+            }
+        }
+        Departure::EmptyDeviceTree => binary = binary.with(kind::PARTITION, []),
+        Departure::HardwareEmulation => binary.mode = 4,
+        Departure::NoBitstream => binary = binary.without(kind::BITSTREAM),
+        Departure::ZipForABitstream => binary = binary.with(kind::BITSTREAM, "PK"),
+        Departure::CutBitstream => {
+            let whole = kit::bit_file(shell.part, &[0; 99]);
+            binary = binary.with(kind::BITSTREAM, &whole[..99]);
+        }
+        Departure::NoMemory => binary = binary.without(kind::MEMORY).without(kind::CONNECTIVITY),
+        Departure::DamagedMemory => {
+            binary = binary.with(kind::MEMORY, [0; 12]).without(kind::CONNECTIVITY);
+        }
+        Departure::Signed => binary.signed = true,
+    }
+    binary
+}
+
+/// Returns binaries for those shells, each with up to two departures from the plain one.
+pub fn binaries() -> impl Strategy<Value = Xclbin> {
+    let cases = (select(&SHELLS[..]), prop::collection::vec(departures(), 0..3));
+    cases.prop_map(|(shell, departures)| {
+        let mut binary = Xclbin { uuid: Some(1), ..Xclbin::new(&shell, &["vadd"]) };
+        if shell.name == F1.name {
+            binary = binary.with(kind::BITSTREAM, "agfi-0123456789abcdef0");
+        }
+        for departure in departures {
+            binary = depart(binary, &shell, departure);
+        }
+        binary
+    })
+}
+
+/// Gives the host four cards with each shell: an ordinary one, a secure one, one that is in use,
+/// and one that is stuck or offline.
 pub fn populate(host: &Host) {
     for (bus, shell) in SHELLS.iter().enumerate() {
-        host.card(&format!("0000:{bus:02x}:00.1"), shell);
-        host.card(&format!("0000:{bus:02x}:01.1"), shell);
-        host.card(&format!("0000:{bus:02x}:03.1"), shell)
-            .set(["dev_offline", "device_bad_state"][bus % 2], "1");
-        host.management(&format!("0000:{bus:02x}:01"), "0x5098").set("icap.m.0/sec_level", "1");
-        host.card(&format!("0000:{bus:02x}:02.1"), shell)
-            .in_use_by(9)
-            .set("xclbinuuid", "00000000-0000-0000-0000-000000000002");
+        let slot = |number: u8| format!("0000:{bus:02x}:{number:02x}");
+        let card = |number| host.card(&format!("{}.1", slot(number)), shell);
+        card(0);
+        card(1);
+        host.management(&slot(1), "0x5098").set("icap.m.0/sec_level", "1");
+        card(2).in_use_by(9).set("xclbinuuid", "00000000-0000-0000-0000-000000000002");
+        let trouble = if bus % 2 == 0 { "dev_offline" } else { "device_bad_state" };
+        card(3).set(trouble, "1");
     }
 }
 
@@ -120,8 +175,12 @@ fn compatible_means_that_the_driver_accepts() {
             );
             prop_assert_eq!(found.reasons[0].verdict, found.verdict);
             prop_assert!(is_compatible || found.reasons[0].fix.is_some());
-            accepted.set(accepted.get() + u32::from(is_compatible));
-            refused.set(refused.get() + u32::from(answer.is_err()));
+            if is_compatible {
+                accepted.set(accepted.get() + 1);
+            }
+            if answer.is_err() {
+                refused.set(refused.get() + 1);
+            }
         }
         Ok(())
     });
@@ -130,7 +189,7 @@ fn compatible_means_that_the_driver_accepts() {
     assert!(accepted.get() > 1500 && refused.get() > 1500, "{accepted:?} {refused:?}");
 }
 
-/// Text goes by groups of like devices. So does JSON, for ready ones; `judge` goes by none.
+/// `scan` judges a group of like devices once, and `judge` takes each device by itself.
 #[test]
 fn grouping_devices_changes_no_verdict() {
     let desk = Desk::new();
@@ -138,11 +197,7 @@ fn grouping_devices_changes_no_verdict() {
     let plain = desk.json("devices")["devices"].take();
     let mut runner = TestRunner::new(seeded(1));
     for index in 0..60 {
-        binaries()
-            .new_tree(&mut runner)
-            .unwrap()
-            .current()
-            .write(desk.path(format!("bins/{index:02}")));
+        draw(&binaries(), &mut runner).write(desk.path(format!("bins/{index:02}")));
     }
     for (index, shell) in [U250_SHELL, KV260].iter().enumerate() {
         Xclbin { uuid: Some(2), ..Xclbin::new(shell, &["k"]) }
@@ -164,7 +219,8 @@ fn grouping_devices_changes_no_verdict() {
             for (field, value) in donor.as_object().unwrap() {
                 let mut copy = device.clone();
                 copy[field] = value.clone();
-                (copy["id"], copy["host"]) = (json!(format!("d{:04}", all.len())), json!("h"));
+                copy["id"] = json!(format!("d{:04}", all.len()));
+                copy["host"] = json!("h");
                 all.push(copy);
             }
         }
@@ -173,26 +229,21 @@ fn grouping_devices_changes_no_verdict() {
     let config = Config::default();
     let inventory = Inventory::from_files([saved], &config).unwrap();
     for binary in xclmatch::scan([desk.path("bins")]).unwrap().binaries {
-        let count = |verdict| {
-            let has_it =
-                |device: &&Device| xclmatch::judge(&binary, device, &config).verdict == verdict;
-            inventory.devices.iter().filter(has_it).count()
-        };
-        let shown = desk.run(&format!("scan {} --cards cards.json", binary.path.display()));
-        let counts = [
+        let judge = |device: &Device| xclmatch::judge(&binary, device, &config).verdict;
+        let verdicts: Vec<Verdict> = inventory.devices.iter().map(judge).collect();
+        let shown = desk.run(&format!("scan {} --cards cards.json", binary.path.display())).out;
+        for (verdict, word) in [
             (Verdict::Compatible, "card"),
             (Verdict::Blocked, "blocked"),
             (Verdict::Unknown, "unknown"),
-        ];
-        let phrases = counts
-            .map(|(verdict, word)| (count(verdict), word))
-            .into_iter()
-            .filter(|(count, _)| *count > 0);
-        let phrases: Vec<String> =
-            phrases.map(|(count, word)| format!(" {count} {word}")).collect();
-        let none = if phrases.is_empty() { " none " } else { "" };
-        shown.prints(&phrases.iter().map(String::as_str).chain([none]).collect::<Vec<_>>());
+        ] {
+            let count = verdicts.iter().filter(|&&own| own == verdict).count();
+            if count > 0 {
+                assert_says(&shown, &[&format!(" {count} {word}")]);
+            }
+        }
+        if verdicts.iter().all(|&verdict| verdict == Verdict::Incompatible) {
+            assert_says(&shown, &[" none "]);
+        }
     }
 }
-
-const KV260: Shell = Shell::timestamped("xilinx_kv260_base_202310_1", "xck26", 0);

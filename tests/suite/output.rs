@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use kit::shells::U50;
 use kit::{Kernel, Shell, Xclbin};
 
-use crate::support::{Desk, assert_says, on_terminal};
+use crate::support::{Desk, assert_says, column, on_terminal, run};
 
 fn shown(command: Command) -> String {
     let (mut child, mut terminal) = on_terminal(command);
@@ -44,10 +44,10 @@ fn a_closed_pipe_changes_no_status_and_a_full_disk_is_an_error() {
         ("check bins", 1),
     ] {
         let (_, closed) = std::io::pipe().unwrap();
-        assert_eq!(crate::support::run(desk.command(words).stdout(closed)).exits(code).err, "");
+        assert_eq!(run(desk.command(words).stdout(closed)).exits(code).err, "");
     }
     let full = File::create("/dev/full").unwrap();
-    crate::support::run(desk.command("devices --json").stdout(full))
+    run(desk.command("devices --json").stdout(full))
         .exits(2)
         .complains(&["cannot write the output"]);
 }
@@ -135,7 +135,7 @@ fn an_error_under_json_is_one_document_too() {
 fn looking_needs_neither_opencl_nor_xrt() {
     let desk = Desk::mixed();
     for words in ["scan bins", "info bins", "devices", "load --dry-run bins"] {
-        let loaded = crate::support::run(desk.command(words).env("LD_DEBUG", "files")).exits(0).err;
+        let loaded = run(desk.command(words).env("LD_DEBUG", "files")).exits(0).err;
         assert!(
             loaded.contains("libc.so") && !loaded.contains("OpenCL") && !loaded.contains("xrt"),
             "{loaded}"
@@ -152,4 +152,26 @@ fn wide_characters_keep_the_columns_straight() {
     }
     let shown = desk.run("scan bins").exits(0).out;
     assert!(shown.contains("  abcdef  k6\n  加算器  k9\n"), "{shown}");
+}
+
+/// Several threads lay out the long lists, a batch at a time.
+#[test]
+fn a_long_json_report_keeps_its_order_and_its_layout() {
+    let desk = Desk::mixed();
+    let paths: Vec<String> = (0..150).map(|number| format!("many/{number:03}")).collect();
+    for path in &paths {
+        Xclbin::new(&U50, &[&path.replace('/', "_")]).write(desk.path(path));
+    }
+    let ran = desk.run("scan many --json").exits(0);
+    let report = ran.json();
+    assert_eq!(column(&report["binaries"], "path"), paths);
+    let mut matched = column(&report["matches"], "binary");
+    assert_eq!(matched.len(), 600);
+    matched.dedup();
+    assert_eq!(matched, paths);
+
+    desk.write("report.json", &ran.out);
+    let mut python = desk.program("python3");
+    let laid_out_again = run(python.args(["-m", "json.tool", "--indent", "2", "report.json"]));
+    assert!(laid_out_again.exits(0).out == ran.out);
 }

@@ -101,7 +101,7 @@ fn unusable_cards_are_listed_and_block_only_what_would_fit() {
     let states = column(&desk.json("devices")["devices"], "state");
     assert_eq!(
         states,
-        ["not-ready", "in-use", "in-use", "golden-image", "no-driver", "no-driver", "no-node"]
+        ["not-ready", "in-use", "in-use", "golden-image", "no-driver", "own-design", "no-node"]
     );
     let expected = [
         "blocked not-ready",

@@ -9,7 +9,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use kit::{Host, Shell, VirtualHost, Xclbin};
-use proptest::test_runner::{Config, RngSeed};
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -22,6 +23,12 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Config::default() }
 }
 
+/// Draws one value from a strategy.
+pub fn draw<S: Strategy>(strategy: &S, runner: &mut TestRunner) -> S::Value {
+    strategy.new_tree(runner).unwrap().current()
+}
+
+/// How a command ended, and what it printed.
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -74,7 +81,7 @@ impl Ran {
         self
     }
 
-    /// Standard output, which must be one document that follows the published schema.
+    /// Parses standard output, which must be one document that follows the published schema.
     #[track_caller]
     pub fn json(&self) -> Value {
         let json =
@@ -84,15 +91,16 @@ impl Ran {
     }
 }
 
-/// One field of every entry of a JSON list, as text.
+/// Returns one field of every entry of a JSON list, as text.
 pub fn column(list: &Value, field: &str) -> Vec<String> {
-    let text = |entry: &Value| {
-        entry[field].as_str().map_or_else(|| entry[field].to_string(), str::to_owned)
+    let text = |entry: &Value| match &entry[field] {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     };
     list.as_array().unwrap().iter().map(text).collect()
 }
 
-/// Each match as `verdict rule`, with the deciding rule.
+/// Returns each match as its verdict and the rule that decided it.
 pub fn verdicts(report: &Value) -> Vec<String> {
     let brief = |found: &Value| {
         format!("{} {}", found["verdict"].as_str().unwrap(), column(&found["reasons"], "rule")[0])
@@ -153,7 +161,7 @@ impl Desk {
         run(&mut self.command(words))
     }
 
-    /// Under a cap of 256 MB on memory.
+    /// Runs the command with at most 256 MB of memory.
     pub fn run_capped(&self, words: &str) -> Ran {
         let script = format!("ulimit -v 250000; exec {XCLMATCH} {words}");
         run(self.program("sh").args(["-c", &script]))
@@ -210,22 +218,23 @@ pub fn skip(why: &str) {
 
 /// Returns the folder of real public binaries, which the project may not hold.
 pub fn corpus() -> Option<PathBuf> {
-    let folder = Some(kit::corpus()).filter(|folder| folder.join("manifest.json").exists());
-    folder.or_else(|| {
+    let folder = kit::corpus();
+    if !folder.join("manifest.json").exists() {
         skip("the corpus of real binaries is absent; XCLMATCH_CORPUS names its folder");
-        None
-    })
+        return None;
+    }
+    Some(folder)
 }
 
 /// Waits for something that another process does. The limit only keeps a failure from hanging.
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
-    let seen = (0..6000).any(|_| {
-        happened() || {
-            std::thread::sleep(std::time::Duration::from_millis(10));
-            false
+    for _ in 0..6000 {
+        if happened() {
+            return;
         }
-    });
-    assert!(seen, "never happened: {what}");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    panic!("never happened: {what}");
 }
 
 pub use kit::on_virtual_cards;

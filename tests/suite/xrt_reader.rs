@@ -5,11 +5,10 @@ use std::process::Command;
 
 use kit::kind;
 use proptest::prelude::*;
-use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use crate::damage::mutated;
-use crate::support::{run, seeded};
+use crate::support::{draw, run, seeded};
 
 #[test]
 fn the_fixtures_are_what_the_builder_writes() {
@@ -81,7 +80,7 @@ fn xrt_survives_every_damaged_table_that_is_let_through() {
     let changes = prop::collection::vec(prop::strategy::Union::new(tables.map(change)), 1..3);
     let mut runner = TestRunner::new(seeded(1));
     for index in 0..1000 {
-        let overrides = changes.new_tree(&mut runner).unwrap().current();
+        let overrides = draw(&changes, &mut runner);
         kit::Xclbin { overrides, ..sound.clone() }
             .write(folder.path().join(format!("bins/{index}")));
     }

@@ -1,7 +1,7 @@
 //! Writes the files that go with a binary: NPU instructions and Vitis AI models.
 
 use crate::npu::KERNEL_ID;
-use crate::xclbin::record;
+use crate::record::record;
 use crate::{Kernel, NpuDesign, Xclbin};
 
 /// Returns a binary as mlir-aie builds it. Each `design` has other code.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 #[derive(Debug, Clone)]
 pub struct Kernel {
     pub name: String,
-    /// Type and name.
+    /// The type and the name of each argument.
     pub args: Vec<(String, String)>,
     pub units: usize,
     /// The bank of the first unit's buffers. Each further unit takes the next.
@@ -14,12 +14,23 @@ pub struct Kernel {
     pub dpu_id: Option<u64>,
 }
 
+/// An argument, with the place that v++ would give it.
+struct Argument<'a> {
+    id: usize,
+    type_name: &'a str,
+    name: &'a str,
+    qualifier: u8,
+    port: &'static str,
+    size: usize,
+    offset: usize,
+}
+
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
 }
 
 impl Kernel {
-    /// One unit, and the arguments of the usual vector addition.
+    /// Returns a kernel with one unit, and the arguments of the usual vector addition.
     pub fn new(name: &str) -> Self {
         let kernel = Self { name: name.into(), args: Vec::new(), units: 1, bank: 0, dpu_id: None };
         kernel.args(&["int* in1", "int* in2", "int* out", "unsigned int size"])
@@ -38,25 +49,27 @@ impl Kernel {
         (1..=self.units).map(|number| format!("{}_{number}", self.name))
     }
 
-    /// Each argument's index, type, name, qualifier, port, size and offset.
-    fn placed(&self) -> impl Iterator<Item = (usize, &str, &str, u8, &str, u8, usize)> {
+    fn arguments(&self) -> Vec<Argument<'_>> {
+        let mut arguments = Vec::new();
         let mut end = 0;
-        self.args.iter().enumerate().map(move |(id, (kind, name))| {
-            let (qualifier, port, size) = match kind.as_str() {
-                _ if kind.ends_with('*') => (1, "M_AXI_GMEM", 8),
-                _ if kind.starts_with("hls::stream") => (4, "AXIS", 4),
+        for (id, (type_name, name)) in self.args.iter().enumerate() {
+            let (qualifier, port, size) = match type_name.as_str() {
+                pointer if pointer.ends_with('*') => (1, "M_AXI_GMEM", 8),
+                stream if stream.starts_with("hls::stream") => (4, "AXIS", 4),
                 "uint64_t" | "double" => (0, "S_AXI_CONTROL", 8),
                 "ap_uint<512>" => (0, "S_AXI_CONTROL", 64),
                 _ => (0, "S_AXI_CONTROL", 4),
             };
             // An NPU's kernel has no control registers, and its arguments follow each other.
             let offset = if self.name == "MLIR_AIE" { end } else { end.max(0x10 + 12 * id) };
-            end = offset + usize::from(size);
-            (id, kind.as_str(), name.as_str(), qualifier, port, size, offset)
-        })
+            end = offset + size;
+            arguments.push(Argument { id, type_name, name, qualifier, port, size, offset });
+        }
+        arguments
     }
 
-    pub(crate) fn xml(&self, mut base: impl FnMut() -> u64) -> String {
+    /// Returns the kernel's XML. `next_base` gives the address of each unit's registers in turn.
+    pub(crate) fn xml(&self, mut next_base: impl FnMut() -> u64) -> String {
         let name = escaped(&self.name);
         let mut xml = format!(
             r#"        <kernel name="{name}" language="c" vlnv="xilinx.com:hls:{name}:1.0" preferredWorkGroupSizeMultiple="0" workGroupSize="1" interrupt="true" hwControlProtocol="ap_ctrl_hs">
@@ -69,13 +82,13 @@ impl Kernel {
             xml +=
                 &format!(r#"<extended-data subtype="1" functional="0" dpu_kernel_id="{id:#x}"/>"#);
         }
-        for (id, kind, name, qualifier, port, size, offset) in self.placed() {
+        for Argument { id, type_name, name, qualifier, port, size, offset } in self.arguments() {
             // A register is a whole word, and the host's value may be shorter.
-            let host_size = if kind == "short" { 2 } else { size };
-            let kind = escaped(kind);
+            let host_size = if type_name == "short" { 2 } else { size };
+            let type_name = escaped(type_name);
             let name = escaped(name);
             xml += &format!(
-                r#"          <arg name="{name}" addressQualifier="{qualifier}" id="{id}" port="{port}" size="{size:#x}" offset="{offset:#x}" hostOffset="0x0" hostSize="{host_size:#x}" type="{kind}"/>
+                r#"          <arg name="{name}" addressQualifier="{qualifier}" id="{id}" port="{port}" size="{size:#x}" offset="{offset:#x}" hostOffset="0x0" hostSize="{host_size:#x}" type="{type_name}"/>
 "#
             );
         }
@@ -83,7 +96,7 @@ impl Kernel {
         xml += "          <maxWorkGroupSize x=\"1\" y=\"1\" z=\"1\"/>\n";
         for unit in self.unit_names() {
             let unit = escaped(&unit);
-            let base = base();
+            let base = next_base();
             xml += &format!(
                 r#"          <instance name="{unit}">
             <addrRemap base="{base:#x}" range="0x10000" port="S_AXI_CONTROL"/>
@@ -94,22 +107,23 @@ impl Kernel {
         xml + "        </kernel>\n"
     }
 
-    /// BUILD_METADATA repeats the XML.
+    /// Returns the kernel's entry in BUILD_METADATA, which repeats the XML.
     pub(crate) fn json(&self) -> Value {
-        let argument = |(id, kind, name, qualifier, port, size, offset): (
-            usize,
-            &str,
-            &str,
-            u8,
-            &str,
-            u8,
-            usize,
-        )| {
-            json!({"name": name, "address_qualifier": qualifier.to_string(), "id": id.to_string(), "port": port,
-                "size": format!("{size:#x}"), "offset": format!("{offset:#x}"), "host_offset": "0x0",
-                "host_size": format!("{size:#x}"), "type": kind})
-        };
+        let mut arguments = Vec::new();
+        for argument in self.arguments() {
+            arguments.push(json!({
+                "name": argument.name,
+                "address_qualifier": argument.qualifier.to_string(),
+                "id": argument.id.to_string(),
+                "port": argument.port,
+                "size": format!("{:#x}", argument.size),
+                "offset": format!("{:#x}", argument.offset),
+                "host_offset": "0x0",
+                "host_size": format!("{:#x}", argument.size),
+                "type": argument.type_name,
+            }));
+        }
         let instances: Vec<Value> = self.unit_names().map(|name| json!({"name": name})).collect();
-        json!({"name": self.name, "arguments": self.placed().map(argument).collect::<Vec<_>>(), "instances": instances})
+        json!({"name": self.name, "arguments": arguments, "instances": instances})
     }
 }

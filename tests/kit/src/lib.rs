@@ -4,7 +4,9 @@ pub mod companions;
 pub mod fixtures;
 mod host;
 mod kernel;
+mod layout;
 mod npu;
+mod record;
 pub mod shells;
 mod tree;
 mod virtual_host;
@@ -19,7 +21,7 @@ pub use npu::{NpuDesign, npu_code};
 pub use shells::Shell;
 pub use tree::device_tree;
 pub use virtual_host::{Download, VirtualHost, XRT_FLAGS, compile, on_virtual_cards};
-pub use xclbin::{Xclbin, bit_file, elf, kind};
+pub use xclbin::{Xclbin, bit_file, elf, header, kind};
 pub use xrt::Xrt;
 
 /// Returns the top of the checkout.
@@ -27,10 +29,12 @@ pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 
-/// Where the real public binaries are, if they are anywhere.
+/// Returns the folder of the real public binaries, which need not exist.
 pub fn corpus() -> PathBuf {
-    let folder = std::env::var_os("XCLMATCH_CORPUS");
-    let folder = folder.map_or(project().join("../shared/corpus"), PathBuf::from);
+    let folder = match std::env::var_os("XCLMATCH_CORPUS") {
+        Some(named) => PathBuf::from(named),
+        None => project().join("../shared/corpus"),
+    };
     folder.canonicalize().unwrap_or(folder)
 }
 

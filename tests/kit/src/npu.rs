@@ -1,6 +1,6 @@
 //! Writes AIE_PARTITION: PDIs whose command streams hold made-up code of either instruction set.
 
-use crate::xclbin::record;
+use crate::record::{record, words};
 
 pub const KERNEL_ID: u64 = 0x901;
 
@@ -15,7 +15,8 @@ pub struct NpuDesign {
     pub data: usize,
 }
 
-/// Instructions of these lengths, where 2 is the no-op. `filler` is the rest of their bits.
+/// Returns instructions of these lengths in bytes, where 2 is the no-op. The low bits of each mark
+/// its length, in a way that differs between generations, and `filler` gives the other bits.
 pub fn npu_code(hw_gen: u32, lengths: &[usize], mut filler: impl FnMut() -> u8) -> Vec<u8> {
     let marks = if hw_gen == 3 { [1, 9, 5, 3, 11, 7, 15, 0] } else { [0, 8, 4, 2, 10, 6, 14, 1] };
     let mut code = Vec::new();
@@ -32,10 +33,7 @@ pub fn npu_code(hw_gen: u32, lengths: &[usize], mut filler: impl FnMut() -> u8) 
     code
 }
 
-fn words(words: &[usize]) -> Vec<u8> {
-    words.iter().flat_map(|&word| (word as u32).to_le_bytes()).collect()
-}
-
+/// Returns the command that writes a block. A long block has its length in a word of its own.
 fn block_write(address: usize, data: &[u8]) -> Vec<u8> {
     let length = 2 + data.len().div_ceil(4);
     let mut command = match length {
@@ -48,7 +46,7 @@ fn block_write(address: usize, data: &[u8]) -> Vec<u8> {
 }
 
 impl NpuDesign {
-    /// One program, in the instruction set of `hw_gen`.
+    /// Returns a design with one program, in the instruction set of `hw_gen`.
     pub fn new(columns: u16, hw_gen: u32) -> Self {
         let mut next = 0u8;
         let filler = || {
@@ -85,6 +83,7 @@ impl NpuDesign {
     pub fn section(&self) -> Vec<u8> {
         const HEADER: usize = 184;
         let mut heap = Vec::new();
+        // Stores an array after the header, and returns the count and the offset that refer to it.
         let mut array = |count: usize, bytes: Vec<u8>| {
             let place = words(&[count, HEADER + heap.len()]);
             heap.extend(bytes);

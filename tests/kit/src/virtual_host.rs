@@ -143,7 +143,9 @@ impl VirtualHost {
             ("XCLMATCH_CORPUS", crate::corpus().into()),
             ("POCL_CACHE_DIR", self.path("pocl").into()),
         ];
-        variables.extend((self.xrt == Xrt::Old).then(|| ("XILINX_XRT", self.path("xrt").into())));
+        if self.xrt == Xrt::Old {
+            variables.push(("XILINX_XRT", self.path("xrt").into()));
+        }
         variables
     }
 
@@ -182,15 +184,17 @@ impl VirtualHost {
     /// Returns the card and the further words of each journal line about `event`.
     pub fn journal(&self, event: &str) -> Vec<Vec<String>> {
         let journal = fs::read_to_string(self.path("virtual/journal")).unwrap();
-        let lines =
-            journal.lines().map(|line| line.split(' ').map(str::to_owned).collect::<Vec<_>>());
+        let mut lines = Vec::new();
+        for line in journal.lines() {
+            let mut words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+            if words.remove(1) == event {
+                lines.push(words);
+            }
+        }
         lines
-            .filter(|words| words[1] == event)
-            .map(|words| [&words[..1], &words[2..]].concat())
-            .collect()
     }
 
-    /// Every download that reached the driver, in order.
+    /// Returns every download that reached the driver, in order.
     pub fn downloads(&self) -> Vec<Download> {
         let download = |words: Vec<String>| {
             let [card, uuid, outcome, hash] = words.try_into().unwrap();

@@ -4,8 +4,26 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use crate::layout::{Layout, unit_base};
 use crate::npu::KERNEL_ID;
+use crate::record::{put, record, table};
 use crate::{Kernel, NpuDesign, Shell, device_tree};
+
+/// The offsets of the header's fields.
+pub mod header {
+    pub const SIGNATURE_LENGTH: usize = 8;
+    pub const LENGTH: usize = 304;
+    pub const BUILT: usize = 312;
+    pub const ROM_TIMESTAMP: usize = 320;
+    pub const XRT_VERSION: usize = 330;
+    pub const MODE: usize = 332;
+    pub const PLATFORM: usize = 352;
+    pub const UUID: usize = 416;
+    pub const SECTION_COUNT: usize = 448;
+    pub const SECTION_TABLE: usize = 456;
+    /// The size of one entry of that table.
+    pub const SECTION_ENTRY: usize = 40;
+}
 
 /// Section kinds.
 pub mod kind {
@@ -47,26 +65,13 @@ pub struct Xclbin {
     pub overrides: Vec<(u32, Option<Vec<u8>>)>,
 }
 
-const BANKS: usize = 4;
-
-fn unit_base(index: usize) -> u64 {
-    0x140_0000 + 0x1_0000 * index as u64
-}
-
-fn put(out: &mut [u8], at: usize, bytes: &[u8]) {
-    out[at..at + bytes.len()].copy_from_slice(bytes);
-}
-
-pub(crate) fn record(size: usize, fields: &[(usize, &[u8])]) -> Vec<u8> {
-    let mut out = vec![0; size];
-    for (at, bytes) in fields.iter() {
-        put(&mut out, *at, &bytes[..bytes.len().min(size - at)]);
+/// Hashes with FNV-1a, which gives the same fixtures on every toolchain.
+fn hash(bytes: &[u8]) -> u128 {
+    let mut hash = 1u128;
+    for &byte in bytes {
+        hash = (hash ^ u128::from(byte)).wrapping_mul(0x100_0000_0000_0000_0000_013b);
     }
-    out
-}
-
-fn table(start: usize, entries: Vec<Vec<u8>>) -> Vec<u8> {
-    [record(start, &[(0, &(entries.len() as u32).to_le_bytes())]), entries.concat()].concat()
+    hash
 }
 
 /// Returns the header of a 64-bit shared object for a processor: 62 is x86-64, 183 is AArch64.
@@ -130,7 +135,7 @@ impl Xclbin {
         self.with(kind::SOFT_KERNEL, [head, elf(machine)].concat())
     }
 
-    /// For the NPUs of `hw_gen`, by its code and its metadata.
+    /// Returns a binary whose code and metadata are both for the NPUs of `hw_gen`.
     pub fn npu(columns: u16, hw_gen: u32) -> Self {
         Self::for_npu(&NpuDesign::new(columns, hw_gen), Some(hw_gen))
     }
@@ -161,8 +166,11 @@ impl Xclbin {
         let [vendor, board, name, major, minor] = self.platform_words();
         let part = &self.part;
         let timestamp = self.timestamp;
-        let target =
-            ["bitstream", "hw_em", "csim"][usize::from(self.mode.saturating_sub(3)).min(2)];
+        let target = match self.mode {
+            ..4 => "bitstream",
+            4 => "hw_em",
+            _ => "csim",
+        };
         let mut bases = (0..).map(unit_base);
         let kernels: String =
             self.kernels.iter().map(|kernel| kernel.xml(|| bases.next().unwrap())).collect();
@@ -181,56 +189,8 @@ impl Xclbin {
         )
     }
 
-    /// Returns the memory, IP layout and connectivity tables.
-    fn layout(&self) -> [Vec<u8>; 3] {
-        let mut ips = Vec::new();
-        let mut wires = Vec::new();
-        let mut used = [0; BANKS];
-        for kernel in &self.kernels {
-            for (number, unit) in kernel.unit_names().enumerate() {
-                let bank = (kernel.bank + number) % BANKS;
-                for (index, _) in
-                    kernel.args.iter().enumerate().filter(|(_, arg)| arg.0.ends_with('*'))
-                {
-                    wires.push(
-                        [index, ips.len(), bank]
-                            .iter()
-                            .flat_map(|&n| (n as u32).to_le_bytes())
-                            .collect(),
-                    );
-                    used[bank] = 1;
-                }
-                let name = format!("{}:{unit}", kernel.name);
-                // A processor kernel's properties hold its subtype and its id.
-                let kind = kernel.dpu_id.map_or(1, |id| 7 | 1 << 32 | id << 48);
-                ips.push(record(
-                    80,
-                    &[
-                        (0, &kind.to_le_bytes()),
-                        (8, &unit_base(ips.len()).to_le_bytes()),
-                        (16, name.as_bytes()),
-                    ],
-                ));
-            }
-        }
-        let bank = |index: usize| {
-            let kib = 16u64 << 20;
-            let base = (index as u64) << 34;
-            record(
-                40,
-                &[
-                    (0, &[1, used[index]]),
-                    (8, &kib.to_le_bytes()),
-                    (16, &base.to_le_bytes()),
-                    (24, format!("DDR[{index}]").as_bytes()),
-                ],
-            )
-        };
-        [table(8, (0..BANKS).map(bank).collect()), table(8, ips), table(4, wires)]
-    }
-
     pub fn sections(&self) -> Vec<(u32, Vec<u8>)> {
-        let [memory, ips, wires] = self.layout();
+        let layout = Layout::of(&self.kernels);
         let clock = record(136, &[(0, &self.mhz.to_le_bytes()), (2, &[1]), (8, b"DATA_CLK")]);
         let build = json!({"build_metadata": {
             "dsa": {"board": {"part": self.part}},
@@ -247,20 +207,23 @@ impl Xclbin {
                     b"Not a bitstream: made by xclmatch's test kit. Never load on a real card.",
                 ),
             ),
-            (kind::MEMORY, memory),
-            (kind::IP_LAYOUT, ips),
-            (kind::CONNECTIVITY, wires),
+            (kind::MEMORY, layout.memory),
+            (kind::IP_LAYOUT, layout.units),
+            (kind::CONNECTIVITY, layout.wires),
             (kind::CLOCKS, table(2, vec![clock])),
             (kind::BUILD, build.to_string().into()),
             (kind::XML, self.xml().into()),
         ];
-        sections.extend(
-            (!self.interfaces.is_empty()).then(|| (kind::PARTITION, device_tree(&self.interfaces))),
-        );
-        for (kind, content) in &self.overrides {
-            let place = sections.iter().position(|(own, _)| own == kind);
-            let place = place.map_or(sections.len()..sections.len(), |place| place..place + 1);
-            sections.splice(place, content.clone().map(|content| (*kind, content)));
+        if !self.interfaces.is_empty() {
+            sections.push((kind::PARTITION, device_tree(&self.interfaces)));
+        }
+        for (kind, content) in self.overrides.clone() {
+            let place = sections.iter().position(|(own, _)| *own == kind);
+            match (place, content) {
+                (Some(place), Some(content)) => sections[place].1 = content,
+                (None, Some(content)) => sections.push((kind, content)),
+                (_, None) => sections.retain(|(own, _)| *own != kind),
+            }
         }
         sections
     }
@@ -271,46 +234,39 @@ impl Xclbin {
 
     pub fn bytes(&self) -> Vec<u8> {
         let sections = self.sections();
-        let mut out = vec![0; 456 + 40 * sections.len()];
+        let mut out = vec![0; header::SECTION_TABLE + header::SECTION_ENTRY * sections.len()];
         for (index, (kind, content)) in sections.iter().enumerate() {
             out.resize(out.len().next_multiple_of(8), 0);
-            let [offset, size] =
-                [out.len(), content.len()].map(|number| (number as u64).to_le_bytes());
-            put(
-                &mut out,
-                456 + 40 * index,
-                &record(40, &[(0, &kind.to_le_bytes()), (24, &offset), (32, &size)]),
-            );
+            let offset = (out.len() as u64).to_le_bytes();
+            let size = (content.len() as u64).to_le_bytes();
+            let fields: [(usize, &[u8]); 3] =
+                [(0, &kind.to_le_bytes()), (24, &offset), (32, &size)];
+            let entry = record(header::SECTION_ENTRY, &fields);
+            put(&mut out, header::SECTION_TABLE + header::SECTION_ENTRY * index, &entry);
             out.extend(content);
         }
-        let signature: i32 = if self.signed { 64 } else { -1 };
-        out.extend(vec![0x5a; signature.max(0) as usize]);
-        let header = record(
-            456,
-            &[
-                (0, b"xclbin2\0"),
-                (8, &signature.to_le_bytes()),
-                (304, &(out.len() as u64).to_le_bytes()),
-                (312, &self.built.to_le_bytes()),
-                (320, &self.timestamp.to_le_bytes()),
-                (330, &[self.xrt_major, 13]),
-                (332, &self.mode.to_le_bytes()),
-                (352, &self.platform.as_bytes()[..self.platform.len().min(63)]),
-                (448, &(sections.len() as u32).to_le_bytes()),
-            ],
-        );
-        put(&mut out, 0, &header);
-        // FNV-1a, which gives the same fixtures on every toolchain.
-        let mix = |hash: u128, &byte: &u8| {
-            (hash ^ u128::from(byte)).wrapping_mul(0x100_0000_0000_0000_0000_013b)
-        };
-        let uuid = self.uuid.unwrap_or_else(|| out.iter().fold(1, mix));
-        put(&mut out, 416, &uuid.to_be_bytes());
+        let mut signature_length = -1i32;
+        if self.signed {
+            signature_length = 64;
+            out.extend([0x5a; 64]);
+        }
+        let length = out.len() as u64;
+        put(&mut out, 0, b"xclbin2\0");
+        put(&mut out, header::SIGNATURE_LENGTH, &signature_length.to_le_bytes());
+        put(&mut out, header::LENGTH, &length.to_le_bytes());
+        put(&mut out, header::BUILT, &self.built.to_le_bytes());
+        put(&mut out, header::ROM_TIMESTAMP, &self.timestamp.to_le_bytes());
+        put(&mut out, header::XRT_VERSION, &[self.xrt_major, 13]);
+        put(&mut out, header::MODE, &self.mode.to_le_bytes());
+        put(&mut out, header::PLATFORM, &self.platform.as_bytes()[..self.platform.len().min(63)]);
+        put(&mut out, header::SECTION_COUNT, &(sections.len() as u32).to_le_bytes());
+        let uuid = self.uuid.unwrap_or_else(|| hash(&out));
+        put(&mut out, header::UUID, &uuid.to_be_bytes());
         out
     }
 
     pub fn uuid_number(&self) -> u128 {
-        u128::from_be_bytes(self.bytes()[416..432].try_into().unwrap())
+        u128::from_be_bytes(*self.bytes()[header::UUID..].first_chunk().unwrap())
     }
 
     /// Returns the UUID as a card shows it.

@@ -48,7 +48,9 @@ fn the_example_runs_on_every_card_and_every_unit() {
         "a buffer was placed in another unit's bank: {}",
         ran.err
     );
-    assert_eq!((host.loaded(), host.journal("execute").len()), (mixed_host_loaded(), 4 + 6));
+    assert_eq!(host.loaded(), mixed_host_loaded());
+    // It runs once on each of the four cards, and once on each of their six units.
+    assert_eq!(host.journal("execute").len(), 10);
 }
 
 #[test]
@@ -73,8 +75,12 @@ fn the_library_needs_no_icd_file_and_never_forks_to_run_xrt() {
 fn a_broken_xrt_is_an_error_and_never_ends_the_host() {
     let host = mixed_host();
     host.write_broken_xrts();
-    let homes = ["cut", "text", "", "absent"];
-    for home in &homes[..if host.xrt == kit::Xrt::Old { 4 } else { 2 }] {
+    let mut homes = vec!["cut", "text"];
+    if host.xrt == kit::Xrt::Old {
+        // Only the old release needs XILINX_XRT to lead anywhere.
+        homes.extend(["", "absent"]);
+    }
+    for home in homes {
         // Status 1 is the example's own, from the error that it was handed.
         run(host.command(example()).env("XILINX_XRT", home)).exits(1).complains(&[
             "Error: X",

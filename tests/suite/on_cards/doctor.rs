@@ -72,7 +72,9 @@ fn an_npu_needs_xrts_plugin() {
     let mut doctor = on_cards(&host, "doctor --json");
     match host.xrt {
         kit::Xrt::Old => assert_fault(&mut doctor, "xrt", &["XRT 2.13 has no NPU plugin"]),
-        kit::Xrt::New => drop(run(&mut doctor).exits(0).prints(&["XRT 2.25 is installed"])),
+        kit::Xrt::New => {
+            run(&mut doctor).exits(0).prints(&["XRT 2.25 is installed"]);
+        }
     }
 }
 
@@ -83,5 +85,11 @@ fn a_container_is_told_which_leases_it_cannot_see() {
         run(Command::new("unshare").args(["-rnm", "sh", "-ec", &script]))
     };
     says("mount -t sysfs sysfs /sys").prints(&["cannot see the host's leases", "--network host"]);
-    says("true").prints(&["sees the host's leases, but not their holders or the queue"]);
+    let sees_only_leases = ["sees the host's leases, but not their holders or the queue"];
+    says("true").prints(&sees_only_leases);
+    // This is what Docker's `-v /sys/bus/pci:/sys/bus/pci:ro` does.
+    let folder = tempfile::tempdir().unwrap();
+    let kept = folder.path().display();
+    let own_sysfs = format!("mount --bind /sys/bus/pci {kept}; mount -t sysfs sysfs /sys");
+    says(&format!("{own_sysfs}; mount -o bind,ro {kept} /sys/bus/pci")).prints(&sees_only_leases);
 }

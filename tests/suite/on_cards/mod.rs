@@ -49,7 +49,11 @@ fn signal(child: &Child, signal: Signal) {
 }
 
 fn is_gone(pid: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z"))
+    match std::fs::read_to_string(format!("/proc/{pid}/stat")) {
+        // The state Z means that the process has ended, and its parent has not collected it yet.
+        Ok(stat) => stat.contains(") Z"),
+        Err(_) => true,
+    }
 }
 
 /// Returns a script that ends once a file exists, or after a minute.
@@ -57,7 +61,7 @@ fn until(file: &str) -> String {
     format!("for i in $(seq 6000); do [ -e {file} ] && break; sleep 0.01; done")
 }
 
-/// Equal cards, with one `vadd` for them in `bins`.
+/// Returns a host with equal cards and one `vadd` for them in `bins`, and their addresses.
 fn equal_cards(count: usize) -> (VirtualHost, Vec<String>) {
     let host = VirtualHost::default();
     let cards: Vec<String> = (1..=count).map(|bus| format!("0000:0{bus}:00.1")).collect();
@@ -68,7 +72,7 @@ fn equal_cards(count: usize) -> (VirtualHost, Vec<String>) {
     (host, cards)
 }
 
-/// The `lease` of the device at this place in the list.
+/// Returns the `lease` of the device at this place in the list.
 fn lease(host: &VirtualHost, place: usize) -> serde_json::Value {
     run(&mut on_cards(host, "devices --json")).exits(0).json()["devices"][place]["lease"].take()
 }

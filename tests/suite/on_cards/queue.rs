@@ -17,17 +17,18 @@ fn all_succeed(jobs: impl IntoIterator<Item = Child>) {
     }
 }
 
-/// Queues one job after another behind the first card's holder. Each writes its name to `order`.
+/// Queues one job after another behind the first card's holder. Each writes its number to `order`.
 fn queue(host: &VirtualHost, options: &[&str]) -> Vec<Child> {
-    let enqueue = |(number, options): (usize, &&str)| {
+    let mut jobs = Vec::new();
+    for (number, options) in options.iter().enumerate() {
         let mut job = on_cards(host, &format!("run --wait 120 {options} -- sh -c"));
-        let job = job.arg(format!("echo {number} {{bdf}} >> order")).spawn().unwrap();
-        await_waiters(host, number + 1);
-        job
-    };
-    options.iter().enumerate().map(enqueue).collect()
+        jobs.push(job.arg(format!("echo {number} {{bdf}} >> order")).spawn().unwrap());
+        await_waiters(host, jobs.len());
+    }
+    jobs
 }
 
+/// Returns the numbers of the queued jobs, in the order in which they ran.
 fn order(host: &VirtualHost) -> Vec<usize> {
     let lines = fs::read_to_string(host.path("order")).unwrap();
     lines.lines().map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect()

@@ -38,11 +38,13 @@ fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
         let words = format!("run --wait 600 --kernel {kernel} --count {count} bins -- bash -c");
         let mut command = on_cards(&host, &words);
         let job = command.arg(JOB).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+        // Three jobs in eleven get a signal.
         let signal = [Signal::SIGTERM, Signal::SIGKILL, Signal::SIGINT].get(number % 11).copied();
         if let Some(signal) = signal {
             thread::sleep(Duration::from_millis((number * 37 % 400) as u64));
-            let _ =
-                if number % 3 == 1 { killpg(pid(&job), signal) } else { kill(pid(&job), signal) };
+            // The job may have ended by now.
+            let send = if number % 3 == 1 { killpg::<Signal> } else { kill::<Signal> };
+            let _ = send(pid(&job), signal);
         }
         let output = job.wait_with_output().unwrap();
         let is_signalled =

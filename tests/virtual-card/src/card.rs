@@ -50,7 +50,7 @@ impl Card {
         Some(Self::at(root, function.file_name().to_str()?))
     }
 
-    /// Its folder in sysfs.
+    /// Returns its folder in sysfs.
     pub fn folder(&self) -> PathBuf {
         if self.is_board() {
             return self.root.join("sys/class/drm").join(&self.address).join("device");
@@ -100,7 +100,7 @@ impl Card {
     /// drops the lock when the process dies, as the real driver drops its contexts.
     pub fn hold(&self, kind: &str) -> Option<File> {
         let file = File::create(self.control(&format!("{kind}-{}", std::process::id()))).ok()?;
-        lock(&file, libc::LOCK_SH).then_some(file)
+        if lock(&file, libc::LOCK_SH) { Some(file) } else { None }
     }
 
     /// Returns the pids of the holders of a kind. A file that is not empty stands for a process
@@ -109,8 +109,9 @@ impl Card {
         let live = |entry: fs::DirEntry| {
             let pid = entry.file_name().to_str()?.strip_prefix(kind)?.strip_prefix('-')?.to_owned();
             let file = File::open(entry.path()).ok()?;
-            (file.metadata().ok()?.len() > 0 || !lock(&file, libc::LOCK_EX | libc::LOCK_NB))
-                .then_some(pid)
+            let is_pretended = file.metadata().ok()?.len() > 0;
+            let is_free = !is_pretended && lock(&file, libc::LOCK_EX | libc::LOCK_NB);
+            if is_free { None } else { Some(pid) }
         };
         let Ok(folder) = File::open(self.control("")) else { return Vec::new() };
         // Two probes at once would take each other's trial locks for holders.
@@ -125,7 +126,7 @@ impl Card {
         let line = |pid: &String| format!("\t\t\t{}\n", pid.parse::<u64>().unwrap_or(0) + offset);
         let lines: String = pids.iter().map(line).collect();
         let content = format!("contexts:\t\t{}\nclient pid:\n{lines}", pids.len());
-        // By this path, so that reading does not come back here.
+        // This reads through the host tree and not through `/sys`, which would call this again.
         if fs::read_to_string(self.folder().join("kdsstat")).is_ok_and(|old| old != content) {
             self.set("kdsstat", &content);
         }
@@ -160,7 +161,9 @@ impl Card {
         }
         // Hashing is this driver's own work, which a benchmark must not count.
         let mut hash = DefaultHasher::new();
-        hash.write(if self.control("hash").exists() { image } else { &[] });
+        if self.control("hash").exists() {
+            hash.write(image);
+        }
         self.journal(&format!("download {} {outcome} {:x}", checks::uuid(image), hash.finish()));
         errno
     }
@@ -172,9 +175,9 @@ fn lock(file: &File, operation: i32) -> bool {
     unsafe { libc::flock(file.as_raw_fd(), operation) == 0 }
 }
 
-/// The driver numbers compute units by their base address.
+/// Returns the text of `kds_custat_raw`, in which the driver numbers compute units by their address.
 pub fn units(image: &[u8]) -> String {
-    let layout = checks::section(image, 8).unwrap_or_default();
+    let layout = checks::section(image, checks::kind::IP_LAYOUT).unwrap_or_default();
     let entries = layout.get(8..).unwrap_or_default().chunks_exact(80);
     let mut units: Vec<_> =
         entries.map(|ip| (checks::number(ip, 8, 8), checks::c_string(&ip[16..]))).collect();

@@ -13,6 +13,25 @@ pub const ENODATA: i32 = 61;
 pub const EOPNOTSUPP: i32 = 95;
 pub const EKEYREJECTED: i32 = 129;
 
+/// The kinds of section that the virtual drivers read.
+pub mod kind {
+    pub const BITSTREAM: u64 = 0;
+    pub const XML: u64 = 2;
+    pub const MEMORY: u64 = 6;
+    pub const CONNECTIVITY: u64 = 7;
+    pub const IP_LAYOUT: u64 = 8;
+    pub const PARTIAL_PDI: u64 = 19;
+    pub const PARTITION: u64 = 20;
+}
+
+// These are the offsets of the header's fields.
+const SIGNATURE_LENGTH: usize = 8;
+const ROM_TIMESTAMP: usize = 320;
+const XRT_MAJOR: usize = 330;
+const UUID: std::ops::Range<usize> = 416..432;
+const SECTION_COUNT: usize = 448;
+const SECTION_TABLE: usize = 456;
+
 /// The driver's view of one card.
 #[derive(Debug)]
 pub struct Shell {
@@ -56,6 +75,7 @@ impl Shell {
     }
 }
 
+/// Reads a little-endian number of `width` bytes.
 pub fn number(bytes: &[u8], at: usize, width: usize) -> u64 {
     bytes[at..at + width].iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
@@ -65,26 +85,24 @@ pub fn c_string(bytes: &[u8]) -> String {
 }
 
 pub fn uuid(image: &[u8]) -> String {
-    let dash = |index| if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" };
-    image[416..432]
-        .iter()
-        .enumerate()
-        .map(|(index, byte)| format!("{}{byte:02x}", dash(index)))
-        .collect()
+    let hex: String = image[UUID].iter().map(|byte| format!("{byte:02x}")).collect();
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 pub fn section(image: &[u8], kind: u64) -> Option<&[u8]> {
-    let mut entries = (0..number(image, 448, 4) as usize).map(|index| 456 + 40 * index);
+    let mut entries =
+        (0..number(image, SECTION_COUNT, 4) as usize).map(|index| SECTION_TABLE + 40 * index);
     let at = entries.find(|&at| number(image, at, 4) == kind)?;
     image.get(number(image, at + 24, 8) as usize..)?.get(..number(image, at + 32, 8) as usize)
 }
 
-/// `Ok(true)` to download, `Ok(false)` when the binary is there already, or the driver's errno.
+/// Returns `Ok(true)` if the driver would download the binary, `Ok(false)` if the card holds it
+/// already, and otherwise the driver's errno.
 pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
     if shell.is_offline {
         return Err(ENXIO);
     }
-    if !image.starts_with(b"xclbin2\0") || image[416..432] == [0; 16] {
+    if !image.starts_with(b"xclbin2\0") || image[UUID] == [0; 16] {
         return Err(EINVAL);
     }
     if shell.is_stuck {
@@ -96,28 +114,32 @@ pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
     if shell.contexts > 0 {
         return Err(EBUSY);
     }
-    if !matches!(image[330], 0 | 2) {
+    if !matches!(image[XRT_MAJOR], 0 | 2) {
         return Err(EINVAL);
     }
-    if !shell.is_aws && shell.rom_uuid.is_empty() && shell.rom_timestamp != number(image, 320, 8) {
+    if !shell.is_aws
+        && shell.rom_uuid.is_empty()
+        && shell.rom_timestamp != number(image, ROM_TIMESTAMP, 8)
+    {
         return Err(EOPNOTSUPP);
     }
-    if let Some(tree) = section(image, 20) {
+    if let Some(tree) = section(image, kind::PARTITION) {
         let wanted = interfaces(tree).ok_or(EINVAL)?;
-        let has_bitstream = section(image, 0).or(section(image, 19)).is_some();
+        let has_bitstream =
+            section(image, kind::BITSTREAM).or(section(image, kind::PARTIAL_PDI)).is_some();
         if has_bitstream && !wanted.iter().all(|uuid| shell.interfaces.contains(uuid)) {
             return Err(EINVAL);
         }
     }
-    if shell.is_secure && number(image, 8, 4) == 0xffff_ffff {
+    if shell.is_secure && number(image, SIGNATURE_LENGTH, 4) == 0xffff_ffff {
         return Err(EKEYREJECTED);
     }
-    let banks = section(image, 6).filter(|banks| banks.len() >= 4).ok_or(ENODEV)?;
+    let banks = section(image, kind::MEMORY).filter(|banks| banks.len() >= 4).ok_or(ENODEV)?;
     if banks.len() as u64 != 8 + 40 * number(banks, 0, 4) {
         return Err(EINVAL);
     }
     if !shell.is_aws && !shell.is_versal {
-        let bitstream = section(image, 0).ok_or(ENODATA)?;
+        let bitstream = section(image, kind::BITSTREAM).ok_or(ENODATA)?;
         bit_length(bitstream).filter(|&length| length <= bitstream.len()).ok_or(EINVAL)?;
     }
     Ok(true)
@@ -134,15 +156,26 @@ fn bit_length(bit: &[u8]) -> Option<usize> {
     {
         return None;
     }
+    // Four texts follow, and then the data. Each starts with its key and its length.
     let mut at = 13;
     for key in *b"abcd" {
-        at += 3 + big(at + 1, 2).filter(|_| bit[at] == key)?;
+        if *bit.get(at)? != key {
+            return None;
+        }
+        at += 3 + big(at + 1, 2)?;
     }
-    Some(at + 5 + big(at + 1, 4).filter(|_| bit[at] == b'e')?)
+    if *bit.get(at)? != b'e' {
+        return None;
+    }
+    Some(at + 5 + big(at + 1, 4)?)
 }
 
 /// Returns the `interface_uuid` strings under `/interfaces`.
 fn interfaces(tree: &[u8]) -> Option<Vec<String>> {
+    const BEGIN_NODE: usize = 1;
+    const END_NODE: usize = 2;
+    const PROPERTY: usize = 3;
+    const NOP: usize = 4;
     let word =
         |at: usize| Some(u32::from_be_bytes(tree.get(at..at + 4)?.try_into().ok()?) as usize);
     if word(0)? != 0xd00d_feed || word(4)? > tree.len() {
@@ -156,19 +189,21 @@ fn interfaces(tree: &[u8]) -> Option<Vec<String>> {
         let token = word(at)?;
         at += 4;
         match token {
-            1 => {
+            BEGIN_NODE => {
                 path.push(c_string(tree.get(at..)?));
                 at += (path.last()?.len() + 4) & !3;
             }
-            2 => drop(path.pop()),
-            3 => {
+            END_NODE => {
+                path.pop();
+            }
+            PROPERTY => {
                 let name = c_string(tree.get(names + word(at + 4)?..)?);
                 if name == "interface_uuid" && path.len() == 3 && path[1] == "interfaces" {
                     found.push(c_string(tree.get(at + 8..)?));
                 }
                 at += 8 + ((word(at)? + 3) & !3);
             }
-            4 => {}
+            NOP => {}
             _ => return Some(found),
         }
     }

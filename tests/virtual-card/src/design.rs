@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::buffers::{Buffers, Memory};
 use crate::card::Card;
-use crate::checks::{c_string, number, section};
+use crate::checks::{c_string, kind, number, section};
 
 const CONFIGURE: u32 = 2;
 const COMPLETED: u32 = 4;
@@ -32,6 +32,7 @@ struct Unit {
     wires: Vec<(u64, u64)>,
 }
 
+/// Reads the design of a binary that has been sent to a card.
 pub fn remember(card: &Card, image: &[u8]) {
     let table = |kind, header: usize, size| {
         section(image, kind)
@@ -39,17 +40,18 @@ pub fn remember(card: &Card, image: &[u8]) {
             .unwrap_or_default()
             .chunks_exact(size)
     };
-    let xml = c_string(section(image, 2).unwrap_or_default());
+    let xml = c_string(section(image, kind::XML).unwrap_or_default());
     let mut units = Vec::new();
-    for (place, ip) in table(8, 8, 80).enumerate() {
+    for (place, ip) in table(kind::IP_LAYOUT, 8, 80).enumerate() {
         let kernel = c_string(&ip[16..]).split(':').next().unwrap_or_default().to_owned();
-        let wires = table(7, 4, 12).filter(|wire| number(wire, 4, 4) == place as u64);
+        let wires =
+            table(kind::CONNECTIVITY, 4, 12).filter(|wire| number(wire, 4, 4) == place as u64);
         let wires = wires.map(|wire| (number(wire, 0, 4), number(wire, 8, 4))).collect();
         units.push((number(ip, 8, 8), Unit { offsets: offsets(&xml, &kernel), kernel, wires }));
     }
     units.sort_by_key(|(address, _)| *address);
     let design = Design {
-        bank_starts: table(6, 8, 40).map(|bank| number(bank, 16, 8)).collect(),
+        bank_starts: table(kind::MEMORY, 8, 40).map(|bank| number(bank, 16, 8)).collect(),
         units: units.into_iter().map(|(_, unit)| unit).collect(),
     };
     DESIGNS.lock().unwrap().insert(card.address.clone(), Arc::new(design));
@@ -59,6 +61,7 @@ pub fn on(card: &Card) -> Arc<Design> {
     DESIGNS.lock().unwrap().get(&card.address).cloned().unwrap_or_default()
 }
 
+/// Returns the register offset of each argument of a kernel.
 fn offsets(xml: &str, kernel: &str) -> Vec<usize> {
     let own = xml.split(&format!("<kernel name=\"{kernel}\"")).nth(1).unwrap_or_default();
     let arguments = own.split("</kernel>").next().unwrap_or_default().split(" offset=\"0x").skip(1);
@@ -86,26 +89,28 @@ pub fn execute(card: &Card, buffers: &Buffers, handle: u32) {
     let [header, mask] = [0, 4].map(|at| command.host_number(at, 4) as u32);
     let finish =
         move |command: &Memory, state: u32| command.set_host_word(0, header & !0xf | state);
-    if header >> 23 & 0x1f == CONFIGURE {
+    let opcode = header >> 23 & 0x1f;
+    if opcode == CONFIGURE {
         return finish(&command, COMPLETED);
     }
     let design = on(card);
-    let units = design
-        .units
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| mask.checked_shr(*index as u32).unwrap_or(0) & 1 == 1);
-    let registers = 8 + 4 * (header as usize >> 10 & 3);
+    // The registers follow the header, the first mask and any further masks.
+    let further_masks = header as usize >> 10 & 3;
+    let registers = 8 + 4 * further_masks;
     let mut addition = None;
-    for (_, unit) in units.filter(|(_, unit)| unit.kernel == "vadd" && unit.offsets.len() >= 4) {
+    for (index, unit) in design.units.iter().enumerate().take(32) {
+        let is_in_mask = mask & 1 << index != 0;
+        if !is_in_mask || unit.kernel != "vadd" || unit.offsets.len() < 4 {
+            continue;
+        }
         let register =
             |argument: usize, width| command.host_number(registers + unit.offsets[argument], width);
         let count = register(3, 4) as usize;
         let reach = |argument: usize| {
             let (buffer, start) = buffers.at_address(register(argument, 8))?;
             let is_wired = unit.wires.contains(&(argument as u64, buffer.bank().into()));
-            (is_wired && start + 4 * count <= buffer.size as usize)
-                .then_some((buffer.memory, start))
+            let is_long_enough = start + 4 * count <= buffer.size as usize;
+            if is_wired && is_long_enough { Some((buffer.memory, start)) } else { None }
         };
         let Some(buffers) = (0..3).map(reach).collect() else {
             card.journal("fault");
@@ -115,7 +120,9 @@ pub fn execute(card: &Card, buffers: &Buffers, handle: u32) {
     }
     card.journal(&format!("execute {mask:#b}"));
     let work = move || {
-        addition.iter().for_each(Addition::perform);
+        if let Some(addition) = &addition {
+            addition.perform();
+        }
         finish(&command, COMPLETED);
     };
     let hold = card.control("hold");

@@ -40,9 +40,14 @@ fn refresh(path: &str) -> Option<()> {
     Some(())
 }
 
+/// Notes a descriptor that has just been opened, if it is for the node of a virtual device.
 fn track(path: &str, fd: c_int) {
     let name = path.strip_prefix("/dev/dri/").or_else(|| path.strip_prefix("/dev/accel/"));
-    if let (Some(card), 0..) = (name.and_then(|name| Card::with_node(root()?, name)), fd) {
+    if fd >= 0
+        && let Some(name) = name
+        && let Some(root) = root()
+        && let Some(card) = Card::with_node(root, name)
+    {
         node::opened(fd, card);
     }
 }
@@ -95,7 +100,7 @@ pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut u8) -
         };
         let errno = node.lock().unwrap().ioctl(request as u8, node::Argument::new(argument));
         *libc::__errno_location() = errno;
-        -c_int::from(errno != 0)
+        if errno == 0 { 0 } else { -1 }
     }
 }
 

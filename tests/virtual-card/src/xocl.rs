@@ -61,7 +61,9 @@ impl Driver for Xocl {
         match Request::numbered(request) {
             Request::ReadXclbin => return self.card.download(argument.follow(0).binary()),
             Request::CreateHardwareContext => return self.create_hardware_context(argument),
-            Request::DestroyHardwareContext => drop(self.hardware_contexts.pop()),
+            Request::DestroyHardwareContext => {
+                self.hardware_contexts.pop();
+            }
             Request::CreateBuffer => create_buffer(&self.card, &mut self.buffers, argument),
             Request::CreateUserBuffer => {
                 create_user_buffer(&self.card, &mut self.buffers, argument)
@@ -69,11 +71,10 @@ impl Driver for Xocl {
             Request::CloseBuffer => self.buffers.close(argument.get(0)),
             Request::SyncBuffer => {
                 let buffer = self.buffers.get(argument.get(0));
-                return buffer.sync(
-                    argument.get::<u32>(24) == 0,
-                    argument.get(16),
-                    argument.get(8),
-                );
+                let size = argument.get(8);
+                let start = argument.get(16);
+                let is_to_device = argument.get::<u32>(24) == 0;
+                return buffer.sync(is_to_device, start, size);
             }
             Request::MapBuffer => argument.set(8, self.buffers.get(argument.get(0)).offset),
             Request::BufferInfo => describe_buffer(&self.buffers, argument),
@@ -124,28 +125,24 @@ impl Xocl {
     }
 }
 
-// zocl has the same three structures.
+// The three requests below have the same structures in zocl. The low half of a buffer's flags is
+// its bank.
 
 pub fn create_buffer(card: &Card, buffers: &mut Buffers, argument: Argument) {
+    let size = argument.get(0);
     let flags = argument.get(12);
-    argument.set(
-        8,
-        buffers.create(argument.get(0), flags, design::on(card).bank_start(flags & 0xffff), None),
-    );
+    let bank_start = design::on(card).bank_start(flags & 0xffff);
+    let handle = buffers.create(size, flags, bank_start, None);
+    argument.set(8, handle);
 }
 
 pub fn create_user_buffer(card: &Card, buffers: &mut Buffers, argument: Argument) {
+    let address = argument.get(0);
+    let size = argument.get(8);
     let flags = argument.get(20);
-    let address = Some(argument.get(0));
-    argument.set(
-        16,
-        buffers.create(
-            argument.get(8),
-            flags,
-            design::on(card).bank_start(flags & 0xffff),
-            address,
-        ),
-    );
+    let bank_start = design::on(card).bank_start(flags & 0xffff);
+    let handle = buffers.create(size, flags, bank_start, Some(address));
+    argument.set(16, handle);
 }
 
 pub fn describe_buffer(buffers: &Buffers, argument: Argument) {

@@ -38,7 +38,9 @@ impl Driver for Zocl {
             MAP_BUFFER => argument.set(8, self.buffers.get(argument.get(0)).offset),
             BUFFER_INFO => xocl::describe_buffer(&self.buffers, argument),
             CONTEXT if argument.get::<u32>(28) == 0 => self.units.push(self.board.hold(CLIENT)),
-            CONTEXT => drop(self.units.pop()),
+            CONTEXT => {
+                self.units.pop();
+            }
             UNIT_INFO => argument.set(8, 0u32),
             EXECUTE => design::execute(&self.board, &self.buffers, argument.get(4)),
             _ => {}

@@ -66,11 +66,15 @@ fn bind(source: &Path, target: &Path) {
     if let Ok(link) = source.read_link() {
         return symlink(link, target).unwrap();
     }
-    if source.is_dir() { fs::create_dir_all(target) } else { fs::write(target, "") }.unwrap();
+    if source.is_dir() {
+        fs::create_dir_all(target).unwrap();
+    } else {
+        fs::write(target, "").unwrap();
+    }
     mount(Some(source), target, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE).unwrap();
 }
 
-/// The system's programs, and this machine's folders that hold the project and the tests' files.
+/// Binds the system's programs, and this machine's folders that hold the project and the tests' files.
 fn add_software(root: &Path, system: &Path, host: &Path) {
     let [home, corpus] = ["HOME", "XCLMATCH_CORPUS"]
         .map(|name| PathBuf::from(std::env::var_os(name).unwrap_or_default()));
