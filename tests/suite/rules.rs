@@ -109,7 +109,7 @@ fn unusable_cards_are_listed_and_block_only_what_would_fit() {
         "compatible interface-uuid",
         "blocked golden-image",
         "blocked not-ready",
-        "unknown platform-name",
+        "incompatible family",
         "blocked no-access",
     ];
     assert_eq!(desk.judge(&vadd(&U50)), expected);
@@ -121,7 +121,7 @@ fn unusable_cards_are_listed_and_block_only_what_would_fit() {
     ]);
     assert_eq!(
         desk.judge(&vadd(&U55C)).iter().filter(|found| found.starts_with("incompatible")).count(),
-        6
+        7
     );
     // Forcing admits `unknown`, but not onto a card that cannot take anything.
     desk.run("load --dry-run --force one.xclbin").exits(1);

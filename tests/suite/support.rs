@@ -161,9 +161,10 @@ impl Desk {
         run(&mut self.command(words))
     }
 
-    /// Runs the command with at most 256 MB of memory.
+    /// Runs the command with at most 256 MB of memory. A limit on address space would also count the
+    /// 64 MB that glibc reserves for each thread and never touches.
     pub fn run_capped(&self, words: &str) -> Ran {
-        let script = format!("ulimit -v 250000; exec {XCLMATCH} {words}");
+        let script = format!("ulimit -d 250000; exec {XCLMATCH} {words}");
         run(self.program("sh").args(["-c", &script]))
     }
 

@@ -174,7 +174,9 @@ def load(
         timeout=timeout,
         switch_app=switch_app,
     )
-    loaded, failures = _native.load_with(wanted, setting(config, sysroot), partial(_load_device, pyxrt))
+    loaded, failures = _native.load_with(
+        wanted, setting(config, sysroot), partial(_load_device, pyxrt)
+    )
     cards = Cards(Card(handles, selection) for handles, selection in loaded)
     cards.failures = dict(failures)
     return cards
