@@ -142,7 +142,9 @@ fn take_leaf<'a>(rest: &mut &'a [u8], text: &'a str) -> Option<BytesStart<'a>> {
     let tag = text.get(text.len() - rest.len()..)?.trim_ascii_start().strip_prefix('<')?;
     let name = LEAVES.into_iter().find(|name| tag.starts_with(name))?;
     let (tag, after) = tag.split_at(memchr::memchr(b'<', tag.as_bytes())?);
-    let content = tag.trim_ascii_end().strip_suffix("/>")?;
+    // The next line's indent is long, and this passes it with less work than `trim_ascii_end`.
+    let last = tag.bytes().rposition(|byte| byte > b' ')?;
+    let content = tag[..=last].strip_suffix("/>")?;
     *rest = after.as_bytes();
     Some(BytesStart::from_content(content, name.len() - 1))
 }
@@ -221,7 +223,7 @@ impl Xml {
 fn long_name(element: &BytesStart) -> Option<Box<str>> {
     // v++ writes the name first, so a short one shows at a glance.
     let first = element.attributes_raw().strip_prefix(" name=\"");
-    let length = first.and_then(|rest| memchr::memchr(b'"', rest.as_bytes()));
+    let length = first.and_then(|rest| rest.bytes().position(|byte| byte == b'"'));
     if length.is_some_and(|length| length <= LONGEST_NAME) {
         return None;
     }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use foldhash::fast::FixedState;
+
 use super::cards;
 use super::paths::{common_folder, relative};
 use super::screen::{Screen, Tone};
@@ -50,10 +52,13 @@ pub(crate) fn print(
     }
     let folder = common_folder(survey.binaries);
     let titles = ["BINARY", "KERNELS", "FITS"];
-    let mut table = Table::new(&titles[..if survey.devices.is_empty() { 2 } else { 3 }]).indented();
+    // Binaries with the same row of fits have the same last cell, which is made once.
+    let mut fits_cells = HashMap::with_hasher(FixedState::default());
     let is_fleet = cards::is_fleet(survey.devices);
-    // Binaries with the same row of fits have the same last cell.
-    let mut fits_cells = HashMap::new();
+    for row in (0..survey.binaries.len()).map(|index| survey.row(index)) {
+        fits_cells.entry(row).or_insert_with(|| fits(survey, row, is_fleet));
+    }
+    let mut table = Table::new(&titles[..if survey.devices.is_empty() { 2 } else { 3 }]).indented();
     for ((shell, target), groups) in shells {
         table.heading(match target {
             Target::Hw => format!("built for {shell}"),
@@ -62,14 +67,12 @@ pub(crate) fn print(
         for (notes, indexes) in groups {
             for &index in &indexes {
                 let binary = &survey.binaries[index];
-                let row = survey.row(index);
                 let mut cells = Vec::with_capacity(titles.len());
                 cells.push(Cell::from(relative(&binary.path, folder)));
                 cells.push(Cell::from(kernels(binary)));
                 if !survey.devices.is_empty() {
-                    let (tone, devices) =
-                        fits_cells.entry(row).or_insert_with(|| fits(survey, row, is_fleet));
-                    cells.push(Cell::new(*tone, devices.clone()));
+                    let (tone, devices) = &fits_cells[survey.row(index)];
+                    cells.push(Cell::new(*tone, devices));
                 }
                 table.row(cells);
                 if let Some(message) = companions(binary, folder) {

@@ -10,8 +10,8 @@ use crate::text;
 /// What starts a line, with enough spaces for the deepest one.
 const BREAK: &[u8; 34] = b",\n                                ";
 
-/// It writes a line's comma, end and indent in one piece. serde's own takes a write for each
-/// level, which is a third of the time of a large report.
+/// This gives serde's pretty layout, but writes a line's comma, end and indent in one piece. serde
+/// takes a write for each level, which is a third of the time of a large report.
 #[derive(Default)]
 pub(super) struct Layout {
     indent: usize,
@@ -21,7 +21,8 @@ pub(super) struct Layout {
 impl Layout {
     #[inline]
     fn new_line<W: Write + ?Sized>(&self, out: &mut W, has_comma: bool) -> io::Result<()> {
-        out.write_all(&BREAK[usize::from(!has_comma)..BREAK.len().min(2 + self.indent)])
+        let start = if has_comma { 0 } else { 1 };
+        out.write_all(&BREAK[start..BREAK.len().min(2 + self.indent)])
     }
 
     fn open<W: Write + ?Sized>(&mut self, out: &mut W, bracket: u8) -> io::Result<()> {
