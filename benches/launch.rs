@@ -12,10 +12,11 @@ use std::time::Instant;
 
 use kit::shells::U50;
 use kit::{VirtualHost, XRT_FLAGS, Xclbin};
-use support::{row, table};
+use support::{median, row, table};
 use xclmatch::{Launcher, Request};
 
-const ROUNDS: usize = 15;
+/// Single runs vary by a quarter, so it takes many to show a difference of a few percent.
+const ROUNDS: usize = 75;
 
 fn work(vadd: &Launcher, elements: usize, launches: usize) {
     let input = vec![1; elements];
@@ -67,15 +68,14 @@ fn main() {
         [("10,000 small launches", "16", "10000"), ("A round trip of 64 MB", "16000000", "1")]
     {
         for (api, name) in [("opencl", "OpenCL"), ("native", "the native API")] {
-            // The virtual driver's system calls vary by a quarter, and that only ever adds time.
-            let mut shortest_own = f64::INFINITY;
-            let mut shortest_bare = f64::INFINITY;
+            let arguments = [api, "vadd.xclbin", elements, launches];
+            let mut own_times = Vec::new();
+            let mut bare_times = Vec::new();
             for _ in 0..ROUNDS {
-                let arguments = [api, "vadd.xclbin", elements, launches];
-                shortest_own = shortest_own.min(milliseconds(&this, arguments));
-                shortest_bare = shortest_bare.min(milliseconds(&bare, arguments));
+                own_times.push(milliseconds(&this, arguments));
+                bare_times.push(milliseconds(&bare, arguments));
             }
-            row(&format!("{work} through {name}"), "ms", shortest_own, shortest_bare);
+            row(&format!("{work} through {name}"), "ms", median(own_times), median(bare_times));
         }
     }
 }

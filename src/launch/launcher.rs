@@ -306,29 +306,31 @@ impl Launcher {
     fn launch(&self, group: &Arc<UnitGroup>, given: &[ArgumentValue]) -> Result<Run, Error> {
         let state = Arc::new(RunState::default());
         let mut values = Vec::with_capacity(self.parameters.len());
-        let mut memory = Vec::new();
+        let mut add_value = |value| {
+            let index = self.parameters[values.len()].argument.index as u32;
+            values.push((index, value));
+        };
+        let mut memory = Vec::with_capacity(self.parameters.len());
 
         let instruction_count;
         if let Some(instructions) = &self.instructions {
             let allocation = &instructions.storage.allocation;
             instruction_count = instructions.len() as u32;
             memory.push(Arc::clone(allocation));
-            values.push(Value::Scalar(RUN_STREAM.as_bytes()));
-            values.push(Value::Memory(&*allocation.memory));
-            values.push(Value::Scalar(instruction_count.as_bytes()));
+            add_value(Value::Scalar(RUN_STREAM.as_bytes()));
+            add_value(Value::Memory(&*allocation.memory));
+            add_value(Value::Scalar(instruction_count.as_bytes()));
         }
         for argument in given {
             match argument {
-                ArgumentValue::Scalar(_, bytes) => values.push(Value::Scalar(bytes)),
+                ArgumentValue::Scalar(_, bytes) => add_value(Value::Scalar(bytes)),
                 ArgumentValue::Buffer(_, storage) => {
                     storage.register_run(&state);
                     memory.push(Arc::clone(&storage.allocation));
-                    values.push(Value::Memory(&*storage.allocation.memory));
+                    add_value(Value::Memory(&*storage.allocation.memory));
                 }
             }
         }
-        let indexes = self.parameters.iter().map(|parameter| parameter.argument.index as u32);
-        let values: Vec<(u32, Value)> = indexes.zip(values).collect();
 
         let started = group.kernel.start(&values);
         let active = started.map(|execution| ActiveRun {

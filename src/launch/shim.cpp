@@ -130,10 +130,10 @@ bool xclmatch_shim_set_scalar(xrt::run *run, int argument, const void *bytes, si
       run->set_arg(argument, bytes, size);
       return true;
     }
-    // XRT reads whole message.
-    std::vector<uint32_t> message(size / 4 + 1);
-    std::memcpy(message.data(), bytes, size);
-    run->set_arg(argument, static_cast<const void *>(message.data()), 4 * message.size());
+    // XRT reads whole words.
+    std::vector<uint32_t> words(size / 4 + 1);
+    std::memcpy(words.data(), bytes, size);
+    run->set_arg(argument, static_cast<const void *>(words.data()), 4 * words.size());
     return true;
   });
 }

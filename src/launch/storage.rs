@@ -138,7 +138,8 @@ impl RunState {
 
 impl Drop for RunState {
     fn drop(&mut self) {
-        if self.wait(Some(LAST_WAIT)).is_none()
+        if !*self.has_ended.get_mut()
+            && self.wait(Some(LAST_WAIT)).is_none()
             && let Stage::Running(run) = std::mem::take(&mut *locked(&self.stage))
         {
             locked(&ABANDONED).push(run);
