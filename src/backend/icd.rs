@@ -32,7 +32,8 @@ pub(crate) fn folder() -> PathBuf {
 }
 
 pub(crate) fn installed() -> Vec<Icd> {
-    let is_icd_file = |path: &Path| os::has_ending(path, &["icd"]);
+    // OpenCL's loader takes this ending only in lower case.
+    let is_icd_file = |path: &Path| path.extension().is_some_and(|ending| ending == "icd");
     let named = |variable: &str, library: PathBuf| Icd {
         origin: variable.into(),
         library: text::path(&library).into(),

@@ -3,7 +3,7 @@
 use std::fs;
 
 use kit::shells::{U50, U55C};
-use kit::{Xclbin, bit_file, kind};
+use kit::{Xclbin, bit_file, header, kind};
 use serde_json::Value;
 
 use crate::support::{Desk, column, run};
@@ -113,7 +113,10 @@ fn a_cut_or_spoiled_archive_is_never_a_pass() {
     }
     for name in ["d.tar.gz", "d.tar.xz", "d.tar.zst"] {
         let mut bytes = fs::read(desk.path(name)).unwrap();
-        *bytes.iter_mut().nth_back(if name == "d.tar.gz" { 5 } else { 2 }).unwrap() ^= 1;
+        // This byte lies in the check at the end of the stream.
+        let from_the_end = if name == "d.tar.gz" { 6 } else { 3 };
+        let place = bytes.len() - from_the_end;
+        bytes[place] ^= 1;
         desk.write("spoiled", bytes);
         desk.run("check spoiled").exits(2).complains(&["spoiled: the archive is"]);
     }
@@ -126,7 +129,7 @@ fn a_damaged_member_is_named_and_hides_no_other() {
     desk.write("pack/cut.xclbin", &fs::read(whole).unwrap()[..2000]);
     desk.write("pack/lfs.xclbin", "version https://git-lfs.github.com/spec/v1\n");
     desk.write("pack/._good.xclbin", "\0\x05\x16\x07");
-    shell(&desk, KINDS[1].1);
+    shell(&desk, "tar -czf d.tar.gz -C pack .");
     desk.run("check d.tar.gz")
         .exits(1)
         .prints(&["good.xclbin", "2 files damaged"])
@@ -284,7 +287,8 @@ fn a_large_member_is_read_in_bounded_memory_whatever_the_order_of_its_sections()
     let mut image = Xclbin { uuid: Some(1), ..Xclbin::new(&U50, &["vadd"]) }
         .with(kind::BITSTREAM, bitstream)
         .bytes();
-    image[456..456 + 8 * 40].as_chunks_mut::<40>().0.reverse();
+    let table = image[header::SECTION_TABLE..].as_chunks_mut::<{ header::SECTION_ENTRY }>().0;
+    table[..8].reverse();
     desk.write("a.xclbin", image);
     shell(&desk, "tar --zstd -cf d.tar.zst a.xclbin; tar -cf d.tar a.xclbin");
     desk.run_capped("check d.tar.zst d.tar").exits(0);

@@ -77,6 +77,7 @@ fn content_says_what_a_file_is() {
         ("insts.txt", in_hex(&words).into(), "stream of 6 words in hex, for npu4"),
         ("insts.txt", as_saved_on_windows.into(), "stream of 6 words in hex, for npu4"),
         ("insts.txt", "00000011\n01000405\n".into(), "a generation that it does not show"),
+        ("insts.TXT", "00000011\n01000405\n".into(), "a generation that it does not show"),
         ("final.elf", program(".ctrltext.0.0"), "NPU program in ELF"),
     ] {
         let desk = npu_with(&["final"], &[(name, content)]);

@@ -43,6 +43,7 @@ fn the_users_file_adds_to_the_systems_and_cannot_widen_it() {
         "home/.config/xclmatch/config.toml",
         "[[allow]]\ntype = 'fpga'\n[[ban]]\naddress = '3b:00.1'\n",
     );
+    // This gives the folder of the config that bans each card.
     let states = |variable, folder, words| {
         let devices = run(desk.command(words).env(variable, desk.path(folder))).json();
         column(&devices["devices"], "banned")

@@ -65,7 +65,7 @@ fn diff_tells_what_breaks_from_what_does_not() {
         let desk = Desk::new();
         with(vadd()).write(desk.path("a"));
         new.write(desk.path("b"));
-        let code = i32::from(breaks != "nothing");
+        let code = if breaks == "nothing" { 0 } else { 1 };
         desk.run("diff a b").exits(code).prints(&[phrase]);
         assert_eq!(
             column(&desk.run("diff a b --json").exits(code).json()["changes"], "breaks")[0],

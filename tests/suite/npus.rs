@@ -2,6 +2,7 @@
 
 use kit::{NpuDesign, Xclbin, kind, npu_code};
 use proptest::prelude::*;
+use proptest::sample::Index;
 use serde_json::json;
 use xclmatch::{Architecture, Binary, Evidence};
 
@@ -118,10 +119,11 @@ proptest! {
     #[test]
     fn made_up_code_is_never_taken_for_the_other_set(
         hw_gen in 3..5u32,
-        halves in prop::collection::vec(1..9usize, 60..200),
+        lengths in prop::collection::vec((1..9usize).prop_map(|half| 2 * half), 60..200),
         bits in prop::collection::vec(1..=255u8, 64),
     ) {
-        let lengths: Vec<usize> = [1].iter().chain(&halves).chain(&[2]).map(|half| 2 * half).collect();
+        // The program starts with a no-op, and does not end with one.
+        let lengths = [vec![2], lengths, vec![4]].concat();
         let mut filler = bits.iter().cycle();
         let code = npu_code(hw_gen, &lengths, || *filler.next().unwrap());
         let found = generation(&NpuDesign { pdis: vec![vec![code]], ..NpuDesign::new(4, 3) });
@@ -130,11 +132,18 @@ proptest! {
     }
 
     #[test]
-    fn a_spoiled_partition_is_read_or_named(edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..6), cut: prop::sample::Index) {
+    fn a_spoiled_partition_is_read_or_named(
+        edits in prop::collection::vec(any::<(Index, u8)>(), 1..6),
+        cut: Option<Index>,
+    ) {
         let mut section = NpuDesign::new(4, 4).section();
-for (at, byte) in edits.iter() { *at.get_mut(&mut section) = *byte; }
-        let length = section.len() - cut.index(2) * cut.index(section.len());
-        let image = Xclbin::npu(4, 4).with(kind::AIE_PARTITION, &section[..length]).bytes();
+        for (at, byte) in edits {
+            *at.get_mut(&mut section) = byte;
+        }
+        if let Some(cut) = cut {
+            section.truncate(1 + cut.index(section.len()));
+        }
+        let image = Xclbin::npu(4, 4).with(kind::AIE_PARTITION, section).bytes();
         if let Err(error) = Binary::from_bytes("made", &image) {
             let words = error.to_string();
             prop_assert!(words.contains("damaged AIE_PARTITION") || words.contains("over the limit"), "{words}");

@@ -10,7 +10,7 @@ use xclmatch::{Config, Inventory, State};
 
 use crate::support::{Desk, corpus, seeded};
 
-/// Each device as `id board state`, and the start of the last identifier that it offers.
+/// Returns each device as its id, board and state, and the start of the last identifier that it offers.
 fn read(report: &str) -> Result<Vec<String>, String> {
     let inventory = Inventory::from_bytes("report", report.as_bytes(), &Config::default());
     let brief = |device: &xclmatch::Device| {
@@ -133,7 +133,9 @@ fn a_report_wrapped_at_any_width_is_read_right_or_refused() {
         for width in 20..130 {
             let lines = report.lines().flat_map(|line| line.as_bytes().chunks(width));
             let wrapped = lines.map(String::from_utf8_lossy).collect::<Vec<_>>().join("\n");
-            assert!(read(&wrapped).ok().is_none_or(|devices| devices == whole), "{wrapped}");
+            if let Ok(devices) = read(&wrapped) {
+                assert_eq!(devices, whole, "{wrapped}");
+            }
         }
     }
 }
@@ -153,7 +155,9 @@ proptest! {
         for at in breaks.iter().map(|index| *index.get(&spaces)) {
             pasted.replace_range(at..=at, "\n");
         }
-        prop_assert!(read(&pasted).ok().is_none_or(|devices| devices == read(report).unwrap()), "{pasted}");
+        if let Ok(devices) = read(&pasted) {
+            prop_assert_eq!(devices, read(report).unwrap(), "{}", pasted);
+        }
     }
 }
 

@@ -31,12 +31,9 @@ fn vendor_reports_give_verdicts_through_the_catalog() {
             verdicts(&desk.json(
                 "scan bins/final.xclbin bins/kernels.bin bins/vadd_u50.xclbin --cards report",
             ));
-        let near: Vec<_> = found
-            .iter()
-            .enumerate()
-            .filter(|(_, found)| !found.starts_with("incompatible"))
-            .map(|(at, found)| (at, found.as_str()))
-            .collect();
+        // Each of the three binaries meets three cards, and each fits one of them.
+        let mut near: Vec<_> = found.iter().map(String::as_str).enumerate().collect();
+        near.retain(|(_, found)| !found.starts_with("incompatible"));
         assert_eq!(
             near,
             [

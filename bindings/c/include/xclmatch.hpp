@@ -138,8 +138,12 @@ public:
   request &device(const std::string &selector) {
     return checked(xclmatch_request_add_device(request_.get(), selector.c_str()));
   }
-  request &flags(uint32_t bits) { return checked(xclmatch_request_set_flags(request_.get(), bits)); }
-  request &wait(double seconds) { return checked(xclmatch_request_set_wait(request_.get(), seconds)); }
+  request &flags(uint32_t bits) {
+    return checked(xclmatch_request_set_flags(request_.get(), bits));
+  }
+  request &wait(double seconds) {
+    return checked(xclmatch_request_set_wait(request_.get(), seconds));
+  }
   request &timeout(double seconds) {
     return checked(xclmatch_request_set_timeout(request_.get(), seconds));
   }

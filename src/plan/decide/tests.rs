@@ -224,7 +224,9 @@ proptest! {
         events in vec(0..3u8, 0..200),
     ) {
         let mut host = Host::new(1, vec![single(0), single(1)]);
-for job in [0, 1, 1] { host.step(job); }
+        for job in [0, 1, 1] {
+            host.step(job);
+        }
         for event in events {
             let find = |phase: Phase| {
                 (0..host.jobs.len()).find(|&job| job != 1 && host.jobs[job].phase == phase)

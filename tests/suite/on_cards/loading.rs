@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 
 use kit::fixtures::{MIXED, mixed_host, mixed_host_loaded};
 use kit::shells::{U50, U55C, U200};
-use kit::{VirtualHost, Xclbin, kind};
+use kit::{VirtualHost, Xclbin, header, kind};
 
 use crate::support::{CARD, Ran, assert_says, column, on_cards, run};
 
@@ -129,7 +129,8 @@ fn a_crash_inside_xrt_is_a_failed_load() {
 fn a_file_that_changes_before_the_load_is_never_sent() {
     let good = Xclbin::new(&U50, &["vadd"]);
     let mut bad_offset = good.bytes();
-    bad_offset[456 + 40 + 24..][..8].fill(0x7f);
+    let second_entry = header::SECTION_TABLE + header::SECTION_ENTRY;
+    bad_offset[second_entry + 24..][..8].fill(0x7f);
     for (replacement, cause) in [
         (Xclbin::new(&U55C, &["vadd"]).bytes(), "changed after it was matched"),
         (Xclbin::new(&U50, &["vadd", "vmul"]).bytes(), "changed after it was matched"),
