@@ -67,9 +67,9 @@ impl Error {
     /// use xclmatch::{ErrorKind, Request};
     ///
     /// match Request::new("vadd").path("bins").load() {
-    /// Ok(cards) => println!("{} cards are ready", cards.len()),
-    /// Err(error) if error.kind() == ErrorKind::Busy => println!("try again later"),
-    /// Err(error) => eprintln!("{error}"),
+    ///     Ok(cards) => println!("{} cards are ready", cards.len()),
+    ///     Err(error) if error.kind() == ErrorKind::Busy => println!("try again later"),
+    ///     Err(error) => eprintln!("{error}"),
     /// }
     /// ```
     pub fn kind(&self) -> ErrorKind {
