@@ -43,9 +43,22 @@ impl Shortage {
         }
         let gate = Mutex::new(());
         thread::scope(|scope| {
-            let _closed = gate.lock();
-            let spawn = |_| thread::Builder::new().spawn_scoped(scope, || drop(gate.lock())).err();
-            (0..SPARE).find_map(spawn).as_ref().and_then(Self::of_spawn)
+            // The gate keeps the threads alive until all have been started.
+            let closed = gate.lock();
+            let mut threads = Vec::new();
+            let mut shortage = None;
+            while threads.len() < SPARE {
+                match thread::Builder::new().spawn_scoped(scope, || drop(gate.lock())) {
+                    Ok(thread) => threads.push(thread),
+                    Err(error) => {
+                        shortage = Self::of_spawn(&error);
+                        break;
+                    }
+                }
+            }
+            drop(closed);
+            super::join_all(threads);
+            shortage
         })
     }
 

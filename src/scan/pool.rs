@@ -1,12 +1,12 @@
 //! Reads the files of a walk on one thread for each core. Where the file system makes the threads
 //! wait, as NFS does, more are started.
 //!
-//! The threads are scoped, so none is left behind in a host application, which may later fork.
+//! Every thread is joined, so none is left behind in a host application, which may later fork.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, Scope};
+use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
@@ -15,7 +15,7 @@ use super::Progress;
 use super::file::FileReader;
 use super::found::Found;
 use super::walk::Walk;
-use crate::os::locked;
+use crate::os::{self, locked};
 
 /// How many files a thread takes from the walk at a time. It takes few on a slow file system.
 const BATCH: usize = 32;
@@ -50,12 +50,13 @@ impl<'a> Pool<'a> {
         let mut found = Vec::new();
         let mut batch_size = SLOW_BATCH;
         let mut sleeps = SleepCounter::default();
+        let mut helpers = Vec::new();
         loop {
             let batch: Vec<_> = locked(&self.walk).by_ref().take(batch_size).collect();
             let files = batch.len();
             // A small tree is read on the caller's thread alone.
             if files == BATCH && self.threads.load(Relaxed) == 1 {
-                self.grow_to(crate::os::cores().min(MOST_THREADS), scope);
+                helpers.extend(self.grow_to(os::cores().min(MOST_THREADS), scope));
             }
 
             let started = Instant::now();
@@ -71,7 +72,8 @@ impl<'a> Pool<'a> {
 
             // More threads help only if the time went on waiting, and not on parsing.
             if started.elapsed() > SLOW_FILE * files as u32 && sleeps.since_last_asked() >= files {
-                self.grow_to(MOST_THREADS_WHEN_SLOW.min(self.threads.load(Relaxed) + 4), scope);
+                let more = MOST_THREADS_WHEN_SLOW.min(self.threads.load(Relaxed) + 4);
+                helpers.extend(self.grow_to(more, scope));
                 batch_size = SLOW_BATCH;
             } else {
                 batch_size = BATCH;
@@ -79,14 +81,23 @@ impl<'a> Pool<'a> {
         }
         found.sort_by(Found::by_path);
         locked(&self.found).append(&mut found);
+        os::join_all(helpers);
     }
 
-    /// A thread that cannot be started leaves its share to the others.
-    fn grow_to<'scope>(&'scope self, threads: usize, scope: &'scope Scope<'scope, '_>) {
+    /// Returns the threads that it started. One that cannot be started leaves its share to the others.
+    fn grow_to<'scope>(
+        &'scope self,
+        threads: usize,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> Vec<ScopedJoinHandle<'scope, ()>> {
+        let mut started = Vec::new();
         for _ in self.threads.fetch_max(threads, Relaxed)..threads {
-            let _ =
-                thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || self.work(scope));
+            let builder = thread::Builder::new().stack_size(STACK);
+            if let Ok(thread) = builder.spawn_scoped(scope, || self.work(scope)) {
+                started.push(thread);
+            }
         }
+        started
     }
 }
 

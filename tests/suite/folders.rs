@@ -165,3 +165,16 @@ fn binaries_are_found_in_an_executable_that_is_named() {
     embed(&desk.path("plain"), &[0]);
     desk.run("info plain").exits(2).complains(&["no binary found in it"]);
 }
+
+#[test]
+fn every_thread_of_a_scan_has_ended_when_it_returns() {
+    let desk = Desk::with_card(&U50);
+    for index in 0..100 {
+        desk.write(format!("bins/{index}.txt"), "no binary");
+    }
+    let source = "tests/programs/slow_threads.c";
+    let slow_threads = kit::compile(source, &desk.path("slow.so"), &["-shared", "-fPIC"]);
+    let ran = run(desk.command("scan bins").env("LD_PRELOAD", slow_threads));
+    assert!(!ran.err.starts_with("0 threads"), "the scan started no thread");
+    ran.exits(0).complains(&["threads, 0 left"]);
+}
