@@ -64,7 +64,7 @@ fn activity(processes: &[Child]) -> (f64, f64) {
 fn idle_waiters(host: &VirtualHost) {
     const SECONDS: f64 = 5.0;
     let start = |command: &str| {
-        let words = format!("run --confine --wait 600 --kernel vadd bins -- {command}");
+        let words = format!("run --wait 600 --kernel vadd bins -- {command}");
         xclmatch(host, &words).stdin(Stdio::piped()).spawn().unwrap()
     };
     let holders: Vec<Child> = (0..4).map(|_| start("cat")).collect();
@@ -94,8 +94,7 @@ fn main() {
         Xclbin::new(&U50, &[kernel]).write(host.path("bins").join(kernel));
     }
     let start = |job: usize| {
-        let words =
-            format!("run --confine --wait 600 --kernel {} bins -- bash -c", kernels[job % 2]);
+        let words = format!("run --wait 600 --kernel {} bins -- bash -c", kernels[job % 2]);
         xclmatch(&host, &words).arg(JOB).spawn().unwrap()
     };
     for mut job in (0..JOBS).map(start).collect::<Vec<_>>() {
@@ -110,7 +109,7 @@ fn main() {
 
     let mut load = xclmatch(&host, "load --kernel vadd bins");
     assert!(load.stdout(Stdio::null()).status().unwrap().success());
-    let [run] = race(51, [&|| xclmatch(&host, "run --confine --kernel vadd bins -- /bin/true")]);
-    figure("`run --confine` of `true`, on a loaded card", format_args!("{run:.0} ms"));
+    let [run] = race(51, [&|| xclmatch(&host, "run --kernel vadd bins -- /bin/true")]);
+    figure("`run` of `true`, on a loaded card", format_args!("{run:.0} ms"));
     idle_waiters(&host);
 }

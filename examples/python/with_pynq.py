@@ -1,8 +1,8 @@
-"""Lets xclmatch choose a binary and a shell, and PYNQ load it on a card with that shell."""
+"""Opens the binary and the card that `xclmatch run` has chosen for this program, with PYNQ."""
+
+import os
 
 import pynq
-import xclmatch
 
-choice = xclmatch.find("vadd", "bins")
-device = next(d for d in pynq.Device.devices if d.name == choice.device.name)
-overlay = pynq.Overlay(str(choice.path), device=device)
+device = pynq.Device.devices[int(os.environ["XCLMATCH_INDEX"])]
+overlay = pynq.Overlay(os.environ["XCLMATCH_XCLBIN"], device=device)

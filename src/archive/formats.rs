@@ -19,9 +19,14 @@ const BLOCK: u64 = 512;
 /// A tar with no member is one record of zeros.
 const EMPTY_TAR: u64 = 20 * BLOCK;
 
+/// The mode of a file for which an archive has none.
+const PLAIN_MODE: u32 = 0o644;
+
 /// The bytes of a file.
 pub(super) struct Data<'a> {
     pub size: u64,
+    /// Its permission bits.
+    pub mode: u32,
     pub stream: &'a mut dyn Read,
     /// The same bytes as `stream`, if they lie uncompressed in a file.
     pub stored: Option<Span<'a>>,
@@ -29,7 +34,7 @@ pub(super) struct Data<'a> {
 
 impl<'a> Data<'a> {
     pub(super) fn of_span(span: &'a mut Span) -> Self {
-        Self { size: span.size, stored: Some(*span), stream: span }
+        Self { size: span.size, mode: PLAIN_MODE, stored: Some(*span), stream: span }
     }
 }
 
@@ -154,6 +159,7 @@ impl Lister<'_, '_> {
             headers.set_left(u64::MAX);
             let name = holes.name.take().unwrap_or_else(|| entry.path_bytes().into_owned());
             let kind = entry.header().entry_type();
+            let mode = entry.header().mode().unwrap_or(PLAIN_MODE);
             let target = entry.link_name_bytes().unwrap_or_default().into_owned();
             // The v7 format marks a folder only with the slash after its name.
             let is_file = (kind.is_file() || kind.is_contiguous()) && !name.ends_with(b"/");
@@ -163,18 +169,21 @@ impl Lister<'_, '_> {
             } else if kind.is_symlink() {
                 (self.on_entry)(&name, Entry::SymbolicLink(&target))?;
             } else if kind.is_gnu_sparse() {
-                self.sparse_file(&name, entry.size(), &mut entry)?;
+                self.sparse_file(&name, entry.size(), mode, &mut entry)?;
             } else if !is_file {
                 (self.on_entry)(&name, Entry::Other)?;
             } else if let Some(size) = holes.size {
-                self.sparse_file(&name, size, &mut holes.fill_holes(&mut entry, size)?)?;
+                self.sparse_file(&name, size, mode, &mut holes.fill_holes(&mut entry, size)?)?;
             } else {
                 let size = entry.size();
                 let stored = match stored {
                     Some(file) => Some(file.part(entry.raw_file_position(), size)?),
                     None => self.expansion.check(size).map(|()| None)?,
                 };
-                (self.on_entry)(&name, Entry::File(Data { size, stream: &mut entry, stored }))?;
+                (self.on_entry)(
+                    &name,
+                    Entry::File(Data { size, mode, stream: &mut entry, stored }),
+                )?;
             }
             // What is left of the data must not count as part of the next header.
             if stored.is_none() {
@@ -194,9 +203,15 @@ impl Lister<'_, '_> {
         }
     }
 
-    fn sparse_file(&mut self, name: &[u8], size: u64, filled: &mut dyn Read) -> io::Result<()> {
+    fn sparse_file(
+        &mut self,
+        name: &[u8],
+        size: u64,
+        mode: u32,
+        filled: &mut dyn Read,
+    ) -> io::Result<()> {
         let stream = &mut Metered(filled, self.expansion);
-        (self.on_entry)(name, Entry::File(Data { size, stream, stored: None }))
+        (self.on_entry)(name, Entry::File(Data { size, mode, stream, stored: None }))
     }
 
     fn zip(&mut self, stream: &mut dyn Read, stored: Option<Span>) -> io::Result<bool> {
@@ -242,12 +257,13 @@ impl Lister<'_, '_> {
             return (self.on_entry)(name, Entry::SymbolicLink(&target));
         }
         let size = entry.size();
+        let mode = entry.unix_mode().unwrap_or(PLAIN_MODE);
         let stored = match (entry.compression(), entry.data_start()) {
             (CompressionMethod::Stored, Some(start)) => Some(file.part(start, size)?),
             _ => None,
         };
         let stream = &mut Metered(entry, self.expansion);
-        (self.on_entry)(name, Entry::File(Data { size, stream, stored }))
+        (self.on_entry)(name, Entry::File(Data { size, mode, stream, stored }))
     }
 
     /// A package's files are those of its `data.tar`, and their paths leave that name out.
@@ -263,7 +279,8 @@ impl Lister<'_, '_> {
             let size: u64 = size.trim().parse().map_err(io::Error::other)?;
             if header.name.starts_with(b"data.tar") {
                 let stored = stored.map(|file| file.part(position, size)).transpose()?;
-                return self.deb_data(Data { size, stream: &mut stream.take(size), stored });
+                let stream = &mut stream.take(size);
+                return self.deb_data(Data { size, mode: PLAIN_MODE, stream, stored });
             }
             position += drain(stream.take(size.next_multiple_of(2)))?;
         }

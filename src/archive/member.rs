@@ -15,6 +15,8 @@ pub(crate) struct Member<'a> {
     /// Whether `path` leads to it through a symbolic link.
     pub is_behind_link: bool,
     pub size: u64,
+    /// Its permission bits.
+    pub mode: u32,
     /// Up to `HEAD` of its first bytes.
     pub head: &'a [u8],
     /// All its bytes.

@@ -242,7 +242,7 @@ impl<T> Reader<'_, T> {
             };
             for file in files {
                 let mut from_start = whole;
-                let data = Data::of_span(&mut from_start);
+                let data = Data { mode: data.mode, ..Data::of_span(&mut from_start) };
                 if let Outcome::Read(result) = self.file(place.of_member(file), data)? {
                     contents.append(result);
                 }
@@ -260,8 +260,9 @@ impl<T> Reader<'_, T> {
             return self.inner_archive(place, Data { stream, ..data });
         }
         let Place { path, number, is_behind_link, .. } = place;
-        let Data { size, stored, .. } = data;
-        let member = Member { path, number, is_behind_link, size, head: &head, stream, stored };
+        let Data { size, mode, stored, .. } = data;
+        let member =
+            Member { path, number, is_behind_link, size, mode, head: &head, stream, stored };
         let files = Vec::from_iter((self.read_member)(member)?);
         Ok(Outcome::Read(Contents { files, ..Contents::new() }))
     }

@@ -27,6 +27,8 @@ pub(crate) enum Cause {
         here: PlatformName,
         matched: PlatformName,
     },
+    /// A sysroot hides this line of the system's config.
+    Banned(String),
     Vanished,
     /// XRT reported success, and the card does not hold the binary.
     NotHeld {
@@ -111,6 +113,7 @@ impl Cause {
             | Self::OwnHandles
             | Self::Xrt(_, Fault::Short(_)) => Blame::FileOrProcess,
             Self::OtherCard { .. }
+            | Self::Banned(_)
             | Self::Xrt(_, Fault::Unlisted | Fault::StaleList)
             | Self::Xrt(_, Fault::Refused(Refusal { step: Step::Open, .. })) => Blame::Card,
             // A card that hangs, crashes XRT or goes down may have been brought down by the binary.
@@ -141,6 +144,7 @@ impl Cause {
                 format!("XRT calls this card {here}, but it was matched as {matched}"),
                 "use a sysroot that shows this very host",
             ),
+            Self::Banned(ban) => (format!("the device is {ban}"), "change that line of the config"),
             Self::Vanished => (
                 "the card disappeared during the load, as in a reset".into(),
                 "see `dmesg`, and load it again once `xclmatch devices` lists it",

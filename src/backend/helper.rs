@@ -79,7 +79,7 @@ fn start_xrt(downloads: &[Download]) -> Result<(Helper, XrtView), StartFault> {
         cards.push((download.place(), image.descriptor()));
         descriptors.push(image.descriptor());
         // If this process is killed, the card stays leased until the helper has let go of it too.
-        descriptors.extend(lease.iter().map(|lease| lease.descriptor()));
+        descriptors.extend(lease.iter().flat_map(|lease| lease.descriptors()));
     }
     let mut command = command(descriptors);
     bypass_loader(&mut command);

@@ -140,7 +140,7 @@ impl Devices {
 /// How a binary and a device are chosen.
 #[derive(clap::Args)]
 pub(super) struct Choosing {
-    /// Take the newest build, also where an older one is loaded already
+    /// Where several designs share a kernel's name, take the one that was built last
     #[arg(long)]
     pub newest: bool,
     /// Accept a pair whose verdict is `unknown`. A wrong download can crash the host
@@ -153,6 +153,9 @@ pub(super) struct Choosing {
 
 #[derive(clap::Args)]
 pub(super) struct Downloads {
+    /// Queue this long for a busy device, in place of failing
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
+    pub wait: Duration,
     /// Give up on a card whose download takes longer
     #[arg(long, value_name = "SECONDS", default_value = TIMEOUT.as_secs().to_string(), value_parser = seconds)]
     pub timeout: Duration,

@@ -17,6 +17,7 @@ use crate::load::gather;
 use crate::matching::survey::Survey;
 use crate::plan::coverage;
 use crate::plan::demand::Demand;
+use crate::plan::drift::Drift;
 use crate::plan::gate::{Gate, GateInputs};
 use crate::text;
 use crate::xclbin::Binary;
@@ -140,7 +141,8 @@ fn doubts(
     demand: &Demand,
     requires_all: bool,
 ) -> Vec<Problem> {
-    let mut doubts = gather::drift(survey.newest_per_kernel(), demand);
+    let drifts = gather::drift(survey.newest_per_kernel(), demand);
+    let mut doubts: Vec<Problem> = drifts.iter().map(Drift::warning).collect();
     // Under --require-all such a binary is the nearest miss of a gap, if it leaves one.
     if !requires_all {
         for binary in survey.binaries.iter().chain(left_out) {

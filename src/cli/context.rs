@@ -1,6 +1,8 @@
 //! The steps that several commands share.
 
+use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
+use std::rc::Rc;
 
 use super::args::{Binaries, Choosing, Listed, Selectors};
 use super::json::report::Report;
@@ -9,7 +11,7 @@ use super::render::screen::{self, Screen};
 use super::{Status, progress};
 use crate::companion::dpu::Dpu;
 use crate::config::Config;
-use crate::error::Error;
+use crate::error::{Error, Problem};
 use crate::load::candidates::{Candidates, Query};
 use crate::load::error::LoadError;
 use crate::load::gather;
@@ -25,6 +27,8 @@ pub(super) struct Context<'a> {
     pub config: &'a Config,
     pub json: bool,
     pub screen: &'a mut Screen,
+    /// The warnings that have been printed, so that a second scan does not repeat them.
+    pub shown: BTreeSet<Problem>,
 }
 
 /// What `scan` and `check` list: a scan, narrowed to the wanted kernels and target.
@@ -54,18 +58,25 @@ pub(super) fn query(binaries: &Binaries, selectors: &Selectors, choosing: &Choos
 impl Context<'_> {
     /// Runs the first stage of a load, with progress on a terminal, and shows its warnings.
     pub(super) fn candidates(
-        &self,
+        &mut self,
         query: Query,
         policy: Policy,
-    ) -> Result<ManuallyDrop<Candidates>, Error> {
+    ) -> Result<ManuallyDrop<Rc<Candidates>>, Error> {
         let config = self.config.clone();
         let candidates =
             progress::while_scanning(|progress| Candidates::scan(query, policy, config, progress))?;
-        for warning in candidates.device_warnings.iter() {
-            screen::warning(warning);
+        self.warn(candidates.problems().chain(&candidates.scan.warnings).cloned());
+        Ok(ManuallyDrop::new(Rc::new(candidates)))
+    }
+
+    /// Prints those warnings that have not been printed yet.
+    pub(super) fn warn(&mut self, warnings: impl IntoIterator<Item = Problem>) {
+        for warning in warnings {
+            if !self.shown.contains(&warning) {
+                screen::warning(&warning);
+                self.shown.insert(warning);
+            }
         }
-        self.show_problems(&candidates.scan);
-        Ok(ManuallyDrop::new(candidates))
     }
 
     /// Reports why `find` or `run` got no device, and gives the exit status for that.
@@ -81,7 +92,7 @@ impl Context<'_> {
             }
             _ => Status::NO,
         };
-        let error = error.into_public([]);
+        let error = error.into_public(&self.shown);
         if self.json {
             self.screen.json(&Report::of_error(&error));
         }

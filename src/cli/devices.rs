@@ -10,7 +10,6 @@ use super::render::screen::Tone;
 use super::render::{cards, opencl};
 use crate::backend::platforms;
 use crate::error::Error;
-use crate::lease::holders;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -33,9 +32,6 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let lists_opencl = args.all || args.properties || args.kind.is_some();
     let mut inventory = args.devices.inventory_with(context.config, lists_opencl)?;
-    if args.devices.is_this_host() {
-        holders::mark_node_locks(&mut inventory.devices, context.config.root());
-    }
     let mut platforms = None;
     if lists_opencl {
         platforms =

@@ -7,10 +7,11 @@ use super::json::report::Report;
 use super::render::screen;
 use crate::device::inventory::Inventory;
 use crate::error::Error;
+use crate::lease::holders;
 use crate::load::candidates::Query;
 use crate::load::image;
-use crate::load::reserve::Reserved;
-use crate::plan::policy::Policy;
+use crate::load::reserve::Reserver;
+use crate::plan::policy::{Leasing, Policy};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -28,19 +29,29 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         count: Some(1),
         ..context::query(&args.binaries, &args.devices.selectors, &args.choosing)
     };
-    let candidates = context.candidates(query, Policy { needs_file: true, ..Policy::default() })?;
-    let reserved = match Reserved::new(&candidates) {
+    let policy = Policy {
+        leasing: Leasing::ForChoice,
+        only_looks: true,
+        needs_file: true,
+        ..Policy::default()
+    };
+    let candidates = context.candidates(query, policy)?;
+    let reserved = match Reserver::new(&candidates).reserve() {
         Ok(reserved) => reserved,
         Err(error) => return Ok(context.give_up(error, &args.choosing)),
     };
     let choice = &reserved.choices()[0];
     let (device, binary) = reserved.pair(choice);
-    let doubts = candidates.warnings(&reserved.allocation.plan);
+    let doubts = reserved.doubts();
     if context.json {
         let catalog = &context.config.catalog;
         let binaries = [image::describe_fully(binary)?];
+        let mut devices = vec![device.clone()];
+        if args.devices.is_this_host() {
+            holders::mark(&mut devices, context.config.root());
+        }
         let inventory = Inventory {
-            devices: vec![device.clone()],
+            devices,
             warnings: [candidates.device_warnings.as_slice(), &doubts].concat(),
             unread_files: Vec::new(),
         };
@@ -50,9 +61,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         context.screen.path(&binary.path);
     }
     context.screen.flush();
-    for warning in doubts.iter() {
-        screen::warning(warning);
-    }
+    context.warn(doubts);
     if let Some(remark) = choice.remark() {
         screen::note(&format!("for {}, {remark}", device.id));
     }

@@ -18,6 +18,7 @@ mod run;
 mod scan;
 mod shells;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -45,7 +46,7 @@ struct Cli {
     /// Read sys/, dev/ and etc/ under DIR [default: $XCLMATCH_SYSROOT, or /]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Common options")]
     sysroot: Option<PathBuf>,
-    /// Use this TOML file in place of the user's and the system's
+    /// Use this TOML file in place of the user's. The system's config still holds
     #[arg(long, global = true, value_name = "FILE", help_heading = "Common options")]
     config: Option<PathBuf>,
 }
@@ -110,7 +111,9 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut screen = Screen::stdout();
     let outcome = Config::load(cli.config.as_deref(), cli.sysroot.as_deref()).and_then(|config| {
-        dispatch(cli.command, &mut Context { config: &config, json: cli.json, screen: &mut screen })
+        let shown = BTreeSet::new();
+        let mut context = Context { config: &config, json: cli.json, screen: &mut screen, shown };
+        dispatch(cli.command, &mut context)
     });
     let mut status = outcome.unwrap_or_else(|error| {
         if cli.json {

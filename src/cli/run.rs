@@ -1,11 +1,11 @@
 //! `xclmatch run`
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io;
 use std::num::NonZeroUsize;
-use std::time::Duration;
 
-use super::args::{Binaries, Choosing, Downloads, Selectors, seconds};
+use super::args::{Binaries, Choosing, Downloads, Selectors};
 use super::context::{self, Context};
 use super::render::screen;
 use super::{Status, progress};
@@ -26,15 +26,16 @@ pub(super) struct Args {
     binaries: Binaries,
     #[command(flatten)]
     selectors: Selectors,
-    /// Let the command see its own cards and no other, so that device 0 is the right one
-    #[arg(long)]
+    /// Fail unless the command can be kept from seeing other cards. Without this flag it is kept from
+    /// them wherever the system allows
+    #[arg(long, overrides_with = "no_confine")]
     confine: bool,
+    /// Let the command see every device
+    #[arg(long)]
+    no_confine: bool,
     /// Lease N cards that take one binary, all or none. {bdf} and {index} are then lists with commas
     #[arg(long, value_name = "N", default_value = "1")]
     count: NonZeroUsize,
-    /// Queue this long for a busy device, in place of failing
-    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
-    wait: Duration,
     #[command(flatten)]
     choosing: Choosing,
     #[command(flatten)]
@@ -51,37 +52,42 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     }
     let query = Query {
         count: Some(args.count.get()),
-        wait: args.wait,
+        wait: args.downloads.wait,
         timeout: args.downloads.timeout,
         switch_app: args.downloads.switch_app,
         ..context::query(&args.binaries, &args.selectors, &args.choosing)
     };
-    let confine = args.confine || context.config.confine;
+    let confine =
+        if args.confine || args.no_confine { Some(args.confine) } else { context.config.confine };
     let policy = Policy {
         leasing: Leasing::ForUse,
         needs_file: true,
         needs_index: true,
         tries_other_cards: true,
         subleases: true,
-        skips_lock_list_if_loaded: confine,
         program_folder: job::program_folder(&args.command[0]),
         ..Policy::default()
     };
     let candidates = context.candidates(query, policy)?;
     let backend = InHelper::for_job(context.config.sysroot.is_some());
-    let on_event = |event: Event| show(event, &backend);
-    let preparation = Preparation { command: &args.command, confine, on_event: &on_event };
-    preparation.check(&candidates)?;
+    let context = RefCell::new(context);
+    let on_event = |event: Event| show(event, &backend, &mut context.borrow_mut());
+    let preparation = Preparation::new(&args.command, confine, &candidates, &on_event)?;
     let job = match progress::while_loading(&backend, || preparation.job(&candidates, &backend)) {
         Ok(job) => job,
-        Err(error) => return Ok(context.give_up(error, &args.choosing)),
+        Err(error) => return Ok(context.borrow_mut().give_up(error, &args.choosing)),
     };
+    let temporary_folder = job.temporary_folder();
     Ok(match supervise::run(job)? {
         End::Ran { status, has_left_processes } => {
             if has_left_processes {
                 screen::note(
                     "the command has left processes running; the lease ends with the last of them",
                 );
+            }
+            if let Some(folder) = temporary_folder.filter(|folder| folder.exists()) {
+                let folder = text::path(&folder);
+                screen::note(&format!("what the job writes in {{dir}} is kept in {folder}"));
             }
             Status(supervise::mirror(status))
         }
@@ -98,7 +104,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     })
 }
 
-fn show(event: Event, backend: &InHelper) {
+fn show(event: Event, backend: &InHelper, context: &mut Context) {
     match event {
         Event::Chosen { binary, device, remark } => {
             screen::note(&format!("{} on {}: {remark}", text::path(&binary.path), device.id));
@@ -107,7 +113,7 @@ fn show(event: Event, backend: &InHelper) {
             screen::xrt_log(&backend.log());
             screen::warning_text(&format!("{device} failed, so another card is sought: {message}"));
         }
-        Event::Warning(warning) => screen::warning(&warning),
+        Event::Warnings(warnings) => context.warn(warnings),
         Event::CardNotNamed => screen::note(
             "the command sees several cards, and is not told which is its own; add --confine, or \
              pass it {index} or {bdf}",

@@ -22,7 +22,9 @@ struct File {
     version: Option<Spanned<u32>>,
     paths: Vec<PathBuf>,
     exclude: Vec<Spanned<String>>,
-    newest: Option<bool>,
+    /// Stored configs may have this key. It does nothing, since only a flag may pick a design by date.
+    #[serde(rename = "newest")]
+    _newest: Option<bool>,
     confine: Option<bool>,
     shell: Vec<Spanned<Shell>>,
     board: Vec<Spanned<EdgeBoard>>,
@@ -47,8 +49,7 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
             .map_err(|cause| mistake(cause).fix("correct that pattern"))?;
         config.exclude.push(pattern.into_inner());
     }
-    config.newest = file.newest.unwrap_or(config.newest);
-    config.confine = file.confine.unwrap_or(config.confine);
+    config.confine = file.confine.or(config.confine);
     source.add_shells(file.shell, &mut config.catalog)?;
     source.add_boards(file.board, &mut config.catalog)?;
     config.lists.add(source.placed(file.allow)?, source.placed(file.ban)?);
@@ -186,7 +187,8 @@ impl<'a> Source<'a> {
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest key.
 fn unknown_key(message: &str) -> Option<(String, String)> {
     let (key, expected) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected ")?;
-    let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+    let mut valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+    valid.retain(|&key| key != "newest");
     let nearness = |valid: &str| strsim::jaro_winkler(&key.to_lowercase(), valid);
     let nearest = valid.iter().max_by(|a, b| nearness(a).total_cmp(&nearness(b)))?;
     Some((

@@ -3,6 +3,7 @@
 mod file;
 pub(crate) mod lists;
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use self::lists::DeviceLists;
@@ -10,10 +11,13 @@ use crate::catalog::Catalog;
 use crate::error::{Error, Problem};
 use crate::os;
 
+const FILE: &str = "xclmatch/config.toml";
+
 /// The settings that discovery and matching go by.
 ///
-/// [`Config::default`] reads no file and no environment variable.
-#[derive(Debug, Clone, Default)]
+/// [`Config::default`] reads no file and no environment variable. A request for this host's devices
+/// obeys the system's allow and ban lists all the same.
+#[derive(Debug, Clone)]
 pub struct Config {
     pub(crate) sysroot: Option<PathBuf>,
     pub(crate) catalog: Catalog,
@@ -22,12 +26,30 @@ pub struct Config {
     files: Vec<PathBuf>,
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) exclude: Vec<String>,
-    pub(crate) newest: bool,
-    pub(crate) confine: bool,
+    /// Whether `run` must confine, or must not. Without the key, it confines wherever it can.
+    pub(crate) confine: Option<bool>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::empty(None, Catalog::default())
+    }
 }
 
 impl Config {
-    /// Reads `file`, or else the user's and the system's config files where they exist.
+    fn empty(sysroot: Option<PathBuf>, catalog: Catalog) -> Self {
+        Self {
+            sysroot,
+            catalog,
+            lists: DeviceLists::default(),
+            files: Vec::new(),
+            paths: Vec::new(),
+            exclude: Vec::new(),
+            confine: None,
+        }
+    }
+
+    /// Reads the system's config files where they exist, and then `file` or else the user's.
     ///
     /// Cards are read under `sysroot`, or else under `XCLMATCH_SYSROOT`, or else under `/`.
     ///
@@ -40,43 +62,74 @@ impl Config {
             return Err(problem.fix("name the folder that holds sys/ and dev/").into());
         }
         let catalog = Catalog::of_host(sysroot.as_deref().unwrap_or(Path::new("/")));
-        // `Self::default` would parse the built-in catalog a second time.
-        let (lists, files, paths, exclude, newest, confine) = Default::default();
-        let mut config = Self { sysroot, catalog, lists, files, paths, exclude, newest, confine };
-        let files = match file {
-            Some(file) => vec![file.to_owned()],
-            None => config.usual_files(),
-        };
+        let mut config = Self::empty(sysroot, catalog);
+        let mut files = config.system_files();
+        if let Some(folders) = os::env_path("XDG_CONFIG_DIRS") {
+            let shared: Vec<PathBuf> = std::env::split_paths(&folders).collect();
+            for path in shared.iter().rev().map(|folder| folder.join(FILE)) {
+                files.retain(|earlier| *earlier != path);
+                files.push(path);
+            }
+        }
+        if file.is_none() {
+            files.extend(users_file());
+        }
         for path in files {
-            if file.is_some() || path.exists() {
+            if config.must_read(&path) {
                 file::apply(&path, &mut config)?;
             }
+            config.files.extend(std::path::absolute(path));
+        }
+        if let Some(path) = file {
+            file::apply(path, &mut config)?;
             config.files.extend(std::path::absolute(path));
         }
         Ok(config)
     }
 
+    /// Adds the system's allow and ban lists to settings that were read from no file.
+    pub(crate) fn with_system_lists(mut self) -> Result<Self, Problem> {
+        if self.files.is_empty() {
+            self.files = self.system_files();
+            self.lists = self.current_lists()?;
+        }
+        Ok(self)
+    }
+
     /// The allow and ban lists as the files have them now. A pipe cannot be read again.
     pub(crate) fn current_lists(&self) -> Result<DeviceLists, Problem> {
         let mut lists = DeviceLists::default();
-        for path in self.files.iter().filter(|path| path.is_file()) {
-            file::add_lists(path, &mut lists)?;
+        for path in &self.files {
+            let is_pipe = path.exists() && !path.is_file();
+            if self.must_read(path) && !is_pipe {
+                file::add_lists(path, &mut lists)?;
+            }
         }
         Ok(lists)
     }
 
-    /// Where config files may be, the weakest first.
-    fn usual_files(&self) -> Vec<PathBuf> {
-        let shared = os::env_path("XDG_CONFIG_DIRS").unwrap_or_else(|| self.root().join("etc/xdg"));
-        let user =
-            os::env_path("XDG_CONFIG_HOME").or_else(|| Some(os::env_path("HOME")?.join(".config")));
-        let mut folders: Vec<PathBuf> = user.into_iter().collect();
-        folders.extend(std::env::split_paths(&shared));
-        folders.push(self.root().join("etc"));
-        folders.iter().rev().map(|folder| folder.join("xclmatch/config.toml")).collect()
+    /// Returns the files that no flag and no variable can take away, the weaker first.
+    fn system_files(&self) -> Vec<PathBuf> {
+        vec![self.root().join("etc").join(FILE), self.root().join("etc/xdg").join(FILE)]
+    }
+
+    /// A system's file that lies in a closed folder may hold bans, so it is not taken for absent.
+    fn must_read(&self, path: &Path) -> bool {
+        match path.try_exists() {
+            Ok(exists) => exists,
+            Err(error) => {
+                error.kind() == ErrorKind::PermissionDenied
+                    && self.system_files().iter().any(|file| file == path)
+            }
+        }
     }
 
     pub(crate) fn root(&self) -> &Path {
         self.sysroot.as_deref().unwrap_or(Path::new("/"))
     }
+}
+
+fn users_file() -> Option<PathBuf> {
+    let in_home = || Some(os::env_path("HOME")?.join(".config"));
+    Some(os::env_path("XDG_CONFIG_HOME").or_else(in_home)?.join(FILE))
 }

@@ -16,7 +16,7 @@ pub struct Holder {
     pub pid: Option<u32>,
     /// Its user's name, or else the number.
     pub user: Option<String>,
-    /// Its command line.
+    /// The name of its program, without any argument.
     pub command: Option<String>,
     /// When it took the lease, in Unix seconds.
     pub since: Option<u64>,

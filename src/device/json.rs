@@ -43,8 +43,7 @@ pub(crate) struct Device {
     emulation: Option<Emulation>,
     /// The processor that would run a binary's ELF code.
     processor: Option<Processor>,
-    /// Whether its driver would take a binary now. It is `ready` also while a job holds the
-    /// device's lease, so a free device is one that is `ready` and has no `lease`.
+    /// Its condition. A free device is one that is `ready`.
     state: State,
     /// The binaries on it: at most one, except where the driver has slots.
     loaded_uuids: Vec<Uuid>,
@@ -57,7 +56,7 @@ pub(crate) struct Device {
     /// The attribute in sysfs that could not be read, and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     unreadable: Option<String>,
-    /// Who has leased it. Neither `state` nor any verdict depends on that.
+    /// Who has leased it. No verdict depends on that.
     #[serde(skip_serializing_if = "Option::is_none")]
     lease: Option<Holder>,
     /// XRT's index for it, where that was asked for and XRT lists it.
@@ -180,7 +179,7 @@ struct Holder {
     pid: Option<u32>,
     /// Its user's name, or else the number.
     user: Option<String>,
-    /// Its command line.
+    /// The name of its program, without any argument.
     command: Option<String>,
     /// When it took the lease, in Unix seconds.
     since: Option<u64>,

@@ -76,8 +76,7 @@ pub struct Device {
     pub emulation: Option<Emulation>,
     /// The processor that would run a binary's ELF code.
     pub processor: Option<Processor>,
-    /// Whether its driver would take a binary now. It is `ready` also while a job holds the
-    /// device's lease, so a free device is one that is `ready` and has no `lease`.
+    /// Its condition. A free device is one that is `ready`.
     pub state: State,
     /// The binaries on it: at most one, except where the driver has slots.
     pub loaded_uuids: Vec<Uuid>,
@@ -90,7 +89,7 @@ pub struct Device {
     /// The attribute in sysfs that could not be read, and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<String>,
-    /// Who has leased it. Neither `state` nor any verdict depends on that.
+    /// Who has leased it. No verdict depends on that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lease: Option<Holder>,
     /// XRT's index for it, where that was asked for and XRT lists it.
@@ -216,6 +215,14 @@ impl Device {
             self.state = State::BaseShellOnly;
         }
         self
+    }
+
+    /// Records that a job holds it.
+    pub(crate) fn set_lease(&mut self, holder: Holder) {
+        self.lease = Some(holder);
+        if self.state == State::Ready {
+            self.state = State::Leased;
+        }
     }
 
     /// Marks it as banned if the lists say so.

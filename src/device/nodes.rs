@@ -1,8 +1,9 @@
 //! The nodes under `/dev` that belong to XRT's devices.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::sysfs::Pci;
+use super::state::State;
+use super::sysfs::{self, Pci};
 use super::zocl;
 use crate::ids::pci::PciAddress;
 
@@ -17,4 +18,15 @@ pub(crate) fn of_every_device(root: &Path) -> Vec<(Option<PciAddress>, Vec<Strin
     }
     devices.extend(zocl::render_nodes(root).into_iter().map(|node| (None, vec![node])));
     devices
+}
+
+/// Returns the nodes of the cards and the edge boards that this process could open.
+pub(crate) fn of_reachable_cards(root: &Path) -> Vec<PathBuf> {
+    let names = of_every_device(root).into_iter().flat_map(|(_, names)| names);
+    let mut nodes: Vec<PathBuf> = names
+        .filter(|name| name.starts_with("renderD"))
+        .map(|name| Path::new("/dev/dri").join(name))
+        .collect();
+    nodes.retain(|node| sysfs::access(root, Some(node)) == State::Ready);
+    nodes
 }

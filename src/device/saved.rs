@@ -78,6 +78,10 @@ fn inventory(json: &Value) -> Result<Saved, String> {
         let stored = serde_path_to_error::deserialize::<_, super::json::Device>(entry)
             .map_err(|error| at(format!("`{}`: {}", error.path(), error.inner())))?;
         let mut device = Device::from(stored);
+        // Inventories of xclmatch 0.1 call a leased device `ready`.
+        if let Some(holder) = device.lease.take() {
+            device.set_lease(holder);
+        }
         let host = device.host.as_deref().unwrap_or_default();
         for name in [&device.id, device.name.as_str(), host] {
             limits::DEVICE_NAME.check(name.len()).map_err(|exceeded| at(exceeded.into()))?;

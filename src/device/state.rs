@@ -3,11 +3,11 @@
 use crate::text::spelled_enum;
 
 spelled_enum! {
-    /// A device's condition. Every state but `ready` stands in the way of some binary.
+    /// A device's condition. Every state but `ready` and `leased` stands in the way of some binary.
     #[derive(Default)]
     #[non_exhaustive]
     pub enum State {
-        /// Its driver would take a binary. A job may still hold its lease: see `lease`.
+        /// Its driver would take a binary, and no job holds it.
         #[default]
         Ready = "ready",
         /// A process holds its binary, so it takes no other.
@@ -36,6 +36,8 @@ spelled_enum! {
         NoFirmware = "no-firmware",
         /// The card runs something other than a shell of XRT, so no xclbin applies to it.
         OwnDesign = "own-design",
+        /// A job holds it, and it is otherwise `ready`. No verdict depends on that.
+        Leased = "leased",
     }
 }
 

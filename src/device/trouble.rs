@@ -26,7 +26,7 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
     let management = device.address.map_or("ADDRESS".into(), |address| address.slot().to_string());
     let driver = if device.family == Family::Npu { "amdxdna" } else { "xocl" };
     Some(match device.state {
-        State::Ready => return None,
+        State::Ready | State::Leased => return None,
         State::InUse if device.is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
         State::InUse => (
             in_use_by(&device.clients),
@@ -119,7 +119,10 @@ State::OwnDesign => (
             format!(
                 "{node} does not exist here, as in a container that was not given the device"
             ),
-            format!("start the container with `--device {node}`"),
+            format!(
+                "start the container with `--device {node}`; for a job of `xclmatch run`, ask for \
+                 this card too"
+            ),
         ),
     })
 }

@@ -12,7 +12,7 @@ use crate::device::emulation::{Emulation, MODE_VARIABLE};
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
 use crate::device::trouble;
-use crate::device::{Device, sysfs};
+use crate::device::{Device, nodes, sysfs};
 use crate::error::Problem;
 use crate::ids::Family;
 use crate::job::confine;
@@ -75,7 +75,7 @@ pub(crate) fn examine(config: &Config) -> Vec<Finding> {
         findings.push(finding("ban", Ok(message)));
     }
     if config.sysroot.is_none() {
-        findings.push(finding("leases", Ok(leases::visibility().into())));
+        findings.push(finding("leases", leases::visibility()));
     }
     findings.push(finding("confine", confinement(config)));
     findings
@@ -157,11 +157,15 @@ fn locked_memory() -> Result<String, Problem> {
     )
 }
 
-/// It is a fault only where the config asks for it.
+/// It is a fault where the config demands confinement, and where a plain `run` would stop without it.
 fn confinement(config: &Config) -> Result<String, Problem> {
+    let has_several_cards = nodes::of_reachable_cards(config.root()).len() > 1;
     match confine::probe() {
-        Ok(()) => Ok("`run --confine` works here".into()),
-        Err(problem) if config.confine => Err(problem),
+        Ok(()) if config.confine == Some(false) => {
+            Ok("the config turns confinement off, and `run --confine` works here".into())
+        }
+        Ok(()) => Ok("`run` can confine its command here".into()),
+        Err(problem) if config.confine.unwrap_or(has_several_cards) => Err(problem),
         Err(Problem { message, fix, .. }) => {
             Ok(format!("`run --confine` will fail: {message}; {}", fix.unwrap_or_default()))
         }

@@ -147,7 +147,7 @@ fn refusal(error: &io::Error) -> Problem {
     } else {
         (
             "this process may not make a namespace, as in a container or under chroot",
-            "let the container call `unshare` and `mount`, or pass it only its own card and leave out --confine",
+            "let the container call `unshare` and `mount`, or pass it only its own card",
         )
     };
     Problem::new("", format!("cannot confine a command: {cause} ({error})")).fix(fix)

@@ -23,7 +23,7 @@ use super::Job;
 use super::confine::Confinement;
 use super::process_tree::{self, reap};
 use super::signals::{Received, Witness};
-use crate::lease::inherited::Inherited;
+use crate::lease::inherited::Grant;
 use crate::os;
 use crate::os::helper::{receive, send};
 
@@ -55,15 +55,22 @@ pub(super) fn keep(mut job: Job, channel: &UnixStream, mask: SigSet) {
         let _ = send(channel, &KeeperEvent::Unconfined(problem.to_string()));
         return;
     }
-    let (variables, _sign_of_life) = Inherited::read(&job.root).hand_on(&job.values.ids, &job.root);
-    match run_command(&job, variables, channel, mask) {
+    let grant = match Grant::new(&job.values.ids) {
+        Ok(grant) => grant,
+        Err(error) => return report_unstarted(&error, channel),
+    };
+    match run_command(&job, &grant, channel, mask) {
         Err(error) => return report_unstarted(&error, channel),
         Ok(None) => process_tree::kill_all(&[]),
         Ok(Some(status)) => {
             while let Ok(Some(_)) = reap(libc::WNOHANG) {}
             let has_left_processes = process_tree::has_children();
-            for lease in &mut job.leases {
-                if has_left_processes { lease.adopt() } else { lease.release() }
+            if has_left_processes {
+                for lease in &mut job.leases {
+                    lease.adopt();
+                }
+            } else {
+                release(&job, &grant);
             }
             let _ = send(channel, &KeeperEvent::Ended { status, has_left_processes });
             // A SIGKILL for the whole group may end the command a moment before it ends `run`.
@@ -74,6 +81,11 @@ pub(super) fn keep(mut job: Job, channel: &UnixStream, mask: SigSet) {
         }
     }
     while reap(0).is_ok() {}
+    release(&job, &grant);
+}
+
+fn release(job: &Job, grant: &Grant) {
+    grant.withdraw();
     for lease in &job.leases {
         lease.release();
     }
@@ -87,22 +99,22 @@ fn report_unstarted(error: &io::Error, channel: &UnixStream) {
 /// Gives the command's status, or `None` if `run` dies first.
 fn run_command(
     job: &Job,
-    variables: [(&str, String); 3],
+    grant: &Grant,
     channel: &UnixStream,
     mask: SigSet,
 ) -> io::Result<Option<i32>> {
     prctl::set_child_subreaper(true)?;
     let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
     let child_signals = SignalFd::with_flags(&SigSet::from(Signal::SIGCHLD), flags)?;
-    for lease in &job.leases {
+    for descriptor in job.leases.iter().flat_map(|lease| lease.descriptors()) {
         // The job holds its leases itself too, in case this process is killed along with `run`.
-        // SAFETY: the lease keeps its descriptor open.
-        let lock = unsafe { BorrowedFd::borrow_raw(lease.descriptor()) };
+        // SAFETY: the lease keeps its descriptors open.
+        let lock = unsafe { BorrowedFd::borrow_raw(descriptor) };
         fcntl(lock, FcntlArg::F_SETFD(FdFlag::empty()))?;
     }
     let arguments = job.values.fill(&job.command).map_err(io::Error::other)?;
     let mut command = Command::new(&arguments[0]);
-    command.args(&arguments[1..]).envs(job.values.variables()).envs(variables);
+    command.args(&arguments[1..]).envs(job.values.variables()).envs([grant.variable.clone()]);
 
     let mut witness = Witness::start()?;
     let command = start(command, channel, mask)?;

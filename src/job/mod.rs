@@ -9,6 +9,7 @@ mod process_tree;
 mod signals;
 pub(crate) mod supervise;
 mod unpacked;
+mod view;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -26,11 +27,16 @@ pub(crate) struct Job {
     command: Vec<OsString>,
     values: Values,
     leases: Vec<Lease>,
-    /// The folder that holds `sys/`.
-    root: PathBuf,
     confinement: Option<Confinement>,
     /// It lasts as long as the job.
-    _unpacked: Option<Unpacked>,
+    unpacked: Option<Unpacked>,
+}
+
+impl Job {
+    /// Returns the temporary folder of the job. It outlasts the job if that writes anything there.
+    pub(crate) fn temporary_folder(&self) -> Option<PathBuf> {
+        Some(self.unpacked.as_ref()?.folder.clone())
+    }
 }
 
 /// Returns the folder of the program that a command would run, where XRT will look for

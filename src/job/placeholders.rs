@@ -18,10 +18,12 @@ const RUN_AFTER_C: [&str; 13] = [
     "sh", "ash", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish", "su", "runuser", "flock",
     "script",
 ];
+/// These programs join all their words into one script.
+const JOIN_WORDS: [&str; 4] = ["ssh", "rsh", "watch", "parallel"];
 
 pub(super) struct Values {
     pub path: PathBuf,
-    /// The checked bytes of a binary that has no file of its own. They stand in for `path`.
+    /// The checked bytes of a binary that no file holds. They stand in for `path`.
     pub image: Option<Arc<Sealed>>,
     /// The ids and the indexes of the devices, each with commas between.
     pub ids: String,
@@ -59,14 +61,6 @@ fn pieces(word: &OsStr) -> Vec<Piece> {
     pieces
 }
 
-/// Returns true if a command is told anything, by a placeholder or by a variable that it names.
-pub(super) fn are_used(command: &[OsString]) -> bool {
-    command.iter().any(|word| {
-        word.to_string_lossy().contains("XCLMATCH_")
-            || pieces(word).iter().any(|piece| matches!(piece, Piece::Placeholder(_)))
-    })
-}
-
 /// Returns true if a command has this placeholder, or names its variable.
 pub(super) fn is_used(name: &'static str, command: &[OsString]) -> bool {
     command
@@ -81,6 +75,9 @@ pub(super) fn has_placeholder(name: &'static str, word: &OsStr) -> bool {
 /// Returns true if a word, which comes after `earlier` in the command, will be run as a script.
 fn is_script(word: &OsStr, earlier: &[OsString]) -> bool {
     if word.as_bytes().iter().any(|byte| b" \t\n;|&<>()$`".contains(byte)) {
+        return true;
+    }
+    if earlier.iter().any(|word| JOIN_WORDS.contains(&os::file_name(word.as_ref()))) {
         return true;
     }
     let mut options =

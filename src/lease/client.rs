@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use std::{io, mem, process};
@@ -12,7 +12,7 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use super::inherited::Inherited;
 use super::lock::Lock;
 use super::notice::{self, Notice, Notices, Posted, Role};
-use super::{Lease, holders, node_lock};
+use super::{Lease, holders};
 use crate::device::Device;
 use crate::error::Problem;
 use crate::os;
@@ -24,29 +24,27 @@ use crate::plan::standing::Exclusion;
 /// A waiter wakes at least this often, to show that it has not been stopped.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 
-pub(crate) struct LeaseClient<'a> {
-    root: &'a Path,
-    policy: &'a Policy,
+pub(crate) struct LeaseClient {
+    root: PathBuf,
+    policy: Policy,
     inherited: Inherited,
     /// A job keeps its ticket from first to last, even if a card fails it.
     ticket: Option<Ticket>,
-    /// The notices and the kernel's list of locks, as they were last read.
+    /// The notices, as they were last read.
     notices: Notices,
-    lock_list: Option<String>,
     /// This job's own notices in the queues.
     posted: Vec<Posted>,
     watched: HashMap<Notice, OwnedFd>,
 }
 
-impl<'a> LeaseClient<'a> {
-    pub(crate) fn new(root: &'a Path, policy: &'a Policy) -> Self {
+impl LeaseClient {
+    pub(crate) fn new(root: &Path, policy: &Policy) -> Self {
         Self {
-            root,
-            policy,
-            inherited: Inherited::read(root),
+            root: root.into(),
+            policy: policy.clone(),
+            inherited: Inherited::default(),
             ticket: None,
             notices: Notices::default(),
-            lock_list: None,
             posted: Vec::new(),
             watched: HashMap::new(),
         }
@@ -59,14 +57,14 @@ impl<'a> LeaseClient<'a> {
         if self.policy.leasing == Leasing::Never || (depth > 0 && !self.policy.subleases) {
             return Ok(None);
         }
-        Ok(Lock::open(device, self.root)?.map(|lock| (lock, depth)))
+        Ok(Lock::open(device, &self.root)?.map(|lock| (lock, depth)))
     }
 
     /// Reads who holds each device, and who waits for it.
     pub(crate) fn snapshot(&mut self, devices: Vec<Device>) -> Snapshot {
         if self.policy.leasing != Leasing::Never {
+            self.inherited = Inherited::read();
             self.notices = Notices::read();
-            self.lock_list = None;
         }
         let mut all_claims = Vec::new();
         for device in &devices {
@@ -74,10 +72,10 @@ impl<'a> LeaseClient<'a> {
                 Claims { is_inherited: self.inherited.covers(device), ..Claims::default() };
             // A lock that cannot be opened or read shows its error when it is taken.
             if let Ok(Some((lock, depth))) = self.lock(device) {
-                claims.queue = self.notices.queue(&lock.key, depth);
+                claims.queue = self.notices.queue(lock.key, depth);
                 if lock.is_held(depth).unwrap_or(false) {
-                    claims.queue.holder = self.notices.holder(&lock.key, depth).map(|n| n.ticket);
-                    claims.lease = Some(holders::exclusion(&self.notices, &lock.key, depth));
+                    claims.queue.holder = self.notices.holder(lock.key, depth).map(|n| n.ticket);
+                    claims.lease = Some(holders::exclusion(&self.notices, lock.key, depth));
                 }
             }
             all_claims.push(claims);
@@ -92,7 +90,11 @@ impl<'a> LeaseClient<'a> {
         }
     }
 
-    fn draw_ticket<'q>(&mut self, queues: impl IntoIterator<Item = &'q Queue>) -> Ticket {
+    /// Returns the job's ticket. If it has none yet, that is one behind all the jobs in these queues.
+    pub(crate) fn draw_ticket<'q>(
+        &mut self,
+        queues: impl IntoIterator<Item = &'q Queue>,
+    ) -> Ticket {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
         *self.ticket.get_or_insert_with(|| Ticket {
             number: queue::next_number(queues),
@@ -103,40 +105,15 @@ impl<'a> LeaseClient<'a> {
     }
 
     /// Leases a card. It gives `None` for a device that needs no lease.
-    pub(crate) fn take(
-        &mut self,
-        device: &Device,
-        is_loaded: bool,
-    ) -> Result<Option<Lease>, Exclusion> {
+    pub(crate) fn take(&mut self, device: &Device) -> Result<Option<Lease>, Exclusion> {
         let Some((lock, depth)) = self.lock(device).map_err(unleasable)? else { return Ok(None) };
         if !lock.take(depth, self.inherited.depth).map_err(unleasable)? {
-            return Err(holders::exclusion(&Notices::read(), &lock.key, depth));
+            return Err(holders::exclusion(&Notices::read(), lock.key, depth));
         }
-        let ticket = self.draw_ticket([&self.notices.queue(&lock.key, depth)]);
+        let ticket = self.draw_ticket([&self.notices.queue(lock.key, depth)]);
         let role = Role::Holds { uid: nix::unistd::geteuid().as_raw() };
-        let notice = Notice { card: lock.key.clone(), depth, ticket, role, time: notice::now() };
-        let lease = Lease { lock, notice: notice.post().ok(), owner: process::id() };
-        if let (0, Some(node)) = (depth, &device.node) {
-            let skips_list = is_loaded && self.policy.skips_lock_list_if_loaded;
-            self.honour_node_lock(&os::under(self.root, node), skips_list)?;
-        }
-        Ok(Some(lease))
-    }
-
-    /// Fails if xclmatch 0.1.0 holds the card. It looks in the kernel's list first, so that the
-    /// card is not opened.
-    fn honour_node_lock(&mut self, node: &Path, skips_list: bool) -> Result<(), Exclusion> {
-        let mut listed = || {
-            let list = self.lock_list.get_or_insert_with(node_lock::listing);
-            node_lock::holder(list, node).map(holders::of_pid)
-        };
-        if !skips_list && let Some(holder) = listed() {
-            return Err(Exclusion::Leased(holder));
-        }
-        if node_lock::is_held(node).map_err(unleasable)? {
-            return Err(Exclusion::Leased(listed().unwrap_or_default()));
-        }
-        Ok(())
+        let notice = Notice { card: lock.key, depth, ticket, role, time: notice::now() };
+        Ok(Some(Lease { lock, notice: notice.post().ok(), owner: process::id() }))
     }
 
     /// Posts or renews this job's notices. Returns true if it has newly joined the queue.
@@ -181,7 +158,7 @@ impl<'a> LeaseClient<'a> {
             let mut watch = || {
                 let Until::JobLeaves(job) = card.until else { return None };
                 let (lock, _) = self.lock(&snapshot.devices[card.device]).ok()??;
-                let notice = self.notices.of_job(&lock.key, job)?;
+                let notice = self.notices.of_job(lock.key, job)?;
                 old.remove_entry(notice).or_else(|| Some((notice.clone(), notice.watch().ok()?)))
             };
             match watch() {

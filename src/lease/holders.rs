@@ -8,41 +8,26 @@ use std::path::Path;
 use nix::unistd::{Uid, User};
 
 use super::lock::Lock;
-use super::node_lock;
 use super::notice::{Notice, Notices, Role};
 use crate::device::Device;
 use crate::device::holder::Holder;
 use crate::os;
 use crate::plan::standing::Exclusion;
 
-/// Sets the `lease` of each device that has one.
+/// Sets the `lease` and the state of each device that a job holds.
 pub(crate) fn mark(devices: &mut [Device], root: &Path) {
     let notices = LazyCell::new(Notices::read);
     for device in devices {
         if let Ok(Some(lock)) = Lock::open(device, root)
             && lock.is_held(0).unwrap_or(false)
         {
-            device.lease = Some(of_card(&notices, &lock.key, 0));
-        }
-    }
-}
-
-/// Adds the leases of xclmatch 0.1.0, which take some 10 ms to look up.
-pub(crate) fn mark_node_locks(devices: &mut [Device], root: &Path) {
-    let listing = LazyCell::new(node_lock::listing);
-    let notices = LazyCell::new(Notices::read);
-    for device in devices.iter_mut().filter(|device| device.lease.is_none()) {
-        if let (Ok(Some(lock)), Some(node)) = (Lock::open(device, root), &device.node)
-            && let Some(pid) = node_lock::holder(&listing, &os::under(root, node))
-        {
-            let waiting = notices.queue(&lock.key, 0).waiters.len();
-            device.lease = Some(Holder { waiting, ..of_pid(pid) });
+            device.set_lease(of_card(&notices, lock.key, 0));
         }
     }
 }
 
 /// Returns what the lease on a card means for a job of this process.
-pub(super) fn exclusion(notices: &Notices, card: &str, depth: u8) -> Exclusion {
+pub(super) fn exclusion(notices: &Notices, card: u64, depth: u8) -> Exclusion {
     let holder = of_card(notices, card, depth);
     if holder.pid == Some(std::process::id()) {
         Exclusion::OwnLease
@@ -51,36 +36,38 @@ pub(super) fn exclusion(notices: &Notices, card: &str, depth: u8) -> Exclusion {
     }
 }
 
-fn of_card(notices: &Notices, card: &str, depth: u8) -> Holder {
+fn of_card(notices: &Notices, card: u64, depth: u8) -> Holder {
     let waiting = notices.queue(card, depth).waiters.len();
     let Some(&Notice { role: Role::Holds { uid }, ticket, time, .. }) = notices.holder(card, depth)
     else {
         return Holder { waiting, ..Holder::default() };
     };
     // A pid of another namespace would name some other process here.
-    let pid = [0, os::pid_namespace()].contains(&ticket.namespace).then_some(ticket.pid);
-    Holder { since: Some(time), waiting, ..of_process(pid, uid) }
-}
-
-pub(super) fn of_pid(pid: u32) -> Holder {
-    owner(pid).map(|uid| of_process(Some(pid), uid)).unwrap_or_default()
-}
-
-fn owner(pid: u32) -> Option<u32> {
-    Some(fs::metadata(format!("/proc/{pid}")).ok()?.uid())
-}
-
-fn of_process(pid: Option<u32>, uid: u32) -> Holder {
+    let pid = (ticket.namespace == os::pid_namespace()).then_some(ticket.pid);
     let user = match User::from_uid(Uid::from_raw(uid)) {
         Ok(Some(user)) => user.name,
         _ => uid.to_string(),
     };
-    let command = pid.filter(|&pid| owner(pid) == Some(uid)).and_then(command_line);
-    Holder { pid, user: Some(user), command, ..Holder::default() }
+    let command = pid.and_then(|pid| program_name(pid, uid));
+    Holder { pid, user: Some(user), command, since: Some(time), waiting }
 }
 
-fn command_line(pid: u32) -> Option<String> {
-    let words = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    let line = String::from_utf8_lossy(&words).replace('\0', " ").trim().to_owned();
-    (!line.is_empty()).then_some(line)
+/// Returns the name of a process's program, or for `xclmatch run` that of its command. Arguments
+/// may hold secrets, so none is ever told.
+fn program_name(pid: u32, uid: u32) -> Option<String> {
+    let process = Path::new("/proc").join(pid.to_string());
+    if process.metadata().ok()?.uid() != uid {
+        return None;
+    }
+    let own_name = fs::read(process.join("comm")).ok()?;
+    let own_name = String::from_utf8_lossy(&own_name).trim().to_owned();
+    if own_name == "xclmatch" {
+        let line = fs::read(process.join("cmdline")).ok()?;
+        if let Some((_, command)) = String::from_utf8_lossy(&line).split_once("\0--\0") {
+            // A whole command line may have been quoted as one word by mistake.
+            let program = command.split(['\0', ' ', '=']).next()?;
+            return Some(os::file_name(program.as_ref()).to_owned());
+        }
+    }
+    Some(own_name)
 }

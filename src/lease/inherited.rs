@@ -1,44 +1,45 @@
 //! The lease that a `run` above this process holds for it.
 //!
-//! The environment names the devices and their holder. It may outlive the job, so it counts only
-//! while that holder lives.
+//! The environment names the devices, and it may outlive the job. So it also has a random token, and
+//! `run` holds a lock that is named after the token and the device. A device counts only while that
+//! lock is held.
 
-use std::env;
-use std::path::Path;
-
-use nix::errno::Errno;
-use nix::unistd::Pid;
+use std::hash::{BuildHasher, RandomState};
+use std::{env, io};
 
 use super::lock::Lock;
 use crate::device::Device;
-use crate::os;
 
-/// The ids of the devices, with commas between, then a space and the pid of their holder.
-const DEVICES: &str = "XCLMATCH_LEASE";
-/// The pid namespace that this pid belongs to.
-const NAMESPACE: &str = "XCLMATCH_LEASE_NAMESPACE";
-/// How many `run`s there are above, where there are several.
-const DEPTH: &str = "XCLMATCH_LEASE_DEPTH";
+/// It has three words: the ids of the devices with commas between, the token, and the depth.
+const VARIABLE: &str = "XCLMATCH_LEASE";
 
 #[derive(Debug, Default)]
 pub(crate) struct Inherited {
     ids: Vec<String>,
+    /// How many `run`s there are above.
     pub(super) depth: u8,
 }
 
-/// Shows to other pid namespaces that this process lives, for as long as it is kept.
-pub(crate) struct SignOfLife {
-    _locks: Vec<Lock>,
+/// Lets a command use some devices, for as long as it is kept.
+pub(crate) struct Grant {
+    /// The name and the value of the variable that the command needs.
+    pub variable: (&'static str, String),
+    locks: Vec<Lock>,
 }
 
 impl Inherited {
-    pub(crate) fn read(root: &Path) -> Self {
-        let value = env::var(DEVICES).unwrap_or_default();
-        let Some((ids, pid)) = value.split_once(' ') else { return Self::default() };
-        if !pid.parse().is_ok_and(|pid| holder_lives(pid, root)) {
-            return Self::default();
+    pub(crate) fn read() -> Self {
+        let value = env::var(VARIABLE).unwrap_or_default();
+        let words: Vec<&str> = value.split(' ').collect();
+        let &[listed, token, depth] = words.as_slice() else { return Self::default() };
+        let Ok(depth) = depth.parse() else { return Self::default() };
+        let mut ids = Vec::new();
+        for id in listed.split(',') {
+            if grant_lock(id, token, depth).and_then(|lock| lock.is_held(0)).unwrap_or(false) {
+                ids.push(id.to_owned());
+            }
         }
-        Self { ids: ids.split(',').map(str::to_owned).collect(), depth: number(DEPTH).unwrap_or(1) }
+        if ids.is_empty() { Self::default() } else { Self { ids, depth } }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -48,40 +49,30 @@ impl Inherited {
     pub(crate) fn covers(&self, device: &Device) -> bool {
         self.ids.contains(&device.id)
     }
+}
 
-    /// Returns the variables that hand the devices `ids`, which this process holds, on to a
-    /// command.
-    pub(crate) fn hand_on(
-        &self,
-        ids: &str,
-        root: &Path,
-    ) -> ([(&'static str, String); 3], SignOfLife) {
-        let namespace = os::pid_namespace();
-        let pid = std::process::id();
-        let mut locks = Lock::of_process(namespace, pid, root);
-        locks.retain(|lock| lock.take(0, 0).unwrap_or(false));
-        let variables = [
-            (DEVICES, format!("{ids} {pid}")),
-            (NAMESPACE, namespace.to_string()),
-            (DEPTH, self.depth.saturating_add(1).to_string()),
-        ];
-        (variables, SignOfLife { _locks: locks })
+impl Grant {
+    /// Hands on devices that this process holds. `ids` has commas between them.
+    pub(crate) fn new(ids: &str) -> io::Result<Self> {
+        let token = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
+        let depth = Inherited::read().depth.saturating_add(1);
+        let mut locks = Vec::new();
+        for id in ids.split(',') {
+            let lock = grant_lock(id, &token, depth)?;
+            lock.take(0, 0)?;
+            locks.push(lock);
+        }
+        Ok(Self { variable: (VARIABLE, format!("{ids} {token} {depth}")), locks })
+    }
+
+    /// Ends the grant. That must come before the end of the leases that it stands on.
+    pub(crate) fn withdraw(&self) {
+        for lock in &self.locks {
+            lock.release();
+        }
     }
 }
 
-fn number<T: std::str::FromStr>(variable: &str) -> Option<T> {
-    env::var(variable).ok()?.parse().ok()
-}
-
-fn holder_lives(pid: u32, root: &Path) -> bool {
-    match number::<u32>(NAMESPACE) {
-        Some(namespace) if namespace != os::pid_namespace() => {
-            let locks = Lock::of_process(namespace, pid, root);
-            locks.iter().any(|lock| lock.is_held(0).unwrap_or(false))
-        }
-        _ => {
-            let pid = Pid::from_raw(pid.cast_signed());
-            pid.as_raw() > 0 && nix::sys::signal::kill(pid, None) != Err(Errno::ESRCH)
-        }
-    }
+fn grant_lock(id: &str, token: &str, depth: u8) -> io::Result<Lock> {
+    Lock::named(&format!("{id} {token} {depth}"))
 }

@@ -1,21 +1,22 @@
-//! What makes a lease exclusive: a lock on one byte of a folder in sysfs.
+//! What makes a lease exclusive: a lock on one byte of an eventfd, and on one of a folder in sysfs.
 //!
-//! Every user can open that folder, nobody can remove it, and it outlives a rescan of the bus,
-//! which replaces the card's own folder and node. The kernel ends the lock when its last holder
-//! dies, however that dies.
+//! All the eventfds of a kernel share one inode, so a lock on one is seen by every user and in
+//! every container. That is how Linux is built, and it is not promised, so the folder is locked
+//! too. The folder is shared by all who share a mount of sysfs, and it outlives a rescan of the bus.
 //!
-//! A folder opens for reading only, and so takes only shared locks. A card is therefore had by
-//! locking its byte and then finding no other lock on it.
+//! Neither lock opens the card. The kernel ends both when their last holder dies, however that dies.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, RawFd};
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::Duration;
-use std::{io, thread};
 
+use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
+use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use crate::device::Device;
 use crate::ids::Family;
@@ -23,6 +24,8 @@ use crate::os;
 
 /// Each card has a byte for every depth of nested `run`.
 const DEPTHS: i64 = 256;
+/// A file has room for this many cards.
+const PLACES: u64 = 1 << 54;
 const CARDS: &str = "sys/bus/pci/devices";
 const EDGE_BOARDS: &str = "sys/class/drm";
 const FIRST_RENDER_NODE: u64 = 128;
@@ -30,91 +33,142 @@ const FIRST_RENDER_NODE: u64 = 128;
 /// The place of one card's locks.
 #[derive(Debug)]
 pub(super) struct Lock {
-    folder: File,
-    /// Tells the card from all others, those of other sysroots included.
-    pub key: String,
-    first_byte: i64,
+    in_eventfd: Bytes,
+    in_folder: Bytes,
+    /// Tells the card from all others, those of made-up hosts included.
+    pub key: u64,
 }
 
 impl Lock {
-    /// `None` for what is not leased: an NPU is made to be shared, and an emulated device has no
-    /// node.
+    /// Returns `None` for what is not leased: an NPU is made to be shared, and an emulated device
+    /// has no node.
     pub(super) fn open(device: &Device, root: &Path) -> io::Result<Option<Self>> {
         if device.is_zocl() {
             // zocl's node comes and goes with an app, so a board has its usual node's number.
             let number = FIRST_RENDER_NODE + device.number_in_id().unwrap_or(0) as u64;
             // The folder is missing until the kernel has loaded its first driver of that class.
-            let lock = Self::at(&root.join(EDGE_BOARDS), number);
-            return lock.or_else(|_| Self::at(&root.join("sys"), number)).map(Some);
+            let folder = if root.join(EDGE_BOARDS).exists() { EDGE_BOARDS } else { "sys" };
+            return Self::of_card(root, folder, number).map(Some);
         }
         match device.address {
             Some(address) if device.node.is_some() && device.family != Family::Npu => {
-                Ok(Some(Self::at(&root.join(CARDS), address.number())?))
+                Self::of_card(root, CARDS, address.number()).map(Some)
             }
             _ => Ok(None),
         }
     }
 
-    /// Returns the places of a process's own locks, which lie above those of all cards. A container
-    /// may share either folder with its host.
-    pub(super) fn of_process(namespace: u32, pid: u32, root: &Path) -> Vec<Self> {
-        const PID_BITS: u32 = 22;
-        let number = 1 << 54 | u64::from(namespace) << PID_BITS | u64::from(pid % (1 << PID_BITS));
-        [CARDS, EDGE_BOARDS]
-            .iter()
-            .flat_map(|folder| Self::at(&root.join(folder), number))
-            .collect()
+    fn of_card(root: &Path, folder: &str, number: u64) -> io::Result<Self> {
+        let folder = root.join(folder);
+        // Each mount of sysfs has a device number of its own, and they all agree on the inode. Two
+        // made-up hosts may have one inode number too, if they lie on different file systems.
+        let metadata = folder.metadata()?;
+        let is_made_up = root != Path::new("/") && !os::is_kernel_folder(&folder);
+        let file_system = if is_made_up { metadata.dev() } else { 0 };
+        let host = key_of(&format!("{file_system} {}", metadata.ino()));
+        Self::new(host ^ number, &folder, number)
     }
 
-    fn at(folder: &Path, number: u64) -> io::Result<Self> {
-        let folder = File::open(folder)?;
-        let identity = folder.metadata()?;
-        let key = format!("{:x}.{:x}.{number:x}", identity.dev(), identity.ino());
-        Ok(Self { folder, key, first_byte: number.cast_signed() * DEPTHS })
+    /// Returns a lock that stands for no card, and is known only by its name.
+    pub(super) fn named(name: &str) -> io::Result<Self> {
+        let key = key_of(name);
+        Self::new(key, Path::new("/proc"), key)
     }
 
-    /// Whether anyone else has the card at `depth` or deeper.
+    fn new(key: u64, folder: &Path, place_in_folder: u64) -> io::Result<Self> {
+        Ok(Self {
+            in_eventfd: Bytes::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?.into(), key),
+            in_folder: Bytes::new(File::open(folder)?.into(), place_in_folder),
+            key,
+        })
+    }
+
+    /// Returns true if anyone else has the card at `depth` or deeper.
     pub(super) fn is_held(&self, depth: u8) -> io::Result<bool> {
-        let mut range = self.range(libc::F_WRLCK, depth, DEPTHS - i64::from(depth));
-        fcntl(&self.folder, FcntlArg::F_OFD_GETLK(&mut range))?;
-        Ok(i32::from(range.l_type) != libc::F_UNLCK)
+        let depths = i64::from(depth)..DEPTHS;
+        Ok(self.in_eventfd.are_locked(depths.clone())? || self.in_folder.are_locked(depths)?)
     }
 
-    /// Locks the card at `own_depth`, unless anyone has it at `depth` or deeper. Returns false
-    /// if anyone has.
+    /// Locks the card at `own_depth`. Returns false if anyone has it at `depth` or deeper.
     pub(super) fn take(&self, depth: u8, own_depth: u8) -> io::Result<bool> {
-        // Two takers at one moment would each see the other and give up, so they go in turn. One
-        // that was stopped in here is not waited for.
-        for _ in 0..200 {
-            match os::try_lock(&self.folder) {
-                Ok(()) => break,
-                Err(_) => thread::sleep(Duration::from_micros(500)),
-            }
+        let own = i64::from(own_depth);
+        match self.in_eventfd.set(libc::F_WRLCK, i64::from(depth)..DEPTHS) {
+            Err(Errno::EAGAIN | Errno::EACCES) => return Ok(false),
+            result => result?,
         }
-        fcntl(&self.folder, FcntlArg::F_OFD_SETLK(&self.range(libc::F_RDLCK, own_depth, 1)))?;
-        let is_alone = !self.is_held(depth)?;
-        if !is_alone {
+        // A folder opens for reading only, and so takes only shared locks. The card is therefore had
+        // by locking its byte, and then finding no other lock on it.
+        self.in_folder.set(libc::F_RDLCK, own..own + 1)?;
+        if self.is_held(depth)? {
             self.release();
+            return Ok(false);
         }
-        os::unlock(&self.folder);
-        Ok(is_alone)
+        // The deeper bytes are for the jobs that this one starts.
+        self.in_eventfd.set(libc::F_UNLCK, own + 1..DEPTHS)?;
+        Ok(true)
     }
 
-    /// Closing the folder would not do, since a forked child may have it open too.
+    /// Closing the files would not do, since a forked child may have them open too.
     pub(super) fn release(&self) {
-        let _ = fcntl(&self.folder, FcntlArg::F_OFD_SETLK(&self.range(libc::F_UNLCK, 0, DEPTHS)));
+        for bytes in [&self.in_folder, &self.in_eventfd] {
+            let _ = bytes.set(libc::F_UNLCK, 0..DEPTHS);
+        }
     }
 
-    pub(super) fn descriptor(&self) -> RawFd {
-        self.folder.as_raw_fd()
+    pub(super) fn descriptors(&self) -> [RawFd; 2] {
+        [self.in_eventfd.file.as_raw_fd(), self.in_folder.file.as_raw_fd()]
+    }
+}
+
+/// Returns true if this kernel lets one eventfd see the locks of another, as containers need.
+pub(crate) fn is_shared_by_containers() -> io::Result<bool> {
+    let name = format!("probe {} {}", os::pid_namespace(), std::process::id());
+    let holder = Lock::named(&name)?;
+    holder.take(0, 0)?;
+    Ok(Lock::named(&name)?.in_eventfd.are_locked(0..1)?)
+}
+
+/// Hashes with FNV-1a, because every release on a host must arrive at the same byte.
+fn key_of(name: &str) -> u64 {
+    let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
+    for byte in name.bytes() {
+        hash = (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    }
+    hash % PLACES
+}
+
+/// One card's bytes in a file.
+#[derive(Debug)]
+struct Bytes {
+    file: OwnedFd,
+    first: i64,
+}
+
+impl Bytes {
+    fn new(file: OwnedFd, place: u64) -> Self {
+        Self { file, first: place.cast_signed() * DEPTHS }
     }
 
-    fn range(&self, kind: i32, depth: u8, length: i64) -> libc::flock {
+    fn are_locked(&self, depths: Range<i64>) -> nix::Result<bool> {
+        let mut request = self.request(libc::F_WRLCK, depths);
+        fcntl(&self.file, FcntlArg::F_OFD_GETLK(&mut request))?;
+        Ok(i32::from(request.l_type) != libc::F_UNLCK)
+    }
+
+    fn set(&self, kind: i32, depths: Range<i64>) -> nix::Result<()> {
+        // To the kernel, a length of 0 means all the bytes that follow.
+        if !depths.is_empty() {
+            fcntl(&self.file, FcntlArg::F_OFD_SETLK(&self.request(kind, depths)))?;
+        }
+        Ok(())
+    }
+
+    fn request(&self, kind: i32, depths: Range<i64>) -> libc::flock {
         libc::flock {
             l_type: kind as _,
             l_whence: libc::SEEK_SET as _,
-            l_start: (self.first_byte + i64::from(depth)) as _,
-            l_len: length as _,
+            l_start: (self.first + depths.start) as _,
+            l_len: (depths.end - depths.start) as _,
             l_pid: 0,
         }
     }

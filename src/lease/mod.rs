@@ -6,8 +6,7 @@
 pub(crate) mod client;
 pub(crate) mod holders;
 pub(crate) mod inherited;
-mod lock;
-mod node_lock;
+pub(crate) mod lock;
 mod notice;
 
 use std::os::fd::RawFd;
@@ -17,7 +16,7 @@ use self::lock::Lock;
 use self::notice::Posted;
 
 /// Holds a card until it is dropped. If its process dies first, the card stays held for as long as
-/// any child has inherited its descriptor.
+/// any child has inherited its descriptors.
 #[derive(Debug)]
 pub(crate) struct Lease {
     lock: Lock,
@@ -27,8 +26,8 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    pub(crate) fn descriptor(&self) -> RawFd {
-        self.lock.descriptor()
+    pub(crate) fn descriptors(&self) -> [RawFd; 2] {
+        self.lock.descriptors()
     }
 
     /// Ends the lease, also for every process that has a copy of its descriptors.

@@ -21,7 +21,7 @@ const LONGEST_SILENCE: u64 = 3;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Notice {
     /// The key of the card's lock.
-    pub card: String,
+    pub card: u64,
     /// How many `run`s above the job hold the card.
     pub depth: u8,
     pub ticket: Ticket,
@@ -52,7 +52,6 @@ impl Posted {
 }
 
 impl Notice {
-    /// xclmatch 0.1.1 writes and reads the same names, without the last field.
     fn name(&self) -> String {
         let Self { card, depth, ticket: Ticket { number, pid, serial, namespace }, role, time } =
             self;
@@ -61,12 +60,12 @@ impl Notice {
             Role::Waits { binary } => ("waits", binary.unwrap_or(0)),
         };
         let job = format!("{depth:x}/{number:x}/{pid:x}/{serial:x}");
-        format!("{PREFIX}{card}/{role}/{job}/{detail:x}/{time:x}/{namespace:x}")
+        format!("{PREFIX}{card:x}/{role}/{job}/{detail:x}/{time:x}/{namespace:x}")
     }
 
     fn parse(name: &str) -> Option<Self> {
         let mut fields = name.strip_prefix(PREFIX)?.split('/');
-        let card = fields.next()?.to_owned();
+        let card = u64::from_str_radix(fields.next()?, 16).ok()?;
         let role = fields.next()?;
         let mut next = || u64::from_str_radix(fields.next()?, 16).ok();
         let depth = next()?.try_into().ok()?;
@@ -75,7 +74,7 @@ impl Notice {
         let serial = next()?.try_into().ok()?;
         let detail = next()?;
         let time = next()?;
-        let namespace = next().unwrap_or(0).try_into().ok()?;
+        let namespace = next()?.try_into().ok()?;
         let role = match role {
             "holds" => Role::Holds { uid: detail.try_into().ok()? },
             "waits" => Role::Waits { binary: (detail != 0).then_some(detail) },
@@ -91,7 +90,7 @@ impl Notice {
     }
 
     /// Returns a socket that becomes readable when the notice goes. This fails if it has gone
-    /// already, or is one of xclmatch 0.1.1.
+    /// already.
     pub(super) fn watch(&self) -> nix::Result<OwnedFd> {
         let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
         let watcher = socket::socket(AddressFamily::Unix, SockType::Stream, flags, None)?;
@@ -116,7 +115,7 @@ impl Notices {
 
     /// Returns the outermost holder of a card at `depth` or deeper. A forked child may keep the
     /// notice of a lease that has ended, so the latest counts.
-    pub(super) fn holder(&self, card: &str, depth: u8) -> Option<&Notice> {
+    pub(super) fn holder(&self, card: u64, depth: u8) -> Option<&Notice> {
         let holders = self.0.iter().filter(|notice| {
             matches!(notice.role, Role::Holds { .. })
                 && notice.card == card
@@ -126,12 +125,12 @@ impl Notices {
     }
 
     /// Returns the latest notice of a job on a card.
-    pub(super) fn of_job(&self, card: &str, job: Ticket) -> Option<&Notice> {
+    pub(super) fn of_job(&self, card: u64, job: Ticket) -> Option<&Notice> {
         self.0.iter().rfind(|notice| notice.card == card && notice.ticket == job)
     }
 
     /// Returns the waiters that are awake. The holder is left for the caller to fill in.
-    pub(super) fn queue(&self, card: &str, depth: u8) -> Queue {
+    pub(super) fn queue(&self, card: u64, depth: u8) -> Queue {
         let now = now();
         let mut waiters = Vec::new();
         for notice in self.0.iter().filter(|notice| notice.card == card && notice.depth == depth) {

@@ -1,14 +1,14 @@
 //! The first stage: a query, with its settings read and its binaries found.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::gather;
 use crate::backend::order;
-use crate::companion::Companion;
 use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::selector;
@@ -16,7 +16,9 @@ use crate::error::{Error, Problem};
 use crate::plan::choice::Plan;
 use crate::plan::choose::Planner;
 use crate::plan::demand::Demand;
+use crate::plan::drift::Drift;
 use crate::plan::policy::{Leasing, Policy};
+use crate::scan::damaged::Damaged;
 use crate::scan::search::Search;
 use crate::scan::{Progress, Scan};
 use crate::text;
@@ -72,13 +74,13 @@ impl Candidates {
     pub(crate) fn scan(
         mut query: Query,
         mut policy: Policy,
-        config: Config,
+        mut config: Config,
         progress: &Progress,
     ) -> Result<Self, Error> {
-        let mut demand = Demand {
+        let demand = Demand {
             count: query.count,
             force: query.force,
-            newest: query.newest || config.newest,
+            newest: query.newest,
             switch_app: query.switch_app,
             ..Demand::for_kernels(&query.kernels)?
         };
@@ -88,32 +90,76 @@ impl Candidates {
                 policy.stays_in_job = false;
                 saved.clone()
             }
-            None => this_host(&config, &policy, selector::has_index(&query.selectors)),
+            None => {
+                config = config.with_system_lists()?;
+                this_host(&config, &policy, selector::has_index(&query.selectors))
+            }
         };
         // A selector that names no device is refused before a long scan.
         let Inventory { devices, warnings, .. } = devices.select(&query.selectors, &config)?;
         // Indexes shift when a card leaves the bus, and the job must stay with the card it named.
         selector::pin_indexes(&mut query.selectors, &devices);
 
+        let scan = Scan::default();
+        Self { query, policy, config, scan, device_warnings: warnings, demand }.with_scan(progress)
+    }
+
+    fn with_scan(mut self, progress: &Progress) -> Result<Self, Error> {
+        let Self { query, policy, config, demand, .. } = &mut self;
         let mut search = query.search.clone();
         // Bytes take the place of the usual search paths.
         if query.in_memory.is_empty() || !search.paths.is_empty() {
-            search = search.with_config(&config);
+            search = search.with_config(config);
         }
-        let mut scan = gather::scan(&search, &mut demand, policy.describes_all, progress)?
+        let mut scan = gather::scan(&search, demand, policy.describes_all, progress)?
             .fail_on_named_problem()?;
         for (name, bytes) in &query.in_memory {
             let binary = Binary::from_bytes(name, &bytes.0)?;
             scan.binaries.push(Binary { in_memory: Some(bytes.clone()), ..binary });
         }
         if !scan.missing_designs.is_empty() && scan.binaries.is_empty() {
-            return Err(Error::NoFit(text::join(&scan.missing_designs, "\n")));
+            let causes = scan.missing_designs.iter().chain(scan.problems.iter().take(3));
+            return Err(Error::NoFit(text::join(causes, "\n")));
         }
         scan.warnings.append(&mut scan.missing_designs);
         if policy.needs_file {
             scan.leave_out_embedded();
         }
-        Ok(Self { query, policy, config, scan, device_warnings: warnings, demand })
+        self.scan = scan;
+        Ok(self)
+    }
+
+    /// Finds the binaries again, since they may have been rebuilt during a wait.
+    pub(crate) fn rescan(&self) -> Result<Self, Error> {
+        let unscanned = Self {
+            query: self.query.clone(),
+            policy: self.policy.clone(),
+            config: self.config.clone(),
+            scan: Scan::default(),
+            device_warnings: self.device_warnings.clone(),
+            demand: self.demand.clone(),
+        };
+        let mut fresh = unscanned.with_scan(&Progress::default())?;
+        // A build tool may delete its output first. An older build must not stand in for it then.
+        let scan = &mut fresh.scan;
+        let mut present: HashSet<&Path> = scan.binaries.iter().map(|one| &*one.path).collect();
+        present.extend(scan.problems.iter().map(|problem| &*problem.path));
+        let mut removed: Vec<&Binary> = self.scan.binaries.iter().collect();
+        removed.retain(|one| !present.contains(&*one.path));
+        for gone in removed {
+            let is_successor = |now: &Binary| {
+                now.built >= gone.built
+                    && now.platform == gone.platform
+                    && now.kernel_names().eq(gone.kernel_names())
+            };
+            if !scan.binaries.iter().any(is_successor) {
+                let problem = Problem::new(&gone.path, "it was removed while this job waited")
+                    .fix("start the job again when its build has finished");
+                scan.problems.push(problem.clone());
+                scan.damaged.push(Damaged::new(problem, Some(gone.clone())));
+            }
+        }
+        Ok(fresh)
     }
 
     /// Returns the selected devices as they are now. One that has left the bus is missing.
@@ -133,21 +179,19 @@ impl Candidates {
         }
     }
 
-    /// Warns of each chosen binary's companions that do not go with it, and where the binaries that
-    /// devices would get differ in a kernel's arguments.
-    pub(crate) fn warnings(&self, plan: &Plan) -> Vec<Problem> {
+    /// Returns what went wrong in finding the devices and the binaries. One of these may be the very
+    /// reason that nothing fits.
+    pub(crate) fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.device_warnings.iter().chain(&self.scan.problems)
+    }
+
+    /// Returns where the binaries that devices would get differ in a kernel's arguments.
+    pub(crate) fn drifts(&self, plan: &Plan) -> Vec<Drift> {
         let mut chosen = Vec::new();
         for binary in plan.favourites.iter().map(|&index| &self.scan.binaries[index]) {
             chosen.extend(binary.kernel_names().map(|name| (name, binary)));
         }
-        let mut warnings = gather::drift(chosen, &self.demand);
-        for choice in &plan.choices {
-            warnings.extend(
-                self.scan.binaries[choice.binary].companions.iter().filter_map(Companion::problem),
-            );
-        }
-        warnings.dedup();
-        warnings
+        gather::drift(chosen, &self.demand)
     }
 }
 

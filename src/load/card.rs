@@ -226,7 +226,7 @@ pub struct Cards<C = Card> {
     cards: Vec<C>,
     /// The cards that failed while others served every wanted kernel.
     pub failures: Vec<Failure>,
-    /// Damaged files and other doubts that the scan met.
+    /// The doubts that did not stop the call, such as an old file that is damaged or a busy card.
     pub warnings: Vec<Problem>,
 }
 

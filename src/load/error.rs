@@ -1,5 +1,6 @@
 //! Why a load fails, as data. The words are made in `Display`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::backend::cause::Cause;
@@ -12,7 +13,8 @@ pub(crate) enum LoadError {
     /// The request, a file or the host is at fault, or the caller ended the wait.
     Stopped(Error),
     /// The devices that may be taken do not serve the demand.
-    Unserved { shortfall: Box<Shortfall>, is_busy: bool },
+    /// One of the notes may be the reason.
+    Unserved { shortfall: Box<Shortfall>, is_busy: bool, notes: Vec<Problem> },
     /// Chosen devices failed, and the others do not serve the demand.
     Failed(Vec<Failure>),
 }
@@ -26,15 +28,15 @@ impl LoadError {
         }
     }
 
-    /// Returns the public form. `notes` are added where nothing fits, since one of them may be the
-    /// reason.
-    pub(crate) fn into_public<'a>(self, notes: impl IntoIterator<Item = &'a Problem>) -> Error {
+    /// Returns the public form, without the notes that have been `shown` already.
+    pub(crate) fn into_public(self, shown: &BTreeSet<Problem>) -> Error {
         let mut lines = vec![self.to_string()];
         match self {
             Self::Stopped(error) => error,
             Self::Failed(_) => Error::Device(lines.remove(0)),
-            Self::Unserved { .. } => {
-                lines.extend(notes.into_iter().take(3).map(|note| format!("note: {note}")));
+            Self::Unserved { notes, .. } => {
+                let notes = notes.iter().filter(|note| !shown.contains(note));
+                lines.extend(notes.take(3).map(|note| format!("note: {note}")));
                 Error::NoFit(lines.join("\n"))
             }
         }

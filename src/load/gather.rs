@@ -1,9 +1,9 @@
 //! Finds the binaries for a demand, and reads no more of them than it takes to tell which serve it.
 
 use super::image;
-use crate::error::{Error, Problem};
+use crate::error::Error;
 use crate::plan::demand::Demand;
-use crate::plan::drift;
+use crate::plan::drift::{self, Drift};
 use crate::scan::search::Search;
 use crate::scan::{Progress, Scan};
 use crate::xclbin::Binary;
@@ -42,12 +42,12 @@ fn learn_arguments(demand: &mut Demand, binaries: &[Binary]) -> bool {
     true
 }
 
-/// Warns where these binaries differ in the arguments of the kernel that each is chosen for.
+/// Returns where these binaries differ in the arguments of the kernel that each is chosen for.
 pub(crate) fn drift<'a>(
     chosen: impl IntoIterator<Item = (&'a str, &'a Binary)>,
     demand: &Demand,
-) -> Vec<Problem> {
-    drift::warnings(chosen, demand, |binary| {
+) -> Vec<Drift> {
+    drift::find(chosen, demand, |binary| {
         if binary.is_described_fully {
             Some(binary.clone())
         } else {

@@ -19,6 +19,8 @@ pub struct Selection {
     pub binary: Binary,
     /// Why it fits, and why it was preferred where there was a choice.
     pub reason: String,
+    /// The warnings of the call that made it.
+    pub warnings: Vec<Problem>,
     pub(super) _lease: Option<Arc<Lease>>,
 }
 
@@ -35,7 +37,7 @@ pub struct Loaded<Handles> {
     pub devices: Vec<(Handles, Selection)>,
     /// The devices that failed while others served every wanted kernel.
     pub failures: Vec<Failure>,
-    /// Damaged files and other doubts that the scan met.
+    /// The doubts that did not stop the call, such as an old file that is damaged or a busy card.
     pub warnings: Vec<Problem>,
 }
 

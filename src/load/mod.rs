@@ -18,5 +18,8 @@ pub(crate) mod native_card;
 pub(crate) mod program;
 pub(crate) mod request;
 pub(crate) mod reserve;
+pub(crate) mod reserved;
 pub(crate) mod retry;
+#[cfg(feature = "cli")]
+pub(crate) mod rollout;
 mod switch;

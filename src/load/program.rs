@@ -4,12 +4,13 @@
 //! sends them to, and what that card reports afterwards.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
 use std::slice;
 use std::sync::{Arc, Mutex};
 
 use super::candidates::Candidates;
 use super::image::{self, Image};
-use super::reserve::Reserved;
+use super::reserved::Reserved;
 use super::switch;
 use crate::backend::cause::Cause;
 use crate::backend::{Backend, Download, Fault, order};
@@ -25,10 +26,10 @@ use crate::plan::choose::Planner;
 use crate::plan::signature::REBUILD;
 use crate::xclbin::Binary;
 
-pub(crate) struct Programmed<'a, Handles> {
+pub(crate) struct Programmed<Handles> {
     /// One for each choice of the reservation. The handles are dropped before the leases.
     pub outcomes: Vec<Outcome<Handles>>,
-    pub reserved: Reserved<'a>,
+    pub reserved: Reserved,
 }
 
 pub(crate) type Outcome<Handles> = Result<Ready<Handles>, Cause>;
@@ -56,12 +57,9 @@ struct Checked {
 /// has such a device open says nothing of the host program's own handles.
 static LEFT_OPEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-impl<'a, Handles> Programmed<'a, Handles> {
+impl<Handles> Programmed<Handles> {
     /// Does all the downloads at once. A device that fails leaves the others alone.
-    pub(crate) fn new(
-        mut reserved: Reserved<'a>,
-        backend: &impl Backend<Handles = Handles>,
-    ) -> Self {
+    pub(crate) fn new(mut reserved: Reserved, backend: &impl Backend<Handles = Handles>) -> Self {
         let mut unswitched = switch_apps(&mut reserved);
         let planner = reserved.candidates.planner();
         let config = &reserved.candidates.config;
@@ -110,7 +108,8 @@ impl<'a, Handles> Programmed<'a, Handles> {
 /// Switches each board that needs another app, and puts it in the reservation as it is afterwards.
 /// Gives the cause for each choice whose board was not switched.
 fn switch_apps(reserved: &mut Reserved) -> HashMap<usize, Cause> {
-    let Candidates { config, query, .. } = reserved.candidates;
+    let candidates = Rc::clone(&reserved.candidates);
+    let Candidates { config, query, .. } = &*candidates;
     let mut failures = HashMap::new();
     for (place, choice) in reserved.choices().to_vec().into_iter().enumerate() {
         let Some(switch) = &choice.switch else { continue };
@@ -135,7 +134,7 @@ fn download<B: Backend>(
     checked: Vec<Checked>,
     backend: &B,
 ) -> Vec<(usize, Outcome<B::Handles>)> {
-    let candidates = reserved.candidates;
+    let candidates = &reserved.candidates;
     let planner = reserved.candidates.planner();
     let device_at = |place: usize| reserved.pair(&reserved.choices()[place]).0;
     let mut downloads = Vec::new();
@@ -186,9 +185,19 @@ fn download<B: Backend>(
     outcomes
 }
 
-/// A sysroot might describe another host's card at the same address, and XRT knows no sysroot.
+/// XRT knows no sysroot. One might describe another host's card at the same address, or lack this
+/// host's bans.
 fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
-    if config.sysroot.is_none() || !card.is_for_opencl() {
+    if config.sysroot.is_none() {
+        return Ok(());
+    }
+    let system = Config::default().with_system_lists().map_err(Cause::File)?;
+    if let Some(ban) = system.lists.objection(&card.subject())
+        && Inventory::hardware(&system).iter().any(|real| real.id == card.id)
+    {
+        return Err(Cause::Banned(ban));
+    }
+    if !card.is_for_opencl() {
         return Ok(());
     }
     if card.is_zocl() {

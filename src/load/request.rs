@@ -1,7 +1,9 @@
 //! The library's way into loading: "give me these kernels from these folders".
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +12,8 @@ use super::card::{Card, Cards};
 use super::error::{Failure, LoadError};
 use super::loaded::{Loaded, Selection};
 use super::program::{Programmed, Ready};
-use super::reserve::Reserved;
+use super::reserve::Reserver;
+use super::reserved::Reserved;
 use super::retry::Observer;
 use super::{image, retry};
 use crate::backend::native::Native;
@@ -33,7 +36,7 @@ pub struct Request {
     query: Query,
     one_device: bool,
     switches_app: bool,
-    leasing: Leasing,
+    takes_leases: bool,
     config: Option<Config>,
 }
 
@@ -49,13 +52,7 @@ impl Request {
     /// hold the same ones, as with one named file.
     pub fn any_kernel() -> Self {
         let query = Query { timeout: TIMEOUT, ..Query::default() };
-        Self {
-            query,
-            one_device: false,
-            switches_app: false,
-            leasing: Leasing::ForUse,
-            config: None,
-        }
+        Self { query, one_device: false, switches_app: false, takes_leases: true, config: None }
     }
 
     /// Asks for a further kernel. Kernels in different binaries go to different cards, so that
@@ -118,7 +115,8 @@ impl Request {
         self
     }
 
-    /// Whether the newest build wins over the one that is loaded. The config can ask for that too.
+    /// Whether to take the design that was built last, where several share a kernel's name and
+    /// none is named. Among builds of one design, the newest always wins.
     pub fn newest(mut self, newest: bool) -> Self {
         self.query.newest = newest;
         self
@@ -138,9 +136,10 @@ impl Request {
         self
     }
 
-    /// Whether to lease the devices, and pass over those that others lease or use. The default.
+    /// Whether to lease the devices, which is the default. A request without leases shares a device
+    /// that holds its binary already. It never takes a device from a job that has leased it.
     pub fn lease(mut self, lease: bool) -> Self {
-        self.leasing = if lease { Leasing::ForUse } else { Leasing::Never };
+        self.takes_leases = lease;
         self
     }
 
@@ -172,7 +171,7 @@ impl Request {
         self
     }
 
-    /// Uses these settings, in place of the user's and the system's config files.
+    /// Uses these settings, in place of the config files. The system's allow and ban lists still hold.
     pub fn config(mut self, config: Config) -> Self {
         self.config = Some(config);
         self
@@ -190,14 +189,14 @@ impl Request {
     /// # Errors
     /// [`Error::NoFit`] with the nearest miss, unless every wanted kernel is served.
     pub fn select(&self) -> Result<Vec<Selection>, Error> {
-        let candidates = self.scan(Policy { needs_file: true, ..Policy::default() }, false)?;
-        let reserved =
-            Reserved::new(&candidates).map_err(|error| into_public(error, &candidates))?;
+        let policy = Policy { leasing: Leasing::ForChoice, needs_file: true, ..Policy::default() };
+        let reserved = Reserver::new(&self.scan(policy, false)?).reserve().map_err(into_public)?;
+        let warnings = warnings(&reserved);
         let mut selections = Vec::new();
         for choice in reserved.choices() {
             let (device, binary) = reserved.pair(choice);
             let binary = image::describe_fully(binary)?;
-            selections.push(selection(&reserved, choice, device.clone(), binary));
+            selections.push(selection(&reserved, choice, device.clone(), binary, &warnings));
         }
         Ok(selections)
     }
@@ -239,25 +238,20 @@ impl Request {
         self.load_through(&Native(Arc::new(open)), Policy::default())
     }
 
-    /// Adds to `policy` what all of the library's calls share.
-    fn scan(&self, policy: Policy, switch_app: bool) -> Result<Candidates, Error> {
+    /// Adds to `policy` what all of the library's calls share. Its `leasing` holds for a request
+    /// that takes no lease.
+    fn scan(&self, policy: Policy, switch_app: bool) -> Result<Rc<Candidates>, Error> {
         let config = match &self.config {
             Some(config) => config.clone(),
             None => Config::load(None, None)?,
         };
         let count = if self.one_device { Some(1) } else { self.query.count };
+        let leasing = if self.takes_leases { Leasing::ForUse } else { policy.leasing };
         // An app is switched only under a lease.
-        let leasing = match self.leasing {
-            Leasing::Never if switch_app => Leasing::ForDownload,
-            leasing => leasing,
-        };
-        let policy = Policy { leasing, stays_in_job: true, ..policy };
-        Candidates::scan(
-            Query { count, switch_app, ..self.query.clone() },
-            policy,
-            config,
-            &Progress::default(),
-        )
+        let only_looks = !self.takes_leases && !switch_app;
+        let policy = Policy { leasing, only_looks, stays_in_job: true, ..policy };
+        let query = Query { count, switch_app, ..self.query.clone() };
+        Candidates::scan(query, policy, config, &Progress::default()).map(Rc::new)
     }
 
     fn load_through<B: Backend>(
@@ -269,23 +263,23 @@ impl Request {
             let message = "saved devices cannot be loaded; select among them instead";
             return Err(Error::Usage(message.into()));
         }
+        let policy = Policy { leasing: Leasing::ForDownload, ..policy };
         let candidates = self.scan(policy, self.switches_app)?;
-        let Programmed { outcomes, reserved } = retry::load(&candidates, backend, &NeedsKernel)
-            .map_err(|error| into_public(error, &candidates))?;
+        let Programmed { outcomes, reserved } =
+            retry::load(&candidates, backend, &NeedsKernel).map_err(into_public)?;
+        let warnings = warnings(&reserved);
 
         let mut devices = Vec::new();
         let mut failures = Vec::new();
         for (choice, outcome) in reserved.choices().iter().zip(outcomes) {
             match outcome {
                 Ok(Ready { handles, device, binary, .. }) => {
-                    devices.push((handles, selection(&reserved, choice, device, binary)));
+                    devices
+                        .push((handles, selection(&reserved, choice, device, binary, &warnings)));
                 }
                 Err(cause) => failures.push(Failure::new(&reserved.pair(choice).0.id, &cause)),
             }
         }
-        let scan = &candidates.scan;
-        let doubts = candidates.warnings(&reserved.allocation.plan);
-        let warnings = [scan.problems.as_slice(), &scan.warnings, &doubts].concat();
         #[allow(deprecated)]
         Ok(Loaded { devices, failures, warnings })
     }
@@ -306,13 +300,29 @@ impl Observer for NeedsKernel {
     }
 }
 
-/// Adds the problems of the scan to the error. A damaged file, or a missing emconfig.json, may be
-/// the very reason that nothing fits.
-fn into_public(error: LoadError, candidates: &Candidates) -> Error {
-    error.into_public(candidates.device_warnings.iter().chain(&candidates.scan.problems))
+fn into_public(error: LoadError) -> Error {
+    error.into_public(&BTreeSet::new())
 }
 
-fn selection(reserved: &Reserved, choice: &Choice, device: Device, binary: Binary) -> Selection {
+/// Returns the call's warnings. Where every device was wanted, they name the busy ones.
+fn warnings(reserved: &Reserved) -> Vec<Problem> {
+    let mut warnings = reserved.warnings();
+    if reserved.candidates.query.count.is_none() {
+        for (device, exclusion) in reserved.held_back() {
+            warnings.push(Problem::plain(format!("{} was left out: {exclusion}", device.id)));
+        }
+    }
+    warnings
+}
+
+fn selection(
+    reserved: &Reserved,
+    choice: &Choice,
+    device: Device,
+    binary: Binary,
+    warnings: &[Problem],
+) -> Selection {
     let reason = choice.reason(&binary, &device, &reserved.candidates.config.catalog);
-    Selection { _lease: reserved.leases.get(&device.id).cloned(), device, binary, reason }
+    let _lease = reserved.leases.get(&device.id).cloned();
+    Selection { device, binary, reason, warnings: warnings.into(), _lease }
 }

@@ -1,14 +1,17 @@
-//! The second stage: devices that are chosen and leased.
+//! Chooses devices and leases them, if need be after a wait.
 //!
 //! `plan::decide` makes every decision. The loop here only takes its snapshots, and then leases or
 //! sleeps as it is told.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::candidates::Candidates;
 use super::error::LoadError;
+use super::reserved::Reserved;
 use crate::device::Device;
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
@@ -16,68 +19,43 @@ use crate::error::Error;
 use crate::launch::storage;
 use crate::lease::Lease;
 use crate::lease::client::{HEARTBEAT, LeaseClient};
-use crate::plan::choice::Choice;
 use crate::plan::decide::{Allocation, AwaitedCard, Decision, Snapshot, decide};
-use crate::plan::shortfall::Shortfall;
 use crate::plan::standing::Exclusion;
-use crate::xclbin::Binary;
 
 /// A change in sysfs gives no signal. A job that waits for one looks soon, and then ever less often.
 const SHORTEST_POLL: Duration = Duration::from_millis(4);
 const LONGEST_POLL: Duration = Duration::from_millis(250);
 
-pub(crate) struct Reserved<'a> {
-    pub candidates: &'a Candidates,
-    /// All the selected devices, as they were read with the leases held.
-    pub devices: Vec<Device>,
-    pub allocation: Allocation,
-    /// The leases, by device id.
-    pub leases: HashMap<String, Arc<Lease>>,
-}
-
-impl<'a> Reserved<'a> {
-    pub(crate) fn new(candidates: &'a Candidates) -> Result<Self, LoadError> {
-        Reserver::new(candidates).reserve()
-    }
-
-    pub(crate) fn choices(&self) -> &[Choice] {
-        &self.allocation.plan.choices
-    }
-
-    pub(crate) fn pair(&self, choice: &Choice) -> (&Device, &'a Binary) {
-        (&self.devices[choice.device], &self.candidates.scan.binaries[choice.binary])
-    }
-
-    /// Returns what is left unserved. Only a policy that accepts a shortfall gets this far with
-    /// one.
-    pub(crate) fn shortfall(&self) -> Option<LoadError> {
-        let is_short = !self.allocation.plan.is_complete();
-        is_short.then(|| unserved(self.candidates, &self.devices, &self.allocation))
-    }
-}
-
-fn unserved(candidates: &Candidates, devices: &[Device], allocation: &Allocation) -> LoadError {
-    let shortfall = Box::new(Shortfall::new(candidates.planner(), devices, allocation));
-    LoadError::Unserved { shortfall, is_busy: allocation.is_busy }
-}
+/// After a wait, a file that cannot be used may be in the middle of a copy. The job gives up on it
+/// once it has stayed the same for this long.
+const COPY_PAUSE: Duration = Duration::from_secs(5);
 
 /// Makes reservations for one query. It keeps its place in the queue from one to the next.
-pub(super) struct Reserver<'a> {
-    candidates: &'a Candidates,
-    client: LeaseClient<'a>,
+pub(crate) struct Reserver {
+    /// What the job found when it began.
+    first_scan: Rc<Candidates>,
+    candidates: Rc<Candidates>,
+    /// Whether the job has slept since the binaries were found.
+    is_scan_stale: bool,
+    /// Why the binaries last could not be used, and since when that has been the reason.
+    last_trouble: Option<(String, Instant)>,
+    client: LeaseClient,
     /// What the job has learnt of devices, by id. The temporary ones are forgotten after a sleep.
-    pub own_exclusions: HashMap<String, Exclusion>,
+    pub(super) own_exclusions: HashMap<String, Exclusion>,
     /// When the job began to wait.
-    pub since: Instant,
+    pub(super) since: Instant,
     /// The cards that the job waits for, as it last saw them.
     awaited: Vec<Device>,
     poll: Duration,
 }
 
-impl<'a> Reserver<'a> {
-    pub(super) fn new(candidates: &'a Candidates) -> Self {
+impl Reserver {
+    pub(crate) fn new(candidates: &Rc<Candidates>) -> Self {
         Self {
-            candidates,
+            first_scan: Rc::clone(candidates),
+            candidates: Rc::clone(candidates),
+            is_scan_stale: false,
+            last_trouble: None,
             client: LeaseClient::new(candidates.config.root(), &candidates.policy),
             own_exclusions: HashMap::new(),
             since: Instant::now(),
@@ -86,34 +64,101 @@ impl<'a> Reserver<'a> {
         }
     }
 
-    pub(super) fn reserve(&mut self) -> Result<Reserved<'a>, LoadError> {
-        let candidates = self.candidates;
+    pub(crate) fn reserve(&mut self) -> Result<Reserved, LoadError> {
         let mut leases = HashMap::new();
         loop {
             storage::release_abandoned();
+            let candidates = Rc::clone(&self.candidates);
             let snapshot = self.snapshot(&leases)?;
-            match decide(candidates.planner(), &candidates.policy, &snapshot) {
-                Decision::GiveUp(allocation) => {
-                    return Err(unserved(candidates, &snapshot.devices, &allocation));
+            let (allocation, is_taken) =
+                match decide(candidates.planner(), &candidates.policy, &snapshot) {
+                    Decision::Take(allocation) => (allocation, true),
+                    Decision::GiveUp(allocation) => (allocation, false),
+                    Decision::Wait(allocation, cards) => {
+                        if self.awaited.is_empty() {
+                            refuse_drift(&candidates, &allocation)?;
+                        }
+                        leases.clear();
+                        self.wait(&snapshot, &cards)?;
+                        continue;
+                    }
+                };
+            // A card may change before its lease is taken, so a new lease means a new look.
+            if is_taken && self.lease(&snapshot, &allocation, &mut leases) {
+                continue;
+            }
+            // The job holds its cards while it looks at the files again, and so keeps its place.
+            if self.is_scan_stale && (snapshot.has_time_left || !allocation.plan.choices.is_empty())
+            {
+                self.rescan()?;
+                continue;
+            }
+            refuse_drift(&candidates, &allocation)?;
+
+            let devices = snapshot.devices;
+            let mut reserved = Reserved { candidates, devices, allocation, leases: HashMap::new() };
+            let is_in_vain =
+                !reserved.allocation.plan.is_complete() && !reserved.allocation.is_busy;
+            if let Some(problem) = reserved.suspect().filter(|_| is_taken) {
+                self.allow_for_copy(Error::from(problem).into())?;
+            } else if is_in_vain && reserved.choices().is_empty() && self.may_be_copying(&reserved)
+            {
+                self.allow_for_copy(reserved.unserved())?;
+            } else if is_taken {
+                self.client.leave_queue();
+                for &index in &reserved.allocation.to_lease {
+                    reserved.leases.extend(leases.remove_entry(&reserved.devices[index].id));
                 }
-                Decision::Wait(cards) => {
-                    leases.clear();
-                    self.wait(&snapshot, &cards)?;
-                }
-                // A card may change before its lease is taken, so a new lease means a new look.
-                Decision::Take(allocation) if self.lease(&snapshot, &allocation, &mut leases) => {}
-                Decision::Take(allocation) => {
-                    self.client.leave_queue();
-                    let devices = snapshot.devices;
-                    leases
-                        .retain(|id, _| allocation.to_lease.iter().any(|&i| devices[i].id == *id));
-                    return Ok(Reserved { candidates, devices, allocation, leases });
-                }
+                return Ok(reserved);
+            } else {
+                return Err(reserved.unserved());
             }
         }
     }
 
-    fn time_left(&self) -> Duration {
+    /// Returns true if the job has waited, and some file has been damaged or removed.
+    fn may_be_copying(&self, reserved: &Reserved) -> bool {
+        !self.awaited.is_empty() && !reserved.candidates.scan.damaged.is_empty()
+    }
+
+    fn rescan(&mut self) -> Result<(), LoadError> {
+        let fresh = match self.first_scan.rescan() {
+            Ok(fresh) => fresh,
+            Err(error) => return self.allow_for_copy(error.into()),
+        };
+        // A rollout must not leave its first cards with an older build than its last.
+        let builds =
+            |of: &Candidates| of.scan.binaries.iter().map(|one| one.uuid).collect::<Vec<_>>();
+        if builds(&fresh) != builds(&self.candidates) {
+            self.own_exclusions.retain(|_, cause| !matches!(cause, Exclusion::Done(_)));
+        }
+        self.candidates = Rc::new(fresh);
+        self.is_scan_stale = false;
+        Ok(())
+    }
+
+    /// Pauses before another scan, or fails with `trouble` if that is not going away.
+    fn allow_for_copy(&mut self, trouble: LoadError) -> Result<(), LoadError> {
+        // The message of a file that is being copied tells its size, and so it keeps changing.
+        let state = format!("{trouble:?}");
+        self.last_trouble.take_if(|(earlier, _)| *earlier != state);
+        let (_, since) = self.last_trouble.get_or_insert((state, Instant::now()));
+        if since.elapsed() > COPY_PAUSE || self.awaited.is_empty() || self.time_left().is_zero() {
+            return Err(trouble);
+        }
+        thread::sleep(LONGEST_POLL);
+        self.is_scan_stale = true;
+        Ok(self.check_interrupt()?)
+    }
+
+    fn check_interrupt(&self) -> Result<(), Error> {
+        match &self.candidates.query.interrupt {
+            Some(is_interrupted) if is_interrupted.0() => Err(Error::Interrupted),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn time_left(&self) -> Duration {
         self.candidates.query.wait.saturating_sub(self.since.elapsed())
     }
 
@@ -176,14 +221,17 @@ impl<'a> Reserver<'a> {
         allocation: &Allocation,
         leases: &mut HashMap<String, Arc<Lease>>,
     ) -> bool {
+        // A rollout's place must be behind the jobs that wait for its later cards too.
+        if self.candidates.policy.is_rollout {
+            self.client.draw_ticket(snapshot.claims.iter().map(|claims| &claims.queue));
+        }
         let mut has_tried = false;
         for choice in &allocation.plan.choices {
             let device = &snapshot.devices[choice.device];
             if !allocation.to_lease.contains(&choice.device) || leases.contains_key(&device.id) {
                 continue;
             }
-            let is_loaded = device.holds(self.candidates.scan.binaries[choice.binary].uuid);
-            match self.client.take(device, is_loaded) {
+            match self.client.take(device) {
                 Ok(None) => continue,
                 Ok(Some(lease)) => {
                     leases.insert(device.id.clone(), Arc::new(lease));
@@ -211,19 +259,27 @@ impl<'a> Reserver<'a> {
             longest = self.poll.min(if is_costly { HEARTBEAT } else { LONGEST_POLL });
             self.poll = longest * 2;
         }
-        let interrupt = self.candidates.query.interrupt.as_ref();
-        if interrupt.is_some() {
+        if self.candidates.query.interrupt.is_some() {
             longest = longest.min(LONGEST_POLL);
         }
         if self.client.sleep(longest.min(self.time_left())) {
             self.poll = SHORTEST_POLL;
         }
-        if interrupt.is_some_and(|is_interrupted| is_interrupted.0()) {
-            return Err(Error::Interrupted);
-        }
+        self.is_scan_stale = true;
+        self.check_interrupt()?;
         if !self.time_left().is_zero() {
             self.own_exclusions.retain(|_, cause| !cause.is_temporary());
         }
         Ok(())
     }
+}
+
+/// Fails if no one host program could call a kernel on all the devices that might be chosen.
+fn refuse_drift(candidates: &Candidates, allocation: &Allocation) -> Result<(), Error> {
+    for drift in candidates.drifts(&allocation.plan) {
+        if let Some(refusal) = drift.refusal(candidates.planner().demand) {
+            return Err(Error::Usage(refusal));
+        }
+    }
+    Ok(())
 }

@@ -1,12 +1,14 @@
 //! Reserves and programs until the demand is served, or no other try can help.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::time::Instant;
 
 use super::candidates::Candidates;
 use super::error::{Failure, LoadError};
 use super::program::Programmed;
-use super::reserve::{Reserved, Reserver};
+use super::reserve::Reserver;
+use super::reserved::Reserved;
 use crate::backend::Backend;
 use crate::backend::cause::{Blame, Cause};
 use crate::device::Device;
@@ -23,11 +25,11 @@ pub(crate) trait Observer {
     fn card_failed(&self, _failure: &Failure) {}
 }
 
-pub(crate) fn load<'a, B: Backend>(
-    candidates: &'a Candidates,
+pub(crate) fn load<B: Backend>(
+    candidates: &Rc<Candidates>,
     backend: &B,
     observer: &impl Observer,
-) -> Result<Programmed<'a, B::Handles>, LoadError> {
+) -> Result<Programmed<B::Handles>, LoadError> {
     let mut reserver = Reserver::new(candidates);
     let mut suspects = HashSet::new();
     let mut busy = Vec::new();
@@ -45,7 +47,7 @@ pub(crate) fn load<'a, B: Backend>(
         let programmed = Programmed::new(reserved, backend);
         let ready: Vec<&Binary> =
             programmed.outcomes.iter().flatten().map(|one| &one.binary).collect();
-        if candidates.planner().demand.is_met_by(&ready) {
+        if programmed.reserved.candidates.planner().demand.is_met_by(&ready) {
             return Ok(programmed);
         }
 

@@ -19,6 +19,7 @@ use crate::device::edge;
 use crate::device::state::State;
 use crate::device::{Device, zocl};
 use crate::error::Problem;
+use crate::os::signals::{self, HeldSignals};
 use crate::plan::choice::Switch;
 use crate::{os, text};
 
@@ -37,6 +38,8 @@ pub(super) fn perform(
     limit: Duration,
 ) -> Result<Device, Cause> {
     check_may_unload(board, config)?;
+    // Between the two apps the board has none, so the process must not end there.
+    let _held = HeldSignals::new();
     let manager = Manager { id: &board.id, config, limit, transcript: Vec::new() };
     let switched = manager.switch(switch, board, binary).map_err(Cause::Switch)?;
     let Device { host, index, programs_flat, .. } = board.clone();
@@ -172,6 +175,7 @@ fn run_client(arguments: &[&str], limit: Duration) -> io::Result<(bool, String)>
     let mut log = File::from(memfd_create("xclmatch-log", MFdFlags::MFD_CLOEXEC)?);
     let mut command = Command::new(CLIENT);
     command.args(arguments).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    signals::shield(&mut command);
     let mut client = command.spawn()?;
     let start = Instant::now();
     let status = loop {

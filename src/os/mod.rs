@@ -3,10 +3,11 @@
 pub(crate) mod helper;
 pub(crate) mod sealed;
 pub(crate) mod shortage;
+pub(crate) mod signals;
 
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -31,24 +32,6 @@ pub(crate) fn open_stream(path: &Path) -> io::Result<File> {
     let file = open(path)?;
     fcntl(&file, FcntlArg::F_SETFL(OFlag::empty()))?;
     Ok(file)
-}
-
-/// Takes an exclusive `flock` without waiting.
-pub(crate) fn try_lock(file: &File) -> io::Result<()> {
-    flock(file, libc::LOCK_EX | libc::LOCK_NB)
-}
-
-pub(crate) fn try_shared_lock(file: &File) -> io::Result<()> {
-    flock(file, libc::LOCK_SH | libc::LOCK_NB)
-}
-
-pub(crate) fn unlock(file: &File) {
-    let _ = flock(file, libc::LOCK_UN);
-}
-
-fn flock(file: &File, operation: i32) -> io::Result<()> {
-    // SAFETY: the descriptor is open, and `flock` touches no memory.
-    Ok(Errno::result(unsafe { libc::flock(file.as_raw_fd(), operation) }).map(drop)?)
 }
 
 /// A panic in another thread is that thread's to report.

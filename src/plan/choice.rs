@@ -68,13 +68,24 @@ pub(crate) struct Plan {
     pub undecided: Vec<(usize, Ambiguity)>,
     /// The wanted kernels that no chosen binary holds.
     pub unserved: Vec<KernelSpec>,
-    /// The binaries that the devices would get, whether or not they were chosen.
+    /// The devices that would get a binary, if they were not busy or away for now.
+    pub held_back: Vec<usize>,
+    /// The binaries that the devices would get, whether or not they were chosen or free.
     pub favourites: BTreeSet<usize>,
+    /// Whether an earlier round of a rollout has loaded some device.
+    pub(super) is_under_way: bool,
 }
 
 impl Plan {
-    /// Returns true if something was chosen, and every wanted kernel is in it.
+    /// Returns true if something was chosen, every wanted kernel is in it, and nobody needs to be
+    /// asked which design is meant.
     pub(crate) fn is_complete(&self) -> bool {
-        !self.choices.is_empty() && self.unserved.is_empty()
+        let has_any = self.is_under_way || !self.choices.is_empty();
+        has_any && self.unserved.is_empty() && self.rival_designs().is_none()
+    }
+
+    /// Returns a device that several designs fit. What any other device would get is then a guess too.
+    pub(super) fn rival_designs(&self) -> Option<&(usize, Ambiguity)> {
+        self.undecided.iter().find(|(_, ambiguity)| matches!(ambiguity, Ambiguity::Designs { .. }))
     }
 }

@@ -8,13 +8,11 @@ use super::ambiguity::{Ambiguity, KernelsByBinary};
 use super::assign::assign;
 use super::choice::{Choice, Plan, Switch};
 use super::demand::{Demand, Served};
-use super::standing::{Rank, Standing};
+use super::standing::{Exclusion, Rank, Standing};
 use crate::catalog::Catalog;
 use crate::device::Device;
-use crate::device::state::State;
 use crate::matching::groups::Groups;
 use crate::matching::{self, Verdict};
-use crate::text;
 use crate::xclbin::Binary;
 
 /// A binary that a device admits.
@@ -33,6 +31,15 @@ struct Offer<'a> {
     candidates: &'a [Candidate],
 }
 
+#[derive(Default)]
+struct Offers<'a> {
+    free: Vec<Offer<'a>>,
+    /// The devices that are busy or away for now.
+    held_back: Vec<Offer<'a>>,
+    /// The devices for which nothing says what is wanted.
+    undecided: Vec<(usize, Ambiguity)>,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Planner<'a> {
     pub binaries: &'a [Binary],
@@ -44,22 +51,38 @@ impl Planner<'_> {
     pub(crate) fn plan(&self, devices: &[Device], standings: &[Standing]) -> Plan {
         let groups = Groups::new(devices);
         let candidates = self.candidates(&groups);
-        let (offers, undecided) = self.offers(devices, standings, &groups, &candidates);
+        let Offers { free, held_back, undecided } =
+            self.offers(devices, standings, &groups, &candidates);
+        let mut done = None;
+        for standing in standings {
+            if let Err(Exclusion::Done(served)) = standing {
+                done = Some(done.unwrap_or(0) | served);
+            }
+        }
         let choices = match self.demand.count {
-            None => self.for_every_device(&offers),
-            Some(1) => self.best_device(&offers),
-            Some(count) => self.best_set(&offers, count),
+            None => self.for_every_device(&free, done.unwrap_or(0)),
+            Some(1) => self.best_device(&free),
+            Some(count) => self.best_set(&free, count),
         };
-        let unserved = self.demand.kernels.iter().filter(|kernel| {
-            !choices.iter().any(|choice| kernel.is_in(&self.binaries[choice.binary]))
-        });
-        let passed_over = offers.iter().filter(|offer| {
-            self.demand.count.is_some() && choices.iter().all(|choice| choice.device != offer.index)
-        });
-        let chosen = choices.iter().map(|choice| choice.binary);
-        let favourites =
-            passed_over.map(|offer| self.options(offer)[0].binary).chain(chosen).collect();
-        Plan { unserved: unserved.cloned().collect(), choices, undecided, favourites }
+
+        let mut served = done.unwrap_or(0);
+        let mut favourites = BTreeSet::new();
+        for choice in &choices {
+            served |= self.demand.served_by(&self.binaries[choice.binary]);
+            favourites.insert(choice.binary);
+        }
+        let chosen: HashSet<usize> = choices.iter().map(|choice| choice.device).collect();
+        for offer in free.iter().chain(&held_back).filter(|offer| !chosen.contains(&offer.index)) {
+            favourites.insert(self.options(offer)[0].binary);
+        }
+        let mut unserved = Vec::new();
+        for (bit, kernel) in self.demand.kernels.iter().enumerate() {
+            if served & (1 << bit) == 0 {
+                unserved.push(kernel.clone());
+            }
+        }
+        let held_back = held_back.iter().map(|offer| offer.index).collect();
+        Plan { choices, undecided, unserved, held_back, favourites, is_under_way: done.is_some() }
     }
 
     /// Each device that could serve, by its index, with the binary that it would get by itself.
@@ -70,7 +93,7 @@ impl Planner<'_> {
     ) -> Vec<(usize, &Binary)> {
         let groups = Groups::new(devices);
         let candidates = self.candidates(&groups);
-        let (offers, _) = self.offers(devices, standings, &groups, &candidates);
+        let offers = self.offers(devices, standings, &groups, &candidates).free;
         offers
             .iter()
             .map(|offer| (offer.index, &self.binaries[self.options(offer)[0].binary]))
@@ -112,15 +135,14 @@ impl Planner<'_> {
         (Reverse(self.binaries[binary].built), binary)
     }
 
-    /// Returns the devices that have something to choose from, and those where nothing says what is
-    /// wanted.
+    /// Returns the devices that have something to choose from.
     fn offers<'a>(
         &self,
         devices: &'a [Device],
         standings: &[Standing],
         groups: &Groups,
         candidates: &'a [Vec<Candidate>],
-    ) -> (Vec<Offer<'a>>, Vec<(usize, Ambiguity)>) {
+    ) -> Offers<'a> {
         // Where a device is to be picked too, the binaries of all must agree.
         let mut across_devices = None;
         if self.demand.count.is_some() {
@@ -136,23 +158,22 @@ impl Planner<'_> {
                 .or_else(|| self.rival_designs(list));
             ambiguities.push(ambiguity);
         }
-        let mut offers = Vec::new();
-        let mut undecided = Vec::new();
+        let mut offers = Offers::default();
         for (index, (device, standing)) in devices.iter().zip(standings).enumerate() {
             let group = groups.of_device[index];
             let candidates = candidates[group].as_slice();
-            let Ok(&rank) = standing.as_ref() else { continue };
-            if candidates.is_empty() {
+            if candidates.is_empty() || standing.as_ref().is_err_and(|why| !why.is_temporary()) {
                 continue;
             }
-            match &ambiguities[group] {
-                Some(ambiguity) if !self.is_settled(ambiguity, device, candidates) => {
-                    undecided.push((index, ambiguity.clone()));
-                }
-                _ => offers.push(Offer { index, device, rank, candidates }),
+            if let Some(ambiguity) = &ambiguities[group] {
+                offers.undecided.push((index, ambiguity.clone()));
+            } else if let Ok(rank) = *standing {
+                offers.free.push(Offer { index, device, rank, candidates });
+            } else {
+                offers.held_back.push(Offer { index, device, rank: Rank::default(), candidates });
             }
         }
-        (offers, undecided)
+        offers
     }
 
     /// Lists the candidates, if no kernel is named and they do not all hold the same ones.
@@ -191,18 +212,6 @@ impl Planner<'_> {
         Some(Ambiguity::Designs { kernel: kernel.into(), binaries })
     }
 
-    /// Returns true if the loaded binary decides between rival designs.
-    ///
-    /// The design that a card holds is the one that somebody has put there. An NPU holds designs
-    /// only for other programs, and the UUID that zocl has recorded may be any.
-    fn is_settled(&self, ambiguity: &Ambiguity, device: &Device, list: &[Candidate]) -> bool {
-        let is_loaded = |candidate: &Candidate| device.holds(self.binaries[candidate.binary].uuid);
-        matches!(ambiguity, Ambiguity::Designs { .. })
-            && self.demand.count.is_none_or(|count| count == 1)
-            && device.is_xocl()
-            && list.iter().any(is_loaded)
-    }
-
     /// Returns the app that a board would have to be switched to.
     fn app_to_switch_to<'d>(&self, device: &'d Device, candidate: &Candidate) -> Option<&'d str> {
         let app = device.app_with(self.binaries[candidate.binary].uuid)?;
@@ -225,23 +234,31 @@ impl Planner<'_> {
         offer.device.holds(self.binaries[candidate.binary].uuid)
     }
 
+    fn built(&self, candidate: &Candidate) -> u64 {
+        self.binaries[candidate.binary].built
+    }
+
     /// Returns a device's best binary for each set of kernels that it can serve, the preferred one
-    /// first.
+    /// first. That is the newest build, and being loaded only settles a tie.
     fn options(&self, offer: &Offer) -> Vec<Candidate> {
         let mut options = offer.candidates.to_vec();
-        if !self.demand.newest && !offer.device.loaded_uuids.is_empty() {
-            options.sort_by_key(|candidate| !self.is_loaded(offer, candidate));
+        if !offer.device.loaded_uuids.is_empty() {
+            options.sort_by_key(|candidate| {
+                let is_loaded = self.is_loaded(offer, candidate);
+                Reverse((candidate.verdict, self.built(candidate), is_loaded))
+            });
         }
         let mut seen = BTreeSet::new();
         options.retain(|candidate| seen.insert(candidate.served));
         options
     }
 
-    /// Every device gets a binary, so that as many kernels as possible are served.
-    fn for_every_device(&self, offers: &[Offer]) -> Vec<Choice> {
+    /// Every device gets a binary, so that as many kernels as possible are served. Other devices
+    /// serve the kernels in `done` already.
+    fn for_every_device(&self, offers: &[Offer], done: Served) -> Vec<Choice> {
         let options: Vec<Vec<Candidate>> = offers.iter().map(|offer| self.options(offer)).collect();
-        let served = |list: &Vec<Candidate>| list.iter().map(|option| option.served).collect();
-        let taken = assign(&options.iter().map(served).collect::<Vec<_>>());
+        let gains = |list: &Vec<Candidate>| list.iter().map(|one| one.served & !done).collect();
+        let taken = assign(&options.iter().map(gains).collect::<Vec<_>>());
         let mut choices = Vec::new();
         for (index, offer) in offers.iter().enumerate() {
             let is_first_option = taken[index] == 0;
@@ -258,7 +275,7 @@ impl Planner<'_> {
             Reverse(candidate.verdict),
             !offer.rank.is_inherited,
             !self.is_loaded(offer, candidate),
-            offer.device.state == State::InUse,
+            offer.rank.is_in_use,
             offer.rank.order,
         )
     }
@@ -286,7 +303,10 @@ impl Planner<'_> {
             let guesses = set.iter().filter(|(_, c)| c.verdict != Verdict::Compatible).count();
             let foreign = set.iter().filter(|(offer, _)| !offer.rank.is_inherited).count();
             let downloads = set.iter().filter(|(offer, c)| !self.is_loaded(offer, c)).count();
-            (guesses, foreign, if self.demand.newest { 0 } else { downloads }, self.age(*binary))
+            let is_stale = |(offer, c): &&(&Offer, &Candidate)| {
+                self.built(c) < self.built(&offer.candidates[0])
+            };
+            (guesses, foreign, set.iter().filter(is_stale).count(), downloads, self.age(*binary))
         });
         let mut set = best.map(|(_, set)| set).unwrap_or_default();
         set.sort_by_key(|(offer, _)| offer.index);
@@ -302,10 +322,7 @@ impl Planner<'_> {
     /// `reason` is the reason for taking another binary than the device would prefer by itself.
     fn choice(&self, offer: &Offer, chosen: &Candidate, reason: Option<&str>) -> Choice {
         let preference = (offer.candidates.len() > 1).then(|| {
-            let reason = match reason {
-                Some(reason) => reason.to_owned(),
-                None => self.why_preferred(offer, chosen),
-            };
+            let reason = reason.unwrap_or_else(|| self.why_preferred(offer, chosen));
             format!("chosen among {} that fit, as {reason}", offer.candidates.len())
         });
         Choice {
@@ -320,22 +337,14 @@ impl Planner<'_> {
     }
 
     /// Returns why a device prefers this candidate to its others.
-    fn why_preferred(&self, offer: &Offer, chosen: &Candidate) -> String {
-        let built = |candidate: &Candidate| self.binaries[candidate.binary].built;
+    fn why_preferred(&self, offer: &Offer, chosen: &Candidate) -> &'static str {
         let mut rivals = offer.candidates.iter().filter(|other| other.binary != chosen.binary);
-        if !self.demand.newest && self.is_loaded(offer, chosen) {
-            let newer =
-                rivals.find(|other| other.served == chosen.served && built(other) > built(chosen));
-            match newer.map(|newer| text::path(&self.binaries[newer.binary].path)) {
-                Some(path) => {
-                    format!("the one already loaded; {path} is newer, and --newest takes it")
-                }
-                None => "the one already loaded".into(),
-            }
-        } else if rivals.any(|other| built(other) == built(chosen)) {
-            "the first by path among the newest builds".into()
+        if !rivals.any(|other| self.built(other) == self.built(chosen)) {
+            "the newest build"
+        } else if self.is_loaded(offer, chosen) {
+            "the one already loaded among the newest builds"
         } else {
-            "the newest build".into()
+            "the first by path among the newest builds"
         }
     }
 }

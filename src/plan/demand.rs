@@ -9,7 +9,7 @@ use crate::xclbin::Binary;
 use crate::xclbin::depth::Depth;
 
 /// The wanted kernels that a binary holds, one bit each.
-pub(super) type Served = u32;
+pub(crate) type Served = u32;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Demand {
@@ -18,7 +18,7 @@ pub(crate) struct Demand {
     pub count: Option<usize>,
     /// Admit `unknown`.
     pub force: bool,
-    /// The newest build wins over the one that is loaded.
+    /// Among several designs under one kernel name, the one that was built last wins.
     pub newest: bool,
     /// Admit a binary of an app that an edge board has installed, and does not run.
     pub switch_app: bool,
@@ -53,7 +53,7 @@ impl Demand {
         }
     }
 
-    pub(super) fn served_by(&self, binary: &Binary) -> Served {
+    pub(crate) fn served_by(&self, binary: &Binary) -> Served {
         let held = self.kernels.iter().enumerate().filter(|(_, kernel)| kernel.is_in(binary));
         held.fold(0, |served, (bit, _)| served | 1 << bit)
     }

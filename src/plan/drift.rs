@@ -2,52 +2,100 @@
 //! written for one of them, and would pass the other what it does not expect.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::demand::Demand;
 use super::signature::{declared, same_type};
 use crate::error::Problem;
 use crate::text;
 use crate::xclbin::Binary;
-use crate::xclbin::kernel::Kernel;
+use crate::xclbin::kernel::{Argument, Kernel};
+
+/// One kernel, as two binaries declare it.
+pub(crate) struct Drift {
+    first: (PathBuf, Kernel),
+    other: (PathBuf, Kernel),
+    /// The first argument in which they differ.
+    index: usize,
+}
 
 /// `chosen` are pairs of a kernel's name and a binary. `describe` reads a binary's arguments.
-pub(crate) fn warnings<'a>(
+pub(crate) fn find<'a>(
     chosen: impl IntoIterator<Item = (&'a str, &'a Binary)>,
     demand: &Demand,
     describe: impl Fn(&Binary) -> Option<Binary>,
-) -> Vec<Problem> {
+) -> Vec<Drift> {
     let mut by_kernel = BTreeMap::<&str, BTreeMap<_, &Binary>>::new();
     for (name, binary) in chosen {
         if demand.kernels.is_empty() || demand.kernels.iter().any(|kernel| kernel.name == name) {
             by_kernel.entry(name).or_default().insert(binary.path.as_os_str(), binary);
         }
     }
-    let mut warnings = Vec::new();
+    let mut drifts = Vec::new();
     for (name, binaries) in by_kernel.into_iter().filter(|(_, binaries)| binaries.len() > 1) {
-        let mut described = binaries.into_values().filter_map(&describe);
-        let Some(first) = described.next() else { continue };
-        for other in described {
-            let kernels = other.kernel(name).zip(first.kernel(name));
-            let Some((index, own, theirs)) = kernels.and_then(|(a, b)| difference(a, b)) else {
-                continue;
-            };
-            let message = format!(
-                "argument {index} of {name} is {own} here, and {theirs} in {}",
-                text::path(&first.path)
-            );
-            let fix = "rebuild the stale one, or ask for the kernel by its signature";
-            warnings.push(Problem::new(&other.path, message).fix(fix));
+        let declaration =
+            |binary: &Binary| Some((binary.path.clone(), describe(binary)?.kernel(name)?.clone()));
+        let mut declarations = binaries.into_values().filter_map(declaration);
+        let Some(first) = declarations.next() else { continue };
+        for other in declarations {
+            if let Some(index) = first_difference(&first.1.args, &other.1.args) {
+                drifts.push(Drift { first: first.clone(), other, index });
+            }
         }
     }
-    warnings
+    drifts
 }
 
-fn difference(a: &Kernel, b: &Kernel) -> Option<(usize, String, String)> {
-    for index in 0..a.args.len().max(b.args.len()) {
-        match (a.args.get(index), b.args.get(index)) {
-            (Some(a), Some(b)) if a.name == b.name && same_type(&a.type_name, &b.type_name) => {}
-            (a, b) => return Some((index, declared(a), declared(b))),
-        }
+fn first_difference(a: &[Argument], b: &[Argument]) -> Option<usize> {
+    (0..a.len().max(b.len())).find(|&index| match (a.get(index), b.get(index)) {
+        (Some(a), Some(b)) => a.name != b.name || !same_type(&a.type_name, &b.type_name),
+        _ => true,
+    })
+}
+
+impl Drift {
+    /// Returns false if the arguments have only been renamed. A name that has moved to another
+    /// place is no renaming, and it is all that shows swapped buffers.
+    fn breaks_host(&self) -> bool {
+        let first = &self.first.1.args;
+        let other = &self.other.1.args;
+        first.len() != other.len()
+            || first.iter().zip(other).any(|(a, b)| {
+                let has_moved = a.name != b.name && other.iter().any(|arg| arg.name == a.name);
+                has_moved || !same_type(&a.type_name, &b.type_name)
+            })
     }
-    None
+
+    /// Returns the error for it, unless one host program can call both, or has said what it passes.
+    pub(crate) fn refusal(&self, demand: &Demand) -> Option<String> {
+        let name = &self.first.1.name;
+        let is_settled =
+            demand.kernels.iter().any(|kernel| kernel.name == *name && kernel.has_signature());
+        if is_settled || !self.breaks_host() {
+            return None;
+        }
+        let mut lines = vec![format!("{name} takes different arguments on different devices")];
+        for (path, kernel) in [&self.first, &self.other] {
+            lines.push(format!("  {}: {}", text::path(path), kernel.signature()));
+        }
+        lines.push(
+            "fix: rebuild the stale one, or ask for the kernel by the signature that the host \
+             program expects"
+                .into(),
+        );
+        Some(text::lines(lines))
+    }
+
+    pub(crate) fn warning(&self) -> Problem {
+        let Self { first: (first_path, first), other: (path, other), index } = self;
+        let message = format!(
+            "argument {index} of {} is {} here, and {} in {}",
+            other.name,
+            declared(other.args.get(*index)),
+            declared(first.args.get(*index)),
+            text::path(first_path)
+        );
+        let fix = "rebuild the stale one, or ask for the kernel by its signature";
+        Problem::new(path, message).fix(fix)
+    }
 }

@@ -19,3 +19,4 @@ pub(crate) mod queue;
 pub(crate) mod shortfall;
 pub(crate) mod signature;
 pub(crate) mod standing;
+pub(crate) mod suspects;

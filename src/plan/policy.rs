@@ -4,21 +4,25 @@
 
 use std::path::PathBuf;
 
-/// Which of the chosen devices are leased.
+/// For which devices another job's lease is in the way.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Leasing {
-    /// None is, and devices that others use are chosen too.
+    /// For none, since the devices are not this host's.
     #[default]
     Never,
-    /// Those that need a download are. The caller lets go of them right afterwards.
+    /// For those that need a download. The caller lets go of them right afterwards.
     ForDownload,
-    /// All are, since the caller goes on to use them.
+    /// For all, since the caller names the device to a program that will use it.
+    ForChoice,
+    /// For all, and so is any program that has the device open. The caller goes on to use them.
     ForUse,
 }
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Policy {
     pub leasing: Leasing,
+    /// The caller takes no lease of its own.
+    pub only_looks: bool,
     /// Only devices that OpenCL programs are chosen.
     pub only_opencl: bool,
     /// The caller hands on the binary's path, so a binary inside an executable is of no use.
@@ -27,17 +31,14 @@ pub(crate) struct Policy {
     pub describes_all: bool,
     /// The caller hands on XRT's index, and among equal devices the lowest index is taken.
     pub needs_index: bool,
-    /// Whatever can be served now is taken, even if that is not all that is wanted.
-    pub accepts_shortfall: bool,
+    /// Every device that fits is wanted. Those that are free are taken now, and the others later.
+    pub is_rollout: bool,
     /// After a failed download, another card is sought.
     pub tries_other_cards: bool,
     /// Under a `run`, only the devices of that job are chosen.
     pub stays_in_job: bool,
     /// Under a `run`, the job's devices are leased again, so that nested jobs take turns.
     pub subleases: bool,
-    /// A card that holds its binary is opened at once to look for a lock of xclmatch 0.1.0. That
-    /// saves the 10 ms that the kernel's list of locks takes to read.
-    pub skips_lock_list_if_loaded: bool,
     /// The folder of the program that will use XRT, if that is not this one.
     pub program_folder: Option<PathBuf>,
 }

@@ -15,7 +15,7 @@ pub(crate) struct Ticket {
     pub pid: u32,
     /// Tells the requests of one process apart.
     pub serial: u32,
-    /// The pid namespace that `pid` belongs to, or 0 for a job of xclmatch 0.1.1.
+    /// The pid namespace that `pid` belongs to.
     pub namespace: u32,
 }
 

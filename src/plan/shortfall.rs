@@ -33,6 +33,8 @@ pub(crate) enum Shortfall {
         ambiguity: Ambiguity,
     },
     NothingFits(Miss),
+    /// A rollout has served every kernel, and has had to leave these devices as they were.
+    Left(Vec<(String, Exclusion)>),
     /// Binaries fit these devices. Each is excluded, or else is free and not enough by itself.
     Unavailable {
         demand: Demand,
@@ -85,9 +87,23 @@ impl Skip {
 impl Shortfall {
     pub(crate) fn new(planner: Planner, devices: &[Device], allocation: &Allocation) -> Self {
         let Allocation { plan, standings, .. } = allocation;
-        if let (Some((index, ambiguity)), []) = (plan.undecided.first(), plan.choices.as_slice()) {
+        let mut question = plan.rival_designs();
+        if question.is_none() && plan.choices.is_empty() {
+            let is_in_the_way = |index: usize| standings[index].is_ok() || !allocation.is_busy;
+            question = plan.undecided.iter().find(|(index, _)| is_in_the_way(*index));
+        }
+        if let Some((index, ambiguity)) = question {
             let device = devices[*index].id.clone();
             return Self::Ambiguous { device, ambiguity: ambiguity.clone() };
+        }
+        if plan.is_complete() {
+            let mut left = Vec::new();
+            for &index in &plan.held_back {
+                if let Err(exclusion) = &standings[index] {
+                    left.push((devices[index].id.clone(), exclusion.clone()));
+                }
+            }
+            return Self::Left(left);
         }
         let demand = Demand { kernels: plan.unserved.clone(), ..planner.demand.clone() };
         let planner = Planner { demand: &demand, ..planner };
@@ -115,6 +131,12 @@ impl fmt::Display for Shortfall {
             }
             Self::Ambiguous { device, ambiguity } => {
                 return f.write_str(&text::lines([format!("{device}: {ambiguity}")]));
+            }
+            Self::Left(devices) => {
+                let cards = text::count(devices.len(), "card");
+                let mut lines = vec![format!("{cards} could not be loaded now")];
+                lines.extend(devices.iter().map(|(device, why)| format!("  {device}: {why}")));
+                return f.write_str(&text::lines(lines));
             }
             Self::Unavailable { demand, devices } => (demand, devices),
         };

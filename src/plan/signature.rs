@@ -67,7 +67,7 @@ fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-/// MessageAndFix and single marks, without qualifiers and namespaces.
+/// Returns the words and the single marks of a type, without qualifiers and namespaces.
 fn tokens(text: &str) -> Vec<&str> {
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();

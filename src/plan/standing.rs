@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use super::demand::Served;
 use crate::device::holder::Holder;
 use crate::device::trouble::OWN_HANDLES;
 use crate::error::Problem;
@@ -16,6 +17,8 @@ pub(crate) type Standing = Result<Rank, Exclusion>;
 pub(crate) struct Rank {
     /// Whether a `run` above holds it for this process. That outranks a loaded binary.
     pub is_inherited: bool,
+    /// Whether a program has it open, so that it would be shared.
+    pub is_in_use: bool,
     /// The last tie-break.
     pub order: usize,
 }
@@ -32,6 +35,8 @@ pub(crate) enum Exclusion {
     InUse(Vec<u32>),
     /// This very process still has a context on it.
     OwnHandles,
+    /// Some process is programming it.
+    Downloading,
     Leased(Holder),
     /// This very process holds its lease, through another request.
     OwnLease,
@@ -46,6 +51,8 @@ pub(crate) enum Exclusion {
     Unleasable(Problem),
     /// This process runs under a `run` that holds other devices.
     NotInherited,
+    /// An earlier round of this rollout has given it a binary that serves these kernels.
+    Done(Served),
     /// It has failed this job's download.
     Failed,
     /// It would be offered this binary, which other cards have refused.
@@ -59,6 +66,7 @@ impl Exclusion {
             self,
             Self::InUse(_)
                 | Self::OwnHandles
+                | Self::Downloading
                 | Self::Leased(_)
                 | Self::OwnLease
                 | Self::Promised
@@ -105,11 +113,16 @@ impl fmt::Display for Exclusion {
             }
             Self::Unleasable(Problem { message, fix, .. }) => {
                 write!(f, "it cannot be leased: {message}")?;
-                if let Some(fix) = fix { write!(f, "; {fix}")?; } Ok(())
+                if let Some(fix) = fix {
+                    write!(f, "; {fix}")?;
+                }
+                Ok(())
             }
             Self::NotInherited => {
                 f.write_str("it is not among those that `run` leased for this job")
             }
+            Self::Downloading => f.write_str("a download to the card is under way"),
+            Self::Done(_) => f.write_str("it has been loaded already"),
             Self::Failed => f.write_str("its download failed"),
             Self::BinaryRefused(binary) => {
                 write!(f, "it was not tried, since two cards have refused {}", text::path(binary))

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::found::{Found, Item};
 use crate::error::Problem;
-use crate::{limits, text};
+use crate::{archive, limits, text};
 
 pub(super) struct Designs<'a> {
     patterns: Vec<(&'a String, GlobMatcher)>,
@@ -62,6 +62,12 @@ impl<'a> Designs<'a> {
         let mut files = Vec::new();
         let mut matched = BTreeSet::new();
         found.retain_mut(|one| {
+            if let Item::Damaged(file) = &one.item
+                && !archive::has_archive_name(&file.problem.path)
+                && self.of(&file.problem.path).is_empty()
+            {
+                one.item = Item::Problem(file.problem.clone().into());
+            }
             let Item::Binary(binary) = &mut one.item else { return true };
             files.push(binary.path.clone());
             binary.designs = self.of(&binary.path);

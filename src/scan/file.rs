@@ -18,7 +18,7 @@ use crate::ids::Family;
 use crate::xclbin::app::App;
 use crate::xclbin::depth::Depth;
 use crate::xclbin::source::FileSource;
-use crate::xclbin::{Binary, container, describe, elf};
+use crate::xclbin::{container, describe, elf};
 use crate::{archive, os, text};
 
 /// Enough for the header, the section table and the `.bit` header of most binaries.
@@ -60,7 +60,16 @@ impl FileReader<'_> {
             let is_gone =
                 matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotSeekable);
             if origin == Origin::Named || !is_gone {
-                found.push(Found::problem(origin, Problem::io(&path, &error)));
+                let problem = Problem::io(&path, &error);
+                if has_binary_name(&path) {
+                    found.push(Found {
+                        origin,
+                        identity: None,
+                        item: Item::damaged(problem, None),
+                    });
+                } else {
+                    found.push(Found::problem(origin, problem));
+                }
             }
         }
     }
@@ -128,9 +137,9 @@ impl FileReader<'_> {
         let found_at = |place: u64, item: Item| {
             Found::new(origin, Identity::in_file(metadata.dev(), metadata.ino(), place), item)
         };
-        let found_problem = |problem: Problem| found_at(0, Item::Problem(problem.into()));
+        let found_problem = |problem: Problem| found_at(0, Item::damaged(problem, None));
         match content {
-            Content::Binary => found.push(found_at(0, self.read_binary(path, &source).into())),
+            Content::Binary => found.push(found_at(0, self.read_binary(path, &source))),
             Content::UnopenedArchive => found.push(found_at(0, Item::UnopenedArchive(path.into()))),
             Content::Impostor => found.push(found_problem(impostor::name(path, head))),
             Content::Archive => {
@@ -152,13 +161,15 @@ impl FileReader<'_> {
         Ok(())
     }
 
-    fn read_binary(&self, path: &Path, source: &FileSource) -> Result<Binary, Problem> {
-        let mut binary =
-            describe::describe(path, source, self.depth).map_err(|damage| damage.at(path))?;
+    fn read_binary(&self, path: &Path, source: &FileSource) -> Item {
+        let mut binary = match describe::describe(path, source, self.depth) {
+            Ok(binary) => binary,
+            Err(damage) => return Item::damaged(damage.at(path), describe::remains(source)),
+        };
         if binary.family == Family::Edge {
             binary.app = App::around(path).map(Box::new);
         }
-        Ok(binary)
+        Item::Binary(binary.into())
     }
 
     /// Returns `None` for a file that is passed over in silence.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::fast::FixedState;
 
+use super::damaged::Damaged;
 use crate::companion::Companion;
 use crate::companion::dpu::{self, Dpu};
 use crate::companion::model::SkipRead;
@@ -48,6 +49,8 @@ impl Identity {
 pub(super) enum Item {
     Binary(Box<Binary>),
     Problem(Box<Problem>),
+    /// A problem with a file that may well have been a binary.
+    Damaged(Box<Damaged>),
     UnopenedArchive(PathBuf),
     Companion(Box<Companion>),
     /// An `arch.json`, with the DPU that it describes.
@@ -66,6 +69,10 @@ impl From<Result<Binary, Problem>> for Item {
 }
 
 impl Item {
+    pub(super) fn damaged(problem: Problem, remains: Option<Binary>) -> Self {
+        Self::Damaged(Damaged::new(problem, remains).into())
+    }
+
     /// Reads a file that is no binary, if it is a companion or describes a DPU.
     pub(super) fn of_companion(
         path: &Path,
@@ -89,6 +96,7 @@ impl Item {
         match self {
             Self::Binary(binary) => &binary.path,
             Self::Problem(problem) => &problem.path,
+            Self::Damaged(file) => &file.problem.path,
             Self::Companion(companion) => &companion.path,
             Self::UnopenedArchive(path) | Self::ArchFile(path, _) | Self::Neighbour(path) => path,
         }

@@ -13,7 +13,7 @@ use crate::archive::{self, Member, Selection};
 use crate::companion::{Companion, dpu};
 use crate::error::Problem;
 use crate::exclude::Exclusions;
-use crate::xclbin::{container, member};
+use crate::xclbin::{container, describe, member};
 use crate::{limits, os, text};
 
 /// An archive that a scan has met.
@@ -96,8 +96,10 @@ impl Archive<'_> {
             if origin == Origin::Beside {
                 return Ok(Some(Item::Neighbour(path.into())));
             }
-            let result = member::describe(member, self.path)?;
-            return Ok(Some(result.map_err(|damage| damage.at(path)).into()));
+            return Ok(Some(match member::describe(member, self.path)? {
+                Ok(binary) => Item::Binary(binary.into()),
+                Err(damage) => Item::damaged(damage.at(path), describe::remains(&head)),
+            }));
         }
         // macOS packs the attributes of each file as a member `._name`.
         if origin != Origin::Named && os::file_name(path).starts_with("._") {
@@ -112,7 +114,7 @@ impl Archive<'_> {
         }
         let is_promised = has_binary_name(path) || archive::has_archive_name(path);
         if origin == Origin::Named || (origin != Origin::Beside && is_promised) {
-            return Ok(Some(Err(impostor::name(path, head)).into()));
+            return Ok(Some(Item::damaged(impostor::name(path, head), None)));
         }
         Ok(None)
     }

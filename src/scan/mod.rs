@@ -3,6 +3,7 @@
 //! `walk` lists the files, `pool` has `file` read them on several threads, `ownership` gives each
 //! binary its companions, and `twins` tells copies from different files that share a UUID.
 
+pub(crate) mod damaged;
 pub(crate) mod design;
 mod embedded;
 mod file;
@@ -19,11 +20,13 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 
+use self::damaged::Damaged;
 use self::found::{Found, Item, Origin};
 use self::search::Search;
 use crate::companion::Companion;
 use crate::error::{Error, Problem};
 use crate::text;
+use crate::xclbin::flaws::BitstreamFlaw;
 use crate::xclbin::{Binary, Format};
 
 /// What a scan found. Every list is sorted by path.
@@ -40,6 +43,8 @@ pub struct Scan {
     pub unopened_archives: Vec<PathBuf>,
     /// The instructions and the models that are no binary's.
     pub(crate) loose_companions: Vec<Companion>,
+    /// The files that may be builds, and cannot be used.
+    pub(crate) damaged: Vec<Damaged>,
     /// A message for each `--design` that matches no binary.
     pub(crate) missing_designs: Vec<Problem>,
     /// The first problem with a path that the caller named.
@@ -84,14 +89,13 @@ impl Scan {
                         .extend(binary.notes.iter().map(|note| Problem::new(&binary.path, note)));
                     scan.warnings.extend(trailing_bytes(&binary));
                     scan.warnings.extend(missing_connectivity(&binary));
+                    scan.damaged.extend(cut_bitstream(&binary));
                     scan.binaries.push(*binary);
                 }
-                Item::Problem(problem) => {
-                    let problem = *problem;
-                    if item.origin == Origin::Named {
-                        scan.named_problem.get_or_insert_with(|| problem.clone());
-                    }
-                    scan.problems.push(problem);
+                Item::Problem(problem) => scan.add_problem(*problem, item.origin),
+                Item::Damaged(file) => {
+                    scan.add_problem(file.problem.clone(), item.origin);
+                    scan.damaged.push(*file);
                 }
             }
         }
@@ -99,6 +103,13 @@ impl Scan {
         scan.warnings.extend(twins::mark_copies(&mut scan.binaries));
         scan.warnings.sort();
         scan
+    }
+
+    fn add_problem(&mut self, problem: Problem, origin: Origin) {
+        if origin == Origin::Named && self.named_problem.is_none() {
+            self.named_problem = Some(problem.clone());
+        }
+        self.problems.push(problem);
     }
 
     /// Returns every companion once, whether it is one of these binaries' or nobody's.
@@ -138,6 +149,13 @@ impl Scan {
             None => Ok(self),
         }
     }
+}
+
+/// Such a binary can be described, and is damaged all the same.
+fn cut_bitstream(binary: &Binary) -> Option<Damaged> {
+    let Some(BitstreamFlaw::Cut { have, want }) = binary.flaws.bitstream else { return None };
+    let problem = Problem::new(&binary.path, format!("its bitstream has {have} of {want} bytes"));
+    Some(Damaged::new(problem.fix("use the file as v++ wrote it"), Some(binary.clone())))
 }
 
 fn missing_connectivity(binary: &Binary) -> Option<Problem> {

@@ -198,6 +198,15 @@ impl<'a> Container<'a> {
     }
 }
 
+/// Returns what the header alone says of a binary.
+pub(super) fn header(source: &dyn Source) -> Result<Binary, Damage> {
+    let head = source.read(0, HEADER as usize)?;
+    if !head.starts_with(b"xclbin2\0") {
+        return Err(Damage::Magic);
+    }
+    header_fields(source, &parse_header(&head)?)
+}
+
 fn parse_header<T: FromBytes>(head: &[u8]) -> Result<T, Damage> {
     let cut = Damage::Truncated { have: head.len() as u64, want: size_of::<T>() as u64 };
     layout::first(head).ok_or(cut)

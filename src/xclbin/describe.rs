@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::container::{Container, Kind};
+use super::container::{self, Container, Kind};
 use super::damage::Damage;
 use super::depth::Depth;
-use super::source::Source;
+use super::source::{Endless, Source};
 use super::{Binary, Format, Target, aie, build, family, partition, payload, tables, xml};
 use crate::ids::platform::PlatformName;
 use crate::ids::{Family, board};
@@ -97,6 +97,19 @@ pub(crate) fn describe(path: &Path, source: &dyn Source, depth: Depth) -> Result
         binary.is_described_fully = true;
     }
     Ok(binary)
+}
+
+/// Returns what the header of a damaged binary says, with its kernels if their XML is whole.
+pub(crate) fn remains(source: &dyn Source) -> Option<Binary> {
+    let source = &Endless(source);
+    let mut binary = container::header(source).ok()?;
+    if let Ok((container, _)) = Container::open(source)
+        && let Ok(Some(bytes)) = container.read(Kind::EMBEDDED_METADATA)
+        && let Ok(xml) = xml::parse(&bytes, Depth::Brief)
+    {
+        binary.kernels = xml.kernels;
+    }
+    Some(binary)
 }
 
 /// Returns the first kernel in logic that takes a pointer. A brief description has no arguments,

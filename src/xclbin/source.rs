@@ -49,3 +49,16 @@ impl Source for FileSource<'_> {
         Ok(bytes.into())
     }
 }
+
+/// A source that hides its end, so that the start of a binary that is cut short can be read.
+pub(super) struct Endless<'a>(pub &'a dyn Source);
+
+impl Source for Endless<'_> {
+    fn size(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn read(&self, offset: u64, length: usize) -> io::Result<Cow<'_, [u8]>> {
+        self.0.read(offset, length)
+    }
+}

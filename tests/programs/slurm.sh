@@ -28,7 +28,7 @@ SlurmctldPidFile=$PWD/slurmctld.pid
 SlurmdPidFile=$PWD/%n.pid
 TaskProlog=$PWD/prolog
 SchedulerParameters=batch_sched_delay=0
-NodeName=node1 NodeAddr=127.0.0.1 Port=17001
+NodeName=node1 NodeAddr=127.0.0.1 Port=17001 Features=big-memory,xcl-of-the-old-shell
 NodeName=node2 NodeAddr=127.0.0.1 Port=17002
 NodeName=node3 NodeAddr=127.0.0.1 Port=17003
 PartitionName=fpga Nodes=ALL Default=YES
@@ -50,12 +50,18 @@ done
 
 bash -e gather >scan.out
 bash -e label
+sinfo --noheader --Node --format="%N %f %b" >features
 for binary in final.xclbin vadd_u50.xclbin kernels.bin; do
   # shellcheck disable=SC2016
   srun --constraint="$(xclmatch fleet constraint bins/$binary)" \
     xclmatch run --kernel vadd bins -- sh -c 'echo $SLURMD_NODENAME $(basename {xclbin})' >>placed
 done
 SBATCH_WAIT=1 bash -e submit
+# With no constraint to give, the documented step must submit nothing.
+mv bins/kernels.bin .
+if SBATCH_WAIT=1 bash submit >unconstrained; then
+  exit 1
+fi
 if sbatch --constraint="$(xclmatch fleet constraint bins/fft.xclbin)" --wrap true 2>refused; then
   exit 1
 fi

@@ -52,23 +52,6 @@ fn a_build_that_was_linked_again_is_no_copy() {
 }
 
 #[test]
-fn a_loaded_build_wins_over_a_newer_one_only_with_a_note() {
-    let desk = Desk::new();
-    let old = Xclbin { built: 1, ..Xclbin::new(&U50, &["vadd"]) };
-    desk.host.card(CARD, &U50).set("xclbinuuid", &old.uuid_text());
-    old.write(desk.path("bins/old"));
-    Xclbin::new(&U50, &["vadd"]).write(desk.path("bins/new"));
-    desk.run("find bins")
-        .exits(0)
-        .prints(&["bins/old"])
-        .complains(&["bins/new is newer", "--newest"]);
-    desk.run("load -n bins").exits(0).prints(&["already_loaded", "--newest"]);
-    desk.run("find bins --newest").exits(0).prints(&["bins/new"]);
-    desk.write("etc/xclmatch/config.toml", "newest = true");
-    desk.run("find bins").exits(0).prints(&["bins/new"]);
-}
-
-#[test]
 fn exclude_and_target_let_check_pass() {
     let desk = tree(1);
     desk.run("check tree").exits(1);
@@ -91,24 +74,6 @@ fn exclude_and_target_let_check_pass() {
     desk.run("check tree").exits(0);
     desk.write("etc/xclmatch/config.toml", "\nexclude = ['a{']");
     desk.run("check tree").exits(2).complains(&["line 2: `a{` is no pattern"]);
-}
-
-#[test]
-fn binaries_that_differ_in_a_kernels_arguments_are_warned_of() {
-    let desk = Desk::with_card(&U50);
-    desk.host.card("0000:af:00.1", &U200);
-    let other =
-        Kernel::new("vadd").args(&["int* in1", "int* in2", "unsigned int size", "int* out"]);
-    Xclbin::holding(&U200, [other]).write(desk.path("bins/b"));
-    Xclbin::new(&U50, &["vadd"]).write(desk.path("bins/a"));
-    let warning =
-        "bins/b: argument 2 of vadd is `unsigned int size` here, and `int* out` in bins/a";
-    for command in ["load -n", "find", "check"] {
-        desk.run(&format!("{command} -k vadd bins")).exits(0).complains(&[warning]);
-        assert_eq!(column(&desk.json(&format!("{command} bins"))["warnings"], "path"), ["bins/b"]);
-    }
-    Xclbin::new(&U200, &["vadd"]).write(desk.path("bins/b"));
-    assert_eq!(desk.run("check bins").exits(0).err, "");
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn built(time: u64, mhz: u16) -> Xclbin {
 }
 
 #[test]
-fn the_loaded_binary_wins_then_the_newest_then_the_first() {
+fn the_newest_build_wins_then_the_loaded_one_then_the_first() {
     let desk = Desk::new();
     let card = desk.host.card(CARD, &U50);
     built(1, 300).write(desk.path("bins/a"));
@@ -20,8 +20,10 @@ fn the_loaded_binary_wins_then_the_newest_then_the_first() {
     assert_eq!(find().complains(&["among 2 that fit, as the newest build"]).out, "bins/c\n");
     built(2, 200).write(desk.path("bins/b"));
     assert_eq!(find().complains(&["first by path"]).out, "bins/b\n");
-    card.set("xclbinuuid", &built(1, 300).uuid_text());
-    assert_eq!(find().complains(&["already loaded"]).out, "bins/a\n");
+    let card = card.set("xclbinuuid", &built(1, 300).uuid_text());
+    assert_eq!(find().out, "bins/b\n");
+    card.set("xclbinuuid", &built(2, 300).uuid_text());
+    assert_eq!(find().complains(&["already loaded"]).out, "bins/c\n");
 }
 
 #[test]

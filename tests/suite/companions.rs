@@ -143,6 +143,32 @@ fn run_names_the_instructions_and_the_folder_or_says_why_not() {
     desk.run("run b --exclude insts.* -- true").exits(0);
 }
 
+#[test]
+fn an_unpacked_folder_keeps_its_modes_and_what_the_job_writes_there() {
+    let files = [
+        ("insts.bin", stream(4, &[7])),
+        ("go.sh", b"#!/bin/sh\necho sums >$1/out/result; echo b >$1/log".to_vec()),
+        ("log", b"a\n".to_vec()),
+        ("out/README", Vec::new()),
+    ];
+    for (archive, packer) in [("b.tgz", "tar czf b.tgz b"), ("b.zip", "zip -qr b.zip b")] {
+        let desk = npu_with(&["final"], &files);
+        crate::support::set_mode(desk.path("b/go.sh"), 0o4750);
+        run(desk.program("sh").args(["-c", packer])).exits(0);
+        fs::create_dir(desk.path("scratch")).unwrap();
+        let mut command = desk.command(&format!("run {archive} -- sh -c"));
+        command.arg("stat -c %a {dir}/go.sh && {dir}/go.sh {dir}");
+        let ran = run(command.env("TMPDIR", desk.path("scratch"))).exits(0);
+        assert_eq!(ran.out, "750\n");
+
+        let kept = fs::read_dir(desk.path("scratch")).unwrap().next().unwrap().unwrap().path();
+        ran.complains(&["is kept in", kept.to_str().unwrap()]);
+        assert_eq!(fs::read_to_string(kept.join("out/result")).unwrap(), "sums\n");
+        assert_eq!(fs::read_to_string(kept.join("log")).unwrap(), "b\n");
+        assert!(!kept.join("final.xclbin").exists());
+    }
+}
+
 fn dpu_app() -> Desk {
     let desk = Desk::new();
     metadata_only(&["DPUCZDX8G"]).write(desk.path("app/dpu.xclbin"));

@@ -56,7 +56,24 @@ fn the_users_file_adds_to_the_systems_and_cannot_widen_it() {
         states("XDG_CONFIG_HOME", "home/.config", "devices --json"),
         [".config", "-", "etc", "etc"]
     );
-    assert_eq!(states("HOME", "home", "devices --json --config /dev/null"), ["-"; 4]);
+    assert_eq!(
+        states("HOME", "home", "devices --json --config /dev/null"),
+        ["-", "-", "etc", "etc"]
+    );
+}
+
+#[test]
+fn no_flag_and_no_variable_lifts_the_systems_bans() {
+    let desk = Desk::with_card(&kit::shells::U50);
+    kit::fixtures::write_binaries(&desk.path("bins"));
+    desk.write("own.toml", "[[allow]]\ntype = 'fpga'\n");
+    for system in ["etc/xclmatch/config.toml", "etc/xdg/xclmatch/config.toml"] {
+        let file = desk.write(system, "[[ban]]\nname = 'u50'\n");
+        let mut find = desk.command("find -k vadd bins --config own.toml");
+        run(find.env("XDG_CONFIG_DIRS", "/nowhere")).exits(1).complains(&["banned by", system]);
+        std::fs::remove_file(file).unwrap();
+    }
+    desk.run("find -k vadd bins --config own.toml").exits(0);
 }
 
 #[test]

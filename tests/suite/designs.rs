@@ -81,7 +81,7 @@ fn copies_and_rebuilds_of_one_design_are_no_ambiguity_unless_their_instructions_
 }
 
 #[test]
-fn dpus_are_designs_too_and_a_card_keeps_the_one_that_it_holds() {
+fn dpus_are_designs_too_and_only_the_flag_picks_one_by_date() {
     let desk = Desk::new();
     metadata_only(&["DPUCZDX8G", "resize"]).write(desk.path("apps/camera.xclbin"));
     Xclbin { built: 1_800_000_000, ..metadata_only(&["DPUCZDX8G", "resize"]) }
@@ -95,7 +95,18 @@ fn dpus_are_designs_too_and_a_card_keeps_the_one_that_it_holds() {
     let card = desk.host.card(CARD, &U50);
     desk.run("find bins").exits(2);
     card.set("xclbinuuid", &older.uuid_text());
-    desk.run("find bins").exits(0).prints(&["older.xclbin"]);
+    desk.write("etc/xclmatch/config.toml", "newest = true");
+    for command in ["find bins", "run bins -- true"] {
+        desk.run(command).exits(2).complains(&["2 designs fit", "newer, older"]);
+    }
+    desk.run("load -n bins").exits(1).complains(&["2 designs fit"]);
+    desk.run("find bins --newest").exits(0).prints(&["newer.xclbin"]);
+    desk.run("find bins --design older").exits(0).prints(&["older.xclbin"]);
+
+    // Another card that takes only one of them does not answer the question.
+    desk.host.card("0000:af:00.1", &kit::shells::U200);
+    Xclbin::new(&kit::shells::U200, &["DPUCAHX8H"]).write(desk.path("bins/third.xclbin"));
+    desk.run("find bins").exits(2).complains(&["2 designs fit"]);
 }
 
 #[test]

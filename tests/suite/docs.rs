@@ -44,7 +44,7 @@ fn files(folder: &str) -> Vec<PathBuf> {
 fn pages() -> Vec<String> {
     let docs = files("docs").into_iter().map(|path| path.display().to_string());
     docs.filter(|path| path.ends_with(".md"))
-        .chain(["README.md".into(), "fixtures/README.md".into()])
+        .chain(["README.md".into(), "CHANGELOG.md".into(), "fixtures/README.md".into()])
         .collect()
 }
 
@@ -165,7 +165,12 @@ fn every_other_block_is_run_too() {
                     let host = kit::fixtures::mixed_host();
                     kit::compile("tests/programs/bare_load.c", &host.path("host"), &["-lOpenCL"]);
                     kit::write(host.path("Makefile"), text);
-                    assert_eq!((shell(&host, "make").0, host.loaded().len()), (Some(0), 1));
+                    assert_eq!(shell(&host, "make run dist/vadd.xclbin").0, Some(0));
+                    assert!(host.loaded().len() == 1 && host.path("dist/vadd.xclbin").exists());
+                    // When nothing fits, no recipe may go on without a path.
+                    let (code, printed) =
+                        shell(&host, "rm -r bins/* dist; make -k run dist/vadd.xclbin");
+                    assert!(code != Some(0) && !host.path("dist").exists(), "{printed}");
                 }
                 _ => assert!(
                     examples.iter().any(|example| example.contains(&trimmed(&text))),

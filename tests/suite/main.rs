@@ -30,6 +30,7 @@ mod pasted_reports;
 mod public_reports;
 mod refusals;
 mod releases;
+mod right_build;
 mod rules;
 mod saved_cards;
 mod shell_sources;

@@ -78,5 +78,9 @@ fn a_job_goes_to_the_node_whose_card_fits() {
     }
     // The documented job ran the host program on the U55C; the driver saw it open its binary.
     assert_eq!(nodes.map(|node| node.downloads().len()), [1, 1, 2]);
+    let features = read("features");
+    assert_eq!(features.matches("big-memory,xcl-").count(), 2, "{features}");
+    assert!(!features.contains("old-shell") && !features.contains("null"), "{features}");
+    assert_eq!(read("unconstrained"), "");
     assert_says(&read("refused"), &["Invalid feature specification"]);
 }

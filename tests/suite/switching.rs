@@ -1,9 +1,10 @@
 //! `--switch-app`. XRT's edge build runs only on arm64, so `emulated_board` has the loads.
 
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 
 use crate::kria::{APPS, Kria, metadata_only};
-use crate::support::{XCLMATCH, set_mode};
+use crate::support::{XCLMATCH, run, set_mode};
 
 const RELEASES: [&str; 3] = ["2022.1", "2025.2", "2026.1"];
 const SWITCH: &str = "run --switch-app --timeout 1 --kernel resize -- echo {xclbin}";
@@ -126,4 +127,24 @@ fn the_lease_outlasts_the_node_that_went_with_the_old_app() {
     let kria = kria("2025.2");
     let ran = kria.run(&format!("run --switch-app --kernel resize -- {XCLMATCH} devices"));
     ran.exits(0).prints(&["leased", "app camera"]);
+}
+
+#[test]
+fn a_signal_between_the_two_apps_takes_effect_after_the_switch() {
+    for (signal, refuses, running) in
+        [("TERM", false, "camera"), ("INT", false, "camera"), ("HUP", true, "speech")]
+    {
+        let kria = kria("2025.2");
+        if refuses {
+            kria.desk.write("virtual/refuse-camera", "");
+        }
+        // The signal goes to the whole process group, as Ctrl-C does, just before the load.
+        fs::rename(kria.desk.path("tools/dfx-mgr-client"), kria.desk.path("tools/real")).unwrap();
+        let client = format!("#!/bin/sh\n[ $1 != -load ] || kill -{signal} 0\nexec real \"$@\"\n");
+        set_mode(kria.desk.write("tools/dfx-mgr-client", client), 0o755);
+        let mut command = kria.desk.command(SWITCH);
+        let ran = run(kria.with_tools(&mut command).process_group(0));
+        assert_eq!((ran.code, ran.out.as_str()), (None, ""), "{ran:?}");
+        assert_eq!(kria.loaded().as_deref(), Some(running));
+    }
 }

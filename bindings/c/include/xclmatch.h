@@ -24,10 +24,10 @@ typedef struct _cl_kernel *cl_kernel;
 // Admit pairs whose verdict is "unknown". A wrong download can crash the host.
 #define XCLMATCH_FORCE 2
 
-// Take no lease, and share devices that others use.
+// Take no lease, and share a device that holds the binary already.
 #define XCLMATCH_NO_LEASE 4
 
-// Take the newest build, also where an older one is loaded already.
+// Where several designs share a kernel's name, take the one that was built last.
 #define XCLMATCH_NEWEST 8
 
 // Also open the archives met in folders.
@@ -139,6 +139,10 @@ const struct xclmatch_card *xclmatch_cards_get(const struct xclmatch_cards *card
 // Why a chosen card failed while the others served every kernel. Borrowed from the list; NULL
 // past the last failure.
 const char *xclmatch_cards_failure(const struct xclmatch_cards *cards, size_t index);
+
+// A doubt that did not stop the call, such as an old file that is damaged or a card that was busy.
+// Borrowed from the list; NULL past the last warning.
+const char *xclmatch_cards_warning(const struct xclmatch_cards *cards, size_t index);
 
 // The PCI address, as xrt::device takes it. Borrowed from the list.
 const char *xclmatch_card_address(const struct xclmatch_card *card);

@@ -102,13 +102,17 @@ public:
       push_back(card(std::shared_ptr<const xclmatch_card>(list, xclmatch_cards_get(owned, i))));
     for (size_t i = 0; xclmatch_cards_failure(owned, i); ++i)
       failures_.emplace_back(xclmatch_cards_failure(owned, i));
+    for (size_t i = 0; xclmatch_cards_warning(owned, i); ++i)
+      warnings_.emplace_back(xclmatch_cards_warning(owned, i));
   }
 
   // The cards that failed while others served every kernel.
   const std::vector<std::string> &failures() const noexcept { return failures_; }
+  // The doubts that did not stop the call, such as an old file that is damaged or a busy card.
+  const std::vector<std::string> &warnings() const noexcept { return warnings_; }
 
 private:
-  std::vector<std::string> failures_;
+  std::vector<std::string> failures_, warnings_;
 };
 
 inline cards card::units() const {

@@ -112,13 +112,16 @@ private:
 class xrt_cards : public std::vector<xrt_card> {
 public:
   explicit xrt_cards(const cards &list)
-      : std::vector<xrt_card>(list.begin(), list.end()), failures_(list.failures()) {}
+      : std::vector<xrt_card>(list.begin(), list.end()), failures_(list.failures()),
+        warnings_(list.warnings()) {}
 
   // The devices that failed while others served every kernel.
   const std::vector<std::string> &failures() const noexcept { return failures_; }
+  // The doubts that did not stop the call, such as an old file that is damaged or a busy card.
+  const std::vector<std::string> &warnings() const noexcept { return warnings_; }
 
 private:
-  std::vector<std::string> failures_;
+  std::vector<std::string> failures_, warnings_;
 };
 
 // Chooses, leases and loads every device that can run a wanted kernel. Throws xclmatch::error.

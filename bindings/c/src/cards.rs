@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
 use xclmatch::opencl3::types::{cl_context, cl_device_id, cl_kernel, cl_program};
-use xclmatch::{Binary, Device, Error, Failure, Leased, Loaded, Selection, Unit};
+use xclmatch::{Binary, Device, Error, Leased, Loaded, Selection, Unit};
 
 use crate::handles::Handles;
 use crate::status::{Status, c_string, guarded, null_argument};
@@ -14,6 +14,7 @@ use crate::status::{Status, c_string, guarded, null_argument};
 pub struct Cards {
     cards: Vec<Card>,
     failures: Vec<CString>,
+    warnings: Vec<CString>,
 }
 
 /// One entry of a list.
@@ -70,7 +71,9 @@ impl From<xclmatch::Cards> for Cards {
             texts: Texts::new(card.device(), card.binary(), card.reason()),
             held: Held::Loaded(card),
         };
-        Self { failures: messages(&loaded.failures), cards: loaded.into_iter().map(card).collect() }
+        let failures = messages(&loaded.failures);
+        let warnings = messages(&loaded.warnings);
+        Self { cards: loaded.into_iter().map(card).collect(), failures, warnings }
     }
 }
 
@@ -80,12 +83,14 @@ impl From<Loaded<Handles>> for Cards {
             let Selection { device, binary, reason, .. } = leased.selection();
             Card { texts: Texts::new(device, binary, reason), held: Held::Native(Box::new(leased)) }
         };
-        Self { failures: messages(&loaded.failures), cards: loaded.into_iter().map(card).collect() }
+        let failures = messages(&loaded.failures);
+        let warnings = messages(&loaded.warnings);
+        Self { cards: loaded.into_iter().map(card).collect(), failures, warnings }
     }
 }
 
-fn messages(failures: &[Failure]) -> Vec<CString> {
-    failures.iter().map(|failure| c_string(failure.to_string())).collect()
+fn messages(items: &[impl ToString]) -> Vec<CString> {
+    items.iter().map(|item| c_string(item.to_string())).collect()
 }
 
 impl From<Vec<Selection>> for Cards {
@@ -94,7 +99,8 @@ impl From<Vec<Selection>> for Cards {
             texts: Texts::new(&chosen.device, &chosen.binary, &chosen.reason),
             held: Held::Selected { _lease: Box::new(chosen) },
         };
-        Self { cards: selections.into_iter().map(card).collect(), failures: Vec::new() }
+        let warnings = selections.first().map(|one| messages(&one.warnings)).unwrap_or_default();
+        Self { cards: selections.into_iter().map(card).collect(), failures: Vec::new(), warnings }
     }
 }
 
@@ -141,6 +147,13 @@ pub extern "C" fn xclmatch_cards_get(cards: Option<&Cards>, index: usize) -> Opt
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_cards_failure(cards: Option<&Cards>, index: usize) -> *const c_char {
     text(cards.and_then(|list| list.failures.get(index)))
+}
+
+/// A doubt that did not stop the call, such as an old file that is damaged or a card that was busy.
+/// Borrowed from the list; NULL past the last warning.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_cards_warning(cards: Option<&Cards>, index: usize) -> *const c_char {
+    text(cards.and_then(|list| list.warnings.get(index)))
 }
 
 fn text(text: Option<&CString>) -> *const c_char {
@@ -291,7 +304,7 @@ pub unsafe extern "C" fn xclmatch_card_units(
             let held = Held::Unit { name: c_string(unit.name()), program, unit };
             cards.push(Card { texts: texts.clone(), held });
         }
-        Ok(Cards { cards, failures: Vec::new() })
+        Ok(Cards { cards, failures: Vec::new(), warnings: Vec::new() })
     };
     // SAFETY: the caller's pointer is writable or NULL.
     unsafe { store_list(units, split) }

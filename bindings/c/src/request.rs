@@ -14,9 +14,9 @@ use crate::status::{Status, guarded, null_argument};
 pub const XCLMATCH_ONE_DEVICE: u32 = 1;
 /// Admit pairs whose verdict is "unknown". A wrong download can crash the host.
 pub const XCLMATCH_FORCE: u32 = 2;
-/// Take no lease, and share devices that others use.
+/// Take no lease, and share a device that holds the binary already.
 pub const XCLMATCH_NO_LEASE: u32 = 4;
-/// Take the newest build, also where an older one is loaded already.
+/// Where several designs share a kernel's name, take the one that was built last.
 pub const XCLMATCH_NEWEST: u32 = 8;
 /// Also open the archives met in folders.
 pub const XCLMATCH_ARCHIVES: u32 = 16;

@@ -72,10 +72,25 @@ static void units_outlive_their_list(void) {
   xclmatch_cards_free(units);
 }
 
+static void a_call_has_warnings(void) {
+  xclmatch_cards *held = NULL, *cards = NULL;
+  xclmatch_request *request = xclmatch_request_new("vmul");
+  ok(xclmatch_request_add_path(request, "bins"));
+  ok(xclmatch_select(request, &held));
+  assert(!xclmatch_cards_warning(held, 0));
+  ok(xclmatch_load_kernel("vadd", "bins", &cards));
+  assert(strstr(xclmatch_cards_warning(cards, 0), "0000:d8:00.1 was left out"));
+  assert(!xclmatch_cards_warning(cards, 1));
+  xclmatch_cards_free(cards);
+  xclmatch_cards_free(held);
+  xclmatch_request_free(request);
+}
+
 int main(void) {
   errors();
   selection_leases_until_freed();
   flags_keep_a_count();
+  a_call_has_warnings();
   units_outlive_their_list();
   return 0;
 }

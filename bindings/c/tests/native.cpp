@@ -59,6 +59,13 @@ void a_failure_is_explained_and_stops_no_other_card() {
                "the management function did not answer");
 }
 
+void a_busy_card_is_a_warning() {
+  const auto held = xclmatch::request("vmul").path("bins").select();
+  assert(held.warnings().empty());
+  const auto cards = xclmatch::load_xrt("vadd", "bins");
+  assert(cards.warnings().at(0).find("0000:d8:00.1 was left out") != std::string::npos);
+}
+
 void an_npu_loads_beside_the_cards(const char *kernel, const char *binary) {
   const auto cards =
       xclmatch::load_xrt(xclmatch::request(kernel).kernel("vmul").path(binary).path("bins"));
@@ -84,6 +91,7 @@ int main(int argc, char **argv) {
   a_signature_is_checked_before_any_card_is_opened();
   a_card_is_leased_while_it_lives();
   flags_keep_a_count();
+  a_busy_card_is_a_warning();
   a_failure_is_explained_and_stops_no_other_card();
   if (argc == 3) {
     an_npu_loads_beside_the_cards(argv[1], argv[2]);

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::data::{Binary, Device};
+use crate::data::{Binary, Device, Problem};
 use crate::native::Handles;
 
 pyo3::import_exception!(xclmatch._errors, UsageError);
@@ -28,12 +28,14 @@ pub struct Selection {
     binary: Binary,
     #[pyo3(get)]
     reason: String,
+    #[pyo3(get)]
+    warnings: Vec<Problem>,
     holding: Mutex<Holding>,
 }
 
 impl From<xclmatch::Selection> for Selection {
     fn from(chosen: xclmatch::Selection) -> Self {
-        let selection = Self::new(&chosen.device, &chosen.binary, &chosen.reason);
+        let selection = Self::new(&chosen.device, &chosen.binary, &chosen.reason, &chosen.warnings);
         selection.owning(Holding::Lease { _selection: Box::new(chosen) })
     }
 }
@@ -41,17 +43,23 @@ impl From<xclmatch::Selection> for Selection {
 impl From<xclmatch::Leased<Handles>> for Selection {
     fn from(leased: xclmatch::Leased<Handles>) -> Self {
         let chosen = leased.selection();
-        let selection = Self::new(&chosen.device, &chosen.binary, &chosen.reason);
+        let selection = Self::new(&chosen.device, &chosen.binary, &chosen.reason, &chosen.warnings);
         selection.owning(Holding::Native { _leased: Box::new(leased) })
     }
 }
 
 impl Selection {
-    fn new(device: &xclmatch::Device, binary: &xclmatch::Binary, reason: &str) -> Self {
+    fn new(
+        device: &xclmatch::Device,
+        binary: &xclmatch::Binary,
+        reason: &str,
+        warnings: &[xclmatch::Problem],
+    ) -> Self {
         Self {
             device: Device(device.clone()),
             binary: Binary(binary.clone()),
             reason: reason.into(),
+            warnings: warnings.iter().cloned().map(Problem).collect(),
             holding: Mutex::new(Holding::Nothing),
         }
     }
@@ -108,9 +116,13 @@ impl Selection {
 pub struct Card;
 
 impl Card {
-    pub fn wrap(py: Python, card: xclmatch::Card) -> PyResult<Py<Self>> {
-        let selection =
-            Selection::new(card.device(), card.binary(), card.reason()).owning(Holding::Card(card));
+    pub fn wrap(
+        py: Python,
+        card: xclmatch::Card,
+        warnings: &[xclmatch::Problem],
+    ) -> PyResult<Py<Self>> {
+        let selection = Selection::new(card.device(), card.binary(), card.reason(), warnings)
+            .owning(Holding::Card(card));
         Py::new(py, PyClassInitializer::from(selection).add_subclass(Self))
     }
 

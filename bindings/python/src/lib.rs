@@ -165,11 +165,12 @@ fn scan(
 }
 
 #[pyfunction]
-fn devices(py: Python, setting: Setting) -> PyResult<Vec<data::Device>> {
+fn devices(py: Python, setting: Setting) -> PyResult<(Vec<data::Device>, Vec<data::Problem>)> {
     detached(py, || {
         let config = setting.config()?;
         let inventory = setting.saved_devices(&config)?.unwrap_or_else(|| Inventory::host(&config));
-        Ok(inventory.devices.into_iter().map(data::Device).collect())
+        let warnings = inventory.warnings.into_iter().map(data::Problem).collect();
+        Ok((inventory.devices.into_iter().map(data::Device).collect(), warnings))
     })
 }
 
@@ -200,9 +201,10 @@ fn by_address(failures: &[Failure]) -> Vec<(String, String)> {
 fn load(py: Python, query: Query, setting: Setting) -> PyResult<Loaded<Py<held::Card>>> {
     let cards = detached(py, || query.request(&setting)?.load())?;
     let failures = by_address(&cards.failures);
+    let warnings = cards.warnings.clone();
     let mut wrapped = Vec::new();
     for card in cards {
-        wrapped.push(held::Card::wrap(py, card)?);
+        wrapped.push(held::Card::wrap(py, card, &warnings)?);
     }
     Ok((wrapped, failures))
 }

@@ -1,7 +1,6 @@
 """The installed package, on the mixed virtual cards. scripts/check-bindings runs this there."""
 
 import os
-import runpy
 import shutil
 import signal
 import subprocess
@@ -9,13 +8,10 @@ import sys
 import threading
 import time
 from pathlib import Path
-from types import SimpleNamespace
-from unittest.mock import Mock
 
 import pytest
 import xclmatch
 
-EXAMPLES = Path(__file__).parents[3] / "examples" / "python"
 U50 = "xilinx_u50_gen3x16_xdma_base_5"
 
 
@@ -125,13 +121,29 @@ def test_dropping_a_card_releases_the_gil():
     assert seen == ["ran"]
 
 
-def test_the_example_hands_the_choice_to_pynq(monkeypatch):
-    """PYNQ needs AMD's own build of XRT, so this shows only what the example passes to it."""
-    pynq = Mock()
-    pynq.Device.devices = [SimpleNamespace(name="another"), SimpleNamespace(name=U50)]
-    monkeypatch.setitem(sys.modules, "pynq", pynq)
-    runpy.run_path(EXAMPLES / "with_pynq.py")
-    pynq.Overlay.assert_called_once_with("bins/final.xclbin", device=pynq.Device.devices[1])
+def test_every_call_has_its_warnings(tmp_path):
+    shutil.copy("bins/kernels.bin", tmp_path)
+    old = tmp_path / "old.xclbin"
+    old.touch()
+    os.utime(old, (1, 1))
+    assert [warning.path for warning in xclmatch.find("vmul", tmp_path).warnings] == [old]
+    with xclmatch.load("vmul", tmp_path) as cards:
+        assert [warning.path for warning in cards.warnings] == [old]
+    old.touch()
+    with pytest.raises(xclmatch.InputError, match="old.xclbin: it may be a newer build"):
+        xclmatch.load("vmul", tmp_path)
+
+    (tmp_path / "cards").mkdir()
+    (tmp_path / "cards" / "a.json").write_text('{"schema": 1, "devices": [{"id": "a"}]}')
+    (tmp_path / "cards" / "b.json").write_text("{")
+    assert xclmatch.devices(cards=tmp_path / "cards").warnings[0].path.name == "b.json"
+
+
+def test_find_names_no_card_that_another_job_holds():
+    script = "import xclmatch; xclmatch.find('vmul', 'bins')"
+    with xclmatch.find("vmul", "bins", lease=True):
+        other = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert b"BusyError" in other.stderr
 
 
 def test_archives_exclusions_and_like(tmp_path):

@@ -34,6 +34,7 @@ __all__ = [
     "Companion",
     "Device",
     "DeviceError",
+    "Devices",
     "Error",
     "Holder",
     "InputError",
@@ -58,6 +59,13 @@ class Cards(CardList[Card]):
     """The programmed cards. Leaving a `with` block closes them all."""
 
 
+class Devices(list[Device]):
+    """The devices, usable or not."""
+
+    warnings: list[Problem]
+    """Why the list may not be what was expected, as when a saved file could not be read."""
+
+
 def scan(
     paths: Paths = (),
     *,
@@ -79,11 +87,14 @@ def devices(
     like: Paths = (),
     config: StrPath | None = None,
     sysroot: StrPath | None = None,
-) -> list[Device]:
+) -> Devices:
     """Lists this host's devices, or else those of saved `cards` files, of catalog `shells`, and
     of the shells that the binaries in `like` were built for.
     """
-    return _native.devices(setting(config, sysroot, cards, shells, like))
+    listed, warnings = _native.devices(setting(config, sysroot, cards, shells, like))
+    found = Devices(listed)
+    found.warnings = warnings
+    return found
 
 
 def match(binary: Binary, device: Device, *, config: StrPath | None = None) -> Match:
@@ -111,8 +122,8 @@ def find(
 ) -> Selection:
     """Chooses the best binary that holds every `kernel`, for the best device. Loads nothing.
 
-    With `lease`, the device is a free one, waited for up to `wait` seconds, and stays leased
-    until the result is closed.
+    The device is one that no other job has leased, waited for up to `wait` seconds. With `lease`,
+    it stays leased until the result is closed.
     """
     wanted = query(
         kernel,
@@ -176,4 +187,5 @@ def load(
     loaded, failures = _native.load(wanted, setting(config, sysroot))
     cards = Cards(loaded)
     cards.failures = dict(failures)
+    cards.warnings = cards[0].warnings
     return cards

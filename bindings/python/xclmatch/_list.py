@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from ._native import Problem
+
 if TYPE_CHECKING:
     from typing_extensions import Self
 
@@ -18,6 +20,8 @@ _Card = TypeVar("_Card", bound=_Closable)
 class CardList(list[_Card]):
     failures: dict[str, str]
     """By address, the cards that failed while others served every kernel."""
+    warnings: list[Problem]
+    """The doubts that did not stop the call, such as an old file that is damaged or a busy card."""
 
     def close(self) -> None:
         """Releases each card's handles, and then its lease."""

@@ -179,4 +179,5 @@ def load(
     )
     cards = Cards(Card(handles, selection) for handles, selection in loaded)
     cards.failures = dict(failures)
+    cards.warnings = cards[0].selection.warnings
     return cards

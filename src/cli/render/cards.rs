@@ -33,7 +33,7 @@ pub(crate) fn short_id(device: &Device) -> &str {
 fn condition(device: &Device) -> &'static str {
     match device.state {
         _ if device.banned.is_some() => "banned",
-        State::Ready | State::InUse if device.lease.is_some() => "leased",
+        State::InUse if device.lease.is_some() => "leased",
         state => state.as_str(),
     }
 }

@@ -11,7 +11,7 @@ use crate::matching::{Rule, Verdict};
 pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
     let (rule, errno) = match pair.device.state {
         // A card with a design of its own has been refused already.
-        State::Ready | State::OwnDesign => return,
+        State::Ready | State::Leased | State::OwnDesign => return,
         // The driver does not download a binary that is already there.
         State::InUse if pair.device.holds(pair.binary.uuid) && !findings.fit().awaits_app => return,
         // The board's own rule has said which app to load.

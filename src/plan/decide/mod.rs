@@ -7,7 +7,7 @@
 #[cfg(test)]
 mod tests;
 
-use super::choice::{Choice, Plan};
+use super::choice::Plan;
 use super::choose::Planner;
 use super::policy::{Leasing, Policy};
 use super::queue::{self, Queue, Ticket};
@@ -46,7 +46,7 @@ pub(crate) enum Decision {
     /// Lease what the plan needs, and go ahead.
     Take(Allocation),
     /// Stand in the queue of each of these cards.
-    Wait(Vec<AwaitedCard>),
+    Wait(Allocation, Vec<AwaitedCard>),
     /// The allocation shows what stands in the way.
     GiveUp(Allocation),
 }
@@ -82,49 +82,55 @@ pub(crate) enum Until {
 
 pub(crate) fn decide(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Decision {
     let mut allocation = allocate(planner, policy, snapshot);
-    if allocation.plan.is_complete() {
-        return Decision::Take(allocation);
-    }
-    let (devices, standings) =
-        with_lifted(snapshot, &allocation.standings, State::is_busy, Exclusion::is_busy);
-    allocation.is_busy = planner.plan(&devices, &standings).is_complete();
-    if policy.accepts_shortfall {
-        return Decision::Take(allocation);
-    }
-    // A job holds no card while it waits for others, or two jobs could wait for each other.
-    if snapshot.has_time_left {
-        let cards = worth_waiting_for(planner, snapshot, &allocation.standings);
-        if !cards.is_empty() {
-            return Decision::Wait(cards);
+    let Allocation { plan, standings, .. } = &allocation;
+    let is_complete = plan.is_complete();
+    let mut cards = Vec::new();
+    if snapshot.has_time_left && policy.is_rollout && plan.choices.is_empty() {
+        for &device in &plan.held_back {
+            let until = until(snapshot, device, &standings[device]);
+            cards.push(AwaitedCard { device, binary: None, until });
         }
+    } else if snapshot.has_time_left && !policy.is_rollout && !is_complete {
+        // A job holds no card while it waits for others, or two jobs could wait for each other.
+        cards = worth_waiting_for(planner, snapshot, standings);
     }
-    Decision::GiveUp(allocation)
+    if !cards.is_empty() {
+        return Decision::Wait(allocation, cards);
+    }
+    if !is_complete {
+        let (devices, lifted) =
+            with_lifted(snapshot, &allocation.standings, State::is_busy, Exclusion::is_busy);
+        allocation.is_busy = planner.plan(&devices, &lifted).is_complete();
+    }
+    if is_complete || policy.is_rollout {
+        Decision::Take(allocation)
+    } else {
+        Decision::GiveUp(allocation)
+    }
 }
 
 /// Returns the best plan among the devices that the job may take now.
 fn allocate(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Allocation {
-    let mut standings: Vec<Standing> =
+    let standings: Vec<Standing> =
         (0..snapshot.devices.len()).map(|index| standing(policy, snapshot, index)).collect();
-    let needs_lease = |choice: &&Choice| match policy.leasing {
-        Leasing::Never => false,
-        Leasing::ForDownload => {
-            let is_held =
-                snapshot.devices[choice.device].holds(planner.binaries[choice.binary].uuid);
-            !is_held || choice.switch.is_some()
-        }
-        Leasing::ForUse => true,
-    };
-    // Only the plan shows which cards need a download, and so which leases are in the way.
+    // A card that is in use takes only the binary that it holds, which may be a stale one. So each
+    // card is given the binary that it would get if it were idle, and is then busy if it cannot be.
+    let (devices, mut standings) = with_lifted(snapshot, &standings, State::is_busy, |_| false);
     loop {
-        let plan = planner.plan(&snapshot.devices, &standings);
-        let to_lease: Vec<usize> =
-            plan.choices.iter().filter(needs_lease).map(|choice| choice.device).collect();
-        for &index in &to_lease {
-            if let Some(obstacle) = obstacle_to_lease(snapshot, index) {
-                standings[index] = Err(obstacle);
+        let plan = planner.plan(&devices, &standings);
+        let mut to_lease = Vec::new();
+        let mut is_possible = true;
+        for choice in &plan.choices {
+            let is_held = devices[choice.device].holds(planner.binaries[choice.binary].uuid);
+            let needs_download = !is_held || choice.switch.is_some();
+            if let Some(obstacle) = obstacle(policy, snapshot, choice.device, needs_download) {
+                standings[choice.device] = Err(obstacle);
+                is_possible = false;
+            } else if needs_lease(policy, needs_download) && !policy.only_looks {
+                to_lease.push(choice.device);
             }
         }
-        if to_lease.iter().all(|&index| standings[index].is_ok()) {
+        if is_possible {
             return Allocation { plan, standings, to_lease, is_busy: false };
         }
     }
@@ -143,19 +149,44 @@ fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
     if let Some(own_exclusion) = &claims.own_exclusion {
         return Err(own_exclusion.clone());
     }
-    if policy.leasing == Leasing::ForUse {
-        if let Some(obstacle) = obstacle_to_lease(snapshot, index) {
-            return Err(obstacle);
-        }
-        if device.state == State::InUse && !claims.is_inherited {
-            if device.is_held_here {
-                return Err(Exclusion::OwnHandles);
-            }
-            return Err(Exclusion::InUse(device.clients.clone()));
-        }
+    if let Some(obstacle) = obstacle(policy, snapshot, index, device.state == State::Downloading) {
+        return Err(obstacle);
     }
     let order = if policy.needs_index { device.index.unwrap_or(index) } else { index };
-    Ok(Rank { is_inherited: claims.is_inherited, order })
+    Ok(Rank { is_inherited: claims.is_inherited, is_in_use: device.state == State::InUse, order })
+}
+
+fn needs_lease(policy: &Policy, needs_download: bool) -> bool {
+    match policy.leasing {
+        Leasing::Never => false,
+        Leasing::ForDownload => needs_download,
+        Leasing::ForChoice | Leasing::ForUse => true,
+    }
+}
+
+/// Returns who is in the way of taking a device now.
+fn obstacle(
+    policy: &Policy,
+    snapshot: &Snapshot,
+    index: usize,
+    needs_download: bool,
+) -> Option<Exclusion> {
+    if needs_lease(policy, needs_download) {
+        match obstacle_to_lease(snapshot, index) {
+            Some(Exclusion::OwnLease) if policy.only_looks => {}
+            Some(obstacle) => return Some(obstacle),
+            None => {}
+        }
+    }
+    let device = &snapshot.devices[index];
+    let may_share = policy.leasing != Leasing::ForUse || snapshot.claims[index].is_inherited;
+    match device.state {
+        State::Downloading => Some(Exclusion::Downloading),
+        State::InUse if may_share && !needs_download => None,
+        State::InUse if device.is_held_here => Some(Exclusion::OwnHandles),
+        State::InUse => Some(Exclusion::InUse(device.clients.clone())),
+        _ => None,
+    }
 }
 
 fn obstacle_to_lease(snapshot: &Snapshot, index: usize) -> Option<Exclusion> {

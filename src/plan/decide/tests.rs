@@ -160,7 +160,7 @@ impl Host {
                         allocation.to_lease.iter().map(|&i| order.cards[i]).collect();
                     self.take(job, &cards);
                 }
-                Decision::Wait(awaited) => self.wait(job, &awaited),
+                Decision::Wait(_, awaited) => self.wait(job, &awaited),
                 Decision::GiveUp(_) => panic!("job {job} gave up with time left"),
             },
             Phase::Running => self.end(job),
@@ -265,7 +265,7 @@ fn a_job_out_of_time_is_told_whether_the_card_was_only_busy() {
     assert!(matches!(host.decide(1, false), Decision::GiveUp(Allocation { is_busy: true, .. })));
     host.devices[0].state = State::NotReady;
     assert!(matches!(host.decide(1, false), Decision::GiveUp(Allocation { is_busy: false, .. })));
-    assert!(matches!(host.decide(1, true), Decision::Wait(_)));
+    assert!(matches!(host.decide(1, true), Decision::Wait(..)));
     host.devices[0].banned = Some("banned".into());
     assert!(matches!(host.decide(1, true), Decision::GiveUp(Allocation { is_busy: false, .. })));
 }

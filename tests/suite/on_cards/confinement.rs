@@ -1,4 +1,4 @@
-//! `run --confine`, without privilege, with host programs that know nothing of their card.
+//! Confinement, without privilege, with host programs that know nothing of their card.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,7 +8,7 @@ use kit::VirtualHost;
 use kit::fixtures::{MIXED, NPU, mixed_host, mixed_host_loaded};
 
 use super::{equal_cards, job, until};
-use crate::support::{NOBODY, on_cards, run, shared_copy};
+use crate::support::{NOBODY, Ran, XCLMATCH, on_cards, run, shared_copy};
 
 /// Returns the command, as a user with no privilege.
 fn unprivileged(host: &VirtualHost, words: &str) -> Command {
@@ -33,9 +33,8 @@ fn four_at_once(source: &str) {
          echo {{bdf}} {{index}} $$ >> jobs; exec ./program {{xclbin}} 0",
         until("all")
     );
-    let mut commands: Vec<Command> = (0..4)
-        .map(|_| unprivileged(&host, "run --confine --wait 60 --kernel vadd bins -- sh -c"))
-        .collect();
+    let mut commands: Vec<Command> =
+        (0..4).map(|_| unprivileged(&host, "run --wait 60 --kernel vadd bins -- sh -c")).collect();
     let jobs: Vec<Child> =
         commands.iter_mut().map(|job| job.arg(&script).spawn().unwrap()).collect();
     for mut job in jobs {
@@ -81,12 +80,15 @@ fn the_users_ids_and_other_nodes_stay_as_they_were() {
         run(unprivileged(&host, &words).arg(script)).exits(0).out
     };
     let ids = "id -u; id -g; grep CapEff /proc/self/status";
-    assert_eq!(show("--confine", ids), show("", ids));
+    assert_eq!(show("", ids), show("--no-confine", ids));
     let nodes = "cd /dev/dri; echo * by-path/*; cat by-path/gpu";
     let expected = "by-path card0 renderD131 renderD200 by-path/gpu by-path/own\na GPU";
-    assert_eq!(show("--confine", nodes), expected);
-    kit::write(host.path("config/xclmatch/config.toml"), "confine = true");
     assert_eq!(show("", nodes), expected);
+    let everything = show("--no-confine", nodes);
+    assert!(everything.contains("renderD128"));
+    kit::write(host.path("config/xclmatch/config.toml"), "confine = false");
+    assert_eq!(show("", nodes), everything);
+    assert_eq!(show("--confine", nodes), expected);
 }
 
 #[test]
@@ -94,7 +96,7 @@ fn several_confined_cards_are_numbered_from_0_in_xrts_order() {
     let (host, _) = equal_cards(4);
     kit::compile("tests/programs/bare_load.c", &host.path("bare"), &["-lOpenCL"]);
     let script = "echo {index}; set -- $(echo {bdf} | tr , ' '); ./bare {xclbin} 0 $1 && ./bare {xclbin} 1 $2";
-    let ran = run(&mut job(&host, "--confine --count 2 -d 02:00.1 -d 04:00.1", script)).exits(0);
+    let ran = run(&mut job(&host, "--count 2 -d 02:00.1 -d 04:00.1", script)).exits(0);
     assert_eq!(
         (ran.out.as_str(), host.opened()),
         ("0,1\n", vec!["0000:02:00.1".into(), "0000:04:00.1".into()])
@@ -109,35 +111,65 @@ fn with_its_binary_loaded_a_confined_job_starts_no_xrt() {
     assert!(libraries.contains("libc.so") && !libraries.contains("libxrt"), "{libraries}");
 }
 
-#[test]
-fn where_namespaces_are_forbidden_nothing_runs_and_doctor_has_said_so() {
-    let (host, _) = equal_cards(1);
+/// Runs the command where the system allows no confinement.
+fn forbidden(host: &VirtualHost, words: &str) -> Ran {
     // The limit is that of a user namespace of the test's own. The command gets no capability.
-    let forbidden = |words: &str| {
-        let script = format!(
-            "echo 0 > /proc/sys/user/max_user_namespaces; exec setpriv --bounding-set -all {} {words}",
-            crate::support::XCLMATCH
-        );
-        run(host.command("unshare").args(["--user", "--map-root-user", "sh", "-c", &script]))
-    };
-    let advice = ["cannot confine a command", "user.max_user_namespaces"];
+    let script = format!(
+        "echo 0 > /proc/sys/user/max_user_namespaces; exec setpriv --bounding-set -all {XCLMATCH} {words}"
+    );
+    run(host.command("unshare").args(["--user", "--map-root-user", "sh", "-c", &script]))
+}
+
+const ADVICE: [&str; 2] = ["cannot confine a command", "user.max_user_namespaces"];
+
+#[test]
+fn where_confinement_is_demanded_and_forbidden_nothing_runs_and_doctor_has_said_so() {
+    let (host, _) = equal_cards(1);
     for wait in ["0", "60"] {
-        forbidden(&format!("run --confine --wait {wait} bins -- touch ran"))
+        forbidden(&host, &format!("run --confine --wait {wait} bins -- touch ran {{bdf}}"))
             .exits(1)
-            .complains(&advice);
+            .complains(&ADVICE);
     }
     assert!(!host.path("ran").exists());
-    forbidden("doctor").exits(0).prints(&advice);
+    forbidden(&host, "doctor").exits(0).prints(&ADVICE);
     kit::write(host.path("config/xclmatch/config.toml"), "confine = true");
-    forbidden("doctor").exits(1).prints(&["FAULT confine"]);
+    forbidden(&host, "doctor").exits(1).prints(&["FAULT confine"]);
 }
 
 #[test]
-fn without_it_the_lowest_index_goes_first_and_a_blind_command_gets_a_note() {
+fn without_confinement_a_command_runs_only_if_it_names_its_card_or_can_reach_no_other() {
+    let (host, _) = equal_cards(2);
+    for options in ["", "--wait 60"] {
+        forbidden(&host, &format!("run {options} bins -- touch ran {{uuid}}"))
+            .exits(1)
+            .complains(&ADVICE)
+            .complains(&["could reach 1 other card", "{index} or {bdf}", "--no-confine"]);
+    }
+    assert!(!host.path("ran").exists() && host.downloads().is_empty());
+    forbidden(&host, "doctor").exits(1).prints(&["FAULT confine"]);
+
+    assert_eq!(forbidden(&host, "run --device 1 bins -- echo {index}").exits(0).out, "1\n");
+    forbidden(&host, "run bins -- echo {bdf}").exits(0);
+    forbidden(&host, "run --count 2 bins -- true").exits(0);
+    forbidden(&host, "run --no-confine bins -- true").exits(0);
+    // A container sees every card in sysfs, and has only the nodes that it was given.
+    fs::remove_file(host.path("dev/dri/renderD129")).unwrap();
+    assert_eq!(forbidden(&host, "run bins -- true").exits(0).err, "");
+}
+
+#[test]
+fn a_host_with_no_other_device_needs_no_namespace() {
+    let (host, _) = equal_cards(1);
+    let map = |words: &str| run(unprivileged(&host, words).arg("/proc/self/uid_map")).exits(0).out;
+    assert_eq!(map("run bins -- cat"), map("run --no-confine bins -- cat"));
+}
+
+#[test]
+fn when_it_is_turned_off_the_lowest_index_goes_first_and_a_blind_command_gets_a_note() {
     let (host, _) = equal_cards(3);
-    let told = run(&mut job(&host, "", "echo {index}")).exits(0);
+    let told = run(&mut job(&host, "--no-confine", "echo {index}")).exits(0);
     assert_eq!((told.out.as_str(), told.err.as_str()), ("0\n", ""));
-    run(&mut job(&host, "", "true")).exits(0).complains(&["add --confine"]);
-    assert_eq!(run(&mut job(&host, "--confine", "true")).exits(0).err, "");
-    assert_eq!(run(&mut job(&equal_cards(1).0, "", "true")).exits(0).err, "");
+    run(&mut job(&host, "--no-confine", "true")).exits(0).complains(&["add --confine"]);
+    assert_eq!(run(&mut job(&host, "", "true")).exits(0).err, "");
+    assert_eq!(run(&mut job(&equal_cards(1).0, "--no-confine", "true")).exits(0).err, "");
 }

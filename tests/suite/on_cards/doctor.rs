@@ -79,17 +79,12 @@ fn an_npu_needs_xrts_plugin() {
 }
 
 #[test]
-fn a_container_is_told_which_leases_it_cannot_see() {
+fn a_container_is_told_that_it_sees_the_leases_and_not_the_queue() {
     let says = |mounts: &str| {
         let script = format!("{mounts}; exec {} doctor", crate::support::XCLMATCH);
         run(Command::new("unshare").args(["-rnm", "sh", "-ec", &script]))
     };
-    says("mount -t sysfs sysfs /sys").prints(&["cannot see the host's leases", "--network host"]);
     let sees_only_leases = ["sees the host's leases, but not their holders or the queue"];
     says("true").prints(&sees_only_leases);
-    // This is what Docker's `-v /sys/bus/pci:/sys/bus/pci:ro` does.
-    let folder = tempfile::tempdir().unwrap();
-    let kept = folder.path().display();
-    let own_sysfs = format!("mount --bind /sys/bus/pci {kept}; mount -t sysfs sysfs /sys");
-    says(&format!("{own_sysfs}; mount -o bind,ro {kept} /sys/bus/pci")).prints(&sees_only_leases);
+    says("mount -t sysfs sysfs /sys").prints(&sees_only_leases);
 }

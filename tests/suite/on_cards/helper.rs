@@ -45,7 +45,7 @@ fn only_the_chosen_cards_are_opened() {
     let (mut holder, _) = start(&mut job(&host, "--device 3b:00.1", "echo ready; cat"));
     kit::write(host.path("virtual/journal"), "");
     run(&mut on_cards(&host, "doctor")).prints(&["starts, and lists"]);
-    run(&mut on_cards(&host, "load new bins/vadd_u50.xclbin")).exits(0);
+    run(&mut on_cards(&host, "load new bins/vadd_u50.xclbin")).exits(1);
     assert_eq!(host.opened(), ["0000:5e:00.1"]);
     holder.wait().unwrap();
 }

@@ -1,15 +1,19 @@
 //! Choosing a free card, the lease on it, and who has it.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use kit::fixtures::{MIXED, NPU, mixed_host};
 use kit::shells::U50;
 use kit::{VirtualHost, Xclbin};
 use nix::sys::signal::Signal;
+use serde_json::json;
+use xclmatch::{Config, ErrorKind, Request};
 
 use super::{await_waiters, equal_cards, is_gone, job, lease, signal, start};
 use crate::support::{
-    CARD, column, eventually, on_cards, run, set_mode, shared_copy, unprivileged, verdicts,
+    CARD, Desk, XCLMATCH, assert_says, column, eventually, on_cards, on_virtual_cards, run,
+    set_mode, shared_copy, unprivileged, verdicts,
 };
 
 #[test]
@@ -52,13 +56,18 @@ fn a_bare_number_selects_by_xrts_index_which_devices_shows() {
 #[test]
 fn devices_and_refusals_name_the_holder_and_no_verdict_depends_on_it() {
     let (host, _) = equal_cards(1);
-    let (mut holder, _) = start(&mut job(&host, "", "echo ready; cat"));
+    let (mut holder, _) = start(&mut job(&host, "", "echo ready; cat # --token=secret"));
     let mut waiter = job(&host, "--wait 60", "true").spawn().unwrap();
     await_waiters(&host, 1);
     let lease = lease(&host, 0);
     let user = run(Command::new("id").arg("-un")).out;
     assert_eq!((&lease["pid"], &lease["user"]), (&holder.id().into(), &user.trim().into()));
-    assert!(lease["command"].as_str().unwrap().ends_with("-- sh -c echo ready; cat"));
+    assert_eq!(lease["command"], "sh");
+    for words in ["devices", "devices --json", "scan bins --json", "find bins", "run bins -- true"]
+    {
+        let ran = run(&mut on_cards(&host, words));
+        assert!(!format!("{ran:?}").contains("secret"), "{ran:?}");
+    }
     assert!(lease["since"].as_u64().unwrap() > 1_700_000_000);
     let named = format!("process {} of {}", holder.id(), user.trim());
     run(&mut on_cards(&host, "devices")).prints(&["leased", &named, "1 job waits"]);
@@ -67,25 +76,138 @@ fn devices_and_refusals_name_the_holder_and_no_verdict_depends_on_it() {
     kit::write(host.path("saved"), run(&mut on_cards(&host, "devices --json")).out);
     let saved = run(&mut on_cards(&host, "check bins --cards saved --json")).exits(0);
     assert_eq!(verdicts(&saved.json()), ["compatible interface-uuid"]);
+    assert_eq!(column(&saved.json()["devices"], "state"), ["leased"]);
     run(&mut on_cards(&host, "find bins --cards saved")).exits(0);
     assert!(holder.wait().unwrap().success() && waiter.wait().unwrap().success());
 }
 
 #[test]
-fn a_lease_of_the_first_release_is_honoured_without_opening_its_card() {
+fn an_inventory_that_calls_a_leased_card_ready_opens_whole() {
+    let desk = Desk::with_card(&U50);
+    let mut saved = desk.json("devices");
+    let lease = json!({"pid": 7, "user": "me", "command": "host -n 3", "since": 1, "waiting": 2});
+    saved["devices"][0]["lease"] = lease.clone();
+    desk.write("saved.json", saved.to_string());
+    let read = &desk.json("devices --cards saved.json")["devices"][0];
+    assert_eq!((&read["state"], &read["lease"]), (&json!("leased"), &lease));
+    Xclbin::new(&U50, &["vadd"]).write(desk.path("a"));
+    desk.run("check a --cards saved.json --every-device").exits(0);
+}
+
+#[test]
+fn a_lease_that_has_ended_or_is_made_up_grants_nothing() {
+    let (host, cards) = equal_cards(2);
+    let on = |card: &str, script| job(&host, &format!("--device {card}"), script);
+    let ended = run(&mut on(&cards[0], "echo $XCLMATCH_LEASE")).exits(0).out;
+    let (mut first, _) = start(&mut on(&cards[0], "echo ready; cat"));
+    let (mut second, live) = start(&mut on(&cards[1], "echo $XCLMATCH_LEASE; cat"));
+    for claim in [
+        ended.trim().to_owned(),
+        format!("{} 1", cards[0]),
+        format!("{} {}", cards[0], first.id()),
+        live.replace(&cards[1], &cards[0]),
+    ] {
+        run(on(&cards[0], "true").env("XCLMATCH_LEASE", claim))
+            .exits(1)
+            .complains(&["another job holds its lease"]);
+    }
+    run(on(&cards[1], "true").env("XCLMATCH_LEASE", live)).exits(0);
+    assert!(first.wait().unwrap().success() && second.wait().unwrap().success());
+}
+
+/// Returns the command in a container with a network and a mount of sysfs of its own. An overlay is
+/// to a made-up sysfs what a second mount is to a real one: other inodes, with the same numbers.
+fn in_container(host: &VirtualHost, words: &str) -> Command {
+    let script = format!(
+        "mkdir -p empty; mount -t overlay -o lowerdir=$PWD/sys:$PWD/empty none /sys; exec {XCLMATCH} {words}"
+    );
+    let mut command = host.command("unshare");
+    command.args(["-rnmpf", "--mount-proc", "sh", "-ec", &script]);
+    command
+}
+
+#[test]
+fn containers_with_their_own_network_and_sysfs_share_one_lease() {
+    let (host, cards) = equal_cards(2);
+    run(&mut on_cards(&host, "load bins")).exits(0);
+    let hold = "run bins -- sh -c 'echo {bdf}; cat'";
+    let (mut first, first_card) = start(&mut in_container(&host, hold));
+    let (mut second, second_card) = start(&mut in_container(&host, hold));
+    assert_eq!(BTreeSet::from([first_card, second_card]), cards.into_iter().collect());
+    run(&mut in_container(&host, "run --busy-exit-code 75 bins -- true")).exits(75);
+    run(&mut job(&host, "--busy-exit-code 75", "true")).exits(75);
+
+    let mut waiter = in_container(&host, "run --wait 60 bins -- true").spawn().unwrap();
+    assert!(first.wait().unwrap().success() && waiter.wait().unwrap().success());
+    assert!(second.wait().unwrap().success());
+}
+
+#[test]
+fn two_made_up_hosts_do_not_share_a_lease() {
+    let binary = Xclbin::new(&U50, &["vadd"]);
+    let [first, second] = [Desk::new(), Desk::new()];
+    for desk in [&first, &second] {
+        desk.host.card(CARD, &U50);
+        binary.write(desk.path("a"));
+    }
+    let select = |desk: &Desk| {
+        let config = Config::load(None, Some(&desk.host.root)).unwrap();
+        Request::new("vadd").path(desk.path("a")).config(config).select()
+    };
+    let _held = select(&first).unwrap();
+    assert!(select(&second).is_ok());
+    assert_eq!(select(&first).unwrap_err().kind(), ErrorKind::Busy);
+}
+
+#[test]
+fn find_names_no_leased_card_except_to_the_job_that_has_it() {
+    let (host, cards) = equal_cards(2);
+    let found = || column(&run(&mut on_cards(&host, "find bins --json")).json()["devices"], "id");
+    let (mut first, _) = start(&mut job(&host, "--device 01:00.1", "echo ready; cat"));
+    assert_eq!(found(), [cards[1].as_str()]);
+    let (mut second, own) = start(&mut job(&host, "", &format!("{XCLMATCH} find bins; cat")));
+    assert_eq!(own, "bins/a");
+    let busy = run(&mut on_cards(&host, "find bins --busy-exit-code 75")).exits(75);
+    assert_eq!(busy.complains(&["another job holds its lease"]).out, "");
+    assert!(first.wait().unwrap().success() && second.wait().unwrap().success());
+}
+
+#[test]
+fn a_request_without_leases_takes_no_card_from_a_job_and_names_it_in_a_warning() {
+    let set_up = || equal_cards(2).0;
+    on_virtual_cards(set_up, |host| {
+        let (mut holder, _) = start(&mut job(host, "--device 01:00.1", "echo ready; cat"));
+        Xclbin::new(&U50, &["fft"]).write(host.path("other"));
+        for takes_leases in [true, false] {
+            let request = Request::new("fft").path("other").lease(takes_leases);
+            assert_eq!(request.select().unwrap().len(), 1);
+            let cards = request.load().unwrap();
+            assert_eq!((cards.len(), cards[0].device().id.as_str()), (1, "0000:02:00.1"));
+            assert_says(&cards.warnings[0].message, &["0000:01:00.1 was left out", "its lease"]);
+        }
+        assert!(holder.wait().unwrap().success());
+    });
+}
+
+#[test]
+fn the_systems_bans_hold_under_a_sysroot_and_with_a_config_from_code() {
+    // The test runs itself again, on a host whose /etc has the ban.
+    if VirtualHost::around().is_some() {
+        let error = Request::new("vadd").path("bins").config(Config::default()).select();
+        return assert_says(&error.unwrap_err().to_string(), &["banned by /etc/xclmatch"]);
+    }
     let (host, _) = equal_cards(1);
-    // That release's lease is this lock.
-    let (mut holder, _) =
-        start(host.command("flock").args(["/dev/dri/renderD128", "sh", "-c", "echo ready; cat"]));
-    kit::write(host.path("virtual/journal"), "");
-    let named = format!("holds its lease: process {}", holder.id());
-    run(&mut job(&host, "", "true")).exits(1).complains(&[&named]);
-    run(&mut on_cards(&host, "load bins")).exits(1).prints(&[&named]);
-    assert!(host.opened().is_empty());
-    assert_eq!(lease(&host, 0)["pid"], holder.id());
-    let mut waiter = job(&host, "--wait 60", "true").spawn().unwrap();
-    await_waiters(&host, 1);
-    assert!(holder.wait().unwrap().success() && waiter.wait().unwrap().success());
+    kit::write(host.path("system/xclmatch/config.toml"), "[[ban]]\nname = 'u50'\n");
+    let test = std::thread::current().name().unwrap().to_owned();
+    let with_system_config = |program: &str| {
+        let script =
+            format!("cp /etc/ld.so.cache system; mount --bind system /etc; exec {program}");
+        run(host.command("unshare").args(["-rm", "sh", "-ec", &script]))
+    };
+    with_system_config(&format!("{XCLMATCH} load bins --sysroot .")).exits(1).prints(&["banned"]);
+    assert_eq!(host.downloads(), []);
+    let this_program = std::env::current_exe().unwrap();
+    with_system_config(&format!("{} --exact {test}", this_program.display())).prints(&["1 passed"]);
 }
 
 #[test]
@@ -150,7 +272,7 @@ fn waiting_is_only_for_what_can_come_free() {
 
 #[test]
 fn an_npus_physical_function_takes_no_index() {
-    let desk = crate::support::Desk::with_card(&U50);
+    let desk = Desk::with_card(&U50);
     desk.host.npu("0000:c5:00.1", "0x1502", "0x00").set("device_type", "2");
     desk.host.npu("0000:c5:00.2", "0x1502", "0x00").set("device_type", "1");
     assert_eq!(column(&desk.json("devices --device 1")["devices"], "id"), ["0000:c5:00.2"]);

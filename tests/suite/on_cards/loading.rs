@@ -144,13 +144,15 @@ fn a_file_that_changes_before_the_load_is_never_sent() {
         (good.bytes()[..2000].to_vec(), "truncated"),
         (bad_offset, "outside the file"),
     ] {
-        let host = VirtualHost::with(&[(CARD, U50)]);
-        good.write(host.path("bins/a"));
+        // The file changes during a download that fails, and is then read again for the other card.
+        let (host, cards) = super::equal_cards(2);
         kit::write(host.path("next"), replacement);
-        // The node is first opened to try its lock, after the scan.
-        host.steer(CARD, "on-open", "cat next > bins/a");
-        assert_eq!(outcomes(load(&host, "bins").exits(1).prints(&[cause])), ["failed"]);
-        assert_eq!(host.downloads(), []);
+        for card in &cards {
+            host.steer(card, "on-open", "cat next > bins/a");
+            host.steer(card, "fail", 5);
+        }
+        run(&mut on_cards(&host, "run bins -- true")).exits(1).complains(&[cause]);
+        assert_eq!(host.opened().len(), 1);
     }
 }
 

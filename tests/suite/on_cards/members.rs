@@ -53,3 +53,12 @@ fn a_command_that_changes_its_user_reads_a_member_through_a_descriptor() {
         .exits(0)
         .prints(&["xclbin2"]);
 }
+
+#[test]
+fn a_folder_that_was_not_unpacked_is_not_taken_for_the_root() {
+    let host = packed();
+    kit::write(host.path("script"), r#"mkdir -p "$XCLMATCH_DIR/tmp""#);
+    run(&mut on_cards(&host, "run d.tar.gz!/final.xclbin -- sh script"))
+        .exits(1)
+        .complains(&["mkdir"]);
+}

@@ -11,6 +11,8 @@ mod loading;
 mod members;
 mod platforms;
 mod queue;
+mod rebuilds;
+mod rollout;
 mod soak;
 mod vendor_tools;
 mod waiting;

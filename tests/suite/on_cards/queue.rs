@@ -79,7 +79,7 @@ fn several_cards_come_all_or_none_and_with_one_binary() {
     let host = mixed_host();
     let ran = run(&mut job(&host, "--count 2", "echo {bdf} {index}")).exits(0);
     let expected = match host.xrt {
-        kit::Xrt::Old => "0000:5e:00.1,0000:3b:00.1 2,3\n",
+        kit::Xrt::Old => "0000:5e:00.1,0000:3b:00.1 0,1\n",
         kit::Xrt::New => "0000:3b:00.1,0000:5e:00.1 0,1\n",
     };
     assert_eq!(ran.out, expected);
@@ -117,7 +117,7 @@ fn a_bad_card_fails_no_job_while_another_is_left() {
     let (host, cards) = equal_cards(4);
     let first = if host.xrt == kit::Xrt::Old { &cards[3] } else { &cards[0] };
     host.steer(first, "fail", 5);
-    run(&mut job(&host, "", "echo {index}")).exits(0).prints(&["1"]).complains(&[
+    run(&mut job(&host, "--no-confine", "echo {index}")).exits(0).prints(&["1"]).complains(&[
         first,
         "another card is sought",
         "did not respond",

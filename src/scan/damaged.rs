@@ -1,0 +1,32 @@
+//! A file that should have been a binary, and what can still be told of it.
+
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use crate::archive;
+use crate::error::Problem;
+use crate::xclbin::Binary;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Damaged {
+    pub problem: Problem,
+    /// What its header says, with its kernels if their XML is whole.
+    pub remains: Option<Binary>,
+    /// The latest time at which it can have been built, in Unix seconds.
+    pub built: u64,
+}
+
+impl Damaged {
+    pub(crate) fn new(problem: Problem, remains: Option<Binary>) -> Self {
+        let built = match &remains {
+            Some(binary) if binary.built != 0 => binary.built,
+            _ => last_written(&problem.path).unwrap_or(u64::MAX),
+        };
+        Self { problem, remains, built }
+    }
+}
+
+fn last_written(path: &Path) -> Option<u64> {
+    let file = archive::holding(path).unwrap_or(path);
+    Some(file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs())
+}
