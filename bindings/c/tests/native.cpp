@@ -91,8 +91,8 @@ int main(int argc, char **argv) {
   a_signature_is_checked_before_any_card_is_opened();
   a_card_is_leased_while_it_lives();
   flags_keep_a_count();
-  a_busy_card_is_a_warning();
   a_failure_is_explained_and_stops_no_other_card();
+  a_busy_card_is_a_warning();
   if (argc == 3) {
     an_npu_loads_beside_the_cards(argv[1], argv[2]);
     a_design_comes_with_its_instructions();
