@@ -8,7 +8,8 @@ use std::{fmt, io};
 use serde::Serialize;
 
 use crate::os::shortage::Shortage;
-use crate::text::{self, spelled_enum};
+use crate::text;
+use xclbin::spelled_enum;
 
 /// A failed call. Control characters from files are escaped in every message.
 ///
@@ -140,7 +141,7 @@ impl From<Problem> for Error {
 
 /// Something wrong with one file or folder. Its `source()` is the system's own error, if any.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Problem {
     /// The file or folder; empty where no file is at fault.

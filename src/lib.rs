@@ -64,6 +64,7 @@
 
 mod archive;
 mod backend;
+mod binary;
 mod catalog;
 #[cfg(feature = "cli")]
 mod cli;
@@ -79,7 +80,6 @@ mod exclude;
 #[cfg(feature = "cli")]
 mod fleet;
 mod host;
-mod ids;
 mod input;
 #[cfg(feature = "cli")]
 mod job;
@@ -90,10 +90,10 @@ mod load;
 mod matching;
 mod os;
 mod package;
+mod pci;
 mod plan;
 mod scan;
 mod text;
-mod xclbin;
 mod xrt_ini;
 
 /// The OpenCL bindings whose types [`Card`] and [`Unit`] hand out.
@@ -103,6 +103,7 @@ pub use uuid::Uuid;
 
 pub use backend::partition::{Partition, partition};
 pub use backend::{Download, Refusal, Step};
+pub use binary::{Binary, Embedding};
 /// The entry point of the command, which is not part of the library's API.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -116,10 +117,6 @@ pub use device::holder::Holder;
 pub use device::inventory::Inventory;
 pub use device::state::State;
 pub use error::{Error, ErrorKind, Problem};
-pub use ids::edge::Soc;
-pub use ids::pci::PciAddress;
-pub use ids::platform::PlatformName;
-pub use ids::{Architecture, Family, Processor, ShellUuid};
 pub use launch::arguments::{KernelArgument, KernelArguments, Plain};
 pub use launch::buffer::Buffer;
 pub use launch::launcher::Launcher;
@@ -131,11 +128,8 @@ pub use load::loaded::{Leased, Loaded, Selection};
 pub use load::native_card::{NativeCard, NativeUnit};
 pub use load::request::Request;
 pub use matching::{Match, Reason, Rule, Verdict, judge};
+pub use pci::PciAddress;
 pub use scan::search::Search;
 pub use scan::{Scan, scan};
-pub use xclbin::aie::{AiePartition, Evidence};
-pub use xclbin::build::{Build, SystemClock};
-pub use xclbin::container::Section;
-pub use xclbin::kernel::{Argument, Connection, Kernel, Port, UnitLayout};
-pub use xclbin::tables::{Clock, Memory};
-pub use xclbin::{Binary, Embedding, Format, Target};
+/// The crate that reads binaries, whose types [`Binary`] and [`Device`] are made of.
+pub use xclbin;

@@ -8,11 +8,11 @@ use crate::device::Device;
 use crate::device::state::State;
 use crate::device::trouble::{self, OWN_HANDLES};
 use crate::error::{ErrorKind, Problem};
-use crate::ids::Family;
-use crate::ids::platform::PlatformName;
 use crate::matching::Reason;
 use crate::os::shortage::Shortage;
 use crate::text;
+use xclbin::Family;
+use xclbin::PlatformName;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Cause {

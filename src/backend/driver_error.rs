@@ -2,7 +2,7 @@
 
 use nix::errno::Errno;
 
-use crate::ids::Family;
+use xclbin::Family;
 
 const DMESG: &str = "`dmesg` has the driver's own words";
 const RESET: &str = "reset the card with `xrt-smi reset`";

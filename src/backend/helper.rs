@@ -18,12 +18,12 @@ use serde::{Deserialize, Serialize};
 use super::installation::{Installation, Release};
 use super::start::{START_LIMIT, StartFault};
 use super::{Backend, Download, Fault, Place, Refusal, Step, driver_error};
+use crate::binary::Binary;
 use crate::device::Device;
-use crate::ids::Family;
-use crate::ids::pci::PciAddress;
 use crate::os::helper::{Helper, HelperFailure};
 use crate::os::{self, locked};
-use crate::xclbin::Binary;
+use crate::pci::PciAddress;
+use xclbin::Family;
 
 /// The only argument of a helper.
 pub(crate) const ARGUMENT: &str = "--serve-as-helper";

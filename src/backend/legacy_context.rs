@@ -8,7 +8,7 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use nix::errno::Errno;
 
 use super::{Refusal, Step, start};
-use crate::ids::pci::PciAddress;
+use crate::pci::PciAddress;
 use crate::xrt_ini;
 
 type Open = unsafe extern "C" fn(*const c_char) -> *mut c_void;

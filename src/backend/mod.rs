@@ -29,13 +29,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::start::StartFault;
+use crate::binary::Binary;
 use crate::device::Device;
-use crate::ids::pci::PciAddress;
 use crate::lease::Lease;
 use crate::os::helper::HelperFailure;
 use crate::os::sealed::Sealed;
 use crate::os::shortage::Shortage;
-use crate::xclbin::Binary;
+use crate::pci::PciAddress;
 
 pub(crate) use opencl3::context::Context as ClContext;
 pub(crate) use opencl3::device::Device as ClDevice;

@@ -15,7 +15,7 @@ use super::{
     legacy_context, order, parallel,
 };
 use crate::device::amdxdna;
-use crate::ids::pci::PciAddress;
+use crate::pci::PciAddress;
 
 const CL_DEVICE_PCIE_BDF: u32 = 0x1120;
 

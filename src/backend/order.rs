@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::installation::{Installation, Release};
 use crate::device::{Device, amdxdna, xocl, zocl};
-use crate::ids::pci::PciAddress;
+use crate::pci::PciAddress;
 
 /// The first release that counts its cards upward by PCI address.
 const ASCENDING_FROM: Release = Release(2, 15);

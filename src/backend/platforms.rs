@@ -19,8 +19,8 @@ use super::start::{self, StartFault};
 use super::{ClDevice, opencl};
 use crate::config::lists::{DeviceLists, Subject};
 use crate::error::Problem;
-use crate::ids::pci::PciAddress;
 use crate::os::helper::Helper;
+use crate::pci::PciAddress;
 use crate::{os, text};
 
 /// The name of XRT's platform.

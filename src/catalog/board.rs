@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::shell::Provenance;
-use crate::ids::edge::Soc;
+use xclbin::Soc;
 
 /// An edge board, from the data file or from a user's config.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EdgeBoard {
     /// What `--shell` calls it, and what its platforms have in their names.
@@ -44,7 +44,7 @@ pub(super) static BUILT_IN: LazyLock<Vec<EdgeBoard>> = LazyLock::new(|| {
 impl EdgeBoard {
     /// Cuts a whole part number down to its die, and fills in the family of the chip.
     pub(crate) fn completed(mut self) -> Self {
-        self.part = self.part.as_deref().and_then(crate::ids::board::die);
+        self.part = self.part.as_deref().and_then(xclbin::die);
         self.soc = self.soc.or_else(|| Soc::of_die(self.part.as_deref()?));
         self
     }

@@ -6,19 +6,19 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::shell::{Provenance, Shell};
-use crate::ids::platform::PlatformName;
-use crate::ids::{Family, ShellUuid};
+use crate::binary::file::PACKAGE_ENDINGS;
 use crate::package::{self, Package};
-use crate::xclbin::describe::PACKAGE_ENDINGS;
 use crate::{os, text};
+use xclbin::Family;
+use xclbin::PlatformName;
+use xclbin::ShellUuid;
 
 /// The vendor's own folder comes first, since its paths name the shells.
 const FOLDERS: [&str; 2] = ["opt/xilinx/firmware", "lib/firmware/xilinx"];
 const DEEPEST: usize = 4;
 
 /// `listed` are the catalog's other shells, which add the names that a package lacks.
-pub(super) fn shells(root: &Path, listed: &[Shell]) -> Vec<Shell> {
-    let packages = packages(root);
+pub(super) fn shells(packages: &[(PathBuf, Package)], listed: &[Shell]) -> Vec<Shell> {
     let shell = |(path, package): &(PathBuf, Package)| {
         let uuids = &package.interface_uuids;
         let others = || packages.iter().map(|(_, other)| other).filter(|other| *other != package);
@@ -77,7 +77,7 @@ fn with_listed_names(mut shell: Shell, listed: &[Shell]) -> Shell {
 }
 
 /// Each package once, with its path on the host. One that cannot be read names no shell.
-fn packages(root: &Path) -> Vec<(PathBuf, Package)> {
+pub(super) fn packages(root: &Path) -> Vec<(PathBuf, Package)> {
     let mut packages: Vec<(PathBuf, Package)> = Vec::new();
     let mut seen = HashSet::new();
     for folder in FOLDERS.map(|folder| root.join(folder)) {

@@ -6,14 +6,16 @@ pub(crate) mod shell;
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
 use self::board::EdgeBoard;
 use self::shell::{Provenance, Shell};
-use crate::ids::platform::PlatformName;
-use crate::ids::{Family, ShellUuid};
+use xclbin::Family;
+use xclbin::PlatformName;
+use xclbin::ShellUuid;
+
+use crate::package::Package;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Catalog {
@@ -21,9 +23,9 @@ pub(crate) struct Catalog {
     listed: Vec<Shell>,
     /// The config's edge boards, the strongest first.
     boards: Vec<EdgeBoard>,
-    /// The root under which packages are installed.
-    root: Option<PathBuf>,
-    installed: Arc<OnceLock<Vec<Shell>>>,
+    /// The packages that are installed on the host, each with its path, and their shells.
+    packages: Vec<(PathBuf, Package)>,
+    installed: Vec<Shell>,
 }
 
 impl Default for Catalog {
@@ -37,23 +39,25 @@ impl Default for Catalog {
         Self {
             listed: shell.into_iter().map(Shell::completed).collect(),
             boards: Vec::new(),
-            root: None,
-            installed: Arc::default(),
+            packages: Vec::new(),
+            installed: Vec::new(),
         }
     }
 }
 
 impl Catalog {
-    /// With the shells installed under `root`, which are read when first needed.
+    /// Returns the built-in shells, and those that are installed under `root`.
     pub(crate) fn of_host(root: &Path) -> Self {
-        Self { root: Some(root.to_owned()), ..Self::default() }
+        let mut catalog = Self { packages: installed::packages(root), ..Self::default() };
+        catalog.installed = installed::shells(&catalog.packages, &catalog.listed);
+        catalog
     }
 
     /// Adds a user's shell, in place of any of the same name.
     pub(crate) fn add(&mut self, shell: Shell) {
         self.listed.retain(|known| known.name != shell.name);
         self.listed.insert(0, Shell { origin: Provenance::Config, ..shell });
-        self.installed = Arc::default();
+        self.installed = installed::shells(&self.packages, &self.listed);
     }
 
     /// Adds a user's edge board, in place of any of the same name.
@@ -85,27 +89,16 @@ impl Catalog {
         best.map(|(board, _)| board)
     }
 
-    fn installed(&self) -> &[Shell] {
-        let read = |root| installed::shells(root, &self.listed);
-        self.installed.get_or_init(|| self.root.as_deref().map(read).unwrap_or_default())
-    }
-
     /// Returns the first shell that passes, in the order of their origins.
     fn find<'a>(&'a self, passes: impl Fn(&&'a Shell) -> bool) -> Option<&'a Shell> {
         let listed = self.listed.iter().find(&passes);
         let configured = listed.filter(|shell| shell.origin == Provenance::Config);
-        configured.or_else(|| self.installed().iter().find(&passes)).or(listed)
-    }
-
-    /// Like `find`, for an identifier. That means the same everywhere, so a listed shell that has
-    /// it spares reading the installed ones.
-    fn find_identified<'a>(&'a self, passes: impl Fn(&&'a Shell) -> bool) -> Option<&'a Shell> {
-        self.listed.iter().find(&passes).or_else(|| self.installed().iter().find(&passes))
+        configured.or_else(|| self.installed.iter().find(&passes)).or(listed)
     }
 
     /// Every shell that no other overrides.
     pub(crate) fn all(&self) -> Vec<&Shell> {
-        let mut all: Vec<&Shell> = self.listed.iter().chain(self.installed()).collect();
+        let mut all: Vec<&Shell> = self.listed.iter().chain(&self.installed).collect();
         all.retain(|shell| {
             self.named(&shell.name).is_none_or(|first| first.origin == shell.origin)
         });
@@ -126,14 +119,14 @@ impl Catalog {
     }
 
     pub(crate) fn with_timestamp(&self, timestamp: u64) -> Option<&Shell> {
-        self.find_identified(|shell| shell.rom_timestamp == Some(timestamp))
+        self.find(|shell| shell.rom_timestamp == Some(timestamp))
     }
 
     /// Returns the shell that offers all of `uuids`, at least one of them itself and not through
     /// its base.
     pub(crate) fn with_interfaces(&self, uuids: &[ShellUuid]) -> Option<&Shell> {
         uuids.first()?;
-        self.find_identified(|shell| {
+        self.find(|shell| {
             shell.interface_uuid.as_ref().is_some_and(|own| uuids.contains(own))
                 && uuids.iter().all(|uuid| self.interfaces(shell).any(|offered| offered == uuid))
         })
@@ -142,12 +135,12 @@ impl Catalog {
     /// Returns the installed package that has a shell's identifier.
     pub(crate) fn package_of(&self, shell: &Shell) -> Option<&str> {
         let identifier = Some(shell.identifier()?);
-        self.installed().iter().find(|other| other.identifier() == identifier)?.source.as_deref()
+        self.installed.iter().find(|other| other.identifier() == identifier)?.source.as_deref()
     }
 
     pub(crate) fn base_of(&self, shell: &Shell) -> Option<&Shell> {
         let name = shell.needs_base.as_ref()?;
-        self.find_identified(|base| base.has_name(name))
+        self.find(|base| base.has_name(name))
     }
 
     /// Returns the interfaces on a card that runs `shell`: its base's, then its own.
@@ -164,7 +157,7 @@ impl Catalog {
     /// Returns true if other shells are programmed onto this one, which takes no binary itself.
     pub(crate) fn is_base(&self, base: &Shell) -> bool {
         base.is_base_among(&self.listed)
-            || (base.origin == Provenance::Installed && base.is_base_among(self.installed()))
+            || (base.origin == Provenance::Installed && base.is_base_among(&self.installed))
     }
 
     pub(crate) fn shells_on(&self, base: &Shell) -> Vec<&Shell> {

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::platform::PlatformName;
-use crate::ids::{Family, ShellUuid};
-use crate::text::spelled_enum;
+use xclbin::Family;
+use xclbin::PlatformName;
+use xclbin::ShellUuid;
+use xclbin::spelled_enum;
 
 /// One shell, from the data file or from a user's config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Shell {
     /// What a card that runs it calls itself.

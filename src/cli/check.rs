@@ -10,17 +10,16 @@ use super::render;
 use super::render::binaries;
 use super::render::ci::{self, Case};
 use super::render::screen::{Screen, Tone};
+use crate::binary::Binary;
 use crate::companion::Companion;
 use crate::device::stand_in;
 use crate::error::{Error, Problem};
-use crate::load::gather;
 use crate::matching::survey::Survey;
 use crate::plan::coverage;
 use crate::plan::demand::Demand;
-use crate::plan::drift::Drift;
+use crate::plan::drift::{self, Drift};
 use crate::plan::gate::{Gate, GateInputs};
 use crate::text;
-use crate::xclbin::Binary;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -69,7 +68,8 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
             .map(|device| stand_in::without_state(device, catalog))
             .collect();
     }
-    let Listing { mut scan, demand, missing, left_out, copies } = context.list(&args.listed)?;
+    let Listing { mut scan, demand, missing, left_out, copies } =
+        context.list(&args.listed, &inventory)?;
     let binaries = ManuallyDrop::new(std::mem::take(&mut scan.binaries));
     let survey = Survey::new(&binaries, &inventory.devices, catalog);
     let doubts = doubts(&survey, &scan.companions(&binaries), &left_out, &demand, args.require_all);
@@ -141,7 +141,7 @@ fn doubts(
     demand: &Demand,
     requires_all: bool,
 ) -> Vec<Problem> {
-    let drifts = gather::drift(survey.newest_per_kernel(), demand);
+    let drifts = drift::find(survey.newest_per_kernel(), demand);
     let mut doubts: Vec<Problem> = drifts.iter().map(Drift::warning).collect();
     // Under --require-all such a binary is the nearest miss of a gap, if it leaves one.
     if !requires_all {

@@ -9,19 +9,21 @@ use super::json::report::Report;
 use super::render::binaries::Copies;
 use super::render::screen::{self, Screen};
 use super::{Status, progress};
+use crate::binary::Binary;
 use crate::companion::dpu::Dpu;
 use crate::config::Config;
 use crate::error::{Error, Problem};
 use crate::load::candidates::{Candidates, Query};
 use crate::load::error::LoadError;
-use crate::load::gather;
 use crate::plan::demand::Demand;
 use crate::plan::miss;
 use crate::plan::policy::Policy;
 use crate::plan::shortfall::Shortfall;
 use crate::scan::Scan;
 use crate::scan::search::Search;
-use crate::xclbin::Binary;
+
+use crate::device::boot_image;
+use crate::device::inventory::Inventory;
 
 pub(super) struct Context<'a> {
     pub config: &'a Config,
@@ -101,36 +103,28 @@ impl Context<'_> {
     }
 
     /// Scans, with progress on a terminal.
-    pub(super) fn scan(
-        &self,
-        search: Search,
-        demand: &mut Demand,
-        in_full: bool,
-    ) -> Result<ManuallyDrop<Scan>, Error> {
-        let search = search.with_config(self.config);
-        progress::while_scanning(|progress| gather::scan(&search, demand, in_full, progress))
-            .map(ManuallyDrop::new)
+    pub(super) fn scan(&self, search: Search, in_full: bool) -> Result<ManuallyDrop<Scan>, Error> {
+        let search = Search { skips_details: !in_full, ..search.with_config(self.config) };
+        progress::while_scanning(|progress| search.read(progress)).map(ManuallyDrop::new)
     }
 
     /// Scans for a command that acts on the result, and so stops at a named path that is unreadable.
     pub(super) fn scan_or_stop(
         &self,
         search: Search,
-        demand: &mut Demand,
         in_full: bool,
     ) -> Result<ManuallyDrop<Scan>, Error> {
-        let scan = ManuallyDrop::into_inner(self.scan(search, demand, in_full)?)
-            .fail_on_named_problem()?;
+        let scan = ManuallyDrop::into_inner(self.scan(search, in_full)?).fail_on_named_problem()?;
         self.show_problems(&scan);
         Ok(ManuallyDrop::new(scan))
     }
 
     /// Scans for a command that lists, keeping the binaries that hold any of the kernels.
-    pub(super) fn list(&self, listed: &Listed) -> Result<Listing, Error> {
-        let mut demand = Demand::for_kernels(&listed.binaries.kernels)?;
+    pub(super) fn list(&self, listed: &Listed, inventory: &Inventory) -> Result<Listing, Error> {
+        let demand = Demand::for_kernels(&listed.binaries.kernels)?;
         let dpu = listed.dpu.as_deref().map(Dpu::from_argument).transpose()?;
-        let mut scan =
-            self.scan(Search { dpu, ..listed.binaries.search() }, &mut demand, self.json)?;
+        let mut scan = self.scan(Search { dpu, ..listed.binaries.search() }, self.json)?;
+        boot_image::compare(&mut scan.binaries, &inventory.devices);
         if let Some(target) = &listed.target {
             scan.binaries.retain(|binary| binary.target.as_str() == target);
         }

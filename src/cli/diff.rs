@@ -7,13 +7,12 @@ use super::context::Context;
 use super::json::report::Report;
 use super::render::screen::{Screen, Tone};
 use super::render::table::Table;
+use crate::binary::Binary;
 use crate::diff::release::{self, Release};
 use crate::diff::{self, Breaks, Change};
 use crate::error::{Error, Problem};
-use crate::plan::demand::Demand;
 use crate::scan::search::Search;
 use crate::text;
-use crate::xclbin::Binary;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,8 +25,7 @@ pub(super) struct Args {
 }
 
 fn binaries_in(path: &Path, context: &Context) -> Result<Vec<Binary>, Error> {
-    let mut scan =
-        context.scan_or_stop(Search::default().path(path), &mut Demand::default(), true)?;
+    let mut scan = context.scan_or_stop(Search::default().path(path), true)?;
     scan.binaries.retain(|binary| binary.copy_of.is_none());
     if scan.binaries.is_empty() {
         let problem = Problem::new(path, "it holds no binary");

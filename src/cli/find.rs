@@ -45,7 +45,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let doubts = reserved.doubts();
     if context.json {
         let catalog = &context.config.catalog;
-        let binaries = [image::describe_fully(binary)?];
+        let binaries = [image::read_again(binary)?];
         let mut devices = vec![device.clone()];
         if args.devices.is_this_host() {
             holders::mark(&mut devices, context.config.root());

@@ -105,8 +105,8 @@ fn constraint(
                 .into(),
         ));
     }
-    let mut demand = Demand { count: Some(1), ..Demand::for_kernels(&binaries.kernels)? };
-    let scan = context.scan_or_stop(binaries.search(), &mut demand, false)?;
+    let demand = Demand { count: Some(1), ..Demand::for_kernels(&binaries.kernels)? };
+    let scan = context.scan_or_stop(binaries.search(), false)?;
     if !scan.missing_designs.is_empty() {
         return Err(Error::NoFit(text::join(&scan.missing_designs, "\n")));
     }

@@ -9,7 +9,6 @@ use super::json::report::Report;
 use super::render::describe;
 use super::render::screen::Tone;
 use crate::error::Error;
-use crate::plan::demand::Demand;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -21,7 +20,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
-    let scan = context.scan(args.walking.search(&args.files), &mut Demand::default(), true)?;
+    let scan = context.scan(args.walking.search(&args.files), true)?;
     let catalog = &context.config.catalog;
     if context.json {
         context.screen.json(&Report::of_scan(&scan, catalog));

@@ -8,7 +8,7 @@ use super::render::table::Table;
 use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::{Provenance, Shell};
 use crate::device::amdxdna;
-use crate::ids::Architecture;
+use xclbin::Architecture;
 
 pub(super) fn run(context: &mut Context) -> Status {
     let mut shells: Vec<&Shell> = context.config.catalog.all();

@@ -16,9 +16,10 @@ use serde::Serialize;
 use self::dpu::Dpu;
 use self::model::{Model, SkipRead};
 use crate::error::Problem;
-use crate::ids::Architecture;
-use crate::text::{self, spelled_enum};
+use crate::text;
 use crate::{archive, input, limits};
+use xclbin::Architecture;
+use xclbin::spelled_enum;
 
 spelled_enum! {
     /// What a companion is for.
@@ -31,9 +32,11 @@ spelled_enum! {
     }
 }
 
+const COPY_AGAIN: &str = "build it again, or copy it again from its source";
+
 /// A file that a host program needs beside a binary.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Companion {
     /// What it is for.
@@ -41,11 +44,14 @@ pub struct Companion {
     /// Where it was found.
     #[serde(serialize_with = "text::serialize_path")]
     pub path: PathBuf,
-    /// Why it does not go with the binary.
+    /// What it is, in words.
+    pub description: String,
+    /// Why it does not go with the binary or the DPU.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
-    #[serde(skip)]
-    fix: String,
+    /// What to do about that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
     #[serde(skip)]
     pub(crate) content: Content,
 }
@@ -116,8 +122,10 @@ impl Companion {
         } else {
             (CompanionKind::Instructions, stream::examine(read_whole(size, bytes)?))
         };
-        let fix = "build it again, or copy it again from its source".into();
-        Ok(found.map(|(content, fault)| Self { kind, path: path.into(), fault, fix, content }))
+        let Some((content, fault)) = found else { return Ok(None) };
+        let fix = fault.is_some().then(|| COPY_AGAIN.into());
+        let description = content.description();
+        Ok(Some(Self { kind, path: path.into(), description, fault, fix, content }))
     }
 
     /// Tells instructions apart by their bytes. All models have the same.
@@ -138,10 +146,10 @@ impl Companion {
                 own.models(),
                 wanted.models()
             ));
-            self.fix = format!(
+            self.fix = Some(format!(
                 "build the binary and its instructions together; mlir-aie's word for that NPU is `{}`",
                 wanted.mlir_aie_target()
-            );
+            ));
         }
     }
 
@@ -149,14 +157,12 @@ impl Companion {
     pub(crate) fn check_against_dpu(&mut self, dpu: &Dpu) {
         let Content::Model { model, is_checked } = &mut self.content else { return };
         *is_checked = !dpu.fingerprints.is_empty();
-        match model {
-            Ok(model) => {
-                self.fault = dpu.objection_to(model);
-                self.fix = dpu.how_to_compile();
-            }
-            Err(damage) => self.fault = Some(damage.clone()),
-        }
-        self.fault = self.fault.take().map(|fault| text::printable(&fault).into_owned());
+        let (fault, fix) = match model {
+            Ok(model) => (dpu.objection_to(model), dpu.how_to_compile()),
+            Err(damage) => (Some(damage.clone()), COPY_AGAIN.into()),
+        };
+        self.fault = fault.map(|fault| text::printable(&fault).into_owned());
+        self.fix = self.fault.is_some().then_some(fix);
     }
 
     /// Returns true for a model that may not run, for all that is known.
@@ -166,12 +172,13 @@ impl Companion {
 
     /// Its fault, with the fix.
     pub(crate) fn problem(&self) -> Option<Problem> {
-        Some(Problem::new(&self.path, self.fault.as_ref()?).fix(&self.fix))
+        Some(Problem::new(&self.path, self.fault.as_ref()?).fix(self.fix.as_ref()?))
     }
+}
 
-    /// Returns what it is, in words.
-    pub(crate) fn description(&self) -> String {
-        match &self.content {
+impl Content {
+    fn description(&self) -> String {
+        match self {
             Content::Stream { generation, is_text, words, .. } => format!(
                 "an NPU instruction stream of {}{}, for {}",
                 text::count(*words as usize, "word"),

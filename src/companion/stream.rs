@@ -4,8 +4,8 @@
 use std::path::Path;
 
 use super::{Content, digest};
-use crate::ids::Architecture;
 use crate::{os, text};
+use xclbin::Architecture;
 
 const HEADER_WORDS: usize = 4;
 

@@ -13,8 +13,8 @@ use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::Shell;
 use crate::error::Problem;
 use crate::exclude;
-use crate::ids::Family;
 use crate::{input, limits, os, text};
+use xclbin::Family;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::ids::pci::PciAddress;
+use crate::pci::PciAddress;
 
 /// What an entry is compared with: an FPGA device, or any OpenCL device.
 pub(crate) struct Subject<'a> {

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::Device;
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
-use crate::ids::pci::PciAddress;
-use crate::ids::{Architecture, Family};
+use crate::pci::PciAddress;
+use xclbin::Architecture;
+use xclbin::Family;
 
 /// An NPU's model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Npu {
     /// The number in `npu1` or `npu4`.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use walkdir::WalkDir;
 
-use crate::xclbin::{app, container};
+use crate::binary::app;
 use crate::{input, limits, os};
 
 const USUAL_FOLDER: &str = "/lib/firmware/xilinx";
@@ -22,7 +22,7 @@ const DEEPEST: usize = 3;
 
 /// An app that is installed on an edge board. One for reconfigurable slots is listed for each slot.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub(crate) struct InstalledApp {
     /// The name by which dfx-mgr loads it.
@@ -57,7 +57,10 @@ pub(super) fn installed(root: &Path, loaded_firmware: &[String]) -> Vec<Installe
         if names.is_empty() {
             continue;
         }
-        let uuids = files.iter().filter_map(|file| container::uuid_of_file(file, 0)).collect();
+        let uuids = files
+            .iter()
+            .filter_map(|file| Some(xclbin::remains(&os::open(file).ok()?)?.uuid))
+            .collect();
         apps.push(InstalledApp { name: app::name(&folder).into(), uuids, loaded: Some(false) });
         claims.push((folder, names));
     }

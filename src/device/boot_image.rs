@@ -2,21 +2,21 @@
 //!
 //! Nothing in sysfs shows that logic, so a binary's bitstream is compared with the image's own.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::UNIX_EPOCH;
 
-use uuid::Uuid;
 use zerocopy::little_endian::U32;
 use zerocopy::{FromZeros, IntoBytes};
 
-use crate::ids::edge::Soc;
+use crate::binary::Binary;
 use crate::os;
-use crate::xclbin::{Binary, container, payload};
+use xclbin::Soc;
+
+use super::Device;
+use crate::binary::file::{BootImage, FileSource};
 
 /// The words at 0x20 of the boot header, and the place of its pointer to the partition headers.
 const MAGIC: [u32; 2] = [0xaa99_5566, u32::from_le_bytes(*b"XNLX")];
@@ -28,13 +28,6 @@ const FOR_THE_LOGIC: u32 = 2;
 /// bootgen pads a bitstream to a multiple of 64 bytes at most.
 const MOST_PADDING: u64 = 64;
 const CHUNK: usize = 1 << 16;
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct BootImage {
-    pub path: PathBuf,
-    /// Where its bitstream starts and ends.
-    logic: (u64, u64),
-}
 
 /// Returns the image with a bitstream that the board booted, if that can be told.
 pub(super) fn booted(root: &Path, soc: Soc) -> Option<BootImage> {
@@ -120,44 +113,46 @@ fn logic_in(image: &File, soc: Soc) -> Option<Range<u64>> {
     logic
 }
 
-impl BootImage {
-    /// Returns true if its bitstream is the binary's, to the last byte. Each pair is compared once
-    /// in a process, since that can take a second on an SD card.
-    pub(crate) fn holds(&self, binary: &Binary) -> bool {
-        type Pair = (BootImage, PathBuf, Uuid);
-        static COMPARED: Mutex<BTreeMap<Pair, bool>> = Mutex::new(BTreeMap::new());
-        let pair = (self.clone(), binary.path.clone(), binary.uuid);
-        *os::locked(&COMPARED).entry(pair).or_insert_with(|| self.compare(binary) == Some(true))
-    }
-
-    fn compare(&self, binary: &Binary) -> Option<bool> {
-        let (path, start) = binary.location();
-        if binary.flaws.bitstream.is_some() || container::uuid_of_file(path, start)? != binary.uuid
-        {
-            return None;
+/// Notes in each binary whether one of these boards has booted its bitstream, to the last byte.
+pub(crate) fn compare(binaries: &mut [Binary], devices: &[Device]) {
+    for image in devices.iter().filter_map(|device| device.boot_image.as_ref()) {
+        for binary in binaries.iter_mut() {
+            if holds(image, binary) == Some(true) {
+                binary.boot_image = Some(image.clone());
+            }
         }
-        let file = os::open(path).ok()?;
-        let image = os::open(&self.path).ok()?;
-        let bitstream = payload::configuration_data(&file, start + binary.image.start)?;
-        let length = bitstream.end - bitstream.start;
-        let padding = (self.logic.1 - self.logic.0).checked_sub(length)?;
-        if length == 0 || padding > MOST_PADDING {
+    }
+}
+
+fn holds(boot_image: &BootImage, binary: &Binary) -> Option<bool> {
+    if binary.flaws.bitstream.is_some() {
+        return None;
+    }
+    let (path, start) = binary.location();
+    let file = os::open(path).ok()?;
+    if xclbin::remains(&FileSource::new(&file, start).ok()?)?.uuid != binary.uuid {
+        return None;
+    }
+    let image = os::open(&boot_image.path).ok()?;
+    let bitstream = xclbin::configuration_data(&file, start + binary.image.start)?;
+    let length = bitstream.end - bitstream.start;
+    let padding = (boot_image.logic.1 - boot_image.logic.0).checked_sub(length)?;
+    if length == 0 || padding > MOST_PADDING {
+        return Some(false);
+    }
+    let mut own = vec![0; CHUNK];
+    let mut booted = vec![0; CHUNK];
+    for done in (0..length).step_by(CHUNK) {
+        let size = (length - done).min(CHUNK as u64) as usize;
+        file.read_exact_at(&mut own[..size], bitstream.start + done).ok()?;
+        image.read_exact_at(&mut booted[..size], boot_image.logic.0 + done).ok()?;
+        // A boot image has the bytes of each word the other way round.
+        for word in booted.chunks_exact_mut(4) {
+            word.reverse();
+        }
+        if own[..size] != booted[..size] {
             return Some(false);
         }
-        let mut own = vec![0; CHUNK];
-        let mut booted = vec![0; CHUNK];
-        for done in (0..length).step_by(CHUNK) {
-            let size = (length - done).min(CHUNK as u64) as usize;
-            file.read_exact_at(&mut own[..size], bitstream.start + done).ok()?;
-            image.read_exact_at(&mut booted[..size], self.logic.0 + done).ok()?;
-            // A boot image has the bytes of each word the other way round.
-            for word in booted.chunks_exact_mut(4) {
-                word.reverse();
-            }
-            if own[..size] != booted[..size] {
-                return Some(false);
-            }
-        }
-        Some(true)
     }
+    Some(true)
 }

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::Device;
 use crate::error::Problem;
-use crate::ids::Processor;
-use crate::text::{self, spelled_enum};
+use crate::text;
 use crate::{input, limits, os};
+use xclbin::Processor;
+use xclbin::spelled_enum;
 
 pub(crate) const MODE_VARIABLE: &str = "XCL_EMULATION_MODE";
 
@@ -76,11 +77,22 @@ pub(super) fn parse(json: &Value, mode: Emulation) -> Result<Vec<Device>, String
                 let device = Device::named(format!("emu:{}", devices.len()), name);
                 devices.push(Device {
                     emulation: Some(mode),
-                    processor: Some(Processor::this()),
+                    processor: Some(this_processor()),
                     ..device
                 });
             }
         }
     }
     Ok(devices)
+}
+
+/// Returns the processor that this process runs on, and so runs emulated kernels on.
+fn this_processor() -> Processor {
+    match std::env::consts::ARCH {
+        "x86_64" => Processor::X86_64,
+        "aarch64" => Processor::Aarch64,
+        "arm" => Processor::Arm,
+        "powerpc64" => Processor::Ppc64,
+        _ => Processor::Other,
+    }
 }

@@ -2,12 +2,11 @@
 
 pub(crate) mod amdxdna;
 pub(crate) mod apps;
-mod boot_image;
+pub(crate) mod boot_image;
 pub(crate) mod edge;
 pub(crate) mod emulation;
 pub(crate) mod holder;
 pub(crate) mod inventory;
-pub(crate) mod json;
 mod merge;
 #[cfg(feature = "cli")]
 pub(crate) mod nodes;
@@ -29,22 +28,24 @@ use uuid::Uuid;
 
 use self::amdxdna::Npu;
 use self::apps::InstalledApp;
-use self::boot_image::BootImage;
 use self::emulation::Emulation;
 use self::holder::Holder;
 use self::state::State;
+use crate::binary::app;
+use crate::binary::file::BootImage;
 use crate::catalog::Catalog;
 use crate::catalog::shell::Shell;
 use crate::config::lists::{DeviceLists, Subject};
-use crate::ids::edge::Soc;
-use crate::ids::pci::PciAddress;
-use crate::ids::platform::PlatformName;
-use crate::ids::{Family, Processor, ShellUuid, board};
-use crate::xclbin::app;
+use crate::pci::PciAddress;
+use xclbin::Family;
+use xclbin::PlatformName;
+use xclbin::Processor;
+use xclbin::ShellUuid;
+use xclbin::Soc;
 
 /// A device that takes xclbins. Its JSON form is one entry of an inventory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Device {
@@ -149,7 +150,7 @@ impl Device {
             self.family = self.name.family();
         }
         self.board = self.board.or_else(|| self.name.board().map(str::to_owned));
-        self.part = self.part.as_deref().and_then(board::die);
+        self.part = self.part.as_deref().and_then(xclbin::die);
         self
     }
 
@@ -202,7 +203,7 @@ impl Device {
             if self.interface_uuids.is_empty() {
                 self.interface_uuids = catalog.interfaces(shell).cloned().collect();
             }
-            self.part = self.part.or_else(|| board::die(shell.part.as_ref()?));
+            self.part = self.part.or_else(|| xclbin::die(shell.part.as_ref()?));
             if self.name.is_empty() {
                 self.name = shell.name.clone();
                 self.board.clone_from(&shell.board);

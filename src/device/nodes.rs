@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::state::State;
 use super::sysfs::{self, Pci};
 use super::zocl;
-use crate::ids::pci::PciAddress;
+use crate::pci::PciAddress;
 
 /// Returns the address of each card, NPU and edge device, with the names of all its nodes.
 pub(crate) fn of_every_device(root: &Path) -> Vec<(Option<PciAddress>, Vec<String>)> {

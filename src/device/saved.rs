@@ -75,9 +75,8 @@ fn inventory(json: &Value) -> Result<Saved, String> {
     limits::DEVICES.check(entries.len())?;
     let read = |(index, entry): (usize, &Value)| {
         let at = |cause: String| format!("device {}: {cause:.200}", index + 1);
-        let stored = serde_path_to_error::deserialize::<_, super::json::Device>(entry)
+        let mut device = serde_path_to_error::deserialize::<_, Device>(entry)
             .map_err(|error| at(format!("`{}`: {}", error.path(), error.inner())))?;
-        let mut device = Device::from(stored);
         // Inventories of xclmatch 0.1 call a leased device `ready`.
         if let Some(holder) = device.lease.take() {
             device.set_lease(holder);

@@ -2,8 +2,8 @@
 
 use super::Device;
 use crate::catalog::Catalog;
-use crate::ids::pci::PciAddress;
-use crate::ids::platform::PlatformName;
+use crate::pci::PciAddress;
+use xclbin::PlatformName;
 
 /// Returns true if any of the selectors is an index.
 pub(crate) fn has_index(selectors: &[String]) -> bool {

@@ -2,14 +2,16 @@
 
 use super::state::State;
 use super::{Device, amdxdna, zocl};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::Shell;
 use crate::error::{Error, Problem};
-use crate::ids::{Architecture, Family, board};
 use crate::package::Package;
-use crate::xclbin::{Binary, Format};
 use crate::{os, text};
+use xclbin::Architecture;
+use xclbin::Family;
+use xclbin::Format;
 
 pub(super) fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
     // `v++ --platform` takes a platform's file too.
@@ -96,7 +98,7 @@ fn running(shell: &Shell, catalog: &Catalog) -> Device {
     Device {
         family: shell.family,
         board: shell.board.clone(),
-        part: shell.part.as_deref().and_then(board::die),
+        part: shell.part.as_deref().and_then(xclbin::die),
         interface_uuids: catalog.interfaces(shell).cloned().collect(),
         logic_uuids: shell.logic_uuids.clone(),
         rom_timestamp: shell.rom_timestamp,

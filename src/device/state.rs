@@ -1,6 +1,6 @@
 //! Whether a device can take a binary now.
 
-use crate::text::spelled_enum;
+use xclbin::spelled_enum;
 
 spelled_enum! {
     /// A device's condition. Every state but `ready` and `leased` stands in the way of some binary.

@@ -11,10 +11,10 @@ use uuid::Uuid;
 
 use super::state::State;
 use crate::error::Problem;
-use crate::ids::ShellUuid;
-use crate::ids::pci::PciAddress;
 use crate::os::shortage::Shortage;
+use crate::pci::PciAddress;
 use crate::{os, text};
+use xclbin::ShellUuid;
 
 /// An attribute is at most a page long.
 const LONGEST: u64 = 65_536;

@@ -2,8 +2,8 @@
 
 use super::state::State;
 use super::{Device, edge};
-use crate::ids::Family;
 use crate::text;
+use xclbin::Family;
 
 /// The cause and the fix where the caller is in its own way.
 pub(crate) const OWN_HANDLES: (&str, &str) = (

@@ -6,10 +6,10 @@ use super::Device;
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
 use crate::catalog::Catalog;
-use crate::ids::Family;
-use crate::ids::board::{self, Board};
-use crate::ids::pci::PciAddress;
 use crate::os;
+use crate::pci::PciAddress;
+use xclbin::Board;
+use xclbin::Family;
 
 pub(super) const XILINX: u64 = 0x10ee;
 pub(super) const AMAZON: u64 = 0x1d0f;
@@ -74,7 +74,7 @@ fn read(root: &Path, address: PciAddress, function: &Folder) -> Device {
     let rom = function.sub_device("rom");
     let rom_text = |name| rom.as_ref().and_then(|rom| rom.text(name)).unwrap_or_default();
     let mut device = identify(address, function, &rom_text("VBNV"));
-    device.part = board::die(&rom_text("FPGA"));
+    device.part = xclbin::die(&rom_text("FPGA"));
     device.interface_uuids = function.shell_uuids("interface_uuids");
     device.logic_uuids = function.shell_uuids("logic_uuids");
     // The driver compares timestamps only where the ROM has no UUID, and never on AWS.

@@ -7,9 +7,10 @@ use super::sysfs::{self, Folder};
 use super::{Device, apps, boot_image};
 use crate::catalog::Catalog;
 use crate::catalog::board::EdgeBoard;
-use crate::ids::edge::Soc;
-use crate::ids::{Family, Processor};
 use crate::os;
+use xclbin::Family;
+use xclbin::Processor;
+use xclbin::Soc;
 
 const TREE: &str = "sys/firmware/devicetree/base";
 /// XRT fails without this folder, even where it has no link for zocl.

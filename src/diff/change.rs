@@ -5,7 +5,8 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::text::{self, spelled_enum};
+use crate::text;
+use xclbin::spelled_enum;
 
 spelled_enum! {
     /// What a change can break.

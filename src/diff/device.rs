@@ -1,10 +1,12 @@
 //! The changes that decide which devices take a binary.
 
 use super::change::{Breaks, Changes, listed};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
-use crate::ids::{Architecture, Family};
 use crate::matching::built_for;
-use crate::xclbin::{Binary, Target};
+use xclbin::Architecture;
+use xclbin::Family;
+use xclbin::Target;
 
 pub(super) fn compare(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Changes) {
     changes.compare(Breaks::Card, "family", old.family, new.family);

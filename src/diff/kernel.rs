@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::change::{Breaks, Changes, listed};
 use crate::plan::signature::same_type;
-use crate::xclbin::kernel::{Argument, Kernel};
+use xclbin::Argument;
+use xclbin::Kernel;
 
 pub(super) fn compare(old: &Kernel, new: &Kernel, changes: &mut Changes) {
     let subject = format!("kernel {}", old.name);

@@ -9,11 +9,11 @@ use std::collections::BTreeSet;
 
 pub(crate) use self::change::{Breaks, Change};
 use self::change::{Changes, listed};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::companion::Companion;
 use crate::error::Problem;
 use crate::text;
-use crate::xclbin::Binary;
 
 /// Returns the changes from `old` to `new`, the breaking ones first.
 pub(crate) fn changes(old: &Binary, new: &Binary, catalog: &Catalog) -> Vec<Change> {
@@ -77,7 +77,7 @@ fn memory_and_clocks(old: &Binary, new: &Binary, changes: &mut Changes) {
         }
     }
     let names: BTreeSet<&String> =
-        old.clocks.iter().chain(&new.clocks).map(|clock| &clock.name).collect();
+        old.clocks.iter().chain(new.clocks.iter()).map(|clock| &clock.name).collect();
     for name in names {
         let mhz = |binary: &Binary| {
             listed(

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::change::{Breaks, Change, Changes};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
-use crate::ids::Family;
 use crate::matching::built_for;
 use crate::text;
-use crate::xclbin::{Binary, Target};
+use xclbin::Family;
+use xclbin::Target;
 
 /// The binaries of a release without their copies, and the path that they were found under.
 #[derive(Clone, Copy)]

@@ -14,9 +14,9 @@ use crate::device::state::State;
 use crate::device::trouble;
 use crate::device::{Device, nodes, sysfs};
 use crate::error::Problem;
-use crate::ids::Family;
 use crate::job::confine;
 use crate::{os, text};
+use xclbin::Family;
 
 /// The result of one check.
 #[derive(Debug, Serialize, schemars::JsonSchema)]

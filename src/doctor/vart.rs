@@ -48,7 +48,7 @@ fn judge(origin: &str, path: PathBuf, board: &Device, config: &Config) -> Result
         return fault("which cannot be read as a binary".into());
     };
     let idle = Device { state: State::Ready, banned: None, ..board.clone() };
-    let found = matching::explain(&binary, &idle, &config.catalog);
+    let found = matching::judge(&binary, &idle, config);
     let reason = found.reasons.first().map_or("", |reason| &reason.message);
     match found.verdict {
         Verdict::Compatible | Verdict::Unknown => Ok(format!("{names}: {reason}")),

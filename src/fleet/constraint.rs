@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{Node, feature};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::error::{Error, Problem};
 use crate::plan::demand::Demand;
 use crate::plan::miss;
-use crate::xclbin::Binary;
 
 pub(crate) struct Constraint {
     /// A node needs any one of them.

@@ -11,15 +11,21 @@ use std::collections::BTreeSet;
 
 use uuid::Uuid;
 
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::device::amdxdna::Npu;
 use crate::device::state::State;
-use crate::ids::board::Board;
-use crate::ids::{Architecture, Family, Processor, ShellUuid};
 use crate::matching::{self, Verdict};
-use crate::xclbin::Binary;
-use crate::xclbin::aie::{AiePartition, Evidence};
+use xclbin::AiePartition;
+use xclbin::Architecture;
+use xclbin::Board;
+use xclbin::Evidence;
+use xclbin::Family;
+use xclbin::Processor;
+use xclbin::ShellUuid;
+
+use xclbin::Description;
 
 /// Kubernetes' limit on a label's name.
 const LONGEST: usize = 63;
@@ -30,7 +36,7 @@ fn digest(text: &str) -> String {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()).simple().to_string()
 }
 
-fn name(binary: &Binary) -> String {
+fn name(binary: &Description) -> String {
     let mut name_parts: Vec<String> = vec!["xcl".into()];
     match binary.family {
         Family::Alveo | Family::Unknown => {
@@ -84,10 +90,11 @@ pub(super) fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, St
         || catalog
             .with_interfaces(&binary.interface_uuids)
             .is_some_and(|shell| shell.family == Family::Alveo);
-    let binary = &Binary {
-        family: if is_for_card { Family::Alveo } else { binary.family },
-        ..binary.clone()
-    };
+    let mut binary = binary.clone();
+    if is_for_card {
+        binary.family = Family::Alveo;
+    }
+    let binary = &binary;
     let npu = |aie: AiePartition| match aie.generation {
         Some(Architecture::Aie2) => Npu { generation: 1, columns: 5 },
         _ => Npu { generation: 4, columns: aie.columns.max(8) },
@@ -125,24 +132,29 @@ pub(super) fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String>
     if matches!(idle.state, State::NoPermission | State::NoNode) {
         idle.state = State::Ready;
     }
-    let fits =
-        |binary: &Binary| matching::decide(binary, &idle, catalog).verdict == Verdict::Compatible;
-    made_up_binaries(device, catalog).into_iter().filter(fits).map(|binary| name(&binary)).collect()
+    let mut features = BTreeSet::new();
+    for description in made_up_binaries(device, catalog) {
+        let binary = Binary { description, ..Binary::default() };
+        if matching::decide(&binary, &idle, catalog).verdict == Verdict::Compatible {
+            features.insert(name(&binary));
+        }
+    }
+    features
 }
 
 /// Made-up binaries, one for each demand that the device might meet.
-fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Binary> {
-    let plain = Binary {
+fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Description> {
+    let plain = Description {
         uuid: Uuid::max(),
         family: device.family,
         platform: device.name.clone(),
         has_bitstream: true,
         has_image: true,
-        ..Binary::default()
+        ..Description::default()
     };
-    let shells: Vec<Binary> = match device.family {
+    let shells: Vec<Description> = match device.family {
         Family::Alveo => {
-            let shell = |interface_uuids| Binary {
+            let shell = |interface_uuids| Description {
                 interface_uuids,
                 rom_timestamp: device.rom_timestamp.unwrap_or(0),
                 ps_processors: vec![Processor::Aarch64],
@@ -160,12 +172,12 @@ fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Binary> {
                 .chain([device.name.clone()])
                 .chain(versionless);
             names
-                .map(|platform| Binary { platform, afi: Some(String::new()), ..plain.clone() })
+                .map(|platform| Description { platform, afi: Some(String::new()), ..plain.clone() })
                 .collect()
         }
         // Edge features go by the platform's name, and leave out the part.
         Family::Edge if device.part.is_none() || device.soc.is_some() => {
-            let with_code = Binary {
+            let with_code = Description {
                 ps_processors: vec![device.processor.unwrap_or(Processor::Aarch64)],
                 ..plain.clone()
             };
@@ -182,7 +194,7 @@ fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Binary> {
                     evidence: Evidence::Code,
                 })
             });
-            return partitions.map(|aie| Binary { aie: Some(aie), ..plain.clone() }).collect();
+            return partitions.map(|aie| Description { aie: Some(aie), ..plain.clone() }).collect();
         }
         Family::Edge | Family::Unknown => Vec::new(),
     };
@@ -191,7 +203,7 @@ fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Binary> {
     for part in &parts {
         for signed in [false, true] {
             for shell in &shells {
-                binaries.push(Binary { part: part.clone(), signed, ..shell.clone() });
+                binaries.push(Description { part: part.clone(), signed, ..shell.clone() });
             }
         }
     }

@@ -13,6 +13,7 @@ use super::view::{self, View};
 use crate::backend::Fault;
 use crate::backend::cause::Cause;
 use crate::backend::helper::InHelper;
+use crate::binary::Binary;
 use crate::device::Device;
 use crate::device::amdxdna::Npu;
 use crate::error::{Error, Problem};
@@ -23,7 +24,6 @@ use crate::load::program::Programmed;
 use crate::load::reserved::Reserved;
 use crate::load::retry::{self, Observer};
 use crate::text;
-use crate::xclbin::Binary;
 
 /// Nothing can be read or made below this path.
 const NOT_UNPACKED: &str = "/dev/null/name-XCLMATCH_DIR-in-the-command-to-unpack-it";
@@ -80,7 +80,7 @@ impl<'a> Preparation<'a> {
                 Some(sent) => Some(sent),
                 None => Some(Image::read(binary)?.bytes),
             };
-        } else if sent.is_some() && image::describe_fully(binary).is_err() {
+        } else if sent.is_some() && image::read_again(binary).is_err() {
             let message =
                 "it changed during the download, so the command gets the build that the card holds";
             warnings.push(Problem::new(&binary.path, message));

@@ -15,9 +15,9 @@ use super::units::{self, UnitGroup};
 use crate::companion;
 use crate::device::amdxdna::Npu;
 use crate::error::Error;
-use crate::ids::Family;
 use crate::text;
-use crate::xclbin::kernel::Kernel;
+use xclbin::Family;
+use xclbin::Kernel;
 
 /// An mlir-aie kernel starts with an opcode, the instructions and their count.
 const NPU_PREAMBLE: usize = 3;

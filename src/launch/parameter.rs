@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::arguments::{ArgumentValue, RustType};
 use crate::plan::signature;
-use crate::xclbin::kernel::Argument;
+use xclbin::Argument;
 
 /// A C type whose width and kind are known.
 #[derive(Clone, Copy)]

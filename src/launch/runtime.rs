@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::fmt::Debug;
 
+use crate::binary::Binary;
 use crate::device::Device;
-use crate::xclbin::Binary;
 
 /// The result of a call into XRT. The error is XRT's own message.
 pub(crate) type XrtResult<T> = Result<T, String>;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::runtime::{LoadedDevice, OpenKernel, XrtResult};
-use crate::xclbin::kernel::Kernel;
+use xclbin::Kernel;
 
 /// Compute units that are wired alike, and so can stand in for each other. The fields drop in the
 /// order in which XRT wants them released.

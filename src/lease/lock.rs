@@ -19,8 +19,8 @@ use nix::libc;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use crate::device::Device;
-use crate::ids::Family;
 use crate::os;
+use xclbin::Family;
 
 /// Each card has a byte for every depth of nested `run`.
 const DEPTHS: i64 = 256;

@@ -7,23 +7,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::gather;
 use crate::backend::order;
+use crate::binary::Binary;
+use crate::binary::in_memory::InMemory;
 use crate::config::Config;
 use crate::device::inventory::Inventory;
-use crate::device::selector;
+use crate::device::{boot_image, selector};
 use crate::error::{Error, Problem};
 use crate::plan::choice::Plan;
 use crate::plan::choose::Planner;
 use crate::plan::demand::Demand;
-use crate::plan::drift::Drift;
+use crate::plan::drift::{self, Drift};
 use crate::plan::policy::{Leasing, Policy};
 use crate::scan::damaged::Damaged;
 use crate::scan::search::Search;
 use crate::scan::{Progress, Scan};
 use crate::text;
-use crate::xclbin::Binary;
-use crate::xclbin::in_memory::InMemory;
 
 /// How long a download may take by default. An AFI, which is the slowest, takes tens of seconds.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
@@ -105,14 +104,15 @@ impl Candidates {
     }
 
     fn with_scan(mut self, progress: &Progress) -> Result<Self, Error> {
-        let Self { query, policy, config, demand, .. } = &mut self;
+        let Self { query, policy, config, .. } = &self;
         let mut search = query.search.clone();
         // Bytes take the place of the usual search paths.
         if query.in_memory.is_empty() || !search.paths.is_empty() {
             search = search.with_config(config);
         }
-        let mut scan = gather::scan(&search, demand, policy.describes_all, progress)?
-            .fail_on_named_problem()?;
+        search.skips_details = !policy.describes_all;
+        let mut scan = search.read(progress)?.fail_on_named_problem()?;
+        boot_image::compare(&mut scan.binaries, &self.list_devices().devices);
         for (name, bytes) in &query.in_memory {
             let binary = Binary::from_bytes(name, &bytes.0)?;
             scan.binaries.push(Binary { in_memory: Some(bytes.clone()), ..binary });
@@ -156,7 +156,7 @@ impl Candidates {
                 let problem = Problem::new(&gone.path, "it was removed while this job waited")
                     .fix("start the job again when its build has finished");
                 scan.problems.push(problem.clone());
-                scan.damaged.push(Damaged::new(problem, Some(gone.clone())));
+                scan.damaged.push(Damaged::new(problem, Some(gone.description.clone())));
             }
         }
         Ok(fresh)
@@ -186,12 +186,12 @@ impl Candidates {
     }
 
     /// Returns where the binaries that devices would get differ in a kernel's arguments.
-    pub(crate) fn drifts(&self, plan: &Plan) -> Vec<Drift> {
+    pub(crate) fn drifts(&self, plan: &Plan) -> Vec<Drift<'_>> {
         let mut chosen = Vec::new();
         for binary in plan.favourites.iter().map(|&index| &self.scan.binaries[index]) {
             chosen.extend(binary.kernel_names().map(|name| (name, binary)));
         }
-        gather::drift(chosen, &self.demand)
+        drift::find(chosen, &self.demand)
     }
 }
 

@@ -13,12 +13,12 @@ use crate::backend::partition;
 use crate::backend::partition::Slice;
 use crate::backend::releasing::Releasing;
 use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
+use crate::binary::Binary;
 use crate::device::Device;
 use crate::error::{Error, Problem};
 use crate::launch::launcher::Launcher;
 use crate::launch::opencl;
 use crate::launch::runtime::{LoadedDevice, OpenKernel, XrtResult};
-use crate::xclbin::Binary;
 
 /// What a card and its units share. The program goes before the lease does.
 #[derive(Debug)]
@@ -126,7 +126,7 @@ impl Card {
         let slices = partition::slices(&self.loaded.programmed)?;
         // XRT lists units kernel by kernel. Some releases leave out those without registers.
         let mut layout = Vec::new();
-        for kernel in &self.binary().kernels {
+        for kernel in self.binary().kernels.iter() {
             for unit in &kernel.layout {
                 layout.push((kernel, unit));
             }

@@ -1,19 +1,20 @@
 //! Reads a chosen binary again, since it may have been rebuilt since the scan.
 
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::binary::Binary;
+use crate::binary::file::FileSource;
 use crate::error::Problem;
 use crate::os::sealed::Sealed;
-use crate::xclbin::Binary;
-use crate::xclbin::damage::Damage;
-use crate::xclbin::depth::Depth;
-use crate::xclbin::describe;
-use crate::xclbin::source::{FileSource, Source};
 use crate::{archive, limits, os};
+use xclbin::Source;
+
+use crate::binary::file;
+use xclbin::Description;
 
 /// A sealed copy of a binary, and the description of those very bytes.
 #[derive(Clone)]
@@ -25,7 +26,7 @@ pub(crate) struct Image {
 impl Image {
     pub(crate) fn read(scanned: &Binary) -> Result<Self, Problem> {
         let within_limit = limits::IMAGE.check(scanned.size);
-        within_limit.map_err(|exceeded| Damage::from(exceeded).at(&scanned.path))?;
+        within_limit.map_err(|exceeded| file::explain(&scanned.path, exceeded.into()))?;
         let bytes = match (&scanned.archive, &scanned.in_memory) {
             (Some(archive), _) => unpack(scanned, archive)?,
             (_, Some(bytes)) => Sealed::copy(bytes.0.take(scanned.size))
@@ -38,14 +39,16 @@ impl Image {
 
 fn copy(scanned: &Binary) -> Result<Sealed, Problem> {
     let stamp = |file: &Metadata| (file.len(), file.mtime(), file.mtime_nsec());
-    let unless_changed = || -> Result<Option<Sealed>, Damage> {
-        let (mut file, start) = open(scanned)?;
+    let unless_changed = || {
+        let (path, start) = scanned.location();
+        let mut file = os::open(path)?;
         let before = file.metadata()?;
         file.seek(io::SeekFrom::Start(start))?;
         let bytes = Sealed::copy((&file).take(scanned.size))?;
         Ok((stamp(&before) == stamp(&file.metadata()?)).then_some(bytes))
     };
-    unless_changed().map_err(|damage| damage.at(&scanned.path))?.ok_or_else(|| changed(scanned))
+    let bytes = unless_changed().map_err(|error| Problem::io(&scanned.path, &error))?;
+    bytes.ok_or_else(|| changed(scanned))
 }
 
 fn unpack(scanned: &Binary, archive: &Path) -> Result<Sealed, Problem> {
@@ -58,33 +61,37 @@ fn unpack(scanned: &Binary, archive: &Path) -> Result<Sealed, Problem> {
     .ok_or_else(|| changed(scanned))
 }
 
-fn open(binary: &Binary) -> io::Result<(File, u64)> {
-    let (path, start) = binary.location();
-    Ok((os::open(path)?, start))
-}
-
-/// Returns the full description of a binary that was scanned briefly.
-pub(crate) fn describe_fully(scanned: &Binary) -> Result<Binary, Problem> {
+/// Returns a binary with all its details, unless its file has changed since the scan.
+pub(crate) fn read_again(scanned: &Binary) -> Result<Binary, Problem> {
     if scanned.archive.is_some() || scanned.in_memory.is_some() {
         return Ok(scanned.clone());
     }
     let unreadable = |error| Problem::io(&scanned.path, &error);
-    let (file, start) = open(scanned).map_err(unreadable)?;
-    let size = file.metadata().map_err(unreadable)?.len().saturating_sub(start);
-    confirm(scanned, &FileSource { file: &file, start, size, head: &[] })
+    let (path, start) = scanned.location();
+    let file = os::open(path).map_err(unreadable)?;
+    confirm(scanned, &FileSource::new(&file, start).map_err(unreadable)?)
 }
 
 fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Problem> {
-    match describe::describe(&scanned.path, source, Depth::Full) {
-        Ok(binary) if binary.is_same_build(scanned) => Ok(binary.with_surroundings_of(scanned)),
+    let header =
+        |of: &Description| (of.uuid, of.size, of.built, of.rom_timestamp, of.image.clone());
+    match xclbin::describe(source) {
+        Ok(now)
+            if header(&now) == header(scanned)
+                && now.platform == scanned.platform
+                && now.interface_uuids == scanned.interface_uuids
+                && now.kernels == scanned.kernels =>
+        {
+            Ok(Binary { description: now, ..scanned.clone() })
+        }
         // A longer rebuild looks cut short in a copy of the scanned length.
-        Err(Damage::Truncated { want, .. })
+        Err(xclbin::Error::Truncated { want, .. })
             if want != scanned.size && source.size() == scanned.size =>
         {
             Err(changed(scanned))
         }
         Ok(_) => Err(changed(scanned)),
-        Err(damage) => Err(damage.at(&scanned.path)),
+        Err(damage) => Err(file::explain(&scanned.path, damage)),
     }
 }
 

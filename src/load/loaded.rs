@@ -4,10 +4,10 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::error::Failure;
+use crate::binary::Binary;
 use crate::device::Device;
 use crate::error::Problem;
 use crate::lease::Lease;
-use crate::xclbin::Binary;
 
 /// A binary chosen for a device. The device stays leased while this lives.
 #[derive(Debug)]

@@ -10,7 +10,6 @@
 pub(crate) mod candidates;
 pub(crate) mod card;
 pub(crate) mod error;
-pub(crate) mod gather;
 pub(crate) mod image;
 pub(crate) mod loaded;
 #[cfg(feature = "xrt")]

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::loaded::Leased;
+use crate::binary::Binary;
 use crate::device::Device;
 use crate::error::Error;
 use crate::launch::launcher::Launcher;
 use crate::launch::native::Opened;
 use crate::launch::runtime::{LoadedDevice, OpenKernel, XrtResult};
-use crate::xclbin::Binary;
 
 impl LoadedDevice for Leased<Opened> {
     fn device(&self) -> &Device {

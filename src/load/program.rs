@@ -14,17 +14,15 @@ use super::reserved::Reserved;
 use super::switch;
 use crate::backend::cause::Cause;
 use crate::backend::{Backend, Download, Fault, order};
+use crate::binary::Binary;
 use crate::config::Config;
 use crate::device::inventory::Inventory;
 use crate::device::state::State;
 use crate::device::{Device, xocl, zocl};
-use crate::error::Problem;
 use crate::matching::{self, Verdict};
 use crate::os;
 use crate::os::sealed::Sealed;
 use crate::plan::choose::Planner;
-use crate::plan::signature::REBUILD;
-use crate::xclbin::Binary;
 
 pub(crate) struct Programmed<Handles> {
     /// One for each choice of the reservation. The handles are dropped before the leases.
@@ -75,14 +73,17 @@ impl<Handles> Programmed<Handles> {
                 outcomes.insert(place, Err(cause));
             } else if let Some(handles) = backend.without_xrt(device, scanned) {
                 // The file may have changed during the wait.
-                let binary = image::describe_fully(scanned).map_err(Cause::File);
+                let binary = image::read_again(scanned).map_err(Cause::File);
                 let ready = |binary| Ready { handles, device: device.clone(), binary, sent: None };
                 outcomes.insert(place, binary.map(ready));
             } else {
                 let image = images.entry(choice.binary).or_insert_with(|| Image::read(scanned));
                 let was_open = device.node.as_deref().is_some_and(os::is_open)
                     && !os::locked(&LEFT_OPEN).contains(&device.id);
-                match check_image(image.clone(), scanned, device, planner) {
+                let image = image.clone().map_err(Cause::File);
+                match image
+                    .and_then(|image| check_rules(&image.binary, device, planner).map(|()| image))
+                {
                     Ok(image) => checked.push(Checked { place, image, was_open }),
                     Err(cause) => {
                         outcomes.insert(place, Err(cause));
@@ -115,7 +116,7 @@ fn switch_apps(reserved: &mut Reserved) -> HashMap<usize, Cause> {
         let Some(switch) = &choice.switch else { continue };
         let (board, binary) = reserved.pair(&choice);
         // No app is unloaded for a file that has changed during the wait.
-        let switched = image::describe_fully(binary)
+        let switched = image::read_again(binary)
             .map_err(Cause::File)
             .and_then(|_| switch::perform(switch, board, binary.uuid, config, query.timeout));
         match switched {
@@ -230,23 +231,6 @@ fn check_rules(binary: &Binary, device: &Device, planner: Planner) -> Result<(),
     // A card that goes down loses its identifiers too, and its state is the more telling reason.
     let telling = reasons.iter().position(|reason| reason.verdict == Verdict::Blocked);
     Err(Cause::Rule(reasons.swap_remove(telling.unwrap_or(0)), device.state))
-}
-
-/// Judges the bytes that were read for a scanned binary.
-fn check_image(
-    image: Result<Image, Problem>,
-    scanned: &Binary,
-    device: &Device,
-    planner: Planner,
-) -> Result<Image, Cause> {
-    let image = image.map_err(Cause::File)?;
-    check_rules(&image.binary, device, planner)?;
-    for kernel in planner.demand.kernels.iter().filter(|kernel| kernel.is_in(scanned)) {
-        if let Some(difference) = kernel.difference(&image.binary) {
-            return Err(Cause::File(Problem::new(&scanned.path, difference).fix(REBUILD)));
-        }
-    }
-    Ok(image)
 }
 
 /// Checks XRT's answer against the device as it is `now`.

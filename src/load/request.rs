@@ -19,6 +19,8 @@ use super::{image, retry};
 use crate::backend::native::Native;
 use crate::backend::opencl::OpenCl;
 use crate::backend::{Backend, Download, Refusal};
+use crate::binary::Binary;
+use crate::binary::in_memory::InMemory;
 use crate::config::Config;
 use crate::device::Device;
 use crate::device::inventory::Inventory;
@@ -26,8 +28,6 @@ use crate::error::{Error, Problem};
 use crate::plan::choice::Choice;
 use crate::plan::policy::{Leasing, Policy};
 use crate::scan::Progress;
-use crate::xclbin::Binary;
-use crate::xclbin::in_memory::InMemory;
 
 /// The kernels that a host program wants, and where to look for them.
 #[derive(Debug, Clone)]
@@ -195,7 +195,7 @@ impl Request {
         let mut selections = Vec::new();
         for choice in reserved.choices() {
             let (device, binary) = reserved.pair(choice);
-            let binary = image::describe_fully(binary)?;
+            let binary = image::read_again(binary)?;
             selections.push(selection(&reserved, choice, device.clone(), binary, &warnings));
         }
         Ok(selections)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::candidates::Candidates;
 use super::error::LoadError;
+use crate::binary::Binary;
 use crate::companion::Companion;
 use crate::device::Device;
 use crate::error::Problem;
@@ -16,7 +17,6 @@ use crate::plan::drift::Drift;
 use crate::plan::shortfall::Shortfall;
 use crate::plan::standing::Exclusion;
 use crate::plan::suspects;
-use crate::xclbin::Binary;
 
 pub(crate) struct Reserved {
     /// The scan that the choices were made from. After a wait it is a new one.

@@ -11,10 +11,10 @@ use super::reserve::Reserver;
 use super::reserved::Reserved;
 use crate::backend::Backend;
 use crate::backend::cause::{Blame, Cause};
+use crate::binary::Binary;
 use crate::device::Device;
 use crate::error::Error;
 use crate::plan::standing::Exclusion;
-use crate::xclbin::Binary;
 
 /// Follows a load. An error from it ends the load.
 pub(crate) trait Observer {

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use super::Verdict;
 use super::findings::Fit;
+use crate::binary::Binary;
 use crate::device::Device;
-use crate::xclbin::{Binary, Target};
+use xclbin::Target;
 
 pub(super) fn same_board(binary: &Binary, device: &Device) -> bool {
     match (binary.platform.board(), &device.board) {

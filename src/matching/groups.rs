@@ -5,10 +5,10 @@ use std::collections::HashMap;
 
 use super::decide;
 use super::findings::Fit;
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::device::state::State;
-use crate::xclbin::Binary;
 
 pub(crate) struct Groups<'a> {
     /// The members of each group, in the order of the devices.

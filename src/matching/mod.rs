@@ -1,5 +1,4 @@
-//! Whether a binary fits a device. The rules read nothing but their arguments, and on an edge
-//! board the boot image that the device names.
+//! Whether a binary fits a device. The rules read nothing but their arguments.
 
 pub(crate) mod closeness;
 pub(crate) mod findings;
@@ -10,14 +9,18 @@ pub(crate) mod survey;
 use serde::Serialize;
 
 use self::findings::{Findings, Fit};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::catalog::shell::Shell;
 use crate::config::Config;
 use crate::device::Device;
 use crate::error::Problem;
-use crate::ids::{Architecture, Family};
-use crate::text::spelled_enum;
-use crate::xclbin::{Binary, Target};
+use xclbin::Architecture;
+use xclbin::Family;
+use xclbin::Target;
+use xclbin::spelled_enum;
+
+use crate::device::boot_image;
 
 spelled_enum! {
     /// How well a binary fits a device. The greater verdict is the better one.
@@ -92,7 +95,7 @@ spelled_enum! {
 
 /// What one rule found.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Reason {
     /// The rule.
@@ -108,7 +111,7 @@ pub struct Reason {
 
 /// A verdict and its grounds.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Match {
     /// The worst of what the rules found.
@@ -132,7 +135,9 @@ impl Match {
 
 /// Applies every rule to one binary and one device.
 pub fn judge(binary: &Binary, device: &Device, config: &Config) -> Match {
-    explain(binary, device, &config.catalog)
+    let mut binaries = [binary.clone()];
+    boot_image::compare(&mut binaries, std::slice::from_ref(device));
+    explain(&binaries[0], device, &config.catalog)
 }
 
 pub(crate) fn explain(binary: &Binary, device: &Device, catalog: &Catalog) -> Match {

@@ -6,9 +6,9 @@ use super::Verdict;
 use super::closeness::Closeness;
 use super::findings::Fit;
 use super::groups::Groups;
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
-use crate::xclbin::Binary;
 
 pub(crate) struct Survey<'a> {
     pub binaries: &'a [Binary],

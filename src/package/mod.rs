@@ -11,14 +11,11 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::archive::{self, Member, Selection};
+use crate::binary::Binary;
+use crate::binary::file::{self, FileSource};
 use crate::error::Problem;
-use crate::ids::ShellUuid;
-use crate::ids::platform::PlatformName;
-use crate::xclbin::depth::Depth;
-use crate::xclbin::describe;
-use crate::xclbin::source::FileSource;
-use crate::xclbin::{Binary, Format, container, member};
 use crate::{limits, os, text};
+use xclbin::{Format, PlatformName, Reader, ShellUuid};
 
 pub(crate) const METADATA_FILE: &str = "partition_metadata.json";
 
@@ -107,14 +104,11 @@ pub(crate) fn read(path: &Path) -> Result<Option<Vec<Package>>, Problem> {
     let mut head = [0; archive::HEAD];
     let length = file.read_at(&mut head, 0).map_err(unreadable)?;
     let head = &head[..length];
-    if container::is_magic(head) {
+    if xclbin::is_magic(head) {
         let size = file.metadata().map_err(unreadable)?.len();
-        let binary = describe::describe(
-            path,
-            &FileSource { file: &file, start: 0, size, head },
-            Depth::Brief,
-        );
-        Ok(Some(vec![Package::of_binary(&binary.map_err(|damage| damage.at(path))?)?]))
+        let source = FileSource { file: &file, start: 0, size, head };
+        let binary = Binary::read(path, &source, &Reader::without_details())?;
+        Ok(Some(vec![Package::of_binary(&binary)?]))
     } else if archive::is_magic(head) {
         in_archive(holder, &file, path).map(Some)
     } else if head.starts_with(b"\xed\xab\xee\xdb") {
@@ -180,11 +174,11 @@ fn in_member(member: &mut Member, archive: &Path) -> io::Result<Option<Result<Pa
         let package = json.and_then(|json| Package::of_json(&json["partition_metadata"]));
         return Ok(Some(package.map_err(|cause| Problem::new(member.path, cause))));
     }
-    if !container::is_magic(member.head) {
+    if !xclbin::is_magic(member.head) {
         return Ok(None);
     }
-    Ok(match member::describe(member, archive)? {
+    Ok(match file::read_member(member, archive)? {
         Ok(binary) => Package::of_binary(&binary).ok().map(Ok),
-        Err(damage) => Some(Err(damage.at(member.path))),
+        Err(problem) => Some(Err(problem)),
     })
 }

@@ -5,11 +5,11 @@ use std::fmt;
 
 use super::ambiguity::Ambiguity;
 use super::signature::KernelSpec;
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::matching;
 use crate::text;
-use crate::xclbin::Binary;
 
 /// A binary for a device. Both are indexes into what was planned over.
 #[derive(Debug, Clone)]

@@ -9,11 +9,11 @@ use super::assign::assign;
 use super::choice::{Choice, Plan, Switch};
 use super::demand::{Demand, Served};
 use super::standing::{Exclusion, Rank, Standing};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::matching::groups::Groups;
 use crate::matching::{self, Verdict};
-use crate::xclbin::Binary;
 
 /// A binary that a device admits.
 #[derive(Clone, Copy)]

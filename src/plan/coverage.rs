@@ -3,11 +3,11 @@
 use super::choose::Planner;
 use super::demand::Demand;
 use super::miss::{self, Miss};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::matching::Verdict;
 use crate::matching::survey::Survey;
-use crate::xclbin::Binary;
 
 /// One kernel, signature or design, and how it fares on each group of devices.
 pub(crate) struct Need<'a> {

@@ -1,12 +1,11 @@
 //! What the caller wants served.
 
 use super::signature::KernelSpec;
+use crate::binary::Binary;
 use crate::error::Error;
 use crate::limits;
 use crate::matching::Verdict;
 use crate::matching::findings::Fit;
-use crate::xclbin::Binary;
-use crate::xclbin::depth::Depth;
 
 /// The wanted kernels that a binary holds, one bit each.
 pub(crate) type Served = u32;
@@ -41,15 +40,6 @@ impl Demand {
             Verdict::Blocked => self.switch_app && fit.awaits_app,
             Verdict::Unknown => self.force && !fit.obstructed,
             Verdict::Incompatible => false,
-        }
-    }
-
-    /// Returns how much of each binary a scan must read to serve it.
-    pub(crate) fn depth(&self) -> Depth {
-        if self.kernels.iter().any(KernelSpec::has_signature) {
-            Depth::Fingerprints
-        } else {
-            Depth::Brief
         }
     }
 

@@ -2,29 +2,29 @@
 //! written for one of them, and would pass the other what it does not expect.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
 use super::demand::Demand;
 use super::signature::{declared, same_type};
+use crate::binary::Binary;
 use crate::error::Problem;
 use crate::text;
-use crate::xclbin::Binary;
-use crate::xclbin::kernel::{Argument, Kernel};
+use xclbin::Argument;
+use xclbin::Kernel;
 
 /// One kernel, as two binaries declare it.
-pub(crate) struct Drift {
-    first: (PathBuf, Kernel),
-    other: (PathBuf, Kernel),
+pub(crate) struct Drift<'a> {
+    first: (&'a Path, &'a Kernel),
+    other: (&'a Path, &'a Kernel),
     /// The first argument in which they differ.
     index: usize,
 }
 
-/// `chosen` are pairs of a kernel's name and a binary. `describe` reads a binary's arguments.
+/// `chosen` are pairs of a kernel's name and a binary.
 pub(crate) fn find<'a>(
     chosen: impl IntoIterator<Item = (&'a str, &'a Binary)>,
     demand: &Demand,
-    describe: impl Fn(&Binary) -> Option<Binary>,
-) -> Vec<Drift> {
+) -> Vec<Drift<'a>> {
     let mut by_kernel = BTreeMap::<&str, BTreeMap<_, &Binary>>::new();
     for (name, binary) in chosen {
         if demand.kernels.is_empty() || demand.kernels.iter().any(|kernel| kernel.name == name) {
@@ -33,13 +33,12 @@ pub(crate) fn find<'a>(
     }
     let mut drifts = Vec::new();
     for (name, binaries) in by_kernel.into_iter().filter(|(_, binaries)| binaries.len() > 1) {
-        let declaration =
-            |binary: &Binary| Some((binary.path.clone(), describe(binary)?.kernel(name)?.clone()));
+        let declaration = |binary: &'a Binary| Some((binary.path.as_path(), binary.kernel(name)?));
         let mut declarations = binaries.into_values().filter_map(declaration);
         let Some(first) = declarations.next() else { continue };
         for other in declarations {
             if let Some(index) = first_difference(&first.1.args, &other.1.args) {
-                drifts.push(Drift { first: first.clone(), other, index });
+                drifts.push(Drift { first, other, index });
             }
         }
     }
@@ -53,7 +52,7 @@ fn first_difference(a: &[Argument], b: &[Argument]) -> Option<usize> {
     })
 }
 
-impl Drift {
+impl Drift<'_> {
     /// Returns false if the arguments have only been renamed. A name that has moved to another
     /// place is no renaming, and it is all that shows swapped buffers.
     fn breaks_host(&self) -> bool {

@@ -6,7 +6,6 @@ use crate::companion::{Companion, CompanionKind};
 use crate::device::Device;
 use crate::matching::survey::Survey;
 use crate::text;
-use crate::xclbin::Binary;
 
 pub(crate) struct Gate<'a> {
     /// The binaries that are compatible with no device, by index.
@@ -77,7 +76,7 @@ impl<'a> Gate<'a> {
         match missing {
             Some(message) => failures.push(GateFailure::MissingKernel(message)),
             None if is_of_models_alone => {}
-            None if survey.binaries.iter().all(Binary::is_pynq_memory_map) => {
+            None if survey.binaries.iter().all(|binary| binary.is_pynq_memory_map()) => {
                 failures.push(GateFailure::NoBinary)
             }
             None => {}

@@ -8,13 +8,13 @@ use std::path::PathBuf;
 use super::choose::Planner;
 use super::demand::Demand;
 use super::signature::{KernelSpec, REBUILD};
+use crate::binary::Binary;
 use crate::device::Device;
 use crate::error::Problem;
 use crate::matching::closeness::Closeness;
 use crate::matching::groups::Groups;
 use crate::matching::{self, Match, Verdict};
 use crate::text;
-use crate::xclbin::Binary;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Miss {
@@ -96,7 +96,8 @@ pub(crate) fn missing_kernel(binaries: &[Binary], demand: &Demand) -> Option<Mis
     if let Some(miss) = other_signature(binaries.iter(), kernel) {
         return Some(miss);
     }
-    let present = binaries.iter().flat_map(Binary::kernel_names).map(str::to_owned).collect();
+    let present =
+        binaries.iter().flat_map(|binary| binary.kernel_names()).map(str::to_owned).collect();
     Some(Miss::NoKernel { name: kernel.name.clone(), present })
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct Policy {
     pub only_opencl: bool,
     /// The caller hands on the binary's path, so a binary inside an executable is of no use.
     pub needs_file: bool,
-    /// The caller shows every binary that is found, and so each is read in full.
+    /// The caller shows every binary that is found, and so each is read with its details.
     pub describes_all: bool,
     /// The caller hands on XRT's index, and among equal devices the lowest index is taken.
     pub needs_index: bool,

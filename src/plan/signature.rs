@@ -1,12 +1,11 @@
 //! A wanted kernel: a name, and optionally the arguments that the host program expects.
 
-use std::collections::HashMap;
 use std::str::FromStr;
 
+use crate::binary::Binary;
 use crate::error::Error;
 use crate::text;
-use crate::xclbin::Binary;
-use crate::xclbin::kernel::Argument;
+use xclbin::Argument;
 
 /// The fix for a kernel that departs from the signature.
 pub(crate) const REBUILD: &str = "rebuild the kernel or the host program, so that the two agree";
@@ -18,8 +17,6 @@ pub(crate) struct KernelSpec {
     /// All of it, as the user wrote it.
     pub written: String,
     args: Option<Vec<Expected>>,
-    /// How the kernels of each fingerprint depart from the arguments.
-    differences: HashMap<u64, Option<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -109,7 +106,7 @@ pub(crate) fn canonical_type(name: &str) -> String {
 /// Returns true if a host that passes one type is served by a kernel that declares the other.
 /// Vitis records every HLS pointer as `void*`, so that stands for any pointer.
 pub(crate) fn same_type(a: &str, b: &str) -> bool {
-    if a == b {
+    if a.bytes().filter(|&byte| byte != b' ').eq(b.bytes().filter(|&byte| byte != b' ')) {
         return true;
     }
     let a = canonical_type(a);
@@ -181,13 +178,13 @@ impl FromStr for KernelSpec {
         if name.is_empty() {
             Err(invalid())
         } else {
-            Ok(Self { name, written: spec.trim().into(), args, differences: HashMap::new() })
+            Ok(Self { name, written: spec.trim().into(), args })
         }
     }
 }
 
 impl KernelSpec {
-    /// Returns true if arguments must be read to tell if a binary serves it.
+    /// Returns true if the caller has said which arguments it passes.
     pub(crate) fn has_signature(&self) -> bool {
         self.args.is_some()
     }
@@ -196,29 +193,11 @@ impl KernelSpec {
         binary.kernel(&self.name).is_some() && self.difference(binary).is_none()
     }
 
-    /// Returns the binaries whose arguments must be read for `learn`: one for each fingerprint.
-    pub(crate) fn samples<'a>(&self, binaries: &'a [Binary]) -> HashMap<u64, &'a Binary> {
-        if !self.has_signature() {
-            return HashMap::new();
-        }
-        let fingerprinted =
-            |binary: &'a Binary| Some((binary.kernel(&self.name)?.fingerprint?, binary));
-        binaries.iter().filter_map(fingerprinted).collect()
-    }
-
-    /// Lets a fully described binary answer for all whose kernel has this fingerprint.
-    pub(crate) fn learn(&mut self, fingerprint: u64, described: &Binary) {
-        self.differences.insert(fingerprint, self.difference(described));
-    }
-
     /// Returns the first argument in which the binary's kernel of this name departs from the
     /// signature.
     pub(crate) fn difference(&self, binary: &Binary) -> Option<String> {
         let expected = self.args.as_ref()?;
         let kernel = binary.kernel(&self.name)?;
-        if let Some(known) = kernel.fingerprint.and_then(|print| self.differences.get(&print)) {
-            return known.clone();
-        }
         let actual = &kernel.args;
         let kernel = &self.name;
         for index in 0..expected.len().max(actual.len()) {

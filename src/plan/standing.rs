@@ -7,8 +7,8 @@ use super::demand::Served;
 use crate::device::holder::Holder;
 use crate::device::trouble::OWN_HANDLES;
 use crate::error::Problem;
-use crate::ids::Family;
 use crate::text;
+use xclbin::Family;
 
 pub(crate) type Standing = Result<Rank, Exclusion>;
 

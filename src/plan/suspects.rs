@@ -6,12 +6,15 @@
 use super::choice::Plan;
 use super::choose::Planner;
 use super::standing::Standing;
+use crate::binary::Binary;
 use crate::device::Device;
 use crate::error::Problem;
-use crate::ids::Family;
 use crate::scan::damaged::Damaged;
 use crate::text;
-use crate::xclbin::{Binary, Target};
+use xclbin::Family;
+use xclbin::Target;
+
+use xclbin::Description;
 
 /// Returns the problem of the first damaged file that might have changed the plan.
 pub(crate) fn first(
@@ -79,12 +82,12 @@ fn may_replace(file: &Damaged, chosen: &Binary, device: &Device, planner: Planne
 }
 
 /// The header of an NPU's binary says that it is for emulation.
-fn has_target_of(remains: &Binary, device: &Device) -> bool {
+fn has_target_of(remains: &Description, device: &Device) -> bool {
     device.family == Family::Npu || (remains.target == Target::Hw) == device.emulation.is_none()
 }
 
 /// Returns false if the header shows that the binary is for another kind of device.
-fn may_fit(remains: &Binary, device: &Device, planner: Planner) -> bool {
+fn may_fit(remains: &Description, device: &Device, planner: Planner) -> bool {
     let family = remains.platform.family();
     if !has_target_of(remains, device) || ![Family::Unknown, device.family].contains(&family) {
         return false;

@@ -5,19 +5,20 @@ use std::time::UNIX_EPOCH;
 
 use crate::archive;
 use crate::error::Problem;
-use crate::xclbin::Binary;
+
+use xclbin::Description;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Damaged {
     pub problem: Problem,
     /// What its header says, with its kernels if their XML is whole.
-    pub remains: Option<Binary>,
+    pub remains: Option<Description>,
     /// The latest time at which it can have been built, in Unix seconds.
     pub built: u64,
 }
 
 impl Damaged {
-    pub(crate) fn new(problem: Problem, remains: Option<Binary>) -> Self {
+    pub(crate) fn new(problem: Problem, remains: Option<Description>) -> Self {
         let built = match &remains {
             Some(binary) if binary.built != 0 => binary.built,
             _ => last_written(&problem.path).unwrap_or(u64::MAX),

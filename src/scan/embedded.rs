@@ -3,11 +3,14 @@
 use std::path::Path;
 
 use super::impostor;
+use crate::binary::Binary;
+use crate::binary::Embedding;
+use crate::binary::file::FileSource;
 use crate::error::Problem;
-use crate::xclbin::depth::Depth;
-use crate::xclbin::describe;
-use crate::xclbin::source::{FileSource, Source};
-use crate::xclbin::{Binary, Embedding, elf};
+use xclbin::Source;
+
+use crate::binary::file;
+use xclbin::Reader;
 
 /// A binary or what is wrong with it, after its offset in the executable.
 type Embedded = (u64, Result<Binary, Problem>);
@@ -16,23 +19,23 @@ type Embedded = (u64, Result<Binary, Problem>);
 pub(super) fn read(
     path: &Path,
     whole: &FileSource,
-    depth: Depth,
+    reader: &Reader,
 ) -> Result<Vec<Embedded>, Problem> {
     let mut binaries = Vec::new();
-    for offset in elf::embedded(whole).map_err(|damage| damage.at(path))? {
+    for offset in xclbin::embedded(whole).map_err(|damage| file::explain(path, damage))? {
         let source = FileSource { start: offset, size: whole.size - offset, head: &[], ..*whole };
         let mut label = path.as_os_str().to_owned();
         label.push(format!("@{offset:#x}"));
         let label = Path::new(&label);
-        match describe::describe(label, &source, depth) {
+        match Binary::read(label, &source, reader) {
             Ok(mut binary) if binary.image.end > 0 => {
                 binary.embedded = Some(Embedding { file: path.to_owned(), offset });
                 binaries.push((offset, Ok(binary)));
             }
             // Programs that handle binaries hold the magic as a mere string. In a real header
             // it is followed by the mark for "unsigned".
-            Err(damage) if source.read(8, 4).is_ok_and(|mark| *mark == [0xff; 4]) => {
-                binaries.push((offset, Err(damage.at(label))));
+            Err(problem) if source.read(8, 4).is_ok_and(|mark| *mark == [0xff; 4]) => {
+                binaries.push((offset, Err(problem)));
             }
             _ => {}
         }

@@ -12,14 +12,16 @@ use super::found::{Found, Identity, Item, Origin};
 use super::members::Archive;
 use super::walk::{Entry, has_binary_name};
 use super::{embedded, impostor};
+use crate::binary::app::App;
+use crate::binary::file::FileSource;
 use crate::error::Problem;
 use crate::exclude::Exclusions;
-use crate::ids::Family;
-use crate::xclbin::app::App;
-use crate::xclbin::depth::Depth;
-use crate::xclbin::source::FileSource;
-use crate::xclbin::{container, describe, elf};
 use crate::{archive, os, text};
+use goblin::elf::header::ELFMAG;
+use xclbin::Family;
+
+use crate::binary::Binary;
+use xclbin::Reader;
 
 /// Enough for the header, the section table and the `.bit` header of most binaries.
 const HEAD: usize = 2048;
@@ -37,7 +39,7 @@ enum Content {
 
 #[derive(Clone, Copy)]
 pub(super) struct FileReader<'a> {
-    pub depth: Depth,
+    pub binaries: &'a Reader,
     /// Whether to open the archives met in folders.
     pub archives: bool,
     pub exclusions: &'a Exclusions,
@@ -149,7 +151,7 @@ impl FileReader<'_> {
                     Err(problem) => found.push(found_problem(problem)),
                 }
             }
-            Content::Executable => match embedded::read(path, &source, self.depth) {
+            Content::Executable => match embedded::read(path, &source, self.binaries) {
                 Ok(binaries) => {
                     for (offset, result) in binaries {
                         found.push(found_at(offset, result.into()));
@@ -162,9 +164,9 @@ impl FileReader<'_> {
     }
 
     fn read_binary(&self, path: &Path, source: &FileSource) -> Item {
-        let mut binary = match describe::describe(path, source, self.depth) {
+        let mut binary = match Binary::read(path, source, self.binaries) {
             Ok(binary) => binary,
-            Err(damage) => return Item::damaged(damage.at(path), describe::remains(source)),
+            Err(problem) => return Item::damaged(problem, xclbin::remains(source)),
         };
         if binary.family == Family::Edge {
             binary.app = App::around(path).map(Box::new);
@@ -176,12 +178,12 @@ impl FileReader<'_> {
     fn content(&self, path: &Path, head: &[u8], origin: Origin) -> Option<Content> {
         if origin == Origin::Beside {
             None
-        } else if container::is_magic(head) {
+        } else if xclbin::is_magic(head) {
             Some(Content::Binary)
         } else if origin == Origin::Named {
             if archive::is_magic(head) {
                 Some(Content::Archive)
-            } else if elf::is_elf(head) {
+            } else if head.starts_with(ELFMAG) {
                 Some(Content::Executable)
             } else {
                 Some(Content::Impostor)
@@ -216,7 +218,7 @@ fn read_companion(
     head: &[u8],
     origin: Origin,
 ) -> io::Result<Option<Item>> {
-    if container::is_magic(head) {
+    if xclbin::is_magic(head) {
         return Ok((origin == Origin::Beside).then(|| Item::Neighbour(path.into())));
     }
     if has_binary_name(path) || !Item::may_be_companion(path, head) {
@@ -255,7 +257,7 @@ mod tests {
         fs::remove_file(path("gone.xclbin")).unwrap();
         fs::remove_file(path("pipe")).unwrap();
         nix::unistd::mkfifo(&path("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
-        let reader = FileReader { depth: Depth::Brief, archives: false, exclusions };
+        let reader = FileReader { binaries: &Reader::new(), archives: false, exclusions };
         let mut found = Vec::new();
         for entry in listed.into_iter().chain(walk) {
             reader.read(entry, &mut found);

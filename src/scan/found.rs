@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 use foldhash::fast::FixedState;
 
 use super::damaged::Damaged;
+use crate::binary::Binary;
 use crate::companion::Companion;
 use crate::companion::dpu::{self, Dpu};
 use crate::companion::model::SkipRead;
 use crate::error::Problem;
 use crate::limits;
-use crate::xclbin::Binary;
+
+use xclbin::Description;
 
 pub(super) struct Found {
     pub origin: Origin,
@@ -69,7 +71,7 @@ impl From<Result<Binary, Problem>> for Item {
 }
 
 impl Item {
-    pub(super) fn damaged(problem: Problem, remains: Option<Binary>) -> Self {
+    pub(super) fn damaged(problem: Problem, remains: Option<Description>) -> Self {
         Self::Damaged(Damaged::new(problem, remains).into())
     }
 

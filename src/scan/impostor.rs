@@ -5,9 +5,13 @@ use std::path::Path;
 use memchr::memmem;
 
 use crate::error::Problem;
-use crate::xclbin::damage::Damage;
-use crate::xclbin::{container, elf};
 use crate::{archive, os};
+use goblin::elf::header::ELFMAG;
+
+use crate::binary::file;
+
+/// The length of a binary's header.
+const HEADER: u64 = 456;
 
 pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
     let is_stub = os::has_ending(path, &["link"]);
@@ -36,7 +40,7 @@ pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
             "not the archive that its name promises, or cut short",
             "copy it again from its source",
         ),
-        _ if elf::is_elf(head) => (
+        _ if head.starts_with(ELFMAG) => (
             "an executable or library with no binary found in it",
             "name the .xclbin that it loads",
         ),
@@ -47,9 +51,10 @@ pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
             ("a web page, not a binary", "download the raw file")
         }
         _ if b"xclbin2\0".starts_with(head) => {
-            return Damage::Truncated { have: head.len() as u64, want: container::HEADER }.at(path);
+            let cut = xclbin::Error::Truncated { have: head.len() as u64, want: HEADER };
+            return file::explain(path, cut);
         }
-        _ => return Damage::Magic.at(path),
+        _ => return file::explain(path, xclbin::Error::Magic),
     };
     Problem::new(path, what).fix(fix)
 }

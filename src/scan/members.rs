@@ -13,8 +13,9 @@ use crate::archive::{self, Member, Selection};
 use crate::companion::{Companion, dpu};
 use crate::error::Problem;
 use crate::exclude::Exclusions;
-use crate::xclbin::{container, describe, member};
 use crate::{limits, os, text};
+
+use crate::binary::file;
 
 /// An archive that a scan has met.
 pub(super) struct Archive<'a> {
@@ -92,13 +93,13 @@ impl Archive<'_> {
     fn read_member(&self, member: &mut Member, origin: Origin) -> io::Result<Option<Item>> {
         let path = member.path;
         let head = member.head;
-        if container::is_magic(head) {
+        if xclbin::is_magic(head) {
             if origin == Origin::Beside {
                 return Ok(Some(Item::Neighbour(path.into())));
             }
-            return Ok(Some(match member::describe(member, self.path)? {
+            return Ok(Some(match file::read_member(member, self.path)? {
                 Ok(binary) => Item::Binary(binary.into()),
-                Err(damage) => Item::damaged(damage.at(path), describe::remains(&head)),
+                Err(problem) => Item::damaged(problem, xclbin::remains(&head)),
             }));
         }
         // macOS packs the attributes of each file as a member `._name`.

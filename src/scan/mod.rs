@@ -23,11 +23,12 @@ use std::sync::atomic::AtomicUsize;
 use self::damaged::Damaged;
 use self::found::{Found, Item, Origin};
 use self::search::Search;
+use crate::binary::Binary;
 use crate::companion::Companion;
 use crate::error::{Error, Problem};
 use crate::text;
-use crate::xclbin::flaws::BitstreamFlaw;
-use crate::xclbin::{Binary, Format};
+use xclbin::BitstreamFlaw;
+use xclbin::Format;
 
 /// What a scan found. Every list is sorted by path.
 #[derive(Debug, Clone, Default)]
@@ -155,7 +156,10 @@ impl Scan {
 fn cut_bitstream(binary: &Binary) -> Option<Damaged> {
     let Some(BitstreamFlaw::Cut { have, want }) = binary.flaws.bitstream else { return None };
     let problem = Problem::new(&binary.path, format!("its bitstream has {have} of {want} bytes"));
-    Some(Damaged::new(problem.fix("use the file as v++ wrote it"), Some(binary.clone())))
+    Some(Damaged::new(
+        problem.fix("use the file as v++ wrote it"),
+        Some(binary.description.clone()),
+    ))
 }
 
 fn missing_connectivity(binary: &Binary) -> Option<Problem> {

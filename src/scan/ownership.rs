@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::found::{Found, Item, Origin};
+use crate::binary::Binary;
 use crate::companion::dpu::Dpu;
 use crate::companion::{Companion, CompanionKind};
 use crate::error::Problem;
-use crate::ids::Family;
-use crate::xclbin::Binary;
+use xclbin::Family;
 
 /// What is left when the binaries have got their companions.
 #[derive(Default)]

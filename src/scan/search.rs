@@ -11,8 +11,9 @@ use crate::companion::dpu::Dpu;
 use crate::config::Config;
 use crate::error::Error;
 use crate::exclude::Exclusions;
-use crate::xclbin::depth::Depth;
 use crate::{os, text};
+
+use xclbin::Reader;
 
 /// A [`scan`](crate::scan) with options.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +25,7 @@ pub struct Search {
     pub(crate) designs: Vec<String>,
     /// The DPU that every model is checked against, in place of any `arch.json`.
     pub(crate) dpu: Option<Dpu>,
+    pub(crate) skips_details: bool,
 }
 
 impl Search {
@@ -67,14 +69,15 @@ impl Search {
     /// # Errors
     /// As for [`scan`](crate::scan), and [`Error::Usage`] for a broken pattern.
     pub fn run(&self) -> Result<Scan, Error> {
-        self.read(Depth::Full, &Progress::default())?.fail_on_named_problem()
+        self.read(&Progress::default())?.fail_on_named_problem()
     }
 
-    pub(crate) fn read(&self, depth: Depth, progress: &Progress) -> Result<Scan, Error> {
+    pub(crate) fn read(&self, progress: &Progress) -> Result<Scan, Error> {
         let misuse = |cause| Error::Usage(text::lines([cause]));
         let exclusions = Exclusions::new(&self.exclude, &self.paths).map_err(misuse)?;
         let designs = Designs::new(&self.designs, &self.paths).map_err(misuse)?;
-        let reader = FileReader { depth, archives: self.archives, exclusions: &exclusions };
+        let binaries = &if self.skips_details { Reader::without_details() } else { Reader::new() };
+        let reader = FileReader { binaries, archives: self.archives, exclusions: &exclusions };
         let mut found = pool::read_all(Walk::new(&self.paths, &exclusions), reader, progress);
         reader.read_beside_named(&mut found);
 

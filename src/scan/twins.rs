@@ -8,11 +8,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
+use crate::binary::Binary;
 use crate::companion::Companion;
 use crate::error::Problem;
-use crate::xclbin::Binary;
-use crate::xclbin::flaws::Flaws;
 use crate::{os, text};
+use xclbin::Flaws;
 
 /// Plain copies are common, so only the first few of one UUID have their payload sampled.
 const SAMPLED_COPIES: usize = 8;
@@ -94,8 +94,8 @@ fn look_alike(a: &Binary, b: &Binary) -> bool {
         (kind, of.rom_timestamp, of.aie, of.emulation_processor, logic)
     };
     let have_same_arguments = || {
-        let mut kernels = a.kernels.iter().zip(&b.kernels);
-        kernels.all(|(a, b)| a.args == b.args && a.fingerprint == b.fingerprint)
+        let mut kernels = a.kernels.iter().zip(b.kernels.iter());
+        kernels.all(|(a, b)| a.args == b.args)
     };
     facts(a) == facts(b)
         && (&a.platform, &a.interface_uuids, &a.part) == (&b.platform, &b.interface_uuids, &b.part)
@@ -103,7 +103,7 @@ fn look_alike(a: &Binary, b: &Binary) -> bool {
             == (&b.bitstream_part, &b.afi, &b.ps_processors)
         && a.flaws == Flaws { trailing: a.flaws.trailing, ..b.flaws.clone() }
         && a.kernel_names().eq(b.kernel_names())
-        && (a.is_described_fully != b.is_described_fully || have_same_arguments())
+        && have_same_arguments()
 }
 
 /// Pairs of a linked file and the packaged one that was made from it with a new UUID. Their

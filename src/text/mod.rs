@@ -4,10 +4,8 @@ mod decoding;
 mod escape;
 pub(crate) mod json;
 mod phrase;
-mod spelling;
 
 pub(crate) use decoding::{check_decoded, decode};
 pub(crate) use escape::{is_control, lines, path, printable, serialize_path, shell_word};
 pub(crate) use json::scalar;
 pub(crate) use phrase::{abridged_list, count, join, similar, time};
-pub(crate) use spelling::{serde_as_text, spelled_enum};

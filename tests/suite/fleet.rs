@@ -7,10 +7,11 @@ use kit::{Shell, Xclbin};
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
-use xclmatch::{Binary, Config, Device, Family, Inventory, Verdict};
+use xclmatch::{Binary, Config, Device, Inventory, Verdict};
 
 use crate::oracle;
 use crate::support::{Desk, column, draw, seeded};
+use xclbin::Family;
 
 /// Writes `fleet/<host>.json` for each host, with the given devices of an inventory.
 fn write_fleet(desk: &Desk, hosts: impl IntoIterator<Item = Vec<Value>>) {

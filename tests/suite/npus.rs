@@ -4,7 +4,8 @@ use kit::{NpuDesign, Xclbin, kind, npu_code};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;
-use xclmatch::{Architecture, Binary, Evidence};
+use xclbin::{Architecture, Evidence};
+use xclmatch::Binary;
 
 use crate::support::{Desk, column, seeded, verdicts};
 

@@ -36,7 +36,7 @@ fn xrt_reads_the_fixtures_the_same_way() {
     assert_eq!(binaries.len(), 6);
     for binary in binaries {
         let mut expected = format!("{} {}\n", binary.uuid, binary.platform);
-        for kernel in &binary.kernels {
+        for kernel in binary.kernels.iter() {
             writeln!(expected, "kernel {}", kernel.name).unwrap();
             for arg in kernel.args.iter() {
                 writeln!(expected, "arg {} {}", arg.type_name, arg.name).unwrap();

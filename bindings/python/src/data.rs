@@ -4,13 +4,19 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
+/// The types that the classes wrap, under the names of those classes.
+mod library {
+    pub use xclmatch::xclbin::{Argument, Kernel};
+    pub use xclmatch::{Binary, Companion, Device, Holder, Match, Problem, Reason};
+}
+
 /// Wraps the library's type of the same name. The first attribute is shown by `repr`.
 macro_rules! class {
     ($name:ident, $own:ident => $first:ident: $first_type:ty = $first_value:expr
         $(, $attribute:ident: $type:ty = $value:expr)* $(,)?) => {
         #[pyclass(frozen, eq, module = "xclmatch")]
         #[derive(Clone, PartialEq)]
-        pub struct $name(pub xclmatch::$name);
+        pub struct $name(pub library::$name);
 
         #[pymethods]
         impl $name {

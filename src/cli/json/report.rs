@@ -3,24 +3,24 @@
 use std::borrow::Cow;
 
 use schemars::JsonSchema;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use super::lists::{Binaries, MatchEntry, Matches};
-use super::{binary, trouble};
+use super::lists::{Binaries, BinaryEntry, MatchEntry, Matches};
 use crate::backend::platforms::Platform;
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::catalog::board::EdgeBoard;
 use crate::catalog::shell::Shell;
 use crate::companion::Companion;
+use crate::device::Device;
 use crate::device::inventory::Inventory;
 use crate::device::saved::SCHEMA;
-use crate::device::{self, Device};
 use crate::error::{Error, Problem};
 use crate::matching::survey::Survey;
 use crate::plan::coverage::Need;
 use crate::scan::Scan;
-use crate::text::{self, spelled_enum};
-use crate::xclbin::Binary;
+use crate::text;
+use xclbin::spelled_enum;
 
 /// The output of `xclmatch --json`. Each command leaves out the fields that it has no use for.
 /// Later releases may add fields and enum values.
@@ -31,14 +31,13 @@ pub(crate) struct Report<'a> {
     pub schema: Schema,
     /// The binaries, sorted by path.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Vec<binary::Binary>>")]
+    #[schemars(with = "Option<Vec<BinaryEntry>>")]
     pub binaries: Option<Binaries<'a>>,
     /// Every file of instructions and every model that was found, whether a binary's or not.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub companions: Option<Vec<binary::Companion<'a>>>,
+    pub companions: Option<Vec<&'a Companion>>,
     /// The devices, sorted by id.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write_devices")]
-    #[schemars(with = "Option<Vec<device::json::Device>>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub devices: Option<&'a [Device]>,
     /// Every pair of a binary and a device.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,12 +80,10 @@ pub(crate) struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub constraint: Option<&'a str>,
     /// The files and folders that are damaged or cannot be read.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write_problems")]
-    #[schemars(with = "Option<Vec<trouble::Problem>>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub problems: Option<&'a [Problem]>,
     /// Doubts that stop nothing.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write_problems")]
-    #[schemars(with = "Option<Vec<trouble::Problem>>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub warnings: Option<Vec<Problem>>,
     /// Why the command could not do its work.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,17 +98,6 @@ impl Default for Schema {
     fn default() -> Self {
         Self(SCHEMA)
     }
-}
-
-fn write_devices<S: Serializer>(devices: &Option<&[Device]>, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_seq(devices.unwrap_or_default().iter().cloned().map(device::json::Device::from))
-}
-
-fn write_problems<S: Serializer>(
-    problems: &Option<impl AsRef<[Problem]>>,
-    to: S,
-) -> Result<S::Ok, S::Error> {
-    to.collect_seq(problems.iter().flat_map(AsRef::as_ref).map(trouble::Problem::from))
 }
 
 spelled_enum! {
@@ -215,8 +201,7 @@ impl<'a> Report<'a> {
     }
 
     pub(crate) fn with_companions(self, companions: &[&'a Companion]) -> Self {
-        let listed = companions.iter().map(|&companion| companion.into()).collect();
-        Self { companions: (!companions.is_empty()).then_some(listed), ..self }
+        Self { companions: (!companions.is_empty()).then(|| companions.into()), ..self }
     }
 
     /// Adds a scan's problems and warnings.

@@ -9,6 +9,7 @@ use super::cards;
 use super::paths::{common_folder, relative};
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::companion::{Companion, CompanionKind};
 use crate::device::Device;
@@ -17,7 +18,7 @@ use crate::matching::findings::Fit;
 use crate::matching::survey::Survey;
 use crate::matching::{self, Reason, Verdict};
 use crate::text;
-use crate::xclbin::{Binary, Target};
+use xclbin::Target;
 
 /// Which refusals get their reasons printed.
 #[derive(Clone, Copy, PartialEq, Eq)]

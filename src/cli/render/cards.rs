@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::paths;
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
+use crate::binary::Binary;
 use crate::device::Device;
 use crate::device::state::State;
 use crate::device::trouble;
 use crate::text;
-use crate::xclbin::Binary;
 
 /// Above this many devices, `scan` and `check` count them in place of naming them.
 const NAMED: usize = 8;

@@ -2,12 +2,12 @@
 
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::companion::Companion;
-use crate::ids::Family;
-use crate::xclbin::Binary;
-use crate::xclbin::kernel::Kernel;
 use crate::{matching, text};
+use xclbin::Family;
+use xclbin::Kernel;
 
 pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
     screen.line(Tone::Title, &text::path(&binary.path));
@@ -20,7 +20,7 @@ pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
         heading("Companions", screen);
         companions(&binary.companions, screen);
     }
-    for kernel in &binary.kernels {
+    for kernel in binary.kernels.iter() {
         screen.end_line();
         describe_kernel(kernel, screen);
     }
@@ -57,7 +57,7 @@ pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
 pub(crate) fn companions(companions: &[Companion], screen: &mut Screen) {
     for companion in companions {
         screen.line(Tone::Plain, &text::path(&companion.path));
-        screen.paragraph(2, Tone::Plain, &companion.description());
+        screen.paragraph(2, Tone::Plain, &companion.description.clone());
         if let Some(problem) = companion.problem() {
             screen.paragraph(2, Tone::Bad, &problem.message);
             screen.paragraph(2, Tone::Plain, &format!("fix: {}", problem.fix.unwrap_or_default()));

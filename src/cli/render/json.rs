@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
 use crate::text;
@@ -38,32 +37,6 @@ impl Layout {
         }
         self.has_value = true;
         out.write_all(&[bracket])
-    }
-}
-
-/// Some entries of one of a report's lists, laid out ahead of time. In the list they take the place
-/// of a single entry.
-#[derive(Default)]
-pub(crate) struct Entries(Vec<u8>);
-
-impl Entries {
-    pub(crate) fn push(&mut self, entry: &impl Serialize) -> serde_json::Result<()> {
-        // The entry lies in a list, and that list lies in the report.
-        let layout = Layout { indent: 4, has_value: false };
-        if !self.is_empty() {
-            layout.new_line(&mut self.0, true).map_err(serde_json::Error::io)?;
-        }
-        entry.serialize(&mut serde_json::Serializer::with_formatter(&mut self.0, layout))
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl Serialize for Entries {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_bytes(&self.0)
     }
 }
 
@@ -126,11 +99,6 @@ impl Formatter for Layout {
             }
         }
         Ok(())
-    }
-
-    /// The only bytes in a report are those of [`Entries`], which are JSON already.
-    fn write_byte_array<W: Write + ?Sized>(&mut self, out: &mut W, json: &[u8]) -> io::Result<()> {
-        out.write_all(json)
     }
 }
 

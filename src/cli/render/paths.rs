@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use crate::binary::Binary;
 use crate::text;
-use crate::xclbin::Binary;
 
 /// Returns the deepest folder that holds all the binaries, which are sorted.
 pub(crate) fn common_folder(binaries: &[Binary]) -> &Path {

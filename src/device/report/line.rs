@@ -1,8 +1,8 @@
 //! What one line of a text report is. A row is read whole, or not at all.
 
 use super::Entry;
-use crate::ids::ShellUuid;
-use crate::ids::pci::PciAddress;
+use crate::pci::PciAddress;
+use xclbin::ShellUuid;
 
 pub(super) enum Line {
     /// A device in a list, with whether the row itself says if it is ready.

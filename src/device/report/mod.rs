@@ -9,10 +9,11 @@ use std::collections::BTreeSet;
 use super::state::State;
 use super::{Device, amdxdna, zocl};
 use crate::catalog::Catalog;
-use crate::ids::pci::PciAddress;
-use crate::ids::platform::PlatformName;
-use crate::ids::{Family, ShellUuid};
 use crate::limits;
+use crate::pci::PciAddress;
+use xclbin::Family;
+use xclbin::PlatformName;
+use xclbin::ShellUuid;
 
 /// What a report says of one device.
 #[derive(Debug, Clone, PartialEq)]

@@ -4,8 +4,8 @@ use super::Entry;
 use super::line::{self, Line, WRAPPED};
 use crate::catalog::Catalog;
 use crate::device::Saved;
-use crate::ids::ShellUuid;
 use crate::limits;
+use xclbin::ShellUuid;
 
 #[derive(Default)]
 struct Parser {

@@ -5,10 +5,10 @@ use nix::errno::Errno;
 use super::Pair;
 use crate::catalog::shell::Shell;
 use crate::device::state::State;
-use crate::ids::board::Board;
 use crate::matching::findings::Findings;
 use crate::matching::{Rule, closeness, shell_of};
 use crate::text;
+use xclbin::Board;
 
 pub(super) fn shell(pair: &Pair, findings: &mut Findings) {
     if awaits_this_partition(pair) {

@@ -5,15 +5,15 @@
 //! only by a sign of where the running logic came from, and a loaded UUID is never such a sign.
 
 use super::{Pair, alveo};
+use crate::binary::app;
 use crate::catalog::board::EdgeBoard;
 use crate::device::apps::InstalledApp;
 use crate::device::edge;
 use crate::device::state::State;
-use crate::ids::edge::Soc;
 use crate::matching::findings::{Findings, MessageAndFix};
 use crate::matching::{Rule, Verdict};
 use crate::text;
-use crate::xclbin::app;
+use xclbin::Soc;
 
 pub(super) fn board(pair: &Pair, findings: &mut Findings) {
     chip(pair, findings);
@@ -136,7 +136,11 @@ fn is_programmed_by_xrt(pair: &Pair, findings: &mut Findings) -> bool {
 }
 
 fn is_in_the_boot_image(pair: &Pair, findings: &mut Findings) -> bool {
-    let image = pair.device.boot_image.as_ref().filter(|image| image.holds(pair.binary));
+    let image = pair
+        .device
+        .boot_image
+        .as_ref()
+        .filter(|_| pair.binary.boot_image == pair.device.boot_image);
     if let Some(image) = image {
         findings.prove(Rule::Firmware, || {
             format!("the board booted from {}, which holds its bitstream", text::path(&image.path))

@@ -2,11 +2,14 @@
 
 use nix::errno::Errno;
 
-use crate::ids::Family;
+use crate::binary::Binary;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
-use crate::xclbin::flaws::{LONGEST_NAME, MemoryFlaw};
-use crate::xclbin::{Binary, Format, Target};
+use xclbin::Family;
+use xclbin::Format;
+use xclbin::LONGEST_NAME;
+use xclbin::MemoryFlaw;
+use xclbin::Target;
 
 pub(super) fn format(binary: &Binary, findings: &mut Findings) {
     let (message, fix) = match binary.format {

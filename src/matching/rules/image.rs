@@ -3,12 +3,12 @@
 use nix::errno::Errno;
 
 use super::Pair;
-use crate::ids::board::Board;
-use crate::ids::edge::Soc;
+use crate::binary::Binary;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
-use crate::xclbin::Binary;
-use crate::xclbin::flaws::BitstreamFlaw;
+use xclbin::BitstreamFlaw;
+use xclbin::Board;
+use xclbin::Soc;
 
 const LINK_AGAIN: &str = "use the file as `v++ --link --target hw` wrote it";
 

@@ -4,10 +4,11 @@ use super::Pair;
 use crate::device::emulation::{Emulation, MODE_VARIABLE};
 use crate::device::state::State;
 use crate::device::trouble;
-use crate::ids::{Family, Processor};
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
-use crate::xclbin::Target;
+use xclbin::Family;
+use xclbin::Processor;
+use xclbin::Target;
 
 pub(super) fn target(pair: &Pair, findings: &mut Findings) {
     let target = pair.binary.target;

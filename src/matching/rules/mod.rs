@@ -11,11 +11,12 @@ mod state;
 
 use super::closeness;
 use super::findings::Findings;
+use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::catalog::shell::Shell;
 use crate::device::Device;
-use crate::ids::Family;
-use crate::xclbin::{Binary, Target};
+use xclbin::Family;
+use xclbin::Target;
 
 pub(super) struct Pair<'a> {
     pub binary: &'a Binary,

@@ -11,12 +11,12 @@ use proptest::sample::subsequence;
 use proptest::test_runner::{Config as Settings, RngSeed};
 
 use super::*;
+use crate::binary::Binary;
 use crate::config::Config;
 use crate::device::holder::Holder;
 use crate::device::inventory::Inventory;
 use crate::plan::demand::Demand;
 use crate::plan::queue::Waiter;
-use crate::xclbin::Binary;
 
 const KERNELS: [&str; 3] = ["vadd", "vmul", "fft"];
 

@@ -1,0 +1,162 @@
+//! A binary that a scan has found: its description, and what lay around it.
+
+pub(crate) mod app;
+pub(crate) mod file;
+pub(crate) mod in_memory;
+
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use xclbin::{Architecture, Description, Format, Kernel, Reader, Source};
+
+use self::app::App;
+use self::file::{BootImage, PACKAGE_ENDINGS};
+use self::in_memory::InMemory;
+use crate::companion::{self, Companion, CompanionKind};
+use crate::error::{Error, Problem};
+use crate::{os, text};
+
+/// A binary, where it was found, and the files that go with it. It dereferences to its description.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Binary {
+    /// Where it was found. A binary inside an executable has `@0x<offset>` appended, and one
+    /// inside an archive is `dist.tar.gz!/lib/a.xclbin`.
+    #[serde(serialize_with = "text::serialize_path")]
+    pub path: PathBuf,
+    /// The executable or library that holds it, if it is not a file of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub embedded: Option<Embedding>,
+    /// The file that stands for this one, where the scan found several copies of its build.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<String>,
+    /// What its bytes say.
+    #[serde(flatten)]
+    pub description: Description,
+    /// The instructions and the models that a scan has found to go with it.
+    pub companions: Vec<Companion>,
+    /// The instructions that may be its own, where it is not plain which are.
+    #[serde(skip)]
+    pub(crate) possible_instructions: Vec<PathBuf>,
+    /// The patterns of `--design` that it matches.
+    #[serde(skip)]
+    pub(crate) designs: Vec<String>,
+    /// The file of the outermost archive, if the binary is a member of one.
+    #[serde(skip)]
+    pub(crate) archive: Option<Box<Path>>,
+    /// Its bytes, if a request was given them in place of a file.
+    #[serde(skip)]
+    pub(crate) in_memory: Option<InMemory>,
+    /// The folder that an edge binary was found in.
+    #[serde(skip)]
+    pub(crate) app: Option<Box<App>>,
+    /// The boot image that has been found to hold its bitstream.
+    #[serde(skip)]
+    pub(crate) boot_image: Option<BootImage>,
+}
+
+impl Deref for Binary {
+    type Target = Description;
+
+    fn deref(&self) -> &Description {
+        &self.description
+    }
+}
+
+impl DerefMut for Binary {
+    fn deref_mut(&mut self) -> &mut Description {
+        &mut self.description
+    }
+}
+
+/// Where a binary lies inside a host executable or library.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Embedding {
+    /// The executable or library.
+    #[serde(serialize_with = "text::serialize_path")]
+    pub file: PathBuf,
+    /// Where the binary starts in it.
+    pub offset: u64,
+}
+
+impl Binary {
+    /// Describes a binary held in memory. `name` stands for its path, in errors too.
+    ///
+    /// # Errors
+    /// [`Error::Input`] when the bytes are not a whole, sound binary.
+    pub fn from_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Self, Error> {
+        Ok(Self::read(name.as_ref(), &bytes, &Reader::new())?)
+    }
+
+    pub(crate) fn read(path: &Path, source: &dyn Source, reader: &Reader) -> Result<Self, Problem> {
+        let mut description =
+            reader.describe(source).map_err(|damage| file::explain(path, damage))?;
+        if os::has_ending(path, &PACKAGE_ENDINGS) {
+            description.format = Format::ShellPackage;
+        }
+        Ok(Self { path: path.into(), description, ..Self::default() })
+    }
+
+    /// Returns the NPU instructions that go with it, if a scan has found them and it is plain which
+    /// they are.
+    pub fn instructions(&self) -> Option<&Companion> {
+        self.companions.iter().find(|companion| companion.kind == CompanionKind::Instructions)
+    }
+
+    /// Its instructions, or why it has none that an NPU of this generation can be given.
+    pub(crate) fn usable_instructions(
+        &self,
+        generation: Option<Architecture>,
+    ) -> Result<&Companion, Problem> {
+        if let Some(instructions) = self.instructions() {
+            let mut checked = instructions.clone();
+            if let (Some(generation), None) = (generation, &checked.fault) {
+                checked.check_generation(generation, "the device");
+            }
+            return match checked.problem() {
+                Some(problem) => Err(problem),
+                None => Ok(instructions),
+            };
+        }
+        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let candidates =
+            text::abridged_list(self.possible_instructions.iter().map(|path| text::path(path)), 4);
+        let cause = if self.possible_instructions.is_empty() {
+            "no instruction stream or NPU program lies beside it".into()
+        } else {
+            format!("it is not plain which instructions are its own; they may be {candidates}")
+        };
+        let fix = format!("keep exactly one file of instructions beside it as {name}.insts.bin");
+        Err(Problem::new(&self.path, cause).fix(fix))
+    }
+
+    /// Tells designs apart, by an NPU binary's code and instructions, and by any other's UUID.
+    pub(crate) fn design_digest(&self) -> u64 {
+        let own = self.code_digest.unwrap_or_else(|| companion::digest(0, self.uuid.as_bytes()));
+        own ^ self.instructions().map_or(0, Companion::digest)
+    }
+
+    /// The start of its [`Self::design_digest`], for a person to compare.
+    #[cfg(feature = "cli")]
+    pub(crate) fn design_mark(&self) -> String {
+        format!("{:06x}", self.design_digest() >> 40)
+    }
+
+    /// Returns how many things its description lists, as a measure of the memory that it takes.
+    pub(crate) fn parts(&self) -> usize {
+        let of_kernel = |kernel: &Kernel| {
+            let wires: usize = kernel.layout.iter().map(|unit| unit.connections.len()).sum();
+            1 + kernel.args.len() + kernel.ports.len() + kernel.compute_units.len() + wires
+        };
+        self.sections.len() + self.memory.len() + self.kernels.iter().map(of_kernel).sum::<usize>()
+    }
+
+    /// Returns the file that holds its bytes, and where they start.
+    pub(crate) fn location(&self) -> (&Path, u64) {
+        self.embedded.as_ref().map_or((&self.path, 0), |place| (&place.file, place.offset))
+    }
+}

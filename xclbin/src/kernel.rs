@@ -1,0 +1,115 @@
+//! A kernel, as the XML and the layout tables describe it.
+
+use serde::Serialize;
+
+/// A kernel in a binary.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Kernel {
+    /// The name that `clCreateKernel` takes.
+    pub name: String,
+    /// `pl` for logic; `ps` or `dpu` for code on a processor or an NPU.
+    pub kind: String,
+    /// Set on the dummy `vadd` that NPU binaries carry. It is never chosen.
+    pub placeholder: bool,
+    /// How the host starts it, such as `ap_ctrl_hs`.
+    pub protocol: Option<String>,
+    /// The names of its compute units.
+    pub compute_units: Vec<String>,
+    /// Its arguments, by index.
+    pub args: Vec<Argument>,
+    /// Its AXI ports.
+    pub ports: Vec<Port>,
+    /// Where each unit sits and what it is wired to. Empty without an IP layout.
+    pub layout: Vec<UnitLayout>,
+    /// The id of an NPU kernel, where no PDI of the binary has it. XRT cannot open such a kernel.
+    #[serde(skip)]
+    pub missing_pdi: Option<u64>,
+}
+
+impl Kernel {
+    /// Its declaration, such as `vadd(int* in1, int size)`, in the form that a request takes.
+    pub fn signature(&self) -> String {
+        let arguments: Vec<String> = self.args.iter().map(Argument::declaration).collect();
+        format!("{}({})", self.name, arguments.join(", "))
+    }
+}
+
+/// A kernel's argument.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Argument {
+    /// Its name.
+    pub name: String,
+    /// Its C type. Vitis 2020.1 and later write `void*` for every HLS pointer.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// The index that `clSetKernelArg` takes.
+    pub index: u64,
+    /// `scalar`, `global`, `constant`, `local`, `stream` or `unknown`.
+    pub qualifier: &'static str,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its offset among the unit's registers.
+    pub offset: u64,
+    /// The port that carries it.
+    pub port: String,
+}
+
+impl Argument {
+    /// Returns its type and its name, such as `int* in1`.
+    pub fn declaration(&self) -> String {
+        format!("{} {}", self.type_name, self.name)
+    }
+}
+
+/// A kernel's AXI port.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Port {
+    /// Its name.
+    pub name: String,
+    /// `master`, `slave`, `read_only` or `write_only`.
+    pub mode: String,
+    /// `addressable` or `stream`.
+    pub kind: String,
+    /// Its address range in bytes.
+    pub range: u64,
+    /// Its width in bits.
+    pub data_width: u64,
+}
+
+/// One compute unit's place in the design.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct UnitLayout {
+    /// The unit's name.
+    pub name: String,
+    /// Where its registers start. Free-running and processor kernels have none.
+    pub base_address: Option<u64>,
+    /// The memory that its arguments are wired to.
+    pub connections: Vec<Connection>,
+}
+
+impl UnitLayout {
+    /// Returns the banks that the argument of this index is wired to.
+    pub fn banks(&self, argument: u64) -> Vec<&str> {
+        let wired = self.connections.iter().filter(|wire| wire.argument == argument);
+        wired.map(|wire| wire.memory.as_str()).collect()
+    }
+}
+
+/// A wire from an argument to a memory bank.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Connection {
+    /// The argument's index.
+    pub argument: u64,
+    /// The bank's name.
+    pub memory: String,
+}

@@ -1,0 +1,47 @@
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs)]
+#![forbid(unsafe_code)]
+
+mod aie;
+mod board;
+mod container;
+mod description;
+mod details;
+pub mod device_tree;
+mod elf;
+mod error;
+mod excerpt;
+mod family;
+mod flaws;
+mod kernel;
+mod layout;
+pub mod limits;
+mod logic;
+mod names;
+mod partition;
+mod payload;
+mod platform;
+mod reader;
+mod soc;
+mod source;
+mod spelling;
+mod tables;
+mod xml;
+
+pub use aie::{AiePartition, Evidence};
+pub use board::{Board, die};
+pub use container::{Section, is_magic};
+pub use description::{Description, Format, Target};
+pub use details::{Build, SystemClock};
+pub use elf::embedded;
+pub use error::Error;
+pub use excerpt::Excerpt;
+pub use flaws::{BitstreamFlaw, Flaws, LONGEST_NAME, MemoryFlaw};
+pub use kernel::{Argument, Connection, Kernel, Port, UnitLayout};
+pub use names::{Architecture, Family, Processor, ShellUuid};
+pub use payload::configuration_data;
+pub use platform::PlatformName;
+pub use reader::{Reader, describe, remains};
+pub use soc::Soc;
+pub use source::Source;
+pub use tables::{Clock, Memory};

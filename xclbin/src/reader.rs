@@ -1,0 +1,161 @@
+//! Puts the sections together into one description.
+
+use std::mem;
+use std::sync::Arc;
+
+use crate::container::{self, Container, Kind};
+use crate::logic::{Known, Logic};
+use crate::source::Endless;
+use crate::{
+    Description, Error, Family, Format, Kernel, PlatformName, Source, Target, aie, board, details,
+    family, limits, partition, payload, xml,
+};
+
+/// The sections that are always read.
+pub(crate) const ESSENTIAL: [Kind; 8] = [
+    Kind::EMBEDDED_METADATA,
+    Kind::PARTITION_METADATA,
+    Kind::MEM_TOPOLOGY,
+    Kind::IP_LAYOUT,
+    Kind::CONNECTIVITY,
+    Kind::GROUP_TOPOLOGY,
+    Kind::GROUP_CONNECTIVITY,
+    Kind::CLOCK_FREQ_TOPOLOGY,
+];
+
+/// The other sections whose sizes count against the metadata limit.
+pub(crate) const DESCRIPTIVE: [Kind; 3] =
+    [Kind::BUILD_METADATA, Kind::KEYVALUE_METADATA, Kind::AIE_METADATA];
+
+/// Flash images and firmware, which only a shell's package holds.
+const SHELL_ONLY: [Kind; 5] =
+    [Kind::MCS, Kind::BMC, Kind::FIRMWARE, Kind::SCHED_FIRMWARE, Kind::ASK_FLASH];
+
+/// Describes one binary, with all its details.
+///
+/// # Errors
+/// It fails unless the bytes are a whole, sound binary.
+pub fn describe(source: &dyn Source) -> Result<Description, Error> {
+    Reader::new().describe(source)
+}
+
+/// Describes many binaries, on any number of threads. Those with the same kernels share them.
+#[derive(Default)]
+pub struct Reader {
+    skips_details: bool,
+    known: Known,
+}
+
+impl Reader {
+    /// Returns a reader that gives all there is.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Returns a reader that leaves `build`, `system_clocks` and `key_values` empty. They lie in
+    /// large JSON sections, and none of them bears on where a binary runs.
+    pub fn without_details() -> Self {
+        Self { skips_details: true, ..Self::default() }
+    }
+
+    /// Describes one binary.
+    ///
+    /// # Errors
+    /// It fails unless the bytes are a whole, sound binary.
+    pub fn describe(&self, source: &dyn Source) -> Result<Description, Error> {
+        let (mut container, mut binary) = Container::open(source)?;
+        let metadata =
+            ESSENTIAL.iter().chain(&DESCRIPTIVE).filter_map(|&kind| container.first(kind));
+        limits::METADATA
+            .check(metadata.map(|section| section.size).fold(0, u64::saturating_add))?;
+        container.preload(&ESSENTIAL)?;
+
+        let logic = self.known.read(&container)?;
+        add_logic(&logic, &mut binary);
+        add_partition(&container, &mut binary)?;
+        payload::read(&container, &mut binary)?;
+        aie::read(&container, &mut binary)?;
+        if !self.skips_details {
+            binary.build = details::build(&container, &mut binary.notes)?.map(Box::new);
+            details::extras(&container, &mut binary)?;
+        }
+        if binary.part.is_none() {
+            let build = details::build(&container, &mut Vec::new())?;
+            binary.part = build.and_then(|build| board::die(&build.fpga_part));
+        }
+        family::assign(&mut binary);
+        if binary.family == Family::Npu {
+            binary.code_digest = aie::code_digest(&container)?;
+        } else if binary.target == Target::Hw && !logic.tables.is_wired {
+            let kernel = binary.kernels.iter().find(|kernel| takes_pointers(kernel));
+            binary.flaws.unwired_kernel = kernel.map(|kernel| kernel.name.as_str().into());
+        }
+        binary.content = payload::content(&container, &binary);
+        binary.sections = container.sections;
+        Ok(binary)
+    }
+}
+
+fn add_logic(logic: &Logic, binary: &mut Description) {
+    if let Some(xml) = &logic.xml {
+        binary.platform = platform(mem::take(&mut binary.platform), &xml.platform);
+        binary.part.clone_from(&xml.part);
+        binary.flaws.long_name.clone_from(&xml.long_name);
+        if binary.target == Target::Hw {
+            binary.target = xml.target;
+        }
+    }
+    binary.kernels = Arc::clone(&logic.kernels);
+    binary.memory = Arc::clone(&logic.tables.memory);
+    binary.clocks = Arc::clone(&logic.tables.clocks);
+    binary.flaws.has_no_xml = logic.xml.is_none();
+    binary.flaws.has_no_kernel = logic.kernels.is_empty();
+    binary.flaws.memory = logic.tables.memory_flaw;
+}
+
+fn add_partition(container: &Container, binary: &mut Description) -> Result<(), Error> {
+    let partition = match container.read(Kind::PARTITION_METADATA)? {
+        Some(bytes) => partition::parse(&bytes)?,
+        // The driver looks for a device tree even in an empty section.
+        None => partition::PartitionMetadata {
+            irregular: container.has(Kind::PARTITION_METADATA),
+            ..Default::default()
+        },
+    };
+    binary.interface_uuids = partition.interface_uuids;
+    binary.flaws.irregular_interfaces = partition.irregular;
+    binary.logic_uuid = partition.logic_uuid.as_ref().and_then(|uuid| uuid.parse().ok());
+    if SHELL_ONLY.iter().any(|&kind| container.first(kind).is_some_and(|s| s.size > 0))
+        || (partition.logic_uuid.is_some() && binary.kernels.is_empty())
+    {
+        binary.format = Format::ShellPackage;
+    }
+    Ok(())
+}
+
+fn takes_pointers(kernel: &Kernel) -> bool {
+    kernel.kind == "pl" && kernel.args.iter().any(|arg| arg.qualifier == "global")
+}
+
+/// Returns what the header of a binary says, even if the rest is damaged or missing. It has the
+/// kernels too if their XML is whole.
+pub fn remains(source: &dyn Source) -> Option<Description> {
+    let source = &Endless(source);
+    let mut binary = container::header(source).ok()?;
+    if let Ok((container, _)) = Container::open(source)
+        && let Ok(Some(bytes)) = container.read(Kind::EMBEDDED_METADATA)
+        && let Ok(xml) = xml::parse(&bytes)
+    {
+        binary.kernels = xml.kernels.into();
+    }
+    Some(binary)
+}
+
+/// The header's name, unless it is missing or was cut to fit its field.
+fn platform(header: PlatformName, xml: &str) -> PlatformName {
+    if !header.is_empty() && header.as_str().len() < 63 {
+        return header;
+    }
+    let whole = PlatformName::from(xml);
+    if whole.normalised().starts_with(&header.normalised()) { whole } else { header }
+}

@@ -1,0 +1,261 @@
+//! EMBEDDED_METADATA: the platform and the kernels. No entity beyond XML's own is expanded.
+
+use std::borrow::Cow;
+
+use quick_xml::Reader;
+use quick_xml::events::{BytesStart, Event};
+
+use crate::limits::{self, Exceeded};
+use crate::{Argument, Error, Kernel, LONGEST_NAME, Port, Target, board, layout};
+
+#[derive(Default)]
+pub(crate) struct Xml {
+    /// Vendor, board, name, major and minor version, joined as in the header.
+    pub platform: String,
+    pub part: Option<String>,
+    pub target: Target,
+    pub kernels: Vec<Kernel>,
+    pub long_name: Option<Box<str>>,
+}
+
+/// The elements that lead to a kernel's children.
+const PATH: [&str; 5] = ["project", "platform", "device", "core", "kernel"];
+
+fn damaged(cause: impl ToString) -> Error {
+    Error::part("EMBEDDED_METADATA", cause)
+}
+
+/// Where the parser is in the tree.
+#[derive(Default)]
+struct Position {
+    /// How many elements are open, and how many of those follow `PATH`.
+    open: usize,
+    on_path: usize,
+    has_root: bool,
+    /// The children of all kernels so far, and of those before the current one.
+    parts: u64,
+    earlier_parts: u64,
+}
+
+impl Position {
+    /// Steps onto an element, and gives its level if all above it follow `PATH`.
+    fn enter(&mut self, name: &str, is_empty: bool) -> Result<Option<usize>, Exceeded> {
+        let level = self.open;
+        limits::XML_DEPTH.check(level + 1)?;
+        if !is_empty {
+            self.open += 1;
+        }
+        if level != self.on_path {
+            return Ok(None);
+        }
+        if level < PATH.len() {
+            if name == PATH[level] {
+                self.has_root = true;
+                if !is_empty {
+                    self.on_path += 1;
+                }
+            }
+            self.earlier_parts = self.parts;
+        } else if matches!(name, "arg" | "port" | "instance") {
+            self.parts += 1;
+            limits::KERNEL_PARTS.check(self.parts - self.earlier_parts)?;
+            limits::ALL_PARTS.check(self.parts)?;
+        }
+        Ok(Some(level))
+    }
+
+    fn leave(&mut self) {
+        self.open = self.open.saturating_sub(1);
+        self.on_path = self.on_path.min(self.open);
+    }
+}
+
+pub(crate) fn parse(bytes: &[u8]) -> Result<Xml, Error> {
+    // A stray byte in a description harms nothing, and XRT accepts it.
+    let text = layout::string(bytes);
+    let mut reader = Reader::from_str(&text);
+    reader.config_mut().trim_text_start = true;
+    let mut xml = Xml::default();
+    let mut position = Position::default();
+    loop {
+        let (element, is_empty) = match reader.read_event().map_err(damaged)? {
+            Event::Start(element) => (element, false),
+            Event::Empty(element) => (element, true),
+            Event::End(_) => {
+                position.leave();
+                continue;
+            }
+            Event::Eof if position.open > 0 => {
+                return Err(damaged("the XML ends inside an element"));
+            }
+            Event::Eof if position.has_root => break,
+            Event::Eof => return Err(damaged("it has no <project> element")),
+            _ => continue,
+        };
+        match position.enter(element.name().0, is_empty)? {
+            Some(level) if level < PATH.len() => xml.take(level, &element)?,
+            Some(_) => xml.take_kernel_part(&element)?,
+            None => {}
+        }
+    }
+    for kernel in &mut xml.kernels {
+        join_components(kernel);
+    }
+    Ok(xml)
+}
+
+/// A vector argument is listed once for each of its components.
+fn join_components(kernel: &mut Kernel) {
+    kernel.args.sort_by_key(|arg| arg.index);
+    kernel.args.dedup_by(|component, arg| {
+        let same = component.index == arg.index;
+        if same {
+            arg.size = arg.size.saturating_add(component.size);
+        }
+        same
+    });
+}
+
+impl Xml {
+    fn name_platform(&mut self, words: &[Cow<str>]) -> Result<(), Error> {
+        for word in words.iter().filter(|word| !word.is_empty()) {
+            if !self.platform.is_empty() {
+                self.platform.push('_');
+            }
+            self.platform.push_str(word);
+        }
+        Ok(limits::NAME.check(self.platform.len())?)
+    }
+
+    /// Takes what is of use from an element that is `level` steps along `PATH`.
+    fn take(&mut self, level: usize, element: &BytesStart) -> Result<(), Error> {
+        match (level, element.name().0) {
+            (1, "platform") => {
+                self.name_platform(&names(element, ["vendor", "boardid", "name"])?)?
+            }
+            (2, "version") => self.name_platform(&names(element, ["major", "minor"])?)?,
+            (2, "device") => self.part = board::die(&names(element, ["fpgaDevice"])?[0]),
+            (3, "core") => match attributes(element, ["target"])[0].as_ref() {
+                "hw_em" | "hw_emu" => self.target = Target::HwEmu,
+                "csim" | "sw_emu" => self.target = Target::SwEmu,
+                _ => {}
+            },
+            (4, "kernel") => {
+                limits::KERNELS.check(self.kernels.len() + 1)?;
+                self.note_long_name(element);
+                self.kernels.push(kernel(element)?);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes what is of use from a child of the last kernel.
+    fn take_kernel_part(&mut self, element: &BytesStart) -> Result<(), Error> {
+        if element.name().0 == "arg" {
+            self.note_long_name(element);
+        }
+        let Some(kernel) = self.kernels.last_mut() else { return Ok(()) };
+        match element.name().0 {
+            "arg" => kernel.args.extend(argument(element)),
+            "port" => kernel.ports.push(port(element)),
+            "instance" => {
+                let [name] = names(element, ["name"])?;
+                kernel.compute_units.push(name.into());
+            }
+            "extended-data" => {
+                kernel.missing_pdi = number(&attributes(element, ["dpu_kernel_id"])[0]);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_long_name(&mut self, element: &BytesStart) {
+        let [name] = attributes(element, ["name"]);
+        if name.len() > LONGEST_NAME && self.long_name.is_none() {
+            self.long_name = Some(format!("{name:.80}").into());
+        }
+    }
+}
+
+fn kernel(element: &BytesStart) -> Result<Kernel, Error> {
+    let [name, kind, protocol] = names(element, ["name", "type", "hwControlProtocol"])?;
+    if name.is_empty() {
+        return Err(damaged("a kernel has no name"));
+    }
+    Ok(Kernel {
+        name: name.into(),
+        kind: if kind.is_empty() { "pl".into() } else { kind.into() },
+        protocol: (!protocol.is_empty()).then(|| protocol.into()),
+        ..Kernel::default()
+    })
+}
+
+/// `None` for the registers that OpenCL kernels list as arguments without an index.
+fn argument(element: &BytesStart) -> Option<Argument> {
+    let [name, type_name, id, qualifier, size, offset, port] =
+        attributes(element, ["name", "type", "id", "addressQualifier", "size", "offset", "port"]);
+    let qualifier = match qualifier.parse::<u64>() {
+        Ok(0) => "scalar",
+        Ok(1) => "global",
+        Ok(2) => "constant",
+        Ok(3) => "local",
+        Ok(4) => "stream",
+        _ => "unknown",
+    };
+    Some(Argument {
+        index: number(&id)?,
+        name: name.into(),
+        type_name: type_name.into(),
+        qualifier,
+        size: number(&size).unwrap_or(0),
+        offset: number(&offset).unwrap_or(0),
+        port: port.into(),
+    })
+}
+
+fn port(element: &BytesStart) -> Port {
+    let [name, mode, kind, range, width] =
+        attributes(element, ["name", "mode", "portType", "range", "dataWidth"]);
+    Port {
+        name: name.into(),
+        mode: mode.into(),
+        kind: kind.into(),
+        range: number(&range).unwrap_or(0),
+        data_width: number(&width).unwrap_or(0),
+    }
+}
+
+/// Returns the values of some attributes. A missing one is empty.
+fn attributes<'a, const N: usize>(element: &'a BytesStart, keys: [&str; N]) -> [Cow<'a, str>; N] {
+    let mut values = [const { Cow::Borrowed("") }; N];
+    for attribute in element.attributes().with_checks(false).map_while(Result::ok) {
+        if let Some(slot) = keys.iter().position(|&key| key == attribute.key.0) {
+            values[slot] = match quick_xml::escape::unescape(&attribute.value) {
+                Ok(Cow::Owned(unescaped)) => unescaped.into(),
+                _ => attribute.value,
+            };
+        }
+    }
+    values
+}
+
+/// Like `attributes`, for names that are compared and repeated in messages.
+fn names<'a, const N: usize>(
+    element: &'a BytesStart,
+    keys: [&str; N],
+) -> Result<[Cow<'a, str>; N], Error> {
+    let values = attributes(element, keys);
+    for value in &values {
+        limits::NAME.check(value.len())?;
+    }
+    Ok(values)
+}
+
+fn number(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        None => text.parse().ok(),
+    }
+}
