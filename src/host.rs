@@ -1,15 +1,15 @@
-//! The two public calls that need facts about this host from several parts of the library.
+//! The public calls that need facts about this host from several parts of the library.
 //!
-//! They are not with the other methods of their types, because `lease` and `backend` build on
-//! `device`, and `device` builds on `config`.
+//! They are not with the other methods of their types, since those lie below some of these parts.
 
 use std::path::{Path, PathBuf};
 
+use crate::backend::order;
 use crate::config::Config;
-use crate::device::inventory::Inventory;
-use crate::device::{apps, zocl};
+use crate::device::{Device, Inventory, apps, zocl};
 use crate::lease::holders;
 use crate::os;
+use crate::scan::Search;
 
 impl Inventory {
     /// This host's devices, read from sysfs without XRT, OpenCL or privileges. While
@@ -19,9 +19,32 @@ impl Inventory {
         holders::mark(&mut inventory.devices, config.root());
         inventory
     }
+
+    /// Like [`Inventory::host`], with XRT's index for each device that it lists.
+    pub fn host_with_indexes(config: &Config) -> Self {
+        let mut inventory = Self::host(config);
+        order::set_indexes(config.root(), &mut inventory.devices);
+        inventory
+    }
+}
+
+impl Search {
+    /// Adds the config's exclusions, and its search paths if there is no path yet.
+    pub fn with_config(mut self, config: &Config) -> Self {
+        self.exclude.extend(config.exclude.iter().cloned());
+        if self.paths.is_empty() {
+            self.paths = config.search_paths();
+        }
+        self
+    }
 }
 
 impl Config {
+    /// Returns the file and the line of each ban that matches none of these devices.
+    pub fn idle_bans(&self, devices: &[Device]) -> Vec<&str> {
+        self.lists.idle_bans(&devices.iter().map(Device::subject).collect::<Vec<_>>())
+    }
+
     /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or
     /// else the current folder and, on an edge board, the folders of its apps. A listed folder that
     /// does not exist here is left out, unless none of them exists.

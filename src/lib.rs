@@ -33,20 +33,10 @@
 //! # Ok::<(), xclmatch::Error>(())
 //! ```
 //!
-//! # The names, by task
+//! # The modules
 //!
-//! | To | Start with | And you meet |
-//! |---|---|---|
-//! | Load | [`Request`] | [`Cards`], [`Card`], [`Unit`], [`Failure`]; with `xrt`, `NativeCard` and `NativeUnit` |
-//! | Run a kernel | [`Launcher`] | [`Buffer`], [`Run`], [`Plain`], [`KernelArgument`], [`KernelArguments`] |
-//! | Make XRT's calls yourself | [`Request::select`], [`Request::load_with`], [`partition`] | [`Selection`], [`Loaded`], [`Leased`], [`Download`], [`Refusal`], [`Step`], [`Partition`], [`opencl3`] |
-//! | Find binaries | [`scan()`], [`Search`] | [`Scan`], [`Companion`], [`CompanionKind`] |
-//! | Read a binary | [`Binary`] | [`Format`], [`Target`], [`Embedding`], [`Section`], [`Memory`], [`Clock`], [`SystemClock`], [`Build`], [`AiePartition`], [`Evidence`] |
-//! | Read a kernel | [`Kernel`] | [`Argument`], [`Port`], [`UnitLayout`], [`Connection`] |
-//! | List devices | [`Inventory`], [`Config`] | [`Device`], [`State`], [`Holder`], [`Npu`], [`Emulation`] |
-//! | Judge a pair | [`judge`] | [`Match`], [`Verdict`], [`Reason`], [`Rule`] |
-//! | Compare identifiers | [`Family`], [`PlatformName`] | [`PciAddress`], [`ShellUuid`], [`Uuid`], [`Soc`], [`Architecture`], [`Processor`] |
-//! | Handle a failure | [`Error`] | [`ErrorKind`], [`Problem`] |
+//! The names at the root are all that a host program needs. The modules have the rest, for a tool that
+//! shows its reasoning or loads cards for other programs, as the command does.
 //!
 //! # Features
 //!
@@ -59,77 +49,42 @@
 //! The library never prints, exits or changes the environment.
 
 #![deny(missing_docs)]
-// Some helpers serve only the command. The default build still reports what nothing uses.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod archive;
-mod backend;
-mod binary;
-mod catalog;
-#[cfg(feature = "cli")]
-mod cli;
-mod companion;
+pub mod backend;
+pub mod binary;
+pub mod catalog;
+pub mod companion;
 mod config;
-mod device;
-#[cfg(feature = "cli")]
-mod diff;
-#[cfg(feature = "cli")]
-mod doctor;
+pub mod device;
 mod error;
 mod exclude;
-#[cfg(feature = "cli")]
-mod fleet;
 mod host;
 mod input;
-#[cfg(feature = "cli")]
-mod job;
-mod launch;
+pub mod launch;
 mod lease;
 mod limits;
-mod load;
-mod matching;
+pub mod load;
+pub mod matching;
 mod os;
 mod package;
 mod pci;
-mod plan;
-mod scan;
-mod text;
+pub mod plan;
+pub mod scan;
+pub mod text;
 mod xrt_ini;
 
-/// The OpenCL bindings whose types [`Card`] and [`Unit`] hand out.
+/// The OpenCL bindings, whose types the handles of a [`Card`] have.
 pub use opencl3;
-/// The type of a binary's UUID.
-pub use uuid::Uuid;
+/// The crate that reads binaries, whose types a [`Binary`] and a [`Device`] are made of.
+pub use xclbin;
 
 pub use backend::partition::{Partition, partition};
-pub use backend::{Download, Refusal, Step};
-pub use binary::{Binary, Embedding};
-/// The entry point of the command, which is not part of the library's API.
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use cli::main as command_main;
-pub use companion::{Companion, CompanionKind};
+pub use binary::Binary;
 pub use config::Config;
-pub use device::Device;
-pub use device::amdxdna::Npu;
-pub use device::emulation::Emulation;
-pub use device::holder::Holder;
-pub use device::inventory::Inventory;
-pub use device::state::State;
-pub use error::{Error, ErrorKind, Problem};
-pub use launch::arguments::{KernelArgument, KernelArguments, Plain};
-pub use launch::buffer::Buffer;
-pub use launch::launcher::Launcher;
-pub use launch::run::Run;
-pub use load::card::{Card, Cards, Unit};
-pub use load::error::Failure;
-pub use load::loaded::{Leased, Loaded, Selection};
-#[cfg(feature = "xrt")]
-pub use load::native_card::{NativeCard, NativeUnit};
-pub use load::request::Request;
-pub use matching::{Match, Reason, Rule, Verdict, judge};
-pub use pci::PciAddress;
-pub use scan::search::Search;
-pub use scan::{Scan, scan};
-/// The crate that reads binaries, whose types [`Binary`] and [`Device`] are made of.
-pub use xclbin;
+pub use device::{Device, Inventory};
+pub use error::{Error, ErrorKind};
+pub use launch::{Buffer, Launcher, Run};
+pub use load::{Card, Cards, Request, Selection, Unit};
+pub use matching::{Verdict, judge};
+pub use scan::scan;

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use xclbin::serde_as_text;
+
 use crate::error::Error;
 use crate::text;
-use xclbin::serde_as_text;
 
 /// A PCI function, shown as `0000:3b:00.1`. The domain may be left out when parsing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,12 +20,12 @@ pub struct PciAddress {
 
 impl PciAddress {
     /// Function 0 of the same slot. A card's user and management functions share it.
-    pub(crate) fn slot(self) -> Self {
+    pub fn slot(self) -> Self {
         Self { function: 0, ..self }
     }
 
     /// Returns a number that no other address has.
-    pub(crate) fn number(self) -> u64 {
+    pub fn number(self) -> u64 {
         let Self { domain, bus, device, function } = self;
         u64::from(domain) << 16 | u64::from(bus) << 8 | u64::from(device) << 3 | u64::from(function)
     }
@@ -56,7 +57,7 @@ impl FromStr for PciAddress {
     fn from_str(text: &str) -> Result<Self, Error> {
         Self::parse(text.trim().trim_matches(['[', ']'])).ok_or_else(|| {
             let text = text::printable(text);
-            Error::Usage(format!("`{text:.80}` is not a PCI address such as 0000:3b:00.1"))
+            Error::usage(format!("`{text:.80}` is not a PCI address such as 0000:3b:00.1"))
         })
     }
 }

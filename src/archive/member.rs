@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::span::Span;
-use crate::error::Problem;
+use crate::error::Error;
 
 /// A regular file in an archive.
 pub(crate) struct Member<'a> {
@@ -30,7 +30,7 @@ pub(crate) struct Contents<T> {
     /// What the caller made of each file.
     pub files: Vec<T>,
     /// The members and inner archives that cannot be read.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<Error>,
     /// The links that lead to nothing in the archive, each with its target.
     pub dangling_links: Vec<(PathBuf, PathBuf)>,
 }

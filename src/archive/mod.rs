@@ -14,7 +14,7 @@ mod member;
 #[cfg(feature = "archives")]
 mod meter;
 mod packing;
-mod paths;
+pub(crate) mod paths;
 #[cfg(feature = "archives")]
 mod reader;
 mod selection;
@@ -27,22 +27,23 @@ mod tree;
 use std::io::{self, Read};
 use std::path::Path;
 
+use crate::error::Error;
+use crate::os;
+
 pub(crate) use self::member::Member;
 pub(crate) use self::packing::{HEAD, is_magic};
-pub(crate) use self::paths::{has_archive_name, holding, is_image_blob, root_of};
+pub(crate) use self::paths::{archive_of, has_archive_name, is_image_blob, root_of};
 #[cfg(feature = "archives")]
 pub(crate) use self::reader::read;
 pub(crate) use self::selection::Selection;
-use crate::error::Problem;
-use crate::os;
 
 /// Reads one member of an archive again. Returns `None` if the archive no longer has it.
 pub(crate) fn read_one<T>(
     archive: &Path,
     wanted: &Path,
     mut read_stream: impl FnMut(&mut dyn Read) -> io::Result<T>,
-) -> Result<Option<T>, Problem> {
-    let file = os::open(archive).map_err(|error| Problem::io(archive, &error))?;
+) -> Result<Option<T>, Error> {
+    let file = os::open(archive).map_err(|error| Error::io(archive, &error))?;
     let contents = read(archive, &file, Selection::of(wanted), |member| {
         if member.path != wanted {
             return Ok(None);
@@ -62,7 +63,7 @@ pub(crate) fn read<T>(
     _: &std::fs::File,
     _: Selection,
     _: impl FnMut(Member) -> io::Result<Option<T>>,
-) -> Result<Option<member::Contents<T>>, Problem> {
-    Err(Problem::new(path, "an archive, which this build of the library does not read")
-        .fix("unpack it, or turn on the crate's `archives` feature"))
+) -> Result<Option<member::Contents<T>>, Error> {
+    Err(Error::input(path, "an archive, which this build of the library does not read")
+        .with_fix("unpack it, or turn on the crate's `archives` feature"))
 }

@@ -21,7 +21,7 @@ pub(crate) fn is_image_blob(path: &Path) -> bool {
 }
 
 /// Returns the archive's file, if `path` names something inside one.
-pub(crate) fn holding(path: &Path) -> Option<&Path> {
+pub fn archive_of(path: &Path) -> Option<&Path> {
     let bytes = path.as_os_str().as_bytes();
     for (at, &byte) in bytes.iter().enumerate() {
         if byte == b'!' && matches!(bytes.get(at + 1), None | Some(b'/')) {

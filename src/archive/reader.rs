@@ -18,7 +18,7 @@ use super::paths::{has_archive_name, is_image_blob};
 use super::selection::Selection;
 use super::span::Span;
 use super::tree::{Listed, Tree};
-use crate::error::Problem;
+use crate::error::Error;
 use crate::limits::{self, Exceeded};
 use crate::{os, text};
 
@@ -35,12 +35,12 @@ pub(crate) fn read<T>(
     file: &File,
     selection: Selection,
     mut read_member: impl FnMut(Member) -> io::Result<Option<T>>,
-) -> Result<Option<Contents<T>>, Problem> {
+) -> Result<Option<Contents<T>>, Error> {
     // A decompressor takes tens of megabytes, so only one archive is read at a time.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = os::locked(&TURN);
 
-    let mut whole = Span::whole(file).map_err(|error| Problem::io(path, &error))?;
+    let mut whole = Span::whole(file).map_err(|error| Error::io(path, &error))?;
     let budgets = Budgets {
         expansion: Budget::new(limits::EXPANSION.raised_by(whole.size.saturating_mul(EXPANSION))),
         members: Budget::new(limits::MEMBERS),
@@ -56,26 +56,26 @@ pub(crate) fn read<T>(
 }
 
 /// Says why the archive at `path` cannot be read.
-fn explain(path: &Path, error: io::Error) -> Problem {
-    let error = match error.downcast::<Problem>() {
+fn explain(path: &Path, error: io::Error) -> Error {
+    let error = match error.downcast::<Error>() {
         Ok(problem_of_inner_archive) => return problem_of_inner_archive,
         Err(error) => error,
     };
     if is_past_limit(&error) || error.kind() == io::ErrorKind::Unsupported {
-        Problem::new(path, error).fix("unpack it, and name the binaries")
+        Error::input(path, error).with_fix("unpack it, and name the binaries")
     } else if error.raw_os_error().is_some() {
-        Problem::io(path, &error)
+        Error::io(path, &error)
     } else if error.kind() == io::ErrorKind::UnexpectedEof {
-        Problem::new(path, "the archive is cut short")
-            .fix("wait for the copy to finish, or copy it again")
+        Error::input(path, "the archive is cut short")
+            .with_fix("wait for the copy to finish, or copy it again")
     } else {
-        Problem::new(path, format!("the archive is damaged or cut short: {error:.200}"))
-            .fix("copy it again from its source")
+        Error::input(path, format!("the archive is damaged or cut short: {error:.200}"))
+            .with_fix("copy it again from its source")
     }
 }
 
 fn is_past_limit(error: &io::Error) -> bool {
-    error.get_ref().is_some_and(|cause| cause.is::<Exceeded>() || cause.is::<Problem>())
+    error.get_ref().is_some_and(|cause| cause.is::<Exceeded>() || cause.is::<Error>())
 }
 
 /// The limits that an archive shares with the archives inside it.
@@ -277,8 +277,8 @@ impl<T> Reader<'_, T> {
                 return Ok(Outcome::Read(Contents::new()));
             }
             Ok(Outcome::NoArchive) => {
-                Problem::new(place.path, "not the archive that its name promises")
-                    .fix("leave it out with --exclude, if it holds no binary")
+                Error::input(place.path, "not the archive that its name promises")
+                    .with_fix("leave it out with --exclude, if it holds no binary")
             }
             Ok(outcome) => return Ok(outcome),
             // A limit ends all reading, and the message names the archive that passed it.
@@ -305,7 +305,7 @@ fn may_be_archive(path: &Path) -> bool {
 }
 
 /// Returns one problem for all the members of an archive that cannot be read.
-fn explain_unreadable(archive: &Path, members: &[(impl AsRef<Path>, &str)]) -> Option<Problem> {
+fn explain_unreadable(archive: &Path, members: &[(impl AsRef<Path>, &str)]) -> Option<Error> {
     let (first, reason) = members.first()?;
     let name = text::path(first.as_ref().file_name()?.as_ref());
     let mut message = format!("its member {name} {reason}, and cannot be read");
@@ -313,5 +313,5 @@ fn explain_unreadable(archive: &Path, members: &[(impl AsRef<Path>, &str)]) -> O
         message += &format!("; nor can {} more", members.len() - 1);
     }
     let fix = "unpack it, or leave it out with --exclude if it holds no binary";
-    Some(Problem::new(archive, message).fix(fix))
+    Some(Error::input(archive, message).with_fix(fix))
 }

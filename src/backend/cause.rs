@@ -2,24 +2,22 @@
 
 use nix::errno::Errno;
 use uuid::Uuid;
+use xclbin::{Family, PlatformName};
 
 use super::{Fault, Refusal, Step, driver_error};
-use crate::device::Device;
-use crate::device::state::State;
 use crate::device::trouble::{self, OWN_HANDLES};
-use crate::error::{ErrorKind, Problem};
+use crate::device::{Device, State};
+use crate::error::{Error, ErrorKind};
 use crate::matching::Reason;
 use crate::os::shortage::Shortage;
 use crate::text;
-use xclbin::Family;
-use xclbin::PlatformName;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Cause {
     /// The binary could not be read again, or had changed.
-    File(Problem),
+    File(Error),
     /// XRT did not start.
-    Setup(Problem),
+    Setup(Error),
     /// A rule stands between the bytes and the device, which is now in this state.
     Rule(Reason, State),
     /// A sysroot shows another card than this host has at the address.
@@ -41,7 +39,7 @@ pub(crate) enum Cause {
     /// These processes have an edge board open, so its app must stay.
     Opened(Vec<u32>),
     /// An edge board's app was not switched.
-    Switch(Problem),
+    Switch(Error),
 }
 
 /// Where the fault lies, which says what else is worth trying.
@@ -121,7 +119,7 @@ impl Cause {
         }
     }
 
-    pub(crate) fn kind(&self) -> ErrorKind {
+    fn kind(&self) -> ErrorKind {
         match self {
             Self::File(_) => ErrorKind::Input,
             Self::Setup(_) => ErrorKind::Setup,
@@ -131,8 +129,12 @@ impl Cause {
         }
     }
 
-    /// Returns the message for it, with the fix.
-    pub(crate) fn problem(&self) -> Problem {
+    /// Returns the error for it, with its kind and its fix.
+    pub(crate) fn error(&self) -> Error {
+        self.explain().with_kind(self.kind())
+    }
+
+    fn explain(&self) -> Error {
         let (cause, fix) = match self {
             Self::File(problem) | Self::Setup(problem) | Self::Switch(problem) => {
                 return problem.clone();
@@ -164,7 +166,7 @@ impl Cause {
             Self::Xrt(family, fault) => explain_fault(*family, fault),
         };
         let errno = if self.lacks_errno() { None } else { self.refused_download() };
-        Problem::plain(cause).fix(fix).caused_by(errno.map(|(_, errno)| errno))
+        Error::of_device(cause).with_fix(fix).with_errno(errno.map(|(_, errno)| errno))
     }
 }
 

@@ -1,7 +1,6 @@
 //! What the drivers mean by each errno.
 
 use nix::errno::Errno;
-
 use xclbin::Family;
 
 const DMESG: &str = "`dmesg` has the driver's own words";

@@ -1,4 +1,5 @@
-//! The command's backend. XRT and other OpenCL vendors run in a fresh copy of the command, so that
+//! The backend for a program that only loads. XRT and other OpenCL vendors run in a fresh copy of that
+//! program, so that
 //! their crashes, hangs, log lines and contexts all end with it.
 
 use std::collections::BTreeSet;
@@ -10,20 +11,20 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
-use nix::libc;
 use nix::sys::resource::{Resource, setrlimit};
-use nix::unistd;
+use nix::{libc, unistd};
 use serde::{Deserialize, Serialize};
+use xclbin::Family;
 
 use super::installation::{Installation, Release};
 use super::start::{START_LIMIT, StartFault};
 use super::{Backend, Download, Fault, Place, Refusal, Step, driver_error};
 use crate::binary::Binary;
+use crate::config::Config;
 use crate::device::Device;
 use crate::os::helper::{Helper, HelperFailure};
 use crate::os::{self, locked};
 use crate::pci::PciAddress;
-use xclbin::Family;
 
 /// The only argument of a helper.
 pub(crate) const ARGUMENT: &str = "--serve-as-helper";
@@ -100,9 +101,10 @@ pub(crate) fn try_xrt() -> Result<XrtView, StartFault> {
     Ok(start_xrt(&[])?.1)
 }
 
-/// Programs cards and lets go of them.
+/// Programs cards from a fresh copy of this program, and lets go of them. The program must call
+/// [`serve_if_asked`](super::serve_if_asked) before it does anything else.
 #[derive(Default)]
-pub(crate) struct InHelper {
+pub struct XrtHelper {
     leaves_boards_to_command: bool,
     downloading: Mutex<Option<Downloading>>,
     log: Mutex<String>,
@@ -110,24 +112,29 @@ pub(crate) struct InHelper {
 
 /// How far the downloads have come.
 #[derive(Clone, Copy)]
-pub(crate) struct Downloading {
+pub struct Downloading {
+    /// How many there are.
     pub cards: usize,
+    /// How many of them have ended.
     pub ended: usize,
+    /// When they began.
     pub since: Instant,
 }
 
-impl InHelper {
-    /// For `run`. XRT knows no sysroot, so a board that is seen through one is left to the command.
-    pub(crate) fn for_job(has_sysroot: bool) -> Self {
-        Self { leaves_boards_to_command: has_sysroot, ..Self::default() }
+impl XrtHelper {
+    /// Returns a helper for a job. XRT knows no sysroot, so a board that is seen through one is left to
+    /// the job's command.
+    pub fn for_job(config: &Config) -> Self {
+        Self { leaves_boards_to_command: config.sysroot.is_some(), ..Self::default() }
     }
 
-    pub(crate) fn downloading(&self) -> Option<Downloading> {
+    /// Returns how far the downloads have come, while there are any.
+    pub fn downloading(&self) -> Option<Downloading> {
         *locked(&self.downloading)
     }
 
     /// Returns what XRT printed during the last downloads.
-    pub(crate) fn log(&self) -> String {
+    pub fn log(&self) -> String {
         locked(&self.log).clone()
     }
 
@@ -162,7 +169,7 @@ impl InHelper {
     }
 }
 
-impl Backend for InHelper {
+impl Backend for XrtHelper {
     type Handles = ();
 
     fn program(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::icd::{self, Icd};
-use crate::os;
+use crate::{os, text};
 
 pub(super) const OPENCL: &str = "libxilinxopencl.so.2";
 pub(super) const CORE: &str = "libxrt_core.so.2";
@@ -20,7 +20,7 @@ impl Release {
     /// From the name of one of its libraries, such as `libxrt_core.so.2.13.466`.
     pub(super) fn of_library(library: &Path) -> Option<Self> {
         let real = library.canonicalize().ok()?;
-        let mut numbers = os::file_name(&real).split_once(".so.")?.1.split('.');
+        let mut numbers = text::file_name(&real).split_once(".so.")?.1.split('.');
         Some(Self(numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
     }
 }

@@ -5,7 +5,7 @@
 
 pub(crate) mod cause;
 mod driver_error;
-#[cfg(feature = "cli")]
+mod health;
 pub(crate) mod helper;
 pub(crate) mod icd;
 pub(crate) mod installation;
@@ -15,10 +15,8 @@ pub(crate) mod opencl;
 pub(crate) mod order;
 mod parallel;
 pub(crate) mod partition;
-#[cfg(feature = "cli")]
 pub(crate) mod platforms;
 pub(crate) mod releasing;
-#[cfg(feature = "cli")]
 pub(crate) mod serve;
 pub(crate) mod start;
 
@@ -28,6 +26,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::health::examine_xrt;
+pub use self::helper::{Downloading, XrtHelper};
+pub use self::platforms::{OpenClDevice, Platform, list_platforms};
+pub use self::serve::serve_if_asked;
 use self::start::StartFault;
 use crate::binary::Binary;
 use crate::device::Device;

@@ -11,9 +11,9 @@ use super::{Backend, Download, Fault, Refusal, Step, legacy_context, parallel};
 
 type Open<T> = dyn Fn(&Download) -> Result<T, Refusal> + Send + Sync;
 
-pub(crate) struct Native<T>(pub Arc<Open<T>>);
+pub(crate) struct ByHost<T>(pub Arc<Open<T>>);
 
-impl<T: Send + 'static> Backend for Native<T> {
+impl<T: Send + 'static> Backend for ByHost<T> {
     type Handles = T;
 
     fn program(

@@ -29,9 +29,9 @@ pub(super) fn address(device: ClDevice) -> Option<PciAddress> {
 pub(crate) type Kernels = Vec<(String, Releasing<ClKernel>)>;
 
 /// The backend of host programs. Its handles work with the OpenCL loader's calls.
-pub(crate) struct OpenCl;
+pub(crate) struct InProcess;
 
-impl Backend for OpenCl {
+impl Backend for InProcess {
     type Handles = (Kernels, Programmed);
 
     fn program(

@@ -1,13 +1,13 @@
 //! Splitting a device into sub-devices.
 
 use opencl3::device::SubDevice;
-use opencl3::types::cl_device_partition_property as Property;
 
 use super::opencl::{self, Programmed};
 use super::releasing::Releasing;
 use super::{ClContext, ClDevice};
 use crate::error::Error;
 use crate::text;
+use opencl3::types::cl_device_partition_property as Property;
 
 const EQUALLY: Property = 0x1086;
 const BY_COUNTS: Property = 0x1087;
@@ -35,7 +35,7 @@ fn name(scheme: Property) -> String {
 /// Splits any OpenCL device. For a loaded FPGA card, [`Card::units`](crate::Card::units) does more.
 ///
 /// # Errors
-/// [`Error::Device`] with what the device does offer, or [`Error::Usage`] for counts that it
+/// [`ErrorKind::Device`](crate::ErrorKind::Device) with what the device does offer, or [`ErrorKind::Usage`](crate::ErrorKind::Usage) for counts that it
 /// cannot hold.
 pub fn partition(
     device: &opencl3::device::Device,
@@ -56,7 +56,7 @@ pub fn partition(
             [] => "none".into(),
             schemes => text::join(schemes.iter().copied().map(name), ", "),
         };
-        return Err(Error::Device(format!(
+        return Err(Error::of_device(format!(
             "{title} cannot be partitioned {} as asked; it offers: {offer}",
             name(scheme)
         )));
@@ -64,7 +64,7 @@ pub fn partition(
     let units = device.max_compute_units().unwrap_or(0);
     let wanted = counts.iter().copied().map(u64::from).sum::<u64>();
     if counts.is_empty() || counts.contains(&0) || wanted > units.into() {
-        return Err(Error::Usage(format!(
+        return Err(Error::usage(format!(
             "{title} has {units} compute units, which cannot be split into {counts:?}"
         )));
     }
@@ -72,7 +72,7 @@ pub fn partition(
         [scheme].into_iter().chain(counts.iter().map(|&count| count as Property)).chain([0, 0]);
     let created = device.create_sub_devices(&list.collect::<Vec<_>>());
     created.map_err(|error| {
-        Error::Device(format!("{title} refused to be partitioned {}: {error}", name(scheme)))
+        Error::of_device(format!("{title} refused to be partitioned {}: {error}", name(scheme)))
     })
 }
 
@@ -88,7 +88,7 @@ pub(crate) struct Slice {
 pub(crate) fn slices(card: &Programmed) -> Result<Vec<Slice>, Error> {
     let slice = |owner: Option<SubDevice>| {
         let device = owner.as_ref().map_or(card.device, |sub| ClDevice::new(sub.id()));
-        let refused = |_| Error::Device("XRT could not create a context on a compute unit".into());
+        let refused = |_| Error::of_device("XRT could not create a context on a compute unit");
         Ok(Slice {
             context: Releasing(ClContext::from_device(&device).map_err(refused)?),
             device,

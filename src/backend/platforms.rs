@@ -17,18 +17,20 @@ use super::icd::{self, Icd};
 use super::installation::Installation;
 use super::start::{self, StartFault};
 use super::{ClDevice, opencl};
-use crate::config::lists::{DeviceLists, Subject};
-use crate::error::Problem;
+use crate::config::Config;
+use crate::config::lists::Subject;
+use crate::error::Error;
 use crate::os::helper::Helper;
 use crate::pci::PciAddress;
-use crate::{os, text};
+use crate::text;
 
 /// The name of XRT's platform.
 const XILINX: &str = "Xilinx";
 
 /// An OpenCL platform, or a vendor library that failed to give one.
-#[derive(Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
-pub(crate) struct Platform {
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub struct Platform {
     /// Its name; where it failed, that of its `.icd` file.
     pub name: String,
     /// Its version string.
@@ -43,8 +45,9 @@ pub(crate) struct Platform {
 }
 
 /// A device as OpenCL describes it.
-#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
-pub(crate) struct OpenClDevice {
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub struct OpenClDevice {
     /// Its name.
     pub name: String,
     /// Its vendor.
@@ -75,13 +78,14 @@ pub(crate) struct OpenClDevice {
 }
 
 impl OpenClDevice {
-    pub(crate) fn types(&self) -> Vec<&str> {
+    /// Returns the types of its devices, such as `gpu`, each once.
+    pub fn types(&self) -> Vec<&str> {
         [self.kind.as_str()].into_iter().chain(self.fpga.then_some("fpga")).collect()
     }
 }
 
 /// Returns the registered vendors, and XRT where it is installed without an `.icd` file.
-pub(crate) fn vendors() -> Vec<Icd> {
+fn vendors() -> Vec<Icd> {
     let mut icds = icd::installed();
     let xrt = Installation::find().opencl;
     if xrt.is_absolute() && !icds.iter().any(Icd::is_xrt) {
@@ -90,8 +94,10 @@ pub(crate) fn vendors() -> Vec<Icd> {
     icds
 }
 
-/// Asks all of `icds` at once, and gives each `limit` to answer.
-pub(crate) fn list(icds: &[Icd], lists: &DeviceLists, limit: Duration) -> Vec<Platform> {
+/// Lists every OpenCL platform. Each vendor is asked in a helper of its own, and has `limit` to answer.
+pub fn list_platforms(config: &Config, limit: Duration) -> Vec<Platform> {
+    let icds = &vendors();
+    let lists = &config.lists;
     let helpers: Vec<_> = icds.iter().map(ask).collect();
     let mut platforms = Vec::new();
     for (icd, helper) in icds.iter().zip(helpers) {
@@ -138,12 +144,12 @@ fn ask(icd: &Icd) -> io::Result<Helper> {
 }
 
 fn unstarted(fault: &StartFault) -> String {
-    let Problem { message, fix, .. } = fault.problem();
+    let Error { message, fix, .. } = fault.problem();
     format!("cannot be asked: {message}; {}", fix.unwrap_or_default())
 }
 
 fn failed(icd: &Icd, failure: &str) -> Platform {
-    let name = if icd.is_xrt() { XILINX } else { os::file_name(&icd.origin) };
+    let name = if icd.is_xrt() { XILINX } else { text::file_name(&icd.origin) };
     let error = Some(format!("{} {failure}", icd.library));
     Platform { name: name.to_owned(), error, ..Platform::default() }
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::process::ExitCode;
 use std::sync::Mutex;
 use std::thread;
 
@@ -21,7 +22,14 @@ use crate::os::sealed::Sealed;
 use crate::os::shortage::Shortage;
 use crate::os::{self, locked};
 
-pub(crate) fn serve() -> io::Result<()> {
+/// Does the work of an [`XrtHelper`](super::XrtHelper), if this process was started as one. It then
+/// returns the status to exit with.
+pub fn serve_if_asked() -> Option<ExitCode> {
+    let is_asked = std::env::args_os().skip(1).eq([super::helper::ARGUMENT]);
+    is_asked.then(|| if serve().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn serve() -> io::Result<()> {
     let _ = prctl::set_name(c"xclmatch");
     for crash in [libc::SIGSEGV, libc::SIGBUS] {
         // Rust's own handlers would swallow one that a library raises on purpose.

@@ -20,9 +20,8 @@ use opencl3::types::cl_platform_id;
 use serde::{Deserialize, Serialize};
 
 use super::installation::{self, CORE, Installation, OPENCL, Release};
-use crate::device::emulation::Emulation;
-use crate::device::zocl;
-use crate::error::{Error, Problem};
+use crate::device::{Emulation, zocl};
+use crate::error::Error;
 use crate::os::helper::{Helper, HelperFailure};
 use crate::os::shortage::Shortage;
 use crate::text;
@@ -61,7 +60,7 @@ impl StartFault {
         Shortage::now().map_or(self, Self::Short)
     }
 
-    pub(crate) fn problem(&self) -> Problem {
+    pub(crate) fn problem(&self) -> Error {
         // A mode that XRT does not know is behind whatever else went wrong.
         if let Err(problem) = Emulation::selected() {
             return problem;
@@ -97,13 +96,13 @@ impl StartFault {
             ),
             Self::Short(shortage) => shortage.cause_and_fix(),
         };
-        Problem::new("", message).fix(fix)
+        Error::setup(message).with_fix(fix)
     }
 }
 
 impl From<StartFault> for Error {
     fn from(fault: StartFault) -> Self {
-        Self::Setup(fault.problem().to_string())
+        fault.problem()
     }
 }
 

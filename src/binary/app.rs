@@ -3,8 +3,9 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::os;
 use xclbin::device_tree;
+
+use crate::{os, text};
 
 /// How much of a device tree overlay is searched.
 const OVERLAY: u64 = 1 << 20;
@@ -27,8 +28,8 @@ impl App {
         let mut files = os::children(folder);
         // Where several binaries share a folder, each has the firmware of its own name.
         if files.iter().filter(|file| os::has_ending(file, &["xclbin"])).count() > 1 {
-            let stem = os::file_name(&binary).split('.').next();
-            files.retain(|file| os::file_name(file).split('.').next() == stem);
+            let stem = text::file_name(&binary).split('.').next();
+            files.retain(|file| text::file_name(file).split('.').next() == stem);
         }
         files.retain(|file| *file != binary);
         Some(Self { name: name(folder).into(), firmware: firmware_names(&files) })
@@ -38,7 +39,7 @@ impl App {
 /// Returns the app that a folder belongs to. One for reconfigurable slots has a folder for each,
 /// such as `DPU/DPU_slot0`.
 pub(crate) fn name(folder: &Path) -> &str {
-    let whole = os::file_name(folder);
+    let whole = text::file_name(folder);
     whole.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix("_slot").unwrap_or(whole)
 }
 
@@ -53,7 +54,7 @@ pub(crate) fn firmware_names(files: &[PathBuf]) -> Vec<String> {
     if !from_overlays.is_empty() {
         return from_overlays;
     }
-    with_ending(&["bin", "bit", "pdi"]).map(|file| os::file_name(file).to_owned()).collect()
+    with_ending(&["bin", "bit", "pdi"]).map(|file| text::file_name(file).to_owned()).collect()
 }
 
 fn named_in(overlay: &Path) -> Vec<String> {

@@ -10,7 +10,7 @@ use xclbin::{Excerpt, Reader, Source};
 
 use super::Binary;
 use crate::archive::Member;
-use crate::error::Problem;
+use crate::error::Error;
 
 /// How the names of shell packages end.
 pub(crate) const PACKAGE_ENDINGS: [&str; 2] = ["xsabin", "dsabin"];
@@ -59,7 +59,7 @@ impl Source for FileSource<'_> {
 pub(crate) fn read_member(
     member: &mut Member,
     archive: &Path,
-) -> io::Result<Result<Binary, Problem>> {
+) -> io::Result<Result<Binary, Error>> {
     let Member { path, head, .. } = *member;
     let binary = if let Some(span) = member.stored {
         let source = FileSource { file: span.file, start: span.start, size: span.size, head };
@@ -74,17 +74,17 @@ pub(crate) fn read_member(
 }
 
 /// Names the file that is damaged, and adds the fix.
-pub(crate) fn explain(path: &Path, damage: xclbin::Error) -> Problem {
+pub(crate) fn explain(path: &Path, damage: xclbin::Error) -> Error {
     use xclbin::Error::{Io, Limit, Magic, Part, Truncated};
     let fix = match &damage {
         Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            return Problem::new(path, "truncated while being read; being rebuilt?")
-                .fix("try again when the build has finished");
+            return Error::input(path, "truncated while being read; being rebuilt?")
+                .with_fix("try again when the build has finished");
         }
-        Io(error) => return Problem::io(path, error),
+        Io(error) => return Error::io(path, error),
         Magic => "name a binary that v++ linked, or a folder of them",
         Truncated { .. } => "wait for the copy to finish, or copy it again",
         Part { .. } | Limit(_) => "copy it again from its source, or rebuild it",
     };
-    Problem::new(path, damage).fix(fix)
+    Error::input(path, damage).with_fix(fix)
 }

@@ -4,8 +4,9 @@ pub(crate) mod app;
 pub(crate) mod file;
 pub(crate) mod in_memory;
 
+use std::io::Read;
 use std::ops::{Deref, DerefMut};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
 use xclbin::{Architecture, Description, Format, Kernel, Reader, Source};
@@ -13,9 +14,10 @@ use xclbin::{Architecture, Description, Format, Kernel, Reader, Source};
 use self::app::App;
 use self::file::{BootImage, PACKAGE_ENDINGS};
 use self::in_memory::InMemory;
+pub use crate::archive::paths::archive_of;
 use crate::companion::{self, Companion, CompanionKind};
-use crate::error::{Error, Problem};
-use crate::{os, text};
+use crate::error::Error;
+use crate::{archive, os, text};
 
 /// A binary, where it was found, and the files that go with it. It dereferences to its description.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -39,7 +41,7 @@ pub struct Binary {
     pub companions: Vec<Companion>,
     /// The instructions that may be its own, where it is not plain which are.
     #[serde(skip)]
-    pub(crate) possible_instructions: Vec<PathBuf>,
+    pub possible_instructions: Vec<PathBuf>,
     /// The patterns of `--design` that it matches.
     #[serde(skip)]
     pub(crate) designs: Vec<String>,
@@ -87,18 +89,48 @@ impl Binary {
     /// Describes a binary held in memory. `name` stands for its path, in errors too.
     ///
     /// # Errors
-    /// [`Error::Input`] when the bytes are not a whole, sound binary.
+    /// [`ErrorKind::Input`](crate::ErrorKind::Input) when the bytes are not a whole, sound binary.
     pub fn from_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Self, Error> {
         Ok(Self::read(name.as_ref(), &bytes, &Reader::new())?)
     }
 
-    pub(crate) fn read(path: &Path, source: &dyn Source, reader: &Reader) -> Result<Self, Problem> {
+    pub(crate) fn read(path: &Path, source: &dyn Source, reader: &Reader) -> Result<Self, Error> {
         let mut description =
             reader.describe(source).map_err(|damage| file::explain(path, damage))?;
         if os::has_ending(path, &PACKAGE_ENDINGS) {
             description.format = Format::ShellPackage;
         }
         Ok(Self { path: path.into(), description, ..Self::default() })
+    }
+
+    /// Returns the file of the outermost archive, if the binary is a member of one.
+    pub fn archive(&self) -> Option<&Path> {
+        self.archive.as_deref()
+    }
+
+    /// Calls `on_file` with the name, the mode and the bytes of each file in and below the binary's
+    /// folder in its archive. No name leads out of that folder.
+    ///
+    /// # Errors
+    /// It fails if the archive cannot be read.
+    pub fn read_packed_folder(
+        &self,
+        mut on_file: impl FnMut(&Path, u32, &mut dyn Read),
+    ) -> Result<(), Error> {
+        let (Some(outer), Some(folder)) = (self.archive(), self.path.parent()) else {
+            return Ok(());
+        };
+        let file = os::open(outer).map_err(|error| Error::io(outer, &error))?;
+        let contents = archive::read(outer, &file, archive::Selection::of(folder), |member| {
+            let Ok(name) = member.path.strip_prefix(folder) else { return Ok(None) };
+            if name.components().all(|part| matches!(part, Component::Normal(_))) {
+                on_file(name, member.mode, member.stream);
+            }
+            Ok(Some(()))
+        })?;
+        // An archive that lies in the folder is not needed, so it may be unreadable.
+        let mut problems = contents.into_iter().flat_map(|contents| contents.problems);
+        problems.find(|problem| !problem.path.starts_with(folder)).map_or(Ok(()), Err)
     }
 
     /// Returns the NPU instructions that go with it, if a scan has found them and it is plain which
@@ -108,10 +140,10 @@ impl Binary {
     }
 
     /// Its instructions, or why it has none that an NPU of this generation can be given.
-    pub(crate) fn usable_instructions(
+    pub fn usable_instructions(
         &self,
         generation: Option<Architecture>,
-    ) -> Result<&Companion, Problem> {
+    ) -> Result<&Companion, Error> {
         if let Some(instructions) = self.instructions() {
             let mut checked = instructions.clone();
             if let (Some(generation), None) = (generation, &checked.fault) {
@@ -131,18 +163,17 @@ impl Binary {
             format!("it is not plain which instructions are its own; they may be {candidates}")
         };
         let fix = format!("keep exactly one file of instructions beside it as {name}.insts.bin");
-        Err(Problem::new(&self.path, cause).fix(fix))
+        Err(Error::input(&self.path, cause).with_fix(fix))
     }
 
     /// Tells designs apart, by an NPU binary's code and instructions, and by any other's UUID.
-    pub(crate) fn design_digest(&self) -> u64 {
+    pub fn design_digest(&self) -> u64 {
         let own = self.code_digest.unwrap_or_else(|| companion::digest(0, self.uuid.as_bytes()));
         own ^ self.instructions().map_or(0, Companion::digest)
     }
 
     /// The start of its [`Self::design_digest`], for a person to compare.
-    #[cfg(feature = "cli")]
-    pub(crate) fn design_mark(&self) -> String {
+    pub fn design_mark(&self) -> String {
         format!("{:06x}", self.design_digest() >> 40)
     }
 

@@ -3,15 +3,15 @@
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
+use xclbin::Soc;
 
 use super::shell::Provenance;
-use xclbin::Soc;
 
 /// An edge board, from the data file or from a user's config.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-pub(crate) struct EdgeBoard {
+pub struct EdgeBoard {
     /// What `--shell` calls it, and what its platforms have in their names.
     pub name: String,
     /// The FPGA die, unless the board is sold with several.

@@ -4,14 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
+use xclbin::{Family, PlatformName, ShellUuid};
 
 use super::shell::{Provenance, Shell};
 use crate::binary::file::PACKAGE_ENDINGS;
 use crate::package::{self, Package};
 use crate::{os, text};
-use xclbin::Family;
-use xclbin::PlatformName;
-use xclbin::ShellUuid;
 
 /// The vendor's own folder comes first, since its paths name the shells.
 const FOLDERS: [&str; 2] = ["opt/xilinx/firmware", "lib/firmware/xilinx"];

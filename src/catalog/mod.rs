@@ -8,17 +8,15 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use xclbin::{Family, PlatformName, ShellUuid};
 
-use self::board::EdgeBoard;
-use self::shell::{Provenance, Shell};
-use xclbin::Family;
-use xclbin::PlatformName;
-use xclbin::ShellUuid;
-
+pub use self::board::EdgeBoard;
+pub use self::shell::{Provenance, Shell};
 use crate::package::Package;
 
+/// The shells and the edge boards that are known.
 #[derive(Debug, Clone)]
-pub(crate) struct Catalog {
+pub struct Catalog {
     /// The config's shells, and then the built-in ones.
     listed: Vec<Shell>,
     /// The config's edge boards, the strongest first.
@@ -67,7 +65,7 @@ impl Catalog {
     }
 
     /// Every edge board that no other overrides.
-    pub(crate) fn boards(&self) -> impl Iterator<Item = &EdgeBoard> {
+    pub fn boards(&self) -> impl Iterator<Item = &EdgeBoard> {
         let is_overridden = |board: &EdgeBoard| {
             self.boards.iter().any(|own| own.name.eq_ignore_ascii_case(&board.name))
         };
@@ -81,7 +79,7 @@ impl Catalog {
     /// Returns the board that a device tree's `compatible` or a platform's name mentions. A user's
     /// board outranks the one that it is derived from, a carrier its module, and a longer name a
     /// shorter.
-    pub(crate) fn board_in(&self, text: &str) -> Option<&EdgeBoard> {
+    pub fn board_in(&self, text: &str) -> Option<&EdgeBoard> {
         let mentioned = self.boards().filter_map(|board| Some((board, board.mention_in(text)?)));
         let best = mentioned.min_by_key(|&(board, length)| {
             (board.origin != Provenance::Config, board.module.is_none(), Reverse(length))
@@ -97,7 +95,7 @@ impl Catalog {
     }
 
     /// Every shell that no other overrides.
-    pub(crate) fn all(&self) -> Vec<&Shell> {
+    pub fn all(&self) -> Vec<&Shell> {
         let mut all: Vec<&Shell> = self.listed.iter().chain(&self.installed).collect();
         all.retain(|shell| {
             self.named(&shell.name).is_none_or(|first| first.origin == shell.origin)

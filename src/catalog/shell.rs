@@ -1,17 +1,13 @@
 //! One entry of the catalog.
 
 use serde::{Deserialize, Serialize};
-
-use xclbin::Family;
-use xclbin::PlatformName;
-use xclbin::ShellUuid;
-use xclbin::spelled_enum;
+use xclbin::{Family, PlatformName, ShellUuid, spelled_enum};
 
 /// One shell, from the data file or from a user's config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Shell {
+pub struct Shell {
     /// What a card that runs it calls itself.
     pub name: PlatformName,
     /// What `v++ --platform` calls it, where that differs.
@@ -42,7 +38,7 @@ pub(crate) struct Shell {
 spelled_enum! {
     /// Where a catalog entry came from. An earlier origin overrides a later one.
     #[derive(Default)]
-    pub(crate) enum Provenance {
+    pub enum Provenance {
         /// A config file.
         Config = "config",
         /// A shell package that is installed on the host.
@@ -74,7 +70,8 @@ impl Shell {
         self
     }
 
-    pub(crate) fn is_identified(&self) -> bool {
+    /// Returns true if its interface UUID or its ROM timestamp is known.
+    pub fn is_identified(&self) -> bool {
         self.interface_uuid.is_some()
             || self.rom_timestamp.is_some()
             || !self.logic_uuids.is_empty()

@@ -5,20 +5,22 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::model::{Model, describe_dpu};
-use crate::error::Problem;
-use crate::{input, limits, os, text};
+use crate::error::Error;
+use crate::{input, limits, text};
 
+/// The DPU that Vitis AI models are checked against.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Dpu {
+pub struct Dpu {
     /// One for each kind of core. Some `arch.json` files give only a name.
     pub fingerprints: BTreeSet<u64>,
+    /// The names of its architectures.
     pub targets: BTreeSet<String>,
     /// Where these facts come from, in words.
     origin: String,
 }
 
 pub(crate) fn is_arch_file(path: &Path) -> bool {
-    os::file_name(path) == "arch.json"
+    text::file_name(path) == "arch.json"
 }
 
 /// A fingerprint is written in hex, and by `xdputil xmodel` in decimal.
@@ -36,7 +38,7 @@ fn number(word: &str) -> Option<u64> {
 
 impl Dpu {
     /// Reads the value of `--dpu`, which is a fingerprint or a file that holds one.
-    pub(crate) fn from_argument(argument: &Path) -> Result<Self, Problem> {
+    pub fn from_argument(argument: &Path) -> Result<Self, Error> {
         match number(argument.to_string_lossy().trim()) {
             Some(fingerprint) if !argument.exists() => Ok(Self {
                 fingerprints: [fingerprint].into(),
@@ -49,8 +51,8 @@ impl Dpu {
 
     /// People paste these reports with their prompt, and some releases of `xdputil` print broken
     /// JSON. So the values are taken from the words that follow their keys.
-    pub(crate) fn from_bytes(path: &Path, bytes: &[u8]) -> Result<Self, Problem> {
-        let text = text::decode(bytes).map_err(|cause| Problem::new(path, cause))?;
+    pub(crate) fn from_bytes(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        let text = text::decode(bytes).map_err(|cause| Error::input(path, cause))?;
         let mut dpu = Self { origin: text::path(path).into(), ..Self::default() };
         let mut key = "";
         for word in
@@ -64,11 +66,11 @@ impl Dpu {
                 _ => {}
             }
             let count = dpu.fingerprints.len().max(dpu.targets.len());
-            limits::MODEL_TARGETS.check(count).map_err(|exceeded| Problem::new(path, exceeded))?;
+            limits::MODEL_TARGETS.check(count).map_err(|exceeded| Error::input(path, exceeded))?;
             key = word;
         }
         if dpu.fingerprints.is_empty() && dpu.targets.is_empty() {
-            return Err(Problem::new(path, "it gives no DPU's fingerprint or target").fix(
+            return Err(Error::input(path, "it gives no DPU's fingerprint or target").with_fix(
                 "use the arch.json of the DPU's build, or the saved output of `xdputil query`",
             ));
         }

@@ -12,14 +12,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use xclbin::{Architecture, spelled_enum};
 
-use self::dpu::Dpu;
+pub use self::dpu::Dpu;
 use self::model::{Model, SkipRead};
-use crate::error::Problem;
-use crate::text;
-use crate::{archive, input, limits};
-use xclbin::Architecture;
-use xclbin::spelled_enum;
+use crate::error::Error;
+use crate::{archive, input, limits, text};
 
 spelled_enum! {
     /// What a companion is for.
@@ -129,7 +127,7 @@ impl Companion {
     }
 
     /// Tells instructions apart by their bytes. All models have the same.
-    pub(crate) fn digest(&self) -> u64 {
+    pub fn digest(&self) -> u64 {
         match self.content {
             Content::Stream { digest, .. } | Content::Program { digest } => digest,
             Content::Model { .. } => 0,
@@ -166,13 +164,13 @@ impl Companion {
     }
 
     /// Returns true for a model that may not run, for all that is known.
-    pub(crate) fn is_unchecked_model(&self) -> bool {
+    pub fn is_unchecked_model(&self) -> bool {
         self.fault.is_none() && matches!(self.content, Content::Model { is_checked: false, .. })
     }
 
     /// Its fault, with the fix.
-    pub(crate) fn problem(&self) -> Option<Problem> {
-        Some(Problem::new(&self.path, self.fault.as_ref()?).fix(self.fix.as_ref()?))
+    pub fn problem(&self) -> Option<Error> {
+        Some(Error::input(&self.path, self.fault.as_ref()?).with_fix(self.fix.as_ref()?))
     }
 }
 
@@ -195,15 +193,15 @@ impl Content {
 }
 
 /// Reads a stream again, and gives its words if it is still the one that was scanned.
-pub(crate) fn read_stream(file: &Companion) -> Result<Vec<u32>, Problem> {
+pub(crate) fn read_stream(file: &Companion) -> Result<Vec<u32>, Error> {
     if !matches!(file.content, Content::Stream { .. }) {
-        return Err(Problem::new(
+        return Err(Error::input(
             &file.path,
             "a launcher supplies an instruction stream, and this is an ELF",
         )
-        .fix("build the design with an insts.bin, or make XRT's calls through `load_with`"));
+        .with_fix("build the design with an insts.bin, or make XRT's calls through `load_with`"));
     }
-    let bytes = match archive::holding(&file.path) {
+    let bytes = match archive::archive_of(&file.path) {
         None => input::read(&file.path, limits::INSTRUCTIONS)?,
         Some(outer) => archive::read_one(outer, &file.path, |stream| {
             let mut bytes = Vec::new();
@@ -215,7 +213,7 @@ pub(crate) fn read_stream(file: &Companion) -> Result<Vec<u32>, Problem> {
     let words = stream::words(&bytes);
     match stream::examine(Ok(bytes)) {
         Some((content, None)) if content == file.content => Ok(words),
-        _ => Err(Problem::new(&file.path, "the file changed after it was matched")
-            .fix("load the design again")),
+        _ => Err(Error::input(&file.path, "the file changed after it was matched")
+            .with_fix("load the design again")),
     }
 }

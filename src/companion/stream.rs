@@ -3,9 +3,10 @@
 
 use std::path::Path;
 
+use xclbin::Architecture;
+
 use super::{Content, digest};
 use crate::{os, text};
-use xclbin::Architecture;
 
 const HEADER_WORDS: usize = 4;
 
@@ -27,7 +28,7 @@ fn is_header(words: &[u32]) -> bool {
 
 /// A stream of another layout, or one with nothing left of it, is known only by its name.
 pub(super) fn has_stream_name(path: &Path) -> bool {
-    let is_named = os::has_ending(path, &["bin", "txt"]) && os::file_name(path).contains("insts");
+    let is_named = os::has_ending(path, &["bin", "txt"]) && text::file_name(path).contains("insts");
     is_named || os::has_ending(path, &["seq"])
 }
 

@@ -5,16 +5,13 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+use xclbin::Family;
 
 use super::Config;
 use super::lists::{DeviceLists, Entry, List};
-use crate::catalog::Catalog;
-use crate::catalog::board::EdgeBoard;
-use crate::catalog::shell::Shell;
-use crate::error::Problem;
-use crate::exclude;
-use crate::{input, limits, os, text};
-use xclbin::Family;
+use crate::catalog::{Catalog, EdgeBoard, Shell};
+use crate::error::Error;
+use crate::{exclude, input, limits, os, text};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,14 +36,14 @@ struct Source<'a> {
 }
 
 /// Lays the file at `path` over `config`.
-pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
+pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Error> {
     let source = Source::read(path)?;
     let file = source.parse()?;
     config.paths.splice(0..0, file.paths.into_iter().map(|path| source.resolve(path)));
     for pattern in file.exclude {
         let mistake = |cause: String| source.mistake(pattern.span().start, &cause);
         exclude::glob(pattern.get_ref())
-            .map_err(|cause| mistake(cause).fix("correct that pattern"))?;
+            .map_err(|cause| mistake(cause).with_fix("correct that pattern"))?;
         config.exclude.push(pattern.into_inner());
     }
     config.confine = file.confine.or(config.confine);
@@ -57,7 +54,7 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Problem> {
 }
 
 /// Reads nothing but the allow and ban lists of the file at `path`.
-pub(super) fn add_lists(path: &Path, lists: &mut DeviceLists) -> Result<(), Problem> {
+pub(super) fn add_lists(path: &Path, lists: &mut DeviceLists) -> Result<(), Error> {
     let source = Source::read(path)?;
     let file = source.parse()?;
     lists.add(source.placed(file.allow)?, source.placed(file.ban)?);
@@ -65,20 +62,20 @@ pub(super) fn add_lists(path: &Path, lists: &mut DeviceLists) -> Result<(), Prob
 }
 
 impl<'a> Source<'a> {
-    fn read(path: &'a Path) -> Result<Self, Problem> {
+    fn read(path: &'a Path) -> Result<Self, Error> {
         let text = text::decode(&input::read(path, limits::CONFIG)?);
-        Ok(Self { path, text: text.map_err(|cause| Problem::new(path, cause))? })
+        Ok(Self { path, text: text.map_err(|cause| Error::input(path, cause))? })
     }
 
     fn line_number(&self, offset: usize) -> usize {
         1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
     }
 
-    fn mistake(&self, offset: usize, message: &str) -> Problem {
-        Problem::new(self.path, format!("line {}: {message}", self.line_number(offset)))
+    fn mistake(&self, offset: usize, message: &str) -> Error {
+        Error::input(self.path, format!("line {}: {message}", self.line_number(offset)))
     }
 
-    fn parse(&self) -> Result<File, Problem> {
+    fn parse(&self) -> Result<File, Error> {
         let file: File = toml::from_str(&self.text).map_err(|error| self.unparsed(&error))?;
         if let Some((offset, cause)) = undecoded_value(&self.text) {
             return Err(self.mistake(offset, &cause));
@@ -86,24 +83,24 @@ impl<'a> Source<'a> {
         match file.version.as_ref().filter(|version| *version.get_ref() != 1) {
             Some(version) => Err(self
                 .mistake(version.span().start, "this release reads only config version 1")
-                .fix("upgrade xclmatch")),
+                .with_fix("upgrade xclmatch")),
             None => Ok(file),
         }
     }
 
-    fn unparsed(&self, error: &toml::de::Error) -> Problem {
+    fn unparsed(&self, error: &toml::de::Error) -> Error {
         let offset = error.span().map_or(0, |span| span.start);
         let line = self.text.lines().nth(self.line_number(offset) - 1).unwrap_or_default();
         let at_fault = self.text.get(offset..).unwrap_or_default();
         if let Some((message, fix)) = unknown_key(error.message()) {
-            self.mistake(offset, &message).fix(fix)
+            self.mistake(offset, &message).with_fix(fix)
         } else if line.trim_start().starts_with("```") {
             self.mistake(offset, "a Markdown code fence")
-                .fix("remove the lines that start with ```")
+                .with_fix("remove the lines that start with ```")
         } else if at_fault.starts_with(['“', '”', '„', '‘', '’']) {
-            self.mistake(offset, "typographic quotes").fix("write plain \" in their place")
+            self.mistake(offset, "typographic quotes").with_fix("write plain \" in their place")
         } else {
-            self.mistake(offset, error.message()).fix("correct that line; the file is TOML")
+            self.mistake(offset, error.message()).with_fix("correct that line; the file is TOML")
         }
     }
 
@@ -115,11 +112,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    fn add_shells(
-        &self,
-        shells: Vec<Spanned<Shell>>,
-        catalog: &mut Catalog,
-    ) -> Result<(), Problem> {
+    fn add_shells(&self, shells: Vec<Spanned<Shell>>, catalog: &mut Catalog) -> Result<(), Error> {
         let mut bases = Vec::new();
         for shell in shells {
             let offset = shell.span().start;
@@ -129,7 +122,7 @@ impl<'a> Source<'a> {
             if (is_pcie && !shell.is_identified()) || has_both || shell.rom_timestamp == Some(0) {
                 let message =
                     format!("shell {} needs an identifier, and only one kind", shell.name);
-                return Err(self.mistake(offset, &message).fix(
+                return Err(self.mistake(offset, &message).with_fix(
                     "give it `interface_uuid` or a non-zero `rom_timestamp`, as `xclmatch devices \
                      --json` shows them; for an edge platform write `family = \"edge\"`",
                 ));
@@ -142,14 +135,14 @@ impl<'a> Source<'a> {
             return Ok(());
         };
         let message = format!("`needs_base` names {base}, which is no known shell");
-        Err(self.mistake(*offset, &message).fix("add a [[shell]] table for the base too"))
+        Err(self.mistake(*offset, &message).with_fix("add a [[shell]] table for the base too"))
     }
 
     fn add_boards(
         &self,
         boards: Vec<Spanned<EdgeBoard>>,
         catalog: &mut Catalog,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), Error> {
         for board in boards {
             let offset = board.span().start;
             let has_part = board.get_ref().part.is_some();
@@ -157,15 +150,17 @@ impl<'a> Source<'a> {
             let mistake =
                 |what: &str| self.mistake(offset, &format!("board `{}` {what}", board.name));
             if !board.name.contains(|c: char| c.is_ascii_alphanumeric()) {
-                return Err(mistake("has no name").fix("name it as its platforms do"));
+                return Err(mistake("has no name").with_fix("name it as its platforms do"));
             }
             if board.soc.is_none() || has_part != board.part.is_some() {
-                return Err(mistake("names no Zynq, Zynq UltraScale+ or Versal chip").fix(
+                return Err(mistake("names no Zynq, Zynq UltraScale+ or Versal chip").with_fix(
                     "give it a `part` such as \"xczu3eg\", or a `soc` of zynq, zynqmp or versal",
                 ));
             }
             if board.module.as_ref().is_some_and(|module| catalog.board(module).is_none()) {
-                return Err(mistake("carries no known module").fix("add the module's table first"));
+                return Err(
+                    mistake("carries no known module").with_fix("add the module's table first")
+                );
             }
             catalog.add_board(board);
         }
@@ -173,10 +168,13 @@ impl<'a> Source<'a> {
     }
 
     /// Checks the entries of an allow or ban list, and gives each its `file:line`.
-    fn placed(&self, entries: Vec<Spanned<Entry>>) -> Result<List, Problem> {
+    fn placed(&self, entries: Vec<Spanned<Entry>>) -> Result<List, Error> {
         let place = |entry: Spanned<Entry>| {
             let offset = entry.get_ref().first_key().unwrap_or(entry.span().start);
-            entry.get_ref().check().map_err(|(cause, fix)| self.mistake(offset, cause).fix(fix))?;
+            entry
+                .get_ref()
+                .check()
+                .map_err(|(cause, fix)| self.mistake(offset, cause).with_fix(fix))?;
             let place = format!("{}:{}", text::path(self.path), self.line_number(offset));
             Ok((place, entry.into_inner()))
         };

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use self::lists::DeviceLists;
 use crate::catalog::Catalog;
-use crate::error::{Error, Problem};
+use crate::error::Error;
 use crate::os;
 
 const FILE: &str = "xclmatch/config.toml";
@@ -54,12 +54,12 @@ impl Config {
     /// Cards are read under `sysroot`, or else under `XCLMATCH_SYSROOT`, or else under `/`.
     ///
     /// # Errors
-    /// [`Error::Input`] with the line of the first mistake, or when the root is not a folder.
+    /// [`ErrorKind::Input`](crate::ErrorKind::Input) with the line of the first mistake, or when the root is not a folder.
     pub fn load(file: Option<&Path>, sysroot: Option<&Path>) -> Result<Self, Error> {
         let sysroot = sysroot.map(Path::to_owned).or_else(|| os::env_path("XCLMATCH_SYSROOT"));
         if let Some(root) = sysroot.as_ref().filter(|root| !root.is_dir()) {
-            let problem = Problem::new(root, "the sysroot is not a folder");
-            return Err(problem.fix("name the folder that holds sys/ and dev/").into());
+            let problem = Error::input(root, "the sysroot is not a folder");
+            return Err(problem.with_fix("name the folder that holds sys/ and dev/"));
         }
         let catalog = Catalog::of_host(sysroot.as_deref().unwrap_or(Path::new("/")));
         let mut config = Self::empty(sysroot, catalog);
@@ -88,7 +88,7 @@ impl Config {
     }
 
     /// Adds the system's allow and ban lists to settings that were read from no file.
-    pub(crate) fn with_system_lists(mut self) -> Result<Self, Problem> {
+    pub(crate) fn with_system_lists(mut self) -> Result<Self, Error> {
         if self.files.is_empty() {
             self.files = self.system_files();
             self.lists = self.current_lists()?;
@@ -97,7 +97,7 @@ impl Config {
     }
 
     /// The allow and ban lists as the files have them now. A pipe cannot be read again.
-    pub(crate) fn current_lists(&self) -> Result<DeviceLists, Problem> {
+    pub(crate) fn current_lists(&self) -> Result<DeviceLists, Error> {
         let mut lists = DeviceLists::default();
         for path in &self.files {
             let is_pipe = path.exists() && !path.is_file();
@@ -124,7 +124,18 @@ impl Config {
         }
     }
 
-    pub(crate) fn root(&self) -> &Path {
+    /// Returns the known shells and edge boards: the config's, the installed and the built-in ones.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// Returns what the files say of confining a job, if they say anything.
+    pub fn confine(&self) -> Option<bool> {
+        self.confine
+    }
+
+    /// Returns the folder under which devices are read.
+    pub fn root(&self) -> &Path {
         self.sysroot.as_deref().unwrap_or(Path::new("/"))
     }
 }

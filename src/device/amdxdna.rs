@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use xclbin::{Architecture, Family};
 
 use super::Device;
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
 use crate::pci::PciAddress;
-use xclbin::Architecture;
-use xclbin::Family;
 
 /// An NPU's model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,7 +23,7 @@ pub struct Npu {
 
 impl Npu {
     /// Its cores' instruction set.
-    pub(crate) fn architecture(self) -> Option<Architecture> {
+    pub fn architecture(self) -> Option<Architecture> {
         match self.generation {
             1 => Some(Architecture::Aie2),
             2 | 4..=6 => Some(Architecture::Aie2p),
@@ -45,8 +44,7 @@ impl Npu {
 }
 
 /// Each known model, with the names of the chips that have it.
-#[cfg(feature = "cli")]
-pub(crate) fn models() -> impl Iterator<Item = (Npu, &'static [&'static str])> {
+pub fn npu_models() -> impl Iterator<Item = (Npu, &'static [&'static str])> {
     MODELS.iter().map(|model| (model.npu, model.names))
 }
 
@@ -137,7 +135,7 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
         device.unreadable = function.fault();
         if !bound.contains(&address) {
             device.state = State::NoDriver;
-            device.is_driver_loaded = sysfs::is_loaded(root, "amdxdna");
+            device.is_driver_loaded = sysfs::is_driver_loaded(root, "amdxdna");
         } else if device.unreadable.is_some() {
             device.state = State::Unreadable;
         } else if device.node.is_some() {

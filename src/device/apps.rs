@@ -10,7 +10,7 @@ use uuid::Uuid;
 use walkdir::WalkDir;
 
 use crate::binary::app;
-use crate::{input, limits, os};
+use crate::{input, limits, os, text};
 
 const USUAL_FOLDER: &str = "/lib/firmware/xilinx";
 const DAEMON_CONFIG: &str = "etc/dfx-mgrd/daemon.conf";
@@ -96,7 +96,7 @@ fn app_folders(root: &Path) -> Vec<PathBuf> {
 fn is_applied(root: &Path, app_folder: &Path) -> bool {
     let mut overlays = APPLIED_OVERLAYS.iter().flat_map(|folder| os::children(&root.join(folder)));
     overlays.any(|overlay| {
-        let package = os::file_name(&overlay).rsplit_once("_image_").map(|(name, _)| name);
-        package == Some(os::file_name(app_folder))
+        let package = text::file_name(&overlay).rsplit_once("_image_").map(|(name, _)| name);
+        package == Some(text::file_name(app_folder))
     })
 }

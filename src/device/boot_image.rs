@@ -8,15 +8,14 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use xclbin::Soc;
 use zerocopy::little_endian::U32;
 use zerocopy::{FromZeros, IntoBytes};
 
-use crate::binary::Binary;
-use crate::os;
-use xclbin::Soc;
-
 use super::Device;
+use crate::binary::Binary;
 use crate::binary::file::{BootImage, FileSource};
+use crate::{os, text};
 
 /// The words at 0x20 of the boot header, and the place of its pointer to the partition headers.
 const MAGIC: [u32; 2] = [0xaa99_5566, u32::from_le_bytes(*b"XNLX")];
@@ -34,7 +33,7 @@ pub(super) fn booted(root: &Path, soc: Soc) -> Option<BootImage> {
     let mut images = Vec::new();
     for folder in boot_partitions(root) {
         let mut files = os::children(&folder);
-        files.retain(|file| os::file_name(file).eq_ignore_ascii_case("boot.bin"));
+        files.retain(|file| text::file_name(file).eq_ignore_ascii_case("boot.bin"));
         images.extend(files);
     }
     images.dedup_by_key(|image| os::identity(image).ok());
@@ -64,7 +63,7 @@ fn boot_partitions(root: &Path) -> Vec<PathBuf> {
         for parent in ["run/media", "media", "mnt"] {
             folders.extend(os::children(&root.join(parent)));
         }
-        folders.retain(|folder| is_first_partition(os::file_name(folder)));
+        folders.retain(|folder| is_first_partition(text::file_name(folder)));
         folders.extend([root.join("boot"), root.join("boot/firmware")]);
     }
     folders
@@ -114,7 +113,7 @@ fn logic_in(image: &File, soc: Soc) -> Option<Range<u64>> {
 }
 
 /// Notes in each binary whether one of these boards has booted its bitstream, to the last byte.
-pub(crate) fn compare(binaries: &mut [Binary], devices: &[Device]) {
+pub fn compare_boot_images(binaries: &mut [Binary], devices: &[Device]) {
     for image in devices.iter().filter_map(|device| device.boot_image.as_ref()) {
         for binary in binaries.iter_mut() {
             if holds(image, binary) == Some(true) {

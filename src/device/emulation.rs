@@ -3,15 +3,14 @@
 use std::path::Path;
 
 use serde_json::Value;
+use xclbin::{Processor, spelled_enum};
 
 use super::Device;
-use crate::error::Problem;
-use crate::text;
-use crate::{input, limits, os};
-use xclbin::Processor;
-use xclbin::spelled_enum;
+use crate::error::Error;
+use crate::{input, limits, os, text};
 
-pub(crate) const MODE_VARIABLE: &str = "XCL_EMULATION_MODE";
+/// The variable that makes XRT use emulated devices.
+pub const MODE_VARIABLE: &str = "XCL_EMULATION_MODE";
 
 spelled_enum! {
     /// The binaries that an emulated device takes.
@@ -29,21 +28,21 @@ spelled_enum! {
 impl Emulation {
     /// Returns the mode that the environment selects. XRT takes any value, even an empty one, as a
     /// wish to emulate, and aborts on one that it does not know.
-    pub(crate) fn selected() -> Result<Option<Self>, Problem> {
+    pub fn selected() -> Result<Option<Self>, Error> {
         let Some(value) = std::env::var_os(MODE_VARIABLE) else { return Ok(None) };
         let mode = [Self::SwEmu, Self::HwEmu].into_iter().find(|mode| value == mode.as_str());
         mode.map(Some).ok_or_else(|| {
             let message =
                 format!("{MODE_VARIABLE} is `{}`, which is no mode of XRT", value.display());
-            Problem::new("", message)
-                .fix("unset it to use real cards, or set it to sw_emu or hw_emu")
+            Error::setup(message)
+                .with_fix("unset it to use real cards, or set it to sw_emu or hw_emu")
         })
     }
 }
 
 /// Returns the devices that XRT would offer in `mode`, to this process or to a program in
 /// `program_folder`.
-pub(super) fn list(mode: Emulation, program_folder: Option<&Path>) -> Result<Vec<Device>, Problem> {
+pub(super) fn list(mode: Emulation, program_folder: Option<&Path>) -> Result<Vec<Device>, Error> {
     let for_program = program_folder.filter(|folder| folder.join("emconfig.json").exists());
     let for_this = || Some(std::env::current_exe().ok()?.parent()?.to_owned());
     let folder =
@@ -53,11 +52,11 @@ pub(super) fn list(mode: Emulation, program_folder: Option<&Path>) -> Result<Vec
     let fix = format!(
         "set EMCONFIG_PATH to the folder where `emconfigutil --platform NAME` wrote it, or unset {MODE_VARIABLE}"
     );
-    let bytes = input::read(&path, limits::INVENTORY).map_err(|problem| problem.fix(&fix))?;
+    let bytes = input::read(&path, limits::INVENTORY).map_err(|problem| problem.with_fix(&fix))?;
     let devices = text::decode(&bytes)
         .and_then(|text| text::json::object(&text))
         .and_then(|json| parse(&json, mode));
-    devices.map_err(|cause| Problem::new(path, cause).fix(fix))
+    devices.map_err(|cause| Error::input(path, cause).with_fix(fix))
 }
 
 pub(super) fn parse(json: &Value, mode: Emulation) -> Result<Vec<Device>, String> {

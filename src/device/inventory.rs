@@ -1,19 +1,17 @@
 //! A list of devices: this host's, saved ones, or the catalog's shells.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::emulation::{self, Emulation};
 use super::merge::{Merged, files_at};
 use super::selector::Selector;
-use super::stand_in;
 use super::state::State;
 use super::sysfs::{Folder, Pci};
-use super::{Device, amdxdna, saved, unbound, xocl, zocl};
+use super::{Device, amdxdna, saved, stand_in, unbound, xocl, zocl};
 use crate::config::Config;
-use crate::error::{Error, Problem};
-use crate::package;
-use crate::scan::search::Search;
-use crate::{os, text, xrt_ini};
+use crate::error::{Error, ErrorKind};
+use crate::scan::Search;
+use crate::{os, package, xrt_ini};
 
 /// Devices to match against, sorted by id, with the config's bans applied.
 #[derive(Debug, Clone, Default)]
@@ -22,15 +20,15 @@ pub struct Inventory {
     /// The devices, usable or not.
     pub devices: Vec<Device>,
     /// Why the list may not be what was expected.
-    pub warnings: Vec<Problem>,
+    pub warnings: Vec<Error>,
     /// The warnings about files of a folder that could not be read.
-    pub(crate) unread_files: Vec<Problem>,
+    pub unread_files: Vec<Error>,
 }
 
 impl Inventory {
     /// This host's devices, or the emulated ones that XRT would offer a program in `folder`.
     pub(crate) fn present(config: &Config, folder: Option<&Path>) -> Self {
-        let mut warnings: Vec<Problem> = Pci::under(config.root()).problem().into_iter().collect();
+        let mut warnings: Vec<Error> = Pci::under(config.root()).problem().into_iter().collect();
         let mut devices = match Emulation::selected() {
             Ok(None) => Self::hardware(config),
             Ok(Some(mode)) => match emulation::list(mode, folder) {
@@ -55,19 +53,24 @@ impl Inventory {
     }
 
     /// Returns the real devices, whatever the emulation mode.
-    pub(crate) fn hardware(config: &Config) -> Vec<Device> {
+    pub fn hardware(config: &Config) -> Vec<Device> {
         let root = config.root();
-        [
+        let mut devices = [
             xocl::list(root, &config.catalog),
             unbound::list(root),
             zocl::list(root, &config.catalog),
             amdxdna::list(root),
         ]
-        .concat()
+        .concat();
+        for device in &mut devices {
+            device.apply_bans(&config.lists);
+        }
+        devices.sort_by(|a, b| a.id.cmp(&b.id));
+        devices
     }
 
     /// The name by which a scheduler knows this host.
-    pub(crate) fn host_name(config: &Config) -> Option<String> {
+    pub fn host_name(config: &Config) -> Option<String> {
         let in_sysroot = || Folder::new(config.sysroot.clone()?).text("etc/hostname");
         let name = std::env::var("SLURMD_NODENAME").ok().or_else(in_sysroot);
         name.filter(|name| !name.is_empty()).or_else(os::hostname)
@@ -78,7 +81,7 @@ impl Inventory {
     /// file in it; one of those that cannot be read becomes a warning.
     ///
     /// # Errors
-    /// [`Error::Input`] for a named file that cannot be read, or when none can.
+    /// [`ErrorKind::Input`](crate::ErrorKind::Input) for a named file that cannot be read, or when none can.
     pub fn from_files(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         config: &Config,
@@ -93,13 +96,13 @@ impl Inventory {
         for (is_named, path) in &files {
             let saved = saved::read(path, &config.catalog);
             match saved.and_then(|saved| merged.add(path, saved, files.len() > 1)) {
-                Err(problem) if *is_named || merged.is_full() => return Err(problem.into()),
+                Err(problem) if *is_named || merged.is_full() => return Err(problem),
                 Err(problem) => left_out.push(problem),
                 Ok(()) => {}
             }
         }
         if !left_out.is_empty() && left_out.len() == files.len() {
-            return Err(left_out.swap_remove(0).into());
+            return Err(left_out.swap_remove(0));
         }
         let mut inventory = Self::of_merged(merged, config);
         inventory.warnings.extend(left_out.iter().cloned());
@@ -110,7 +113,7 @@ impl Inventory {
     /// Like [`Inventory::from_files`], for one file's content. `name` stands for its path.
     ///
     /// # Errors
-    /// [`Error::Input`] with the cause.
+    /// [`ErrorKind::Input`](crate::ErrorKind::Input) with the cause.
     pub fn from_bytes(
         name: impl AsRef<Path>,
         bytes: &[u8],
@@ -126,7 +129,7 @@ impl Inventory {
     /// NPU model (`npu1`, `npu4` to `npu6`) or edge board (`kv260`).
     ///
     /// # Errors
-    /// [`Error::Usage`] for a name that the catalog lacks, with similar ones.
+    /// [`ErrorKind::Usage`](crate::ErrorKind::Usage) for a name that the catalog lacks, with similar ones.
     pub fn from_shells(
         names: impl IntoIterator<Item = impl AsRef<str>>,
         config: &Config,
@@ -140,7 +143,7 @@ impl Inventory {
     /// stands for the real card too.
     ///
     /// # Errors
-    /// [`Error::Input`] for a binary that cannot be read, or does not identify its shell.
+    /// [`ErrorKind::Input`](crate::ErrorKind::Input) for a binary that cannot be read, or does not identify its shell.
     pub fn like(
         binaries: impl IntoIterator<Item = impl AsRef<Path>>,
         config: &Config,
@@ -151,13 +154,39 @@ impl Inventory {
             package::platform::refuse(path)?;
             let found = Search::default().path(path).run()?.binaries;
             if found.is_empty() {
-                return Err(Problem::new(path, "it holds no binary").fix("name one").into());
+                return Err(Error::input(path, "it holds no binary").with_fix("name one").into());
             }
             for binary in &found {
                 devices.push(stand_in::like(binary, &config.catalog)?);
             }
         }
         Ok(Self::of_distinct(devices, config))
+    }
+
+    /// Returns the devices of [`Self::from_files`], [`Self::from_shells`] and [`Self::like`] together,
+    /// or `None` if all three lists are empty.
+    ///
+    /// # Errors
+    /// As for those.
+    pub fn described(
+        files: &[PathBuf],
+        shells: &[String],
+        like: &[PathBuf],
+        config: &Config,
+    ) -> Result<Option<Self>, Error> {
+        if files.is_empty() && shells.is_empty() && like.is_empty() {
+            return Ok(None);
+        }
+        let named =
+            Self::from_files(files, config)?.joined(Self::from_shells(shells, config)?, config);
+        Ok(Some(named.joined(Self::like(like, config)?, config)))
+    }
+
+    /// Takes away what each device's state puts in the way, so that only the fit is judged.
+    pub fn ignore_states(&mut self, config: &Config) {
+        for device in &mut self.devices {
+            *device = stand_in::without_state(device.clone(), &config.catalog);
+        }
     }
 
     /// Two shells of one name are told apart by a number.
@@ -204,8 +233,11 @@ impl Inventory {
         self
     }
 
-    /// Like `filtered`, and fails for a selector that names no device.
-    pub(crate) fn select(self, selectors: &[String], config: &Config) -> Result<Self, Error> {
+    /// Keeps the devices that any selector names, or all if there is no selector.
+    ///
+    /// # Errors
+    /// It fails for a selector that names no device.
+    pub fn select(self, selectors: &[String], config: &Config) -> Result<Self, Error> {
         for text in selectors {
             let selector = Selector::new(text, &config.catalog);
             if !self.devices.iter().any(|device| selector.matches(device)) {
@@ -241,6 +273,6 @@ impl Inventory {
         if total > LISTED {
             lines.push(format!("  and {} more", total - LISTED));
         }
-        Error::Usage(text::lines(lines))
+        Error::of_lines(ErrorKind::Usage, lines)
     }
 }

@@ -4,28 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{Device, Saved, saved};
-use crate::error::Problem;
+use crate::error::Error;
 use crate::{limits, os, package, text};
 
 /// Returns the file itself, or the visible files in a folder.
-pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, Problem> {
+pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, Error> {
     package::platform::refuse(path)?;
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    path.read_dir().map_err(|error| Problem::io(path, &error))?;
+    path.read_dir().map_err(|error| Error::io(path, &error))?;
     let mut files = os::children(path);
-    files.retain(|file| file.is_file() && !os::file_name(file).starts_with('.'));
+    files.retain(|file| file.is_file() && !text::file_name(file).starts_with('.'));
     // An installed shell's folder has its licence and its test files too.
     let is_own = |file: &&PathBuf| {
-        ["partition.xsabin", package::METADATA_FILE].contains(&os::file_name(file))
+        ["partition.xsabin", package::METADATA_FILE].contains(&text::file_name(file))
     };
     if let Some(package) = files.iter().find(is_own) {
         return Ok(vec![package.clone()]);
     }
     if files.is_empty() {
-        return Err(Problem::new(path, "the folder holds no inventory")
-            .fix("put `xclmatch devices --json` files in it"));
+        return Err(Error::input(path, "the folder holds no inventory")
+            .with_fix("put `xclmatch devices --json` files in it"));
     }
     Ok(files)
 }
@@ -35,7 +35,7 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, Problem> {
 pub(super) struct Merged {
     hosts: BTreeMap<Option<String>, Vec<Device>>,
     total: usize,
-    warnings: Vec<Problem>,
+    warnings: Vec<Error>,
 }
 
 impl Merged {
@@ -44,10 +44,10 @@ impl Merged {
         path: &Path,
         Saved { host, devices }: Saved,
         is_one_of_many: bool,
-    ) -> Result<(), Problem> {
-        let refuse = |cause: String| Problem::new(path, cause).fix(saved::SAVE_AGAIN);
+    ) -> Result<(), Error> {
+        let refuse = |cause: String| Error::input(path, cause).with_fix(saved::SAVE_AGAIN);
         self.total += devices.len();
-        limits::DEVICES.check(self.total).map_err(|exceeded| Problem::new(path, exceeded))?;
+        limits::DEVICES.check(self.total).map_err(|exceeded| Error::input(path, exceeded))?;
         let stem = path.file_stem().map(|stem| text::path(stem.as_ref()).into_owned());
         let fallback = if host.is_none() && is_one_of_many { stem.clone() } else { host };
         let mut by_host = BTreeMap::<_, Vec<Device>>::new();
@@ -76,7 +76,7 @@ impl Merged {
                     "another file describes host {taken} too, so this one is shown as {free}"
                 );
                 self.warnings
-                    .push(Problem::new(path, message).fix("remove the stale file, if one is"));
+                    .push(Error::input(path, message).with_fix("remove the stale file, if one is"));
             }
             self.hosts.insert(free, devices);
         }
@@ -88,7 +88,7 @@ impl Merged {
     }
 
     /// All the devices, and the warnings.
-    pub(super) fn finish(self) -> (Vec<Device>, Vec<Problem>) {
+    pub(super) fn finish(self) -> (Vec<Device>, Vec<Error>) {
         let several = self.hosts.len() > 1;
         let mut all = Vec::with_capacity(self.total);
         for (host, devices) in self.hosts {

@@ -2,14 +2,13 @@
 
 pub(crate) mod amdxdna;
 pub(crate) mod apps;
-pub(crate) mod boot_image;
+mod boot_image;
 pub(crate) mod edge;
 pub(crate) mod emulation;
 pub(crate) mod holder;
 pub(crate) mod inventory;
 mod merge;
-#[cfg(feature = "cli")]
-pub(crate) mod nodes;
+pub mod nodes;
 mod report;
 pub(crate) mod saved;
 pub(crate) mod selector;
@@ -25,23 +24,23 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
+use xclbin::{Family, PlatformName, Processor, ShellUuid, Soc};
 
-use self::amdxdna::Npu;
+pub use self::amdxdna::{Npu, npu_models};
 use self::apps::InstalledApp;
-use self::emulation::Emulation;
-use self::holder::Holder;
-use self::state::State;
+pub use self::boot_image::compare_boot_images;
+pub use self::emulation::{Emulation, MODE_VARIABLE};
+pub use self::holder::Holder;
+pub use self::inventory::Inventory;
+pub use self::saved::SCHEMA;
+pub use self::state::State;
+pub use self::sysfs::is_driver_loaded;
 use crate::binary::app;
 use crate::binary::file::BootImage;
-use crate::catalog::Catalog;
-use crate::catalog::shell::Shell;
+use crate::catalog::{Catalog, Shell};
 use crate::config::lists::{DeviceLists, Subject};
-use crate::pci::PciAddress;
-use xclbin::Family;
-use xclbin::PlatformName;
-use xclbin::Processor;
-use xclbin::ShellUuid;
-use xclbin::Soc;
+use crate::error::Error;
+pub use crate::pci::PciAddress;
 
 /// A device that takes xclbins. Its JSON form is one entry of an inventory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -218,6 +217,12 @@ impl Device {
         self
     }
 
+    /// Returns what is the matter with it and the fix, unless it is ready.
+    pub fn trouble(&self) -> Option<Error> {
+        let (cause, fix) = trouble::cause_and_fix(self, "the shell that you build for")?;
+        Some(Error::of_device(cause).with_fix(fix))
+    }
+
     /// Records that a job holds it.
     pub(crate) fn set_lease(&mut self, holder: Holder) {
         self.lease = Some(holder);
@@ -264,7 +269,7 @@ impl Device {
     }
 
     /// Its OpenCL types, as `--type` and the config spell them.
-    pub(crate) fn types(&self) -> &'static [&'static str] {
+    pub fn types(&self) -> &'static [&'static str] {
         if self.family == Family::Npu { &["accelerator"] } else { &["accelerator", "fpga"] }
     }
 
@@ -274,12 +279,12 @@ impl Device {
     }
 
     /// Returns true for a real card under the xocl driver.
-    pub(crate) fn is_xocl(&self) -> bool {
+    pub fn is_xocl(&self) -> bool {
         self.emulation.is_none() && matches!(self.family, Family::Alveo | Family::Aws)
     }
 
     /// Returns true for a real board under the zocl driver.
-    pub(crate) fn is_zocl(&self) -> bool {
+    pub fn is_zocl(&self) -> bool {
         self.emulation.is_none() && self.family == Family::Edge
     }
 
@@ -303,7 +308,7 @@ impl Device {
 
     /// Returns the app that runs. Where no installed one is known to, it is named after the
     /// firmware.
-    pub(crate) fn running_app(&self) -> Option<String> {
+    pub fn running_app(&self) -> Option<String> {
         self.app.clone().or_else(|| Some(app::stem(self.firmware.as_ref()?.last()?)))
     }
 
@@ -316,7 +321,7 @@ impl Device {
     }
 
     /// The shell's name, or as much as is known where it has none.
-    pub(crate) fn shell_label(&self) -> String {
+    pub fn shell_label(&self) -> String {
         if !self.name.is_empty() {
             return self.name.to_string();
         }

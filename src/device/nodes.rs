@@ -8,7 +8,7 @@ use super::zocl;
 use crate::pci::PciAddress;
 
 /// Returns the address of each card, NPU and edge device, with the names of all its nodes.
-pub(crate) fn of_every_device(root: &Path) -> Vec<(Option<PciAddress>, Vec<String>)> {
+pub fn of_every_device(root: &Path) -> Vec<(Option<PciAddress>, Vec<String>)> {
     let pci = Pci::under(root);
     let mut devices = Vec::new();
     for (driver, class) in [("xocl", "drm"), ("amdxdna", "accel")] {
@@ -21,7 +21,7 @@ pub(crate) fn of_every_device(root: &Path) -> Vec<(Option<PciAddress>, Vec<Strin
 }
 
 /// Returns the nodes of the cards and the edge boards that this process could open.
-pub(crate) fn of_reachable_cards(root: &Path) -> Vec<PathBuf> {
+pub fn of_reachable_cards(root: &Path) -> Vec<PathBuf> {
     let names = of_every_device(root).into_iter().flat_map(|(_, names)| names);
     let mut nodes: Vec<PathBuf> = names
         .filter(|name| name.starts_with("renderD"))

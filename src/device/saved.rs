@@ -7,25 +7,25 @@ use serde_json::Value;
 use super::emulation::{self, Emulation};
 use super::{Device, Saved, report};
 use crate::catalog::Catalog;
-use crate::error::Problem;
+use crate::error::Error;
 use crate::package::{self, Package};
 use crate::{input, limits, text};
 
 /// The version of the JSON output, and so of inventories.
-pub(crate) const SCHEMA: u64 = 1;
+pub const SCHEMA: u64 = 1;
 
 pub(super) const SAVE_AGAIN: &str =
     "save it again with `xclmatch devices --json > FILE` on the host that has the cards";
 
-pub(super) fn read(path: &Path, catalog: &Catalog) -> Result<Saved, Problem> {
+pub(super) fn read(path: &Path, catalog: &Catalog) -> Result<Saved, Error> {
     match package::read(path)? {
         Some(packages) => Ok(of_packages(&packages, catalog)),
         None => from_bytes(path, &input::read(path, limits::INVENTORY)?, catalog),
     }
 }
 
-pub(super) fn from_bytes(name: &Path, bytes: &[u8], catalog: &Catalog) -> Result<Saved, Problem> {
-    parse(bytes, catalog).map_err(|cause| Problem::new(name, cause).fix(SAVE_AGAIN))
+pub(super) fn from_bytes(name: &Path, bytes: &[u8], catalog: &Catalog) -> Result<Saved, Error> {
+    parse(bytes, catalog).map_err(|cause| Error::input(name, cause).with_fix(SAVE_AGAIN))
 }
 
 fn of_packages(packages: &[Package], catalog: &Catalog) -> Saved {

@@ -1,9 +1,10 @@
 //! What `--device` takes: a PCI address, XRT's index, a board, a shell name or a device id.
 
+use xclbin::PlatformName;
+
 use super::Device;
 use crate::catalog::Catalog;
 use crate::pci::PciAddress;
-use xclbin::PlatformName;
 
 /// Returns true if any of the selectors is an index.
 pub(crate) fn has_index(selectors: &[String]) -> bool {

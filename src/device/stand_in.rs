@@ -1,21 +1,18 @@
 //! Devices that stand for a kind of card, where there is none to read.
 
+use xclbin::{Architecture, Family, Format};
+
 use super::state::State;
 use super::{Device, amdxdna, zocl};
 use crate::binary::Binary;
-use crate::catalog::Catalog;
-use crate::catalog::board::EdgeBoard;
-use crate::catalog::shell::Shell;
-use crate::error::{Error, Problem};
+use crate::catalog::{Catalog, EdgeBoard, Shell};
+use crate::error::{Error, ErrorKind};
 use crate::package::Package;
-use crate::{os, text};
-use xclbin::Architecture;
-use xclbin::Family;
-use xclbin::Format;
+use crate::text;
 
 pub(super) fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
     // `v++ --platform` takes a platform's file too.
-    let name = name.strip_suffix(".xpfm").map_or(name, |file| os::file_name(file.as_ref()));
+    let name = name.strip_suffix(".xpfm").map_or(name, |file| text::file_name(file.as_ref()));
     if let Some(shell) = catalog.named(&name.into()).or_else(|| catalog.aws(&name.into())) {
         return Ok(running(shell, catalog).completed_from(catalog));
     }
@@ -40,21 +37,22 @@ fn no_such_shell(name: &str, catalog: &Catalog) -> Error {
     if !similar.is_empty() {
         lines.push(format!("similar: {}", similar.join(", ")));
     }
-    lines.push("fix: pick one from `xclmatch shells`, or give --like and a binary that was built for yours".into());
-    Error::Usage(text::lines(lines))
+    Error::of_lines(ErrorKind::Usage, lines).with_fix(
+        "pick one from `xclmatch shells`, or give --like and a binary that was built for yours",
+    )
 }
 
 fn bare(board: &EdgeBoard) -> Device {
     zocl::board_device(board.name.clone(), "", Some(board))
 }
 
-pub(super) fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Problem> {
+pub(super) fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Error> {
     let unidentified = |what: &str| {
-        Problem::new(
+        Error::input(
             &binary.path,
             format!("it does not show {what}, so it cannot stand for a device"),
         )
-        .fix("name another binary, or use --shell or --cards")
+        .with_fix("name another binary, or use --shell or --cards")
     };
     if binary.format == Format::ShellPackage {
         return Ok(with_package(&Package::of_binary(binary)?, catalog));

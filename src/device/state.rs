@@ -43,7 +43,7 @@ spelled_enum! {
 
 impl State {
     /// Returns true if some program has the device.
-    pub(crate) fn is_busy(self) -> bool {
+    pub fn is_busy(self) -> bool {
         matches!(self, Self::InUse | Self::Downloading)
     }
 

@@ -8,13 +8,13 @@ use std::rc::Rc;
 
 use nix::libc;
 use uuid::Uuid;
+use xclbin::ShellUuid;
 
 use super::state::State;
-use crate::error::Problem;
+use crate::error::Error;
 use crate::os::shortage::Shortage;
 use crate::pci::PciAddress;
 use crate::{os, text};
-use xclbin::ShellUuid;
 
 /// An attribute is at most a page long.
 const LONGEST: u64 = 65_536;
@@ -86,11 +86,13 @@ impl Folder {
     /// Returns the sub-device whose `name` says so or, lacking one, whose folder starts with
     /// `name.`.
     pub(super) fn sub_device(&self, name: &str) -> Option<Self> {
-        let is_named =
-            |path: &PathBuf| match Self::new(path).text("name").filter(|own| !own.is_empty()) {
-                Some(own) => own == name,
-                None => os::file_name(path).split_once('.').is_some_and(|(start, _)| start == name),
-            };
+        let is_named = |path: &PathBuf| match Self::new(path)
+            .text("name")
+            .filter(|own| !own.is_empty())
+        {
+            Some(own) => own == name,
+            None => text::file_name(path).split_once('.').is_some_and(|(start, _)| start == name),
+        };
         let path = self.children(&self.path).into_iter().find(is_named)?;
         Some(Self { path, fault: Rc::clone(&self.fault) })
     }
@@ -98,7 +100,7 @@ impl Folder {
     /// The names of the entries in `folder`.
     pub(super) fn entries(&self, folder: &str) -> Vec<String> {
         let entries = self.children(&self.path.join(folder));
-        entries.iter().map(|path| os::file_name(path).to_owned()).collect()
+        entries.iter().map(|path| text::file_name(path).to_owned()).collect()
     }
 
     /// The name of the first entry in `folder` that starts with `prefix`.
@@ -118,17 +120,17 @@ impl Pci {
     fn addresses(&self, folder: &str) -> Vec<PciAddress> {
         os::children(&self.0.join(folder))
             .iter()
-            .filter_map(|path| os::file_name(path).parse().ok())
+            .filter_map(|path| text::file_name(path).parse().ok())
             .collect()
     }
 
     /// Returns why the bus cannot be listed, where there is one.
-    pub(super) fn problem(&self) -> Option<Problem> {
+    pub(super) fn problem(&self) -> Option<Error> {
         ["devices", "drivers/xocl", "drivers/amdxdna"].into_iter().find_map(|name| {
             let folder = self.0.join(name);
             let error =
                 os::list(&folder).err().filter(|error| error.kind() != io::ErrorKind::NotFound)?;
-            Some(Problem::io(&folder, &error))
+            Some(Error::io(&folder, &error))
         })
     }
 
@@ -155,7 +157,8 @@ pub(super) fn access(root: &Path, node: Option<&Path>) -> State {
     }
 }
 
-pub(crate) fn is_loaded(root: &Path, driver: &str) -> bool {
+/// Returns true if the kernel under `root` has this driver, such as `xocl`.
+pub fn is_driver_loaded(root: &Path, driver: &str) -> bool {
     ["sys/module", "sys/bus/pci/drivers"]
         .iter()
         .any(|folder| root.join(folder).join(driver).is_dir())

@@ -1,9 +1,10 @@
 //! Says what is the matter with a device that is not ready, and what to do about it.
 
+use xclbin::Family;
+
 use super::state::State;
 use super::{Device, edge};
 use crate::text;
-use xclbin::Family;
 
 /// The cause and the fix where the caller is in its own way.
 pub(crate) const OWN_HANDLES: (&str, &str) = (

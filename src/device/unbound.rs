@@ -32,7 +32,8 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
         let mut card = xocl::identify(last, &function, "");
         card.board = function.text("board_name").filter(|name| !name.is_empty()).or(card.board);
         card.state = state(&function, card.board.as_deref(), managed.contains(&first));
-        card.is_driver_loaded = card.state == State::NoDriver && sysfs::is_loaded(root, "xocl");
+        card.is_driver_loaded =
+            card.state == State::NoDriver && sysfs::is_driver_loaded(root, "xocl");
         cards.push(card);
     }
     cards

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use xclbin::{Board, Family};
+
 use super::Device;
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
 use crate::catalog::Catalog;
 use crate::os;
 use crate::pci::PciAddress;
-use xclbin::Board;
-use xclbin::Family;
 
 pub(super) const XILINX: u64 = 0x10ee;
 pub(super) const AMAZON: u64 = 0x1d0f;

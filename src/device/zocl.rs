@@ -2,15 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use xclbin::{Family, Processor, Soc};
+
 use super::state::State;
 use super::sysfs::{self, Folder};
 use super::{Device, apps, boot_image};
-use crate::catalog::Catalog;
-use crate::catalog::board::EdgeBoard;
-use crate::os;
-use xclbin::Family;
-use xclbin::Processor;
-use xclbin::Soc;
+use crate::catalog::{Catalog, EdgeBoard};
+use crate::{os, text};
 
 const TREE: &str = "sys/firmware/devicetree/base";
 /// XRT fails without this folder, even where it has no link for zocl.
@@ -69,9 +67,9 @@ pub(crate) fn render_nodes(root: &Path) -> Vec<String> {
     let mut nodes = bound_to(&root.join("sys/class/drm"), "zocl-drm");
     nodes.retain(|node| node.starts_with("renderD"));
     for link in os::children(&root.join(LINKS)) {
-        let name = os::file_name(&link);
+        let name = text::file_name(&link);
         if name.starts_with("platform-") && name.ends_with("zyxclmm_drm-render") {
-            nodes.push(os::file_name(&link.read_link().unwrap_or_default()).to_owned());
+            nodes.push(text::file_name(&link.read_link().unwrap_or_default()).to_owned());
         }
     }
     nodes.sort();
@@ -83,9 +81,9 @@ pub(crate) fn render_nodes(root: &Path) -> Vec<String> {
 pub(crate) fn bound_to(class: &Path, driver: &str) -> Vec<String> {
     let mut entries = os::children(class);
     entries.retain(|entry| {
-        entry.join("device/driver").read_link().is_ok_and(|link| os::file_name(&link) == driver)
+        entry.join("device/driver").read_link().is_ok_and(|link| text::file_name(&link) == driver)
     });
-    entries.iter().map(|entry| os::file_name(entry).to_owned()).collect()
+    entries.iter().map(|entry| text::file_name(entry).to_owned()).collect()
 }
 
 fn with_node(device: Device, root: &Path, render: &str) -> Device {
@@ -127,7 +125,7 @@ fn add_logic(device: &mut Device, root: &Path) {
 /// it.
 fn firmware(tree: &Path) -> Vec<String> {
     let is_region = |node: &PathBuf| {
-        let name = os::file_name(node);
+        let name = text::file_name(node);
         ["fpga", "versal-fpga", "versal_fpga"].iter().any(|start| name.starts_with(start))
     };
     let mut regions: Vec<PathBuf> = os::children(tree).into_iter().filter(is_region).collect();

@@ -8,7 +8,7 @@ use zerocopy::IntoBytes;
 use super::arguments::{ArgumentValue, KernelArgument, Plain, sealed};
 use super::runtime::{Memory, XrtResult};
 use super::storage::Storage;
-use crate::error::{BUSY_LINE, Error};
+use crate::error::{Error, ErrorKind};
 use crate::text;
 
 /// Elements of type `T` in a memory bank of one card. A [`Launcher`](crate::Launcher) makes it, and
@@ -37,7 +37,7 @@ impl<T: Plain> Buffer<T> {
     /// Replaces the elements from index `start` on, on the device too.
     ///
     /// # Errors
-    /// [`Error::Usage`] if they do not fit; [`Error::Device`] during a run, or when XRT fails.
+    /// [`ErrorKind::Usage`](crate::ErrorKind::Usage) if they do not fit; [`ErrorKind::Device`](crate::ErrorKind::Device) during a run, or when XRT fails.
     pub fn write(&mut self, start: usize, elements: &[T]) -> Result<(), Error> {
         self.transfer(start, elements.len(), |memory, offset| {
             memory.write(offset, elements.as_bytes())
@@ -73,31 +73,27 @@ impl<T: Plain> Buffer<T> {
         if start.checked_add(count).is_none_or(|end| end > self.length) {
             let count = text::count(count, "element");
             let length = self.length;
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "{count} from index {start} do not fit a buffer of {length}"
             )));
         }
         let card = &self.storage.allocation.card.device().id;
         let Some(_no_run_starts) = self.storage.lock_for_transfer() else {
-            let lines = [
-                &format!("{card}: a run that has not ended uses the buffer"),
-                "fix: wait for that run first",
-                BUSY_LINE,
-            ];
-            return Err(Error::Device(text::lines(lines)));
+            let message = format!("a run on {card} still uses this buffer");
+            return Err(Error::new(ErrorKind::Busy, message).with_fix("wait for that run first"));
         };
         if count == 0 {
             return Ok(());
         }
         copy(&*self.storage.allocation.memory, start * size_of::<T>()).map_err(|message| {
-            Error::Device(text::lines([format!("{card}: XRT could not copy a buffer: {message}")]))
+            Error::of_device(format!("{card}: XRT could not copy a buffer: {message}"))
         })
     }
 }
 
 pub(super) fn zeroed_vec<T: Plain>(length: usize) -> Result<Vec<T>, Error> {
     <T as zerocopy::FromZeros>::new_vec_zeroed(length)
-        .map_err(|_| Error::Usage(format!("the host has no memory for {length} elements")))
+        .map_err(|_| Error::usage(format!("the host has no memory for {length} elements")))
 }
 
 impl<T: Plain> fmt::Debug for Buffer<T> {

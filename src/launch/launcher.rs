@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use xclbin::{Family, Kernel};
 use zerocopy::IntoBytes;
 
 use super::arguments::{ArgumentValue, KernelArguments, Plain};
@@ -12,12 +13,9 @@ use super::run::Run;
 use super::runtime::{LoadedDevice, Placement, Value};
 use super::storage::{ActiveRun, Allocation, RunState, Storage};
 use super::units::{self, UnitGroup};
-use crate::companion;
-use crate::device::amdxdna::Npu;
-use crate::error::Error;
-use crate::text;
-use xclbin::Family;
-use xclbin::Kernel;
+use crate::device::Npu;
+use crate::error::{Error, ErrorKind};
+use crate::{companion, text};
 
 /// An mlir-aie kernel starts with an opcode, the instructions and their count.
 const NPU_PREAMBLE: usize = 3;
@@ -55,12 +53,8 @@ pub struct Launcher {
     title: Arc<str>,
 }
 
-fn usage_error(lines: impl IntoIterator<Item = impl fmt::Display>) -> Error {
-    Error::Usage(text::lines(lines.into_iter().map(|line| line.to_string())))
-}
-
 fn refusal(title: &str, task: &str, words: &str) -> Error {
-    Error::Device(text::lines([format!("{title}: XRT could not {task}: {words}")]))
+    Error::of_device(format!("{title}: XRT could not {task}: {words}"))
 }
 
 impl Launcher {
@@ -74,16 +68,16 @@ impl Launcher {
         let Some(kernel) = binary.kernel(name) else {
             let path = text::path(&binary.path);
             let others = text::abridged_list(binary.kernel_names(), 8);
-            return Err(usage_error([format!("{path} has no kernel `{name}`; it has {others}")]));
+            return Err(Error::usage(format!("{path} has no kernel `{name}`; it has {others}")));
         };
         let title = format!("{name} on {}", device.id);
         let groups = units::open_groups(card, kernel, only_unit)
             .map_err(|message| refusal(&title, "open it", &message))?;
         if groups.is_empty() {
-            return Err(usage_error([format!(
+            return Err(Error::usage(format!(
                 "{} is no unit of `{name}`",
                 only_unit.unwrap_or_default()
-            )]));
+            )));
         }
         let arguments = kernel.args.iter().enumerate();
         let parameters =
@@ -115,8 +109,8 @@ impl Launcher {
     /// own launcher makes buffers for that unit.
     ///
     /// # Errors
-    /// [`Error::Usage`] if the argument takes no buffer of `T`, or there are no elements;
-    /// [`Error::Device`] if the bank has no room.
+    /// [`ErrorKind::Usage`](crate::ErrorKind::Usage) if the argument takes no buffer of `T`, or there are no elements;
+    /// [`ErrorKind::Device`](crate::ErrorKind::Device) if the bank has no room.
     pub fn buffer<T: Plain>(&self, argument: &str, elements: &[T]) -> Result<Buffer<T>, Error> {
         let mut buffer = self.uninitialised(argument, elements.len())?;
         buffer.write(0, elements)?;
@@ -143,7 +137,7 @@ impl Launcher {
     /// are the data buffers alone, and only as many as the design uses.
     ///
     /// # Errors
-    /// [`Error::Usage`] with the argument, what it takes and what it got; [`Error::Device`] when XRT
+    /// [`ErrorKind::Usage`](crate::ErrorKind::Usage) with the argument, what it takes and what it got; [`ErrorKind::Device`](crate::ErrorKind::Device) when XRT
     /// refuses.
     pub fn start(&self, arguments: impl KernelArguments) -> Result<Run, Error> {
         arguments.with_each(|given| {
@@ -168,16 +162,16 @@ impl Launcher {
                 parameters.iter().filter(|one| one.is_buffer()).map(|one| &one.argument.name);
             let kernel = &self.kernel.name;
             let names = text::abridged_list(names, 16);
-            return Err(usage_error([format!(
+            return Err(Error::usage(format!(
                 "{kernel} has no argument `{argument}`; its buffers are {names}"
-            )]));
+            )));
         };
         if !parameter.takes_buffer_of(T::TYPE) {
             let name = self.name_of(parameter);
             let element = (T::TYPE.name)();
-            return Err(usage_error([format!(
+            return Err(Error::usage(format!(
                 "{name} takes {parameter}, and got a buffer of {element}"
-            )]));
+            )));
         }
         let group = &self.groups[0];
         let is_in_host = group.card.device().family == Family::Npu
@@ -197,10 +191,10 @@ impl Launcher {
     ) -> Result<Buffer<T>, Error> {
         let size = length * size_of::<T>();
         if size == 0 {
-            return Err(usage_error([format!(
+            return Err(Error::usage(format!(
                 "the buffer for {} is empty, and XRT has none such",
                 self.name_of(parameter)
-            )]));
+            )));
         }
         let group = &self.groups[0];
         let banks = group.banks[parameter.place].clone();
@@ -228,18 +222,18 @@ impl Launcher {
             let list = text::join(parameters.iter().map(|one| one.argument.declaration()), ", ");
             let kernel = &self.kernel.name;
             let count = text::count(parameters.len(), "argument");
-            return Err(usage_error([format!(
+            return Err(Error::usage(format!(
                 "{kernel} takes {count} ({list}), and got {}",
                 given.len()
-            )]));
+            )));
         }
         let card = &self.groups[0].card;
         for (parameter, given) in parameters.iter().zip(given) {
             if !parameter.takes(given) {
-                return Err(usage_error([format!(
+                return Err(Error::usage(format!(
                     "{} takes {parameter}, and got {given}",
                     self.name_of(parameter)
-                )]));
+                )));
             }
             if let ArgumentValue::Buffer(_, storage) = given
                 && !Arc::ptr_eq(&storage.allocation.card, card)
@@ -251,13 +245,11 @@ impl Launcher {
                 } else {
                     format!("on {other}")
                 };
-                return Err(usage_error([
-                    format!(
-                        "{} takes a buffer on {own}, and got one {place}",
-                        self.name_of(parameter)
-                    ),
-                    "fix: make the buffer with a launcher of this card".into(),
-                ]));
+                let name = self.name_of(parameter);
+                let message = format!("{name} takes a buffer on {own}, and got one {place}");
+                return Err(
+                    Error::usage(message).with_fix("make the buffer with a launcher of this card")
+                );
             }
         }
         Ok(())
@@ -297,10 +289,8 @@ impl Launcher {
                 ));
             }
         }
-        lines.push(
-            "fix: make each buffer under its own argument's name, all with one launcher".into(),
-        );
-        Err(usage_error(lines))
+        let fix = "make each buffer under its own argument's name, all with one launcher";
+        Err(Error::of_lines(ErrorKind::Usage, lines).with_fix(fix))
     }
 
     fn launch(&self, group: &Arc<UnitGroup>, given: &[ArgumentValue]) -> Result<Run, Error> {

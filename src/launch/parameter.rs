@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use xclbin::Argument;
+
 use super::arguments::{ArgumentValue, RustType};
 use crate::plan::signature;
-use xclbin::Argument;
 
 /// A C type whose width and kind are known.
 #[derive(Clone, Copy)]

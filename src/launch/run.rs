@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::storage::RunState;
 use crate::error::Error;
-use crate::text;
 
 /// A kernel that [`Launcher::start`](crate::Launcher::start) has started.
 ///
@@ -25,7 +24,7 @@ impl Run {
     /// Waits until the kernel has ended. After a time-out it can be called again.
     ///
     /// # Errors
-    /// [`Error::Device`] if it still runs after `limit`, or if XRT says that it has failed.
+    /// [`ErrorKind::Device`](crate::ErrorKind::Device) if it still runs after `limit`, or if XRT says that it has failed.
     pub fn wait(&self, limit: Duration) -> Result<(), Error> {
         self.wait_within(Some(limit))
     }
@@ -42,7 +41,7 @@ impl Run {
                 "wait again; a kernel that hangs needs `xrt-smi reset`",
             ),
         };
-        Err(Error::Device(text::lines([format!("{} {what}", self.title), format!("fix: {fix}")])))
+        Err(Error::of_device(format!("{} {what}", self.title)).with_fix(fix))
     }
 }
 

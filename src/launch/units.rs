@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
-use super::runtime::{LoadedDevice, OpenKernel, XrtResult};
 use xclbin::Kernel;
+
+use super::runtime::{LoadedDevice, OpenKernel, XrtResult};
 
 /// Compute units that are wired alike, and so can stand in for each other. The fields drop in the
 /// order in which XRT wants them released.

@@ -14,7 +14,7 @@ use super::lock::Lock;
 use super::notice::{self, Notice, Notices, Posted, Role};
 use super::{Lease, holders};
 use crate::device::Device;
-use crate::error::Problem;
+use crate::error::Error;
 use crate::os;
 use crate::plan::decide::{AwaitedCard, Claims, Snapshot, Until};
 use crate::plan::policy::{Leasing, Policy};
@@ -54,7 +54,7 @@ impl LeaseClient {
     /// lease.
     fn lock(&self, device: &Device) -> io::Result<Option<(Lock, u8)>> {
         let depth = if self.inherited.covers(device) { self.inherited.depth } else { 0 };
-        if self.policy.leasing == Leasing::Never || (depth > 0 && !self.policy.subleases) {
+        if self.policy.leasing == Leasing::Never || (depth > 0 && !self.policy.is_for_job) {
             return Ok(None);
         }
         Ok(Lock::open(device, &self.root)?.map(|lock| (lock, depth)))
@@ -189,11 +189,5 @@ impl LeaseClient {
 }
 
 fn unleasable(error: io::Error) -> Exclusion {
-    Exclusion::Unleasable(match os::shortage::Shortage::of_open(&error) {
-        Some(shortage) => {
-            let (cause, fix) = shortage.cause_and_fix();
-            Problem::plain(cause).fix(fix)
-        }
-        None => Problem::plain(error),
-    })
+    Exclusion::Unleasable(Error::of_shortage(&error).unwrap_or_else(|| Error::setup(error)))
 }

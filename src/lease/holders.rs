@@ -9,10 +9,9 @@ use nix::unistd::{Uid, User};
 
 use super::lock::Lock;
 use super::notice::{Notice, Notices, Role};
-use crate::device::Device;
-use crate::device::holder::Holder;
-use crate::os;
+use crate::device::{Device, Holder};
 use crate::plan::standing::Exclusion;
+use crate::{os, text};
 
 /// Sets the `lease` and the state of each device that a job holds.
 pub(crate) fn mark(devices: &mut [Device], root: &Path) {
@@ -66,7 +65,7 @@ fn program_name(pid: u32, uid: u32) -> Option<String> {
         if let Some((_, command)) = String::from_utf8_lossy(&line).split_once("\0--\0") {
             // A whole command line may have been quoted as one word by mistake.
             let program = command.split(['\0', ' ', '=']).next()?;
-            return Some(os::file_name(program.as_ref()).to_owned());
+            return Some(text::file_name(program.as_ref()).to_owned());
         }
     }
     Some(own_name)

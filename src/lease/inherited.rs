@@ -21,7 +21,7 @@ pub(crate) struct Inherited {
 }
 
 /// Lets a command use some devices, for as long as it is kept.
-pub(crate) struct Grant {
+pub struct Grant {
     /// The name and the value of the variable that the command needs.
     pub variable: (&'static str, String),
     locks: Vec<Lock>,
@@ -53,7 +53,7 @@ impl Inherited {
 
 impl Grant {
     /// Hands on devices that this process holds. `ids` has commas between them.
-    pub(crate) fn new(ids: &str) -> io::Result<Self> {
+    pub fn new(ids: &str) -> io::Result<Self> {
         let token = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
         let depth = Inherited::read().depth.saturating_add(1);
         let mut locks = Vec::new();
@@ -66,7 +66,7 @@ impl Grant {
     }
 
     /// Ends the grant. That must come before the end of the leases that it stands on.
-    pub(crate) fn withdraw(&self) {
+    pub fn withdraw(&self) {
         for lock in &self.locks {
             lock.release();
         }

@@ -17,10 +17,10 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::sys::eventfd::{EfdFlags, EventFd};
+use xclbin::Family;
 
 use crate::device::Device;
 use crate::os;
-use xclbin::Family;
 
 /// Each card has a byte for every depth of nested `run`.
 const DEPTHS: i64 = 256;

@@ -6,7 +6,7 @@
 pub(crate) mod client;
 pub(crate) mod holders;
 pub(crate) mod inherited;
-pub(crate) mod lock;
+mod lock;
 mod notice;
 
 use std::os::fd::RawFd;
@@ -18,7 +18,7 @@ use self::notice::Posted;
 /// Holds a card until it is dropped. If its process dies first, the card stays held for as long as
 /// any child has inherited its descriptors.
 #[derive(Debug)]
-pub(crate) struct Lease {
+pub struct Lease {
     lock: Lock,
     notice: Option<Posted>,
     /// The process that took it. A forked copy that is dropped must not end its parent's lease.
@@ -26,12 +26,21 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    pub(crate) fn descriptors(&self) -> [RawFd; 2] {
+    /// Returns true if this kernel lets containers see each other's leases.
+    ///
+    /// # Errors
+    /// It fails if this process has run out of descriptors.
+    pub fn is_shared_by_containers() -> std::io::Result<bool> {
+        lock::is_shared_by_containers()
+    }
+
+    /// Returns the descriptors of its locks. A child that inherits them keeps the card leased too.
+    pub fn descriptors(&self) -> [RawFd; 2] {
         self.lock.descriptors()
     }
 
     /// Ends the lease, also for every process that has a copy of its descriptors.
-    pub(crate) fn release(&self) {
+    pub fn release(&self) {
         self.lock.release();
         if let Some(notice) = &self.notice {
             notice.withdraw();
@@ -39,7 +48,7 @@ impl Lease {
     }
 
     /// Names this process as the holder, in place of the one that took the lease.
-    pub(crate) fn adopt(&mut self) {
+    pub fn adopt(&mut self) {
         self.owner = process::id();
         if let Some(Posted { mut notice, .. }) = self.notice.take() {
             notice.ticket.pid = self.owner;

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,21 +10,18 @@ use crate::backend::order;
 use crate::binary::Binary;
 use crate::binary::in_memory::InMemory;
 use crate::config::Config;
-use crate::device::inventory::Inventory;
-use crate::device::{boot_image, selector};
-use crate::error::{Error, Problem};
+use crate::device::{self, Inventory, selector};
+use crate::error::Error;
+use crate::lease::holders;
 use crate::plan::choice::Plan;
 use crate::plan::choose::Planner;
-use crate::plan::demand::Demand;
-use crate::plan::drift::{self, Drift};
 use crate::plan::policy::{Leasing, Policy};
+use crate::plan::{Demand, Drift, drift};
 use crate::scan::damaged::Damaged;
-use crate::scan::search::Search;
-use crate::scan::{Progress, Scan};
-use crate::text;
+use crate::scan::{Progress, Scan, Search};
 
 /// How long a download may take by default. An AFI, which is the slowest, takes tens of seconds.
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
+pub const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What the user asks for. The methods of `Request` describe each field.
 #[derive(Debug, Clone, Default)]
@@ -49,28 +45,26 @@ pub(crate) struct Query {
 #[derive(Clone)]
 pub(crate) struct Interrupt(pub Arc<dyn Fn() -> bool + Send + Sync>);
 
-// A request could be used across `catch_unwind` while it held a plain function, and still can.
-impl RefUnwindSafe for Interrupt {}
-impl UnwindSafe for Interrupt {}
-
 impl fmt::Debug for Interrupt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Interrupt")
     }
 }
 
-pub(crate) struct Candidates {
-    pub query: Query,
-    pub policy: Policy,
-    pub config: Config,
+/// The binaries that a request has found, before any device is chosen.
+pub struct Candidates {
+    pub(super) query: Query,
+    pub(super) policy: Policy,
+    pub(super) config: Config,
+    /// The binaries, and the problems that were met on the way.
     pub scan: Scan,
     /// Why the list of devices may not be what was expected.
-    pub device_warnings: Vec<Problem>,
+    pub device_warnings: Vec<Error>,
     demand: Demand,
 }
 
 impl Candidates {
-    pub(crate) fn scan(
+    pub(super) fn new(
         mut query: Query,
         mut policy: Policy,
         mut config: Config,
@@ -110,16 +104,15 @@ impl Candidates {
         if query.in_memory.is_empty() || !search.paths.is_empty() {
             search = search.with_config(config);
         }
-        search.skips_details = !policy.describes_all;
         let mut scan = search.read(progress)?.fail_on_named_problem()?;
-        boot_image::compare(&mut scan.binaries, &self.list_devices().devices);
+        device::compare_boot_images(&mut scan.binaries, &self.list_devices().devices);
         for (name, bytes) in &query.in_memory {
             let binary = Binary::from_bytes(name, &bytes.0)?;
             scan.binaries.push(Binary { in_memory: Some(bytes.clone()), ..binary });
         }
         if !scan.missing_designs.is_empty() && scan.binaries.is_empty() {
-            let causes = scan.missing_designs.iter().chain(scan.problems.iter().take(3));
-            return Err(Error::NoFit(text::join(causes, "\n")));
+            let missing = Error::no_fit("").with_causes(scan.missing_designs);
+            return Err(missing.with_notes(scan.problems));
         }
         scan.warnings.append(&mut scan.missing_designs);
         if policy.needs_file {
@@ -153,13 +146,22 @@ impl Candidates {
                     && now.kernel_names().eq(gone.kernel_names())
             };
             if !scan.binaries.iter().any(is_successor) {
-                let problem = Problem::new(&gone.path, "it was removed while this job waited")
-                    .fix("start the job again when its build has finished");
+                let problem = Error::input(&gone.path, "it was removed while this job waited")
+                    .with_fix("start the job again when its build has finished");
                 scan.problems.push(problem.clone());
                 scan.damaged.push(Damaged::new(problem, Some(gone.description.clone())));
             }
         }
         Ok(fresh)
+    }
+
+    /// Returns the selected devices as they are now, with the jobs that hold them.
+    pub fn devices(&self) -> Inventory {
+        let mut inventory = self.list_devices();
+        if self.query.inventory.is_none() {
+            holders::mark(&mut inventory.devices, self.config.root());
+        }
+        inventory
     }
 
     /// Returns the selected devices as they are now. One that has left the bus is missing.
@@ -181,7 +183,7 @@ impl Candidates {
 
     /// Returns what went wrong in finding the devices and the binaries. One of these may be the very
     /// reason that nothing fits.
-    pub(crate) fn problems(&self) -> impl Iterator<Item = &Problem> {
+    pub fn problems(&self) -> impl Iterator<Item = &Error> {
         self.device_warnings.iter().chain(&self.scan.problems)
     }
 
@@ -191,13 +193,13 @@ impl Candidates {
         for binary in plan.favourites.iter().map(|&index| &self.scan.binaries[index]) {
             chosen.extend(binary.kernel_names().map(|name| (name, binary)));
         }
-        drift::find(chosen, &self.demand)
+        drift::drifts(chosen, &self.demand)
     }
 }
 
 fn this_host(config: &Config, policy: &Policy, selects_by_index: bool) -> Inventory {
     let mut inventory = Inventory::present(config, policy.program_folder.as_deref());
-    if policy.needs_index || selects_by_index {
+    if policy.is_for_job || selects_by_index {
         order::set_indexes(config.root(), &mut inventory.devices);
     }
     inventory

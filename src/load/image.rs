@@ -6,15 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use xclbin::{Description, Source};
+
 use crate::binary::Binary;
-use crate::binary::file::FileSource;
-use crate::error::Problem;
+use crate::binary::file::{self, FileSource};
+use crate::error::Error;
 use crate::os::sealed::Sealed;
 use crate::{archive, limits, os};
-use xclbin::Source;
-
-use crate::binary::file;
-use xclbin::Description;
 
 /// A sealed copy of a binary, and the description of those very bytes.
 #[derive(Clone)]
@@ -24,20 +22,20 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    pub(crate) fn read(scanned: &Binary) -> Result<Self, Problem> {
+    pub(crate) fn read(scanned: &Binary) -> Result<Self, Error> {
         let within_limit = limits::IMAGE.check(scanned.size);
         within_limit.map_err(|exceeded| file::explain(&scanned.path, exceeded.into()))?;
         let bytes = match (&scanned.archive, &scanned.in_memory) {
             (Some(archive), _) => unpack(scanned, archive)?,
             (_, Some(bytes)) => Sealed::copy(bytes.0.take(scanned.size))
-                .map_err(|error| Problem::io(&scanned.path, &error))?,
+                .map_err(|error| Error::io(&scanned.path, &error))?,
             (None, None) => copy(scanned)?,
         };
         Ok(Self { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) })
     }
 }
 
-fn copy(scanned: &Binary) -> Result<Sealed, Problem> {
+fn copy(scanned: &Binary) -> Result<Sealed, Error> {
     let stamp = |file: &Metadata| (file.len(), file.mtime(), file.mtime_nsec());
     let unless_changed = || {
         let (path, start) = scanned.location();
@@ -47,11 +45,11 @@ fn copy(scanned: &Binary) -> Result<Sealed, Problem> {
         let bytes = Sealed::copy((&file).take(scanned.size))?;
         Ok((stamp(&before) == stamp(&file.metadata()?)).then_some(bytes))
     };
-    let bytes = unless_changed().map_err(|error| Problem::io(&scanned.path, &error))?;
+    let bytes = unless_changed().map_err(|error| Error::io(&scanned.path, &error))?;
     bytes.ok_or_else(|| changed(scanned))
 }
 
-fn unpack(scanned: &Binary, archive: &Path) -> Result<Sealed, Problem> {
+fn unpack(scanned: &Binary, archive: &Path) -> Result<Sealed, Error> {
     archive::read_one(archive, &scanned.path, |stream| {
         let bytes = Sealed::copy(stream.take(scanned.size))?;
         // A zip checks a member's checksum at its end.
@@ -62,17 +60,17 @@ fn unpack(scanned: &Binary, archive: &Path) -> Result<Sealed, Problem> {
 }
 
 /// Returns a binary with all its details, unless its file has changed since the scan.
-pub(crate) fn read_again(scanned: &Binary) -> Result<Binary, Problem> {
+pub(crate) fn read_again(scanned: &Binary) -> Result<Binary, Error> {
     if scanned.archive.is_some() || scanned.in_memory.is_some() {
         return Ok(scanned.clone());
     }
-    let unreadable = |error| Problem::io(&scanned.path, &error);
+    let unreadable = |error| Error::io(&scanned.path, &error);
     let (path, start) = scanned.location();
     let file = os::open(path).map_err(unreadable)?;
     confirm(scanned, &FileSource::new(&file, start).map_err(unreadable)?)
 }
 
-fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Problem> {
+fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Error> {
     let header =
         |of: &Description| (of.uuid, of.size, of.built, of.rom_timestamp, of.image.clone());
     match xclbin::describe(source) {
@@ -95,7 +93,7 @@ fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Problem> {
     }
 }
 
-fn changed(binary: &Binary) -> Problem {
-    Problem::new(&binary.path, "the file changed after it was matched, so it was not used")
-        .fix("try again when the build or copy has finished")
+fn changed(binary: &Binary) -> Error {
+    Error::input(&binary.path, "the file changed after it was matched, so it was not used")
+        .with_fix("try again when the build or copy has finished")
 }

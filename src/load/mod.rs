@@ -1,24 +1,34 @@
 //! Loading, as stages that can each be made only from the one before:
 //!
 //! ```text
-//! Query ─ scan ─▶ Candidates ─ reserve ─▶ Reserved ─ program ─▶ Programmed
+//! Request ─ scan ─▶ Candidates ─ reserve ─▶ Reserved ─ program ─▶ Programmed
 //! ```
 //!
-//! `find`, `load`, `run` and the library differ in the `Policy` that they pass, and in the stage
-//! that they ask for.
+//! A host program needs only [`Request`] and its [`Cards`]. [`Candidates`] is for a program that loads
+//! cards for others, as the command does.
 
-pub(crate) mod candidates;
-pub(crate) mod card;
-pub(crate) mod error;
-pub(crate) mod image;
-pub(crate) mod loaded;
-#[cfg(feature = "xrt")]
-pub(crate) mod native_card;
-pub(crate) mod program;
-pub(crate) mod request;
-pub(crate) mod reserve;
-pub(crate) mod reserved;
-pub(crate) mod retry;
-#[cfg(feature = "cli")]
-pub(crate) mod rollout;
+mod candidates;
+mod card;
+mod handles;
+mod handover;
+mod image;
+mod program;
+mod request;
+mod reserve;
+mod reserved;
+mod retry;
+mod rollout;
 mod switch;
+
+pub use self::candidates::{Candidates, TIMEOUT};
+pub use self::card::{Card, Cards, Unit};
+#[cfg(feature = "xrt")]
+pub use self::handles::Native;
+pub use self::handles::OpenCl;
+pub use self::handover::Handover;
+pub use self::request::{Purpose, Request};
+pub use self::reserved::Selection;
+pub use self::rollout::{Load, Outcome, Rollout};
+pub use crate::backend::{Download, Refusal, Step};
+pub use crate::lease::Lease;
+pub use crate::lease::inherited::Grant;

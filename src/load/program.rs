@@ -4,7 +4,6 @@
 //! sends them to, and what that card reports afterwards.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::rc::Rc;
 use std::slice;
 use std::sync::{Arc, Mutex};
 
@@ -16,9 +15,8 @@ use crate::backend::cause::Cause;
 use crate::backend::{Backend, Download, Fault, order};
 use crate::binary::Binary;
 use crate::config::Config;
-use crate::device::inventory::Inventory;
-use crate::device::state::State;
-use crate::device::{Device, xocl, zocl};
+use crate::device::{Device, Inventory, State, xocl, zocl};
+use crate::error::Error;
 use crate::matching::{self, Verdict};
 use crate::os;
 use crate::os::sealed::Sealed;
@@ -104,12 +102,16 @@ impl<Handles> Programmed<Handles> {
             Some((device, binary, outcome.as_ref().err()?))
         })
     }
+
+    pub(crate) fn errors(&self) -> Vec<Error> {
+        self.failures().map(|(device, _, cause)| cause.error().on_device(&device.id)).collect()
+    }
 }
 
 /// Switches each board that needs another app, and puts it in the reservation as it is afterwards.
 /// Gives the cause for each choice whose board was not switched.
 fn switch_apps(reserved: &mut Reserved) -> HashMap<usize, Cause> {
-    let candidates = Rc::clone(&reserved.candidates);
+    let candidates = Arc::clone(&reserved.candidates);
     let Candidates { config, query, .. } = &*candidates;
     let mut failures = HashMap::new();
     for (place, choice) in reserved.choices().to_vec().into_iter().enumerate() {

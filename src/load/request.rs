@@ -1,33 +1,40 @@
 //! The library's way into loading: "give me these kernels from these folders".
 
-use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
-use std::path::Path;
-use std::rc::Rc;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::candidates::{Candidates, Interrupt, Query, TIMEOUT};
 use super::card::{Card, Cards};
-use super::error::{Failure, LoadError};
-use super::loaded::{Loaded, Selection};
+use super::handles::OpenCl;
 use super::program::{Programmed, Ready};
 use super::reserve::Reserver;
-use super::reserved::Reserved;
-use super::retry::Observer;
+use super::reserved::{Reserved, Selection};
 use super::{image, retry};
-use crate::backend::native::Native;
-use crate::backend::opencl::OpenCl;
+use crate::backend::native::ByHost;
+use crate::backend::opencl::InProcess;
 use crate::backend::{Backend, Download, Refusal};
-use crate::binary::Binary;
 use crate::binary::in_memory::InMemory;
 use crate::config::Config;
-use crate::device::Device;
-use crate::device::inventory::Inventory;
-use crate::error::{Error, Problem};
-use crate::plan::choice::Choice;
+use crate::device::Inventory;
+use crate::error::{Error, ErrorKind};
 use crate::plan::policy::{Leasing, Policy};
-use crate::scan::Progress;
+use crate::scan::{Progress, Search};
+
+/// What the binaries of a request are found for.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Purpose {
+    /// For [`Candidates::select`].
+    Selection,
+    /// For [`Candidates::roll_out`].
+    Rollout,
+    /// For [`Candidates::roll_out`], which then only makes its plan.
+    DryRun,
+    /// For [`Candidates::hand_over`], to a program that lies in this folder.
+    Job(Option<PathBuf>),
+}
 
 /// The kernels that a host program wants, and where to look for them.
 #[derive(Debug, Clone)]
@@ -35,7 +42,6 @@ use crate::scan::Progress;
 pub struct Request {
     query: Query,
     one_device: bool,
-    switches_app: bool,
     takes_leases: bool,
     config: Option<Config>,
 }
@@ -51,8 +57,12 @@ impl Request {
     /// Asks for whatever kernels the binaries hold. A device is served only where all that fit it
     /// hold the same ones, as with one named file.
     pub fn any_kernel() -> Self {
-        let query = Query { timeout: TIMEOUT, ..Query::default() };
-        Self { query, one_device: false, switches_app: false, takes_leases: true, config: None }
+        let query = Query {
+            search: Search::default().details(false),
+            timeout: TIMEOUT,
+            ..Query::default()
+        };
+        Self { query, one_device: false, takes_leases: true, config: None }
     }
 
     /// Asks for a further kernel. Kernels in different binaries go to different cards, so that
@@ -69,6 +79,12 @@ impl Request {
         self
     }
 
+    /// Replaces the paths, the exclusions and the designs by those of a search.
+    pub fn search(mut self, search: Search) -> Self {
+        self.query.search = search;
+        self
+    }
+
     /// Adds a binary that is in memory, as from `include_bytes!`. `name` stands for its path. The
     /// usual search paths are then left alone. Such a binary has no companions.
     pub fn bytes(mut self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Self {
@@ -76,19 +92,19 @@ impl Request {
         self
     }
 
-    /// As [`Search::exclude`](crate::Search::exclude).
+    /// As [`Search::exclude`].
     pub fn exclude(mut self, pattern: impl Into<String>) -> Self {
         self.query.search = self.query.search.exclude(pattern);
         self
     }
 
-    /// As [`Search::archives`](crate::Search::archives).
+    /// As [`Search::archives`].
     pub fn archives(mut self, archives: bool) -> Self {
         self.query.search = self.query.search.archives(archives);
         self
     }
 
-    /// As [`Search::design`](crate::Search::design). A design must be named where binaries with
+    /// As [`Search::design`]. A design must be named where binaries with
     /// different code share a toolchain's fixed kernel name, such as `MLIR_AIE`.
     pub fn design(mut self, pattern: impl Into<String>) -> Self {
         self.query.search = self.query.search.design(pattern);
@@ -132,7 +148,7 @@ impl Request {
     /// `dfx-mgr-client`, which usually needs root. The process must not have used XRT before.
     /// [`Request::select`] never switches.
     pub fn switch_app(mut self, switch_app: bool) -> Self {
-        self.switches_app = switch_app;
+        self.query.switch_app = switch_app;
         self
     }
 
@@ -157,16 +173,8 @@ impl Request {
     }
 
     /// Sets a function that is asked several times a second during a wait, on the calling thread.
-    /// Once it gives `true`, the call ends with [`Error::Interrupted`].
-    pub fn interrupt(self, is_interrupted: fn() -> bool) -> Self {
-        self.interrupt_with(is_interrupted)
-    }
-
-    /// Like [`Request::interrupt`], with a closure.
-    pub fn interrupt_with(
-        mut self,
-        is_interrupted: impl Fn() -> bool + Send + Sync + 'static,
-    ) -> Self {
+    /// Once it gives `true`, the call ends with [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
+    pub fn interrupt(mut self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         self.query.interrupt = Some(Interrupt(Arc::new(is_interrupted)));
         self
     }
@@ -187,31 +195,20 @@ impl Request {
     /// the binary from its path. The list is never empty.
     ///
     /// # Errors
-    /// [`Error::NoFit`] with the nearest miss, unless every wanted kernel is served.
+    /// [`ErrorKind::NoFit`](crate::ErrorKind::NoFit) with the nearest miss, unless every wanted kernel is served.
     pub fn select(&self) -> Result<Vec<Selection>, Error> {
-        let policy = Policy { leasing: Leasing::ForChoice, needs_file: true, ..Policy::default() };
-        let reserved = Reserver::new(&self.scan(policy, false)?).reserve().map_err(into_public)?;
-        let warnings = warnings(&reserved);
-        let mut selections = Vec::new();
-        for choice in reserved.choices() {
-            let (device, binary) = reserved.pair(choice);
-            let binary = image::read_again(binary)?;
-            selections.push(selection(&reserved, choice, device.clone(), binary, &warnings));
-        }
-        Ok(selections)
+        self.candidates(Purpose::Selection, &Progress::default())?.select()
     }
 
     /// Chooses, leases and programs the cards, all at once, and confirms from each card that it
     /// holds its binary. It serves Alveo and AWS cards, and edge boards.
     ///
     /// # Errors
-    /// [`Error::NoFit`] as for [`Request::select`]; [`Error::Setup`] for a missing or broken XRT;
-    /// [`Error::Device`] when failed cards leave a wanted kernel unserved. Other failures are in
+    /// [`ErrorKind::NoFit`](crate::ErrorKind::NoFit) as for [`Request::select`]; [`ErrorKind::Setup`](crate::ErrorKind::Setup) for a missing or broken XRT;
+    /// [`ErrorKind::Device`](crate::ErrorKind::Device) when failed cards leave a wanted kernel unserved. Other failures are in
     /// [`Cards::failures`].
     pub fn load(&self) -> Result<Cards, Error> {
-        let loaded =
-            self.load_through(&OpenCl, Policy { only_opencl: true, ..Policy::default() })?;
-        Ok(Cards::new(loaded, Card::new))
+        self.load_through(&InProcess, true, OpenCl::new)
     }
 
     /// Like [`Request::load`], through XRT's native API. It serves cards, edge boards and NPUs.
@@ -219,9 +216,9 @@ impl Request {
     /// # Errors
     /// As for [`Request::load`].
     #[cfg(feature = "xrt")]
-    pub fn load_native(&self) -> Result<Cards<crate::NativeCard>, Error> {
-        let loaded = self.load_with(crate::launch::native::Opened::new)?;
-        Ok(Cards::new(loaded, |leased| super::native_card::NativeCard(Arc::new(leased))))
+    pub fn load_native(&self) -> Result<Cards<super::Native>, Error> {
+        let backend = ByHost(Arc::new(crate::launch::native::Opened::new));
+        self.load_through(&backend, false, super::Native::new)
     }
 
     /// Like [`Request::load`], but `open` makes the calls into XRT, for any kind of device. It runs
@@ -234,95 +231,140 @@ impl Request {
     pub fn load_with<Handles: Send + 'static>(
         &self,
         open: impl Fn(&Download) -> Result<Handles, Refusal> + Send + Sync + 'static,
-    ) -> Result<Loaded<Handles>, Error> {
-        self.load_through(&Native(Arc::new(open)), Policy::default())
+    ) -> Result<Cards<Handles>, Error> {
+        self.load_through(&ByHost(Arc::new(open)), false, |handles, _| handles)
     }
 
-    /// Adds to `policy` what all of the library's calls share. Its `leasing` holds for a request
-    /// that takes no lease.
-    fn scan(&self, policy: Policy, switch_app: bool) -> Result<Rc<Candidates>, Error> {
+    /// Takes only the first step, and finds the binaries. That is for a program that shows the
+    /// progress and the problems of the search, or that loads cards for other programs.
+    ///
+    /// # Errors
+    /// It fails for a named file that cannot be read, and for a selector that names no device.
+    pub fn candidates(
+        &self,
+        purpose: Purpose,
+        progress: &Progress,
+    ) -> Result<Arc<Candidates>, Error> {
+        let mut query = self.query.clone();
+        let for_rollout = Policy {
+            leasing: Leasing::ForDownload,
+            only_opencl: true,
+            is_rollout: true,
+            ..Policy::default()
+        };
+        let policy = match purpose {
+            Purpose::Selection => {
+                query.switch_app = false;
+                Policy { needs_file: true, ..self.policy(Leasing::ForChoice, false) }
+            }
+            Purpose::Rollout => {
+                self.refuse_saved_devices()?;
+                for_rollout
+            }
+            Purpose::DryRun => {
+                query.wait = Duration::ZERO;
+                Policy { only_looks: true, ..for_rollout }
+            }
+            Purpose::Job(program_folder) => {
+                self.refuse_saved_devices()?;
+                query.count = query.count.or(Some(1));
+                let leasing = Leasing::ForUse;
+                Policy {
+                    leasing,
+                    needs_file: true,
+                    is_for_job: true,
+                    program_folder,
+                    ..Policy::default()
+                }
+            }
+        };
+        self.scan(query, policy, progress)
+    }
+
+    /// Returns the policy of a host program. `unleased` holds if the request takes no lease.
+    fn policy(&self, unleased: Leasing, switches_app: bool) -> Policy {
+        Policy {
+            leasing: if self.takes_leases { Leasing::ForUse } else { unleased },
+            // An app is switched only under a lease.
+            only_looks: !self.takes_leases && !switches_app,
+            stays_in_job: true,
+            ..Policy::default()
+        }
+    }
+
+    fn scan(
+        &self,
+        mut query: Query,
+        policy: Policy,
+        progress: &Progress,
+    ) -> Result<Arc<Candidates>, Error> {
         let config = match &self.config {
             Some(config) => config.clone(),
             None => Config::load(None, None)?,
         };
-        let count = if self.one_device { Some(1) } else { self.query.count };
-        let leasing = if self.takes_leases { Leasing::ForUse } else { policy.leasing };
-        // An app is switched only under a lease.
-        let only_looks = !self.takes_leases && !switch_app;
-        let policy = Policy { leasing, only_looks, stays_in_job: true, ..policy };
-        let query = Query { count, switch_app, ..self.query.clone() };
-        Candidates::scan(query, policy, config, &Progress::default()).map(Rc::new)
+        if self.one_device {
+            query.count = Some(1);
+        }
+        Candidates::new(query, policy, config, progress).map(Arc::new)
     }
 
-    fn load_through<B: Backend>(
+    fn refuse_saved_devices(&self) -> Result<(), Error> {
+        match self.query.inventory {
+            Some(_) => {
+                Err(Error::usage("saved devices cannot be loaded; select among them instead"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn load_through<B: Backend, Handles>(
         &self,
         backend: &B,
-        policy: Policy,
-    ) -> Result<Loaded<B::Handles>, Error> {
-        if self.query.inventory.is_some() {
-            let message = "saved devices cannot be loaded; select among them instead";
-            return Err(Error::Usage(message.into()));
-        }
-        let policy = Policy { leasing: Leasing::ForDownload, ..policy };
-        let candidates = self.scan(policy, self.switches_app)?;
-        let Programmed { outcomes, reserved } =
-            retry::load(&candidates, backend, &NeedsKernel).map_err(into_public)?;
-        let warnings = warnings(&reserved);
-
-        let mut devices = Vec::new();
-        let mut failures = Vec::new();
+        only_opencl: bool,
+        wrap: fn(B::Handles, &Selection) -> Handles,
+    ) -> Result<Cards<Handles>, Error> {
+        self.refuse_saved_devices()?;
+        let policy =
+            Policy { only_opencl, ..self.policy(Leasing::ForDownload, self.query.switch_app) };
+        let candidates = self.scan(self.query.clone(), policy, &Progress::default())?;
+        let programmed = retry::load(&candidates, backend, refuse_without_kernel, |_| {})?;
+        let failures = programmed.errors();
+        let Programmed { outcomes, reserved } = programmed;
+        let mut cards = Vec::new();
         for (choice, outcome) in reserved.choices().iter().zip(outcomes) {
-            match outcome {
-                Ok(Ready { handles, device, binary, .. }) => {
-                    devices
-                        .push((handles, selection(&reserved, choice, device, binary, &warnings)));
-                }
-                Err(cause) => failures.push(Failure::new(&reserved.pair(choice).0.id, &cause)),
+            if let Ok(Ready { handles, device, binary, .. }) = outcome {
+                let selection = reserved.selection(choice, &device, binary);
+                cards.push(Card { handles: wrap(handles, &selection), selection });
             }
         }
-        #[allow(deprecated)]
-        Ok(Loaded { devices, failures, warnings })
+        Ok(Cards { cards, failures, warnings: reserved.warnings() })
+    }
+}
+
+impl Candidates {
+    /// Takes the remaining steps of [`Request::select`].
+    ///
+    /// # Errors
+    /// As there.
+    pub fn select(self: &Arc<Self>) -> Result<Vec<Selection>, Error> {
+        let reserved = Reserver::new(self).reserve()?;
+        let mut selections = Vec::new();
+        for choice in reserved.choices() {
+            let (device, binary) = reserved.pair(choice);
+            selections.push(reserved.selection(choice, device, image::read_again(binary)?));
+        }
+        Ok(selections)
     }
 }
 
 /// Refuses a binary that would give the host program no kernel to call.
-struct NeedsKernel;
-
-impl Observer for NeedsKernel {
-    fn reserved(&self, reserved: &Reserved) -> Result<(), LoadError> {
-        for (_, binary) in reserved.choices().iter().map(|choice| reserved.pair(choice)) {
-            if binary.kernel_names().next().is_none() {
-                let problem = Problem::new(&binary.path, "it holds no kernel");
-                return Err(Error::NoFit(problem.to_string()).into());
-            }
-        }
-        Ok(())
-    }
-}
-
-fn into_public(error: LoadError) -> Error {
-    error.into_public(&BTreeSet::new())
-}
-
-/// Returns the call's warnings. Where every device was wanted, they name the busy ones.
-fn warnings(reserved: &Reserved) -> Vec<Problem> {
-    let mut warnings = reserved.warnings();
-    if reserved.candidates.query.count.is_none() {
-        for (device, exclusion) in reserved.held_back() {
-            warnings.push(Problem::plain(format!("{} was left out: {exclusion}", device.id)));
+fn refuse_without_kernel(reserved: &Reserved) -> Result<(), Error> {
+    for (_, binary) in reserved.choices().iter().map(|choice| reserved.pair(choice)) {
+        if binary.kernel_names().next().is_none() {
+            return Err(
+                Error::input(&binary.path, "it holds no kernel").with_kind(ErrorKind::NoFit)
+            );
         }
     }
-    warnings
-}
-
-fn selection(
-    reserved: &Reserved,
-    choice: &Choice,
-    device: Device,
-    binary: Binary,
-    warnings: &[Problem],
-) -> Selection {
-    let reason = choice.reason(&binary, &device, &reserved.candidates.config.catalog);
-    let _lease = reserved.leases.get(&device.id).cloned();
-    Selection { device, binary, reason, warnings: warnings.into(), _lease }
+    Ok(())
 }

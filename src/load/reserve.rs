@@ -4,18 +4,14 @@
 //! sleeps as it is told.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::candidates::Candidates;
-use super::error::LoadError;
 use super::reserved::Reserved;
-use crate::device::Device;
-use crate::device::inventory::Inventory;
-use crate::device::state::State;
-use crate::error::Error;
+use crate::device::{Device, Inventory, State};
+use crate::error::{Error, ErrorKind};
 use crate::launch::storage;
 use crate::lease::Lease;
 use crate::lease::client::{HEARTBEAT, LeaseClient};
@@ -33,8 +29,8 @@ const COPY_PAUSE: Duration = Duration::from_secs(5);
 /// Makes reservations for one query. It keeps its place in the queue from one to the next.
 pub(crate) struct Reserver {
     /// What the job found when it began.
-    first_scan: Rc<Candidates>,
-    candidates: Rc<Candidates>,
+    first_scan: Arc<Candidates>,
+    candidates: Arc<Candidates>,
     /// Whether the job has slept since the binaries were found.
     is_scan_stale: bool,
     /// Why the binaries last could not be used, and since when that has been the reason.
@@ -50,10 +46,10 @@ pub(crate) struct Reserver {
 }
 
 impl Reserver {
-    pub(crate) fn new(candidates: &Rc<Candidates>) -> Self {
+    pub(crate) fn new(candidates: &Arc<Candidates>) -> Self {
         Self {
-            first_scan: Rc::clone(candidates),
-            candidates: Rc::clone(candidates),
+            first_scan: Arc::clone(candidates),
+            candidates: Arc::clone(candidates),
             is_scan_stale: false,
             last_trouble: None,
             client: LeaseClient::new(candidates.config.root(), &candidates.policy),
@@ -64,11 +60,11 @@ impl Reserver {
         }
     }
 
-    pub(crate) fn reserve(&mut self) -> Result<Reserved, LoadError> {
+    pub(crate) fn reserve(&mut self) -> Result<Reserved, Error> {
         let mut leases = HashMap::new();
         loop {
             storage::release_abandoned();
-            let candidates = Rc::clone(&self.candidates);
+            let candidates = Arc::clone(&self.candidates);
             let snapshot = self.snapshot(&leases)?;
             let (allocation, is_taken) =
                 match decide(candidates.planner(), &candidates.policy, &snapshot) {
@@ -100,7 +96,7 @@ impl Reserver {
             let is_in_vain =
                 !reserved.allocation.plan.is_complete() && !reserved.allocation.is_busy;
             if let Some(problem) = reserved.suspect().filter(|_| is_taken) {
-                self.allow_for_copy(Error::from(problem).into())?;
+                self.allow_for_copy(problem)?;
             } else if is_in_vain && reserved.choices().is_empty() && self.may_be_copying(&reserved)
             {
                 self.allow_for_copy(reserved.unserved())?;
@@ -121,10 +117,10 @@ impl Reserver {
         !self.awaited.is_empty() && !reserved.candidates.scan.damaged.is_empty()
     }
 
-    fn rescan(&mut self) -> Result<(), LoadError> {
+    fn rescan(&mut self) -> Result<(), Error> {
         let fresh = match self.first_scan.rescan() {
             Ok(fresh) => fresh,
-            Err(error) => return self.allow_for_copy(error.into()),
+            Err(error) => return self.allow_for_copy(error),
         };
         // A rollout must not leave its first cards with an older build than its last.
         let builds =
@@ -132,15 +128,15 @@ impl Reserver {
         if builds(&fresh) != builds(&self.candidates) {
             self.own_exclusions.retain(|_, cause| !matches!(cause, Exclusion::Done(_)));
         }
-        self.candidates = Rc::new(fresh);
+        self.candidates = Arc::new(fresh);
         self.is_scan_stale = false;
         Ok(())
     }
 
     /// Pauses before another scan, or fails with `trouble` if that is not going away.
-    fn allow_for_copy(&mut self, trouble: LoadError) -> Result<(), LoadError> {
+    fn allow_for_copy(&mut self, trouble: Error) -> Result<(), Error> {
         // The message of a file that is being copied tells its size, and so it keeps changing.
-        let state = format!("{trouble:?}");
+        let state = trouble.to_string();
         self.last_trouble.take_if(|(earlier, _)| *earlier != state);
         let (_, since) = self.last_trouble.get_or_insert((state, Instant::now()));
         if since.elapsed() > COPY_PAUSE || self.awaited.is_empty() || self.time_left().is_zero() {
@@ -148,12 +144,14 @@ impl Reserver {
         }
         thread::sleep(LONGEST_POLL);
         self.is_scan_stale = true;
-        Ok(self.check_interrupt()?)
+        self.check_interrupt()
     }
 
     fn check_interrupt(&self) -> Result<(), Error> {
         match &self.candidates.query.interrupt {
-            Some(is_interrupted) if is_interrupted.0() => Err(Error::Interrupted),
+            Some(is_interrupted) if is_interrupted.0() => {
+                Err(Error::new(ErrorKind::Interrupted, "the wait for a device was interrupted"))
+            }
             _ => Ok(()),
         }
     }
@@ -167,7 +165,7 @@ impl Reserver {
         warnings.retain(|warning| !self.candidates.device_warnings.contains(warning));
         if let Some(problem) = warnings.pop() {
             // The first look went well, so this process has run out of something since.
-            return Err(Error::Setup(problem.to_string()));
+            return Err(problem.with_kind(ErrorKind::Setup));
         }
         let mut own_exclusions = self.own_exclusions.clone();
         if !self.awaited.is_empty() {
@@ -278,7 +276,7 @@ impl Reserver {
 fn refuse_drift(candidates: &Candidates, allocation: &Allocation) -> Result<(), Error> {
     for drift in candidates.drifts(&allocation.plan) {
         if let Some(refusal) = drift.refusal(candidates.planner().demand) {
-            return Err(Error::Usage(refusal));
+            return Err(refusal);
         }
     }
     Ok(())

@@ -1,26 +1,40 @@
 //! The second stage: devices that are chosen and leased.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::candidates::Candidates;
-use super::error::LoadError;
 use crate::binary::Binary;
 use crate::companion::Companion;
 use crate::device::Device;
-use crate::error::Problem;
+use crate::error::{Error, ErrorKind};
 use crate::lease::Lease;
 use crate::plan::choice::Choice;
 use crate::plan::decide::Allocation;
-use crate::plan::drift::Drift;
-use crate::plan::shortfall::Shortfall;
 use crate::plan::standing::Exclusion;
-use crate::plan::suspects;
+use crate::plan::{Drift, shortfall, suspects};
+use crate::text;
+
+/// A binary that was chosen for a device. The device stays leased while this or a clone of it lives.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The device. Its `id` is the PCI address that `xrt::device` takes.
+    pub device: Device,
+    /// The binary, with its `path`.
+    pub binary: Binary,
+    /// Why it fits, and why it was preferred where there was a choice.
+    pub reason: String,
+    /// What a person should be told, if there was a choice, a guess or a switch of apps.
+    pub remark: Option<String>,
+    /// The warnings of the call that made it.
+    pub warnings: Vec<Error>,
+    pub(super) _lease: Option<Arc<Lease>>,
+}
 
 pub(crate) struct Reserved {
     /// The scan that the choices were made from. After a wait it is a new one.
-    pub candidates: Rc<Candidates>,
+    pub candidates: Arc<Candidates>,
     /// All the selected devices, as they were read with the leases held.
     pub devices: Vec<Device>,
     pub allocation: Allocation,
@@ -46,30 +60,39 @@ impl Reserved {
     }
 
     /// Returns what a rollout leaves undone.
-    pub(crate) fn shortfall(&self) -> Option<LoadError> {
-        let plan = &self.allocation.plan;
-        if plan.is_complete() && plan.held_back.is_empty() {
-            return None;
+    pub(super) fn shortfall(&self) -> Option<Error> {
+        if !self.allocation.plan.is_complete() {
+            return Some(self.unserved());
         }
-        Some(self.unserved())
+        let cards = self.held_back().count();
+        let mut lines = vec![format!("{} could not be loaded now", text::count(cards, "card"))];
+        lines.extend(self.held_back().map(|(device, why)| format!("  {}: {why}", device.id)));
+        let error = Error::of_lines(ErrorKind::NoFit, lines);
+        let is_busy = self.held_back().all(|(_, exclusion)| exclusion.is_busy());
+        (cards > 0).then(|| if is_busy { error.into_busy() } else { error })
     }
 
-    pub(super) fn unserved(&self) -> LoadError {
+    pub(super) fn unserved(&self) -> Error {
         let Self { candidates, devices, allocation, .. } = self;
-        let is_busy = if allocation.plan.is_complete() {
-            self.held_back().all(|(_, exclusion)| exclusion.is_busy())
-        } else {
-            allocation.is_busy
-        };
-        LoadError::Unserved {
-            shortfall: Box::new(Shortfall::new(candidates.planner(), devices, allocation)),
-            is_busy,
-            notes: candidates.problems().cloned().collect(),
+        let error = shortfall::of_plan(candidates.planner(), devices, allocation);
+        let error = error.with_notes(candidates.problems().cloned());
+        if allocation.is_busy { error.into_busy() } else { error }
+    }
+
+    /// Returns a choice in its public form. `binary` is its description as it was last read.
+    pub(super) fn selection(&self, choice: &Choice, device: &Device, binary: Binary) -> Selection {
+        Selection {
+            reason: choice.reason(&binary, device, &self.candidates.config.catalog),
+            remark: choice.remark(),
+            warnings: self.warnings(),
+            _lease: self.leases.get(&device.id).cloned(),
+            device: device.clone(),
+            binary,
         }
     }
 
     /// Returns the problem of a damaged file that may be the wanted build.
-    pub(super) fn suspect(&self) -> Option<Problem> {
+    pub(super) fn suspect(&self) -> Option<Error> {
         let Self { candidates, devices, allocation, .. } = self;
         let Allocation { plan, standings, .. } = allocation;
         suspects::first(&candidates.scan.damaged, candidates.planner(), plan, devices, standings)
@@ -77,9 +100,9 @@ impl Reserved {
 
     /// Returns the doubts about the chosen binaries: renamed arguments, and companions that do not
     /// go with them.
-    pub(crate) fn doubts(&self) -> Vec<Problem> {
+    pub(crate) fn doubts(&self) -> Vec<Error> {
         let drifts = self.candidates.drifts(&self.allocation.plan);
-        let mut doubts: Vec<Problem> = drifts.iter().map(Drift::warning).collect();
+        let mut doubts: Vec<Error> = drifts.iter().map(Drift::warning).collect();
         for choice in self.choices() {
             doubts.extend(self.pair(choice).1.companions.iter().filter_map(Companion::problem));
         }
@@ -88,8 +111,15 @@ impl Reserved {
     }
 
     /// Returns all that the caller should know of, although it did not stop the call.
-    pub(crate) fn warnings(&self) -> Vec<Problem> {
+    pub(crate) fn warnings(&self) -> Vec<Error> {
         let of_scan = self.candidates.problems().chain(&self.candidates.scan.warnings);
-        of_scan.cloned().chain(self.doubts()).collect()
+        let mut warnings: Vec<Error> = of_scan.cloned().chain(self.doubts()).collect();
+        if self.candidates.query.count.is_none() {
+            for (device, exclusion) in self.held_back() {
+                let message = format!("{} was left out: {exclusion}", device.id);
+                warnings.push(Error::new(ErrorKind::Busy, message));
+            }
+        }
+        warnings
     }
 }

@@ -15,13 +15,12 @@ use uuid::Uuid;
 
 use crate::backend::cause::Cause;
 use crate::config::Config;
-use crate::device::edge;
-use crate::device::state::State;
-use crate::device::{Device, zocl};
-use crate::error::Problem;
+use crate::device::{Device, State, edge, zocl};
+use crate::error::Error;
+use crate::os;
 use crate::os::signals::{self, HeldSignals};
 use crate::plan::choice::Switch;
-use crate::{os, text};
+use crate::text;
 
 const CLIENT: &str = "dfx-mgr-client";
 /// How long the device tree, zocl and udev may take to follow the client.
@@ -51,8 +50,10 @@ fn check_may_unload(board: &Device, config: &Config) -> Result<(), Cause> {
     let node = board.node.as_ref().map(|node| os::under(config.root(), node));
     let users = node.map(|node| os::processes_with_open(&node)).unwrap_or_default();
     if users.contains(&std::process::id()) {
-        let problem = Problem::plain("this process has opened the board, and XRT keeps it open");
-        return Err(Cause::Switch(problem.fix("switch the app before the process first uses XRT")));
+        let problem = Error::of_device("this process has opened the board, and XRT keeps it open");
+        return Err(Cause::Switch(
+            problem.with_fix("switch the app before the process first uses XRT"),
+        ));
     }
     if !users.is_empty() {
         return Err(Cause::Opened(users));
@@ -64,14 +65,15 @@ fn check_may_unload(board: &Device, config: &Config) -> Result<(), Cause> {
             text::abridged_list(uncertain, 4)
         );
         return Err(Cause::Switch(
-            Problem::plain(message).fix(format!("run `{}` first", edge::unload_command(board))),
+            Error::of_device(message)
+                .with_fix(format!("run `{}` first", edge::unload_command(board))),
         ));
     }
     // The client knows no sysroot, and would switch the board that this process runs on.
     let real = zocl::list(Path::new("/"), &config.catalog);
     if real.first().is_some_and(|real| real.firmware != board.firmware) {
-        let problem = Problem::plain("this board runs other firmware than was matched");
-        return Err(Cause::Switch(problem.fix("try again, with no sysroot of another board")));
+        let problem = Error::of_device("this board runs other firmware than was matched");
+        return Err(Cause::Switch(problem.with_fix("try again, with no sysroot of another board")));
     }
     Ok(())
 }
@@ -86,7 +88,7 @@ struct Manager<'a> {
 }
 
 impl Manager<'_> {
-    fn switch(mut self, switch: &Switch, before: &Device, binary: Uuid) -> Result<Device, Problem> {
+    fn switch(mut self, switch: &Switch, before: &Device, binary: Uuid) -> Result<Device, Error> {
         // A failed unload shows in the load, which dfx-mgr then refuses.
         if let Some(from) = &switch.from {
             self.unload(from, before)?;
@@ -101,13 +103,13 @@ impl Manager<'_> {
         let failure =
             format!("the app {} did not come up ({})", switch.to, self.transcript.join("; "));
         let aftermath = self.restore(switch, before)?;
-        Err(Problem::plain(format!("{failure}; {aftermath}")).fix(
+        Err(Error::of_device(format!("{failure}; {aftermath}")).with_fix(
             "run it as root, with dfx-mgrd running; `journalctl -u dfx-mgr` and `dmesg` have the cause",
         ))
     }
 
     /// Brings back what ran before, and says in words how the board is left.
-    fn restore(&mut self, switch: &Switch, before: &Device) -> Result<String, Problem> {
+    fn restore(&mut self, switch: &Switch, before: &Device) -> Result<String, Error> {
         let is_as_before = |now: &Device| now.firmware == before.firmware && now.app == before.app;
         let now = self.board();
         if now.as_ref().is_some_and(is_as_before) {
@@ -124,7 +126,7 @@ impl Manager<'_> {
         })
     }
 
-    fn unload(&mut self, app: &str, before: &Device) -> Result<(), Problem> {
+    fn unload(&mut self, app: &str, before: &Device) -> Result<(), Error> {
         if self.ask(&["-remove"])? || self.ask(&["-unloadByName", app])? {
             self.wait_until(|now| now.firmware != before.firmware);
         }
@@ -136,7 +138,7 @@ impl Manager<'_> {
         &mut self,
         app: &str,
         is_up: impl Fn(&Device) -> bool,
-    ) -> Result<Option<Device>, Problem> {
+    ) -> Result<Option<Device>, Error> {
         // From 2026.1 the client refuses the older options, and has these second ones instead.
         let is_accepted = self.ask(&["-load", app])? || self.ask(&["-loadByName", app])?;
         Ok(if is_accepted { self.wait_until(is_up) } else { None })
@@ -159,10 +161,10 @@ impl Manager<'_> {
     }
 
     /// Runs the client. Returns true if it exits with 0.
-    fn ask(&mut self, arguments: &[&str]) -> Result<bool, Problem> {
+    fn ask(&mut self, arguments: &[&str]) -> Result<bool, Error> {
         let (has_succeeded, output) = run_client(arguments, self.limit).map_err(|error| {
-            Problem::plain(format!("cannot run {CLIENT}: {error}"))
-                .fix("install dfx-mgr, and have its client on PATH")
+            Error::of_device(format!("cannot run {CLIENT}: {error}"))
+                .with_fix("install dfx-mgr, and have its client on PATH")
         })?;
         let line = output.lines().find(|line| !line.trim().is_empty()).unwrap_or("no output");
         self.transcript.push(format!("`{CLIENT} {}`: {:.200}", arguments.join(" "), line.trim()));

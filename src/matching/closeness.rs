@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
+use xclbin::Target;
+
 use super::Verdict;
 use super::findings::Fit;
 use crate::binary::Binary;
 use crate::device::Device;
-use xclbin::Target;
 
 pub(super) fn same_board(binary: &Binary, device: &Device) -> bool {
     match (binary.platform.board(), &device.board) {
@@ -48,7 +49,7 @@ impl Remedy {
 
 /// The greatest is the best fit, or else the miss that takes least to mend.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Closeness {
+pub struct Closeness {
     remedy: Reverse<Remedy>,
     same_board: bool,
     same_target: bool,
@@ -71,7 +72,7 @@ impl Closeness {
     }
 
     /// Returns true if a person might have expected this pair to work.
-    pub(crate) fn is_near(self) -> bool {
+    pub fn is_near(self) -> bool {
         self.remedy.0 != Remedy::Rebuild || self.same_board
     }
 }

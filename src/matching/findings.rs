@@ -10,7 +10,8 @@ use crate::text;
 
 /// A verdict without its messages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Fit {
+pub struct Fit {
+    /// The worst verdict of any rule.
     pub verdict: Verdict,
     /// Whether something stands in the way that `--force` does not lift. It can, even under
     /// `unknown`.

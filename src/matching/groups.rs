@@ -7,10 +7,10 @@ use super::decide;
 use super::findings::Fit;
 use crate::binary::Binary;
 use crate::catalog::Catalog;
-use crate::device::Device;
-use crate::device::state::State;
+use crate::device::{Device, State};
 
-pub(crate) struct Groups<'a> {
+/// Devices in groups that the rules cannot tell apart, so that each group is judged once.
+pub struct Groups<'a> {
     /// The members of each group, in the order of the devices.
     pub members: Vec<Vec<&'a Device>>,
     /// For each device, its group.
@@ -18,7 +18,8 @@ pub(crate) struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    pub(crate) fn new(devices: &'a [Device]) -> Self {
+    /// Sorts the devices into groups.
+    pub fn new(devices: &'a [Device]) -> Self {
         let mut known = HashMap::new();
         let mut members: Vec<Vec<&Device>> = Vec::new();
         let mut of_device = Vec::new();

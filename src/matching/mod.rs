@@ -1,26 +1,25 @@
 //! Whether a binary fits a device. The rules read nothing but their arguments.
 
 pub(crate) mod closeness;
+pub mod feature;
 pub(crate) mod findings;
 pub(crate) mod groups;
 mod rules;
 pub(crate) mod survey;
 
 use serde::Serialize;
+use xclbin::{Architecture, Family, Target, spelled_enum};
 
-use self::findings::{Findings, Fit};
+pub use self::closeness::Closeness;
+use self::findings::Findings;
+pub use self::findings::Fit;
+pub use self::groups::Groups;
+pub use self::survey::Survey;
 use crate::binary::Binary;
-use crate::catalog::Catalog;
-use crate::catalog::shell::Shell;
+use crate::catalog::{Catalog, Shell};
 use crate::config::Config;
-use crate::device::Device;
-use crate::error::Problem;
-use xclbin::Architecture;
-use xclbin::Family;
-use xclbin::Target;
-use xclbin::spelled_enum;
-
-use crate::device::boot_image;
+use crate::device::{self, Device};
+use crate::error::Error;
 
 spelled_enum! {
     /// How well a binary fits a device. The greater verdict is the better one.
@@ -122,10 +121,10 @@ pub struct Match {
 
 impl Match {
     /// Returns what stands against the pair, with the fixes.
-    pub(crate) fn objections(&self) -> Vec<Problem> {
+    pub fn objections(&self) -> Vec<Error> {
         let mut objections = Vec::new();
         for reason in self.reasons.iter().filter(|reason| reason.verdict != Verdict::Compatible) {
-            let mut problem = Problem::plain(format!("{}: {}", reason.rule, reason.message));
+            let mut problem = Error::no_fit(format!("{}: {}", reason.rule, reason.message));
             problem.fix.clone_from(&reason.fix);
             objections.push(problem);
         }
@@ -136,11 +135,12 @@ impl Match {
 /// Applies every rule to one binary and one device.
 pub fn judge(binary: &Binary, device: &Device, config: &Config) -> Match {
     let mut binaries = [binary.clone()];
-    boot_image::compare(&mut binaries, std::slice::from_ref(device));
+    device::compare_boot_images(&mut binaries, std::slice::from_ref(device));
     explain(&binaries[0], device, &config.catalog)
 }
 
-pub(crate) fn explain(binary: &Binary, device: &Device, catalog: &Catalog) -> Match {
+/// Like [`judge`], for a caller that has only the catalog.
+pub fn explain(binary: &Binary, device: &Device, catalog: &Catalog) -> Match {
     let mut findings = Findings::explained();
     rules::apply(&rules::Pair { binary, device, catalog }, &mut findings);
     findings.into_match()
@@ -154,14 +154,14 @@ pub(crate) fn decide(binary: &Binary, device: &Device, catalog: &Catalog) -> Fit
 }
 
 /// Returns what keeps a binary off every device.
-pub(crate) fn defect(binary: &Binary) -> Option<Reason> {
+pub fn defect(binary: &Binary) -> Option<Reason> {
     let mut findings = Findings::explained();
     rules::apply_alone(binary, &mut findings);
     findings.into_match().reasons.into_iter().find(|reason| reason.verdict == Verdict::Incompatible)
 }
 
 /// Returns the catalog shell that a binary's identifiers point to.
-pub(crate) fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a Shell> {
+pub fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a Shell> {
     match binary.family {
         Family::Aws => catalog.aws(&binary.platform),
         _ if binary.interface_uuids.is_empty() => catalog.with_timestamp(binary.timestamp()?),
@@ -171,7 +171,7 @@ pub(crate) fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a 
 
 /// The name of what a binary was built for: its NPU's generation, or its shell where that is known,
 /// or else its platform.
-pub(crate) fn built_for<'a>(binary: &'a Binary, catalog: &'a Catalog) -> &'a str {
+pub fn built_for<'a>(binary: &'a Binary, catalog: &'a Catalog) -> &'a str {
     if binary.family == Family::Npu {
         let generation = binary.aie.and_then(|aie| aie.generation);
         return generation.map_or("an NPU of unknown generation", Architecture::models);

@@ -10,33 +10,39 @@ use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
 
-pub(crate) struct Survey<'a> {
+/// How every binary fits every group of devices.
+pub struct Survey<'a> {
+    /// The binaries, whose places in this list the methods take.
     pub binaries: &'a [Binary],
+    /// The devices.
     pub devices: &'a [Device],
+    /// The same devices, in groups.
     pub groups: Groups<'a>,
     /// One row a binary, one column a group.
     fits: Vec<Fit>,
 }
 
 impl<'a> Survey<'a> {
-    pub(crate) fn new(binaries: &'a [Binary], devices: &'a [Device], catalog: &Catalog) -> Self {
+    /// Judges every pair.
+    pub fn new(binaries: &'a [Binary], devices: &'a [Device], catalog: &Catalog) -> Self {
         let groups = Groups::new(devices);
         let fits = binaries.iter().flat_map(|binary| groups.fits(binary, catalog)).collect();
         Self { binaries, devices, groups, fits }
     }
 
     /// Returns how the binary of this index fares on each group.
-    pub(crate) fn row(&self, binary: usize) -> &[Fit] {
+    pub fn row(&self, binary: usize) -> &[Fit] {
         let width = self.groups.members.len();
         &self.fits[binary * width..][..width]
     }
 
-    pub(crate) fn fits_somewhere(&self, binary: usize) -> bool {
+    /// Returns true if the binary at this place fits at least one device.
+    pub fn fits_somewhere(&self, binary: usize) -> bool {
         self.row(binary).iter().any(|fit| fit.verdict == Verdict::Compatible)
     }
 
     /// Returns the group that comes nearest to taking a binary; the first among equals.
-    pub(crate) fn nearest(&self, binary: usize) -> Option<(Closeness, usize)> {
+    pub fn nearest(&self, binary: usize) -> Option<(Closeness, usize)> {
         let closeness = |(group, &fit): (usize, &Fit)| {
             (Closeness::new(&self.binaries[binary], self.groups.members[group][0], fit), group)
         };
@@ -48,7 +54,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Returns a function that counts the binaries that are compatible with any of some devices.
-    pub(crate) fn counter(&self) -> impl Fn(&[&Device]) -> usize {
+    pub fn counter(&self) -> impl Fn(&[&Device]) -> usize {
         let ids = self.devices.iter().map(|device| device.id.as_str());
         let group_of: HashMap<&str, usize> =
             ids.zip(self.groups.of_device.iter().copied()).collect();
@@ -65,7 +71,7 @@ impl<'a> Survey<'a> {
     }
 
     /// For each group of devices and each kernel, the newest binary that is compatible.
-    pub(crate) fn newest_per_kernel(&self) -> impl Iterator<Item = (&'a str, &'a Binary)> {
+    pub fn newest_per_kernel(&self) -> impl Iterator<Item = (&'a str, &'a Binary)> {
         let mut newest = HashMap::<(usize, &str), &Binary>::new();
         for (index, binary) in
             self.binaries.iter().enumerate().filter(|(_, binary)| binary.copy_of.is_none())
@@ -84,7 +90,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Returns the devices that no binary is compatible with, in their order.
-    pub(crate) fn unserved(&self) -> Vec<&'a Device> {
+    pub fn unserved(&self) -> Vec<&'a Device> {
         let is_served = |group: usize| {
             (0..self.binaries.len())
                 .any(|binary| self.row(binary)[group].verdict == Verdict::Compatible)

@@ -132,17 +132,9 @@ impl Drop for Helper {
     }
 }
 
-/// Writes one line, in either direction.
+/// Writes one line.
 pub(crate) fn send(mut channel: &UnixStream, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     channel.write_all(&line)
-}
-
-/// Reads one line, and nothing beyond it, so that a later `poll` still sees the next. It gives
-/// `None` once the other end has gone.
-pub(crate) fn receive<T: DeserializeOwned>(channel: &UnixStream) -> Option<T> {
-    let mut line = String::new();
-    BufReader::with_capacity(1, channel).read_line(&mut line).ok()?;
-    serde_json::from_str(&line).ok()
 }

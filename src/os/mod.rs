@@ -7,7 +7,6 @@ pub(crate) mod signals;
 
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -16,10 +15,11 @@ use std::thread::ScopedJoinHandle;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 use nix::sys::{prctl, statfs};
 use nix::unistd::{self, AccessFlags, Pid};
+
+use crate::text;
 
 /// Opens for reading without waiting, even if the path has just become a pipe or a terminal.
 pub(crate) fn open(path: &Path) -> io::Result<File> {
@@ -63,7 +63,7 @@ pub(crate) fn is_open(path: &Path) -> bool {
 pub(crate) fn processes_with_open(path: &Path) -> Vec<u32> {
     let mut pids = Vec::new();
     for process in children("/proc".as_ref()) {
-        if let Ok(pid) = file_name(&process).parse()
+        if let Ok(pid) = text::file_name(&process).parse()
             && has_open(&process, path)
         {
             pids.push(pid);
@@ -123,11 +123,6 @@ pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
     list(folder).unwrap_or_default()
 }
 
-/// Returns the last part of a path; empty if it is not UTF-8.
-pub(crate) fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
 /// Returns true if a file's extension is one of these, in upper or lower case.
 pub(crate) fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension()
@@ -145,25 +140,9 @@ pub(crate) fn end_with(parent: Pid) -> io::Result<()> {
     if unistd::getppid() == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
 }
 
-/// Ends a forked child, without the exit handlers and the buffers that are its parent's.
-pub(crate) fn exit_at_once() -> ! {
-    // SAFETY: this only ends the process.
-    unsafe { libc::_exit(0) }
-}
-
 pub(crate) fn restore_default(signal: i32) {
     // SAFETY: this installs no handler.
     unsafe { libc::signal(signal, libc::SIG_DFL) };
-}
-
-/// Returns true if this process has CAP_IPC_LOCK, which lifts the limit on locked memory.
-pub(crate) fn may_lock_any_memory() -> bool {
-    const CAP_IPC_LOCK: u64 = 1 << 14;
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let effective = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
-    effective
-        .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-        .is_some_and(|mask| mask & CAP_IPC_LOCK != 0)
 }
 
 /// Returns the number that tells this process's pid namespace from all others, or 0 without /proc.
@@ -175,24 +154,4 @@ pub(crate) fn is_in_hosts_pid_namespace() -> bool {
     /// The kernel gives its first pid namespace this fixed number.
     const FIRST: u32 = 0xefff_fffc;
     matches!(pid_namespace(), 0 | FIRST)
-}
-
-/// Makes a write past `ulimit -f` fail with an error, where it would end this process. Unlike
-/// ignoring the signal, this does not pass on to the programs that the process starts.
-pub(crate) fn survive_file_size_limit() {
-    extern "C" fn do_nothing(_: libc::c_int) {}
-    let handler = do_nothing as *const () as libc::sighandler_t;
-    // SAFETY: a handler that does nothing is safe wherever it runs.
-    unsafe {
-        if libc::signal(libc::SIGXFSZ, handler) == libc::SIG_IGN {
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-        }
-    }
-}
-
-/// Sleeps until either has something to read, or has been closed. Returns true if the first has.
-pub(crate) fn wait_for_either(first: impl AsFd, second: impl AsFd) -> bool {
-    let mut watched = [first.as_fd(), second.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-    let _ = poll(&mut watched, PollTimeout::NONE);
-    watched[0].any() == Some(true)
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 use memmap2::Mmap;
 use nix::errno::Errno;
@@ -49,6 +49,10 @@ impl Sealed {
 
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.map
+    }
+
+    pub(crate) fn duplicate(&self) -> io::Result<OwnedFd> {
+        Ok(self.file.try_clone()?.into())
     }
 
     pub(crate) fn descriptor(&self) -> RawFd {

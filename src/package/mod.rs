@@ -9,13 +9,13 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use serde_json::Value;
+use xclbin::{Format, PlatformName, Reader, ShellUuid};
 
 use crate::archive::{self, Member, Selection};
 use crate::binary::Binary;
 use crate::binary::file::{self, FileSource};
-use crate::error::Problem;
+use crate::error::Error;
 use crate::{limits, os, text};
-use xclbin::{Format, PlatformName, Reader, ShellUuid};
 
 pub(crate) const METADATA_FILE: &str = "partition_metadata.json";
 
@@ -30,14 +30,14 @@ pub(crate) struct Package {
 }
 
 impl Package {
-    pub(crate) fn of_binary(binary: &Binary) -> Result<Self, Problem> {
+    pub(crate) fn of_binary(binary: &Binary) -> Result<Self, Error> {
         let shown = text::path(&binary.path);
         if binary.format != Format::ShellPackage {
-            return Err(Problem::new(
+            return Err(Error::input(
                 &binary.path,
                 "a user binary, not a list of cards or a shell package",
             )
-            .fix(format!(
+            .with_fix(format!(
                 "for a card with the shell that it was built for, give --like {}",
                 text::shell_word(&shown)
             )));
@@ -45,11 +45,11 @@ impl Package {
         let has_uuids = !binary.interface_uuids.is_empty() || binary.logic_uuid.is_some();
         let rom_timestamp = if has_uuids { None } else { binary.timestamp() };
         if !has_uuids && rom_timestamp.is_none() {
-            return Err(Problem::new(
+            return Err(Error::input(
                 &binary.path,
                 "the shell package has neither a UUID nor a ROM timestamp",
             )
-            .fix("give --like and a binary that was built for this shell"));
+            .with_fix("give --like and a binary that was built for this shell"));
         }
         Ok(Self {
             name: binary.platform.clone(),
@@ -94,12 +94,12 @@ impl Package {
 }
 
 /// Returns the shells in a package, or in an archive of packages. `None` for any other file.
-pub(crate) fn read(path: &Path) -> Result<Option<Vec<Package>>, Problem> {
-    let holder = if path.exists() { path } else { archive::holding(path).unwrap_or(path) };
+pub(crate) fn read(path: &Path) -> Result<Option<Vec<Package>>, Error> {
+    let holder = if path.exists() { path } else { archive::archive_of(path).unwrap_or(path) };
     if !holder.is_file() {
         return Ok(None);
     }
-    let unreadable = |error| Problem::io(holder, &error);
+    let unreadable = |error| Error::io(holder, &error);
     let file = os::open(holder).map_err(unreadable)?;
     let mut head = [0; archive::HEAD];
     let length = file.read_at(&mut head, 0).map_err(unreadable)?;
@@ -112,16 +112,16 @@ pub(crate) fn read(path: &Path) -> Result<Option<Vec<Package>>, Problem> {
     } else if archive::is_magic(head) {
         in_archive(holder, &file, path).map(Some)
     } else if head.starts_with(b"\xed\xab\xee\xdb") {
-        Err(Problem::new(path, "an RPM package, which is not read")
-            .fix("give the vendor's .deb, or unpack it with `rpm2cpio FILE | cpio -id` and name its partition.xsabin"))
+        Err(Error::input(path, "an RPM package, which is not read")
+            .with_fix("give the vendor's .deb, or unpack it with `rpm2cpio FILE | cpio -id` and name its partition.xsabin"))
     } else {
         Ok(None)
     }
 }
 
-fn in_archive(path: &Path, file: &File, wanted: &Path) -> Result<Vec<Package>, Problem> {
+fn in_archive(path: &Path, file: &File, wanted: &Path) -> Result<Vec<Package>, Error> {
     let selection = Selection {
-        has_telling_name: |path| os::file_name(path) == METADATA_FILE,
+        has_telling_name: |path| text::file_name(path) == METADATA_FILE,
         ..Selection::of(wanted)
     };
     let mut is_platform = false;
@@ -160,19 +160,19 @@ fn in_archive(path: &Path, file: &File, wanted: &Path) -> Result<Vec<Package>, P
     }
     let fix = "give the shell's deployment package as a .deb or a .tar.gz of them; for a binary \
                in it, use --like";
-    Err(Problem::new(wanted, "the archive holds no .xsabin, .dsabin or partition_metadata.json")
-        .fix(fix))
+    Err(Error::input(wanted, "the archive holds no .xsabin, .dsabin or partition_metadata.json")
+        .with_fix(fix))
 }
 
 /// The outer error is the archive's. A package's own test binaries and firmware are passed over.
-fn in_member(member: &mut Member, archive: &Path) -> io::Result<Option<Result<Package, Problem>>> {
-    if os::file_name(member.path) == METADATA_FILE {
+fn in_member(member: &mut Member, archive: &Path) -> io::Result<Option<Result<Package, Error>>> {
+    if text::file_name(member.path) == METADATA_FILE {
         limits::INVENTORY.check(member.size)?;
         let mut bytes = Vec::new();
         member.stream.take(member.size).read_to_end(&mut bytes)?;
         let json = text::decode(&bytes).and_then(|text| text::json::object(&text));
         let package = json.and_then(|json| Package::of_json(&json["partition_metadata"]));
-        return Ok(Some(package.map_err(|cause| Problem::new(member.path, cause))));
+        return Ok(Some(package.map_err(|cause| Error::input(member.path, cause))));
     }
     if !xclbin::is_magic(member.head) {
         return Ok(None);

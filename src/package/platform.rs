@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::error::Problem;
+use crate::error::Error;
 use crate::os;
 
 pub(super) fn is_file_of_one(path: &Path) -> bool {
@@ -10,7 +10,7 @@ pub(super) fn is_file_of_one(path: &Path) -> bool {
 }
 
 /// Fails for a platform's folder, its `.xpfm` or its `.xsa`.
-pub(crate) fn refuse(path: &Path) -> Result<(), Problem> {
+pub(crate) fn refuse(path: &Path) -> Result<(), Error> {
     let is_platform = if path.is_dir() {
         os::children(path).iter().any(|file| is_file_of_one(file))
     } else {
@@ -19,7 +19,7 @@ pub(crate) fn refuse(path: &Path) -> Result<(), Problem> {
     if is_platform { Err(refusal(path)) } else { Ok(()) }
 }
 
-pub(super) fn refusal(path: &Path) -> Problem {
-    Problem::new(path, "a Vitis platform, from which xclmatch cannot read the shell's identifier")
-        .fix("build any kernel for it, for sw_emu if that is quicker, and give that binary to --like")
+pub(super) fn refusal(path: &Path) -> Error {
+    Error::input(path, "a Vitis platform, from which xclmatch cannot read the shell's identifier")
+        .with_fix("build any kernel for it, for sw_emu if that is quicker, and give that binary to --like")
 }

@@ -8,8 +8,7 @@ use super::signature::KernelSpec;
 use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
-use crate::matching;
-use crate::text;
+use crate::{matching, text};
 
 /// A binary for a device. Both are indexes into what was planned over.
 #[derive(Debug, Clone)]

@@ -12,8 +12,7 @@ use super::standing::{Exclusion, Rank, Standing};
 use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
-use crate::matching::groups::Groups;
-use crate::matching::{self, Verdict};
+use crate::matching::{self, Groups, Verdict};
 
 /// A binary that a device admits.
 #[derive(Clone, Copy)]

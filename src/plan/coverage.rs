@@ -2,32 +2,35 @@
 
 use super::choose::Planner;
 use super::demand::Demand;
-use super::miss::{self, Miss};
+use super::miss;
 use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
-use crate::matching::Verdict;
-use crate::matching::survey::Survey;
+use crate::error::Error;
+use crate::matching::{Survey, Verdict};
 
 /// One kernel, signature or design, and how it fares on each group of devices.
-pub(crate) struct Need<'a> {
+pub struct Need<'a> {
     /// `kernel` or `design`.
     pub kind: &'static str,
     /// As the user wrote it.
     pub name: &'a str,
     /// For each group of the survey, a binary that serves it or else the nearest miss.
-    pub served: Vec<Result<&'a Binary, Miss>>,
+    pub served: Vec<Result<&'a Binary, Error>>,
 }
 
 /// A need that some devices lack.
-pub(crate) struct Gap<'a> {
+pub struct Gap<'a> {
+    /// What is needed.
     pub need: &'a Need<'a>,
+    /// The devices that lack it.
     pub devices: &'a [&'a Device],
-    pub miss: &'a Miss,
+    /// The nearest miss.
+    pub miss: &'a Error,
 }
 
 /// `left_out` are the binaries that hold a wanted kernel with another signature.
-pub(crate) fn needs<'a>(
+pub fn needs<'a>(
     survey: &Survey<'a>,
     left_out: &[Binary],
     demand: &'a Demand,
@@ -65,7 +68,7 @@ fn on_each_group<'a>(
     survey: &Survey<'a>,
     serves: impl Fn(&Binary) -> bool,
     planner: Planner,
-) -> Vec<Result<&'a Binary, Miss>> {
+) -> Vec<Result<&'a Binary, Error>> {
     let mut served = Vec::new();
     for (group, members) in survey.groups.members.iter().enumerate() {
         let fitting = survey.binaries.iter().enumerate().filter(|&(index, binary)| {
@@ -79,7 +82,8 @@ fn on_each_group<'a>(
     served
 }
 
-pub(crate) fn gaps<'a>(needs: &'a [Need<'a>], survey: &'a Survey<'a>) -> Vec<Gap<'a>> {
+/// Returns each need that some group of devices has no binary for.
+pub fn gaps<'a>(needs: &'a [Need<'a>], survey: &'a Survey<'a>) -> Vec<Gap<'a>> {
     let mut gaps = Vec::new();
     for need in needs {
         for (served, devices) in need.served.iter().zip(&survey.groups.members) {
@@ -93,7 +97,7 @@ pub(crate) fn gaps<'a>(needs: &'a [Need<'a>], survey: &'a Survey<'a>) -> Vec<Gap
 
 impl Gap<'_> {
     /// Returns what is lacking where, in one line.
-    pub(crate) fn headline(&self) -> String {
+    pub fn headline(&self) -> String {
         let (shell, Need { kind, name, .. }) = (self.devices[0].shell_label(), self.need);
         let mut ids: Vec<&String> = self.devices.iter().map(|device| &device.id).collect();
         ids.retain(|&id| *id != shell);

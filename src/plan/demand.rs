@@ -4,33 +4,38 @@ use super::signature::KernelSpec;
 use crate::binary::Binary;
 use crate::error::Error;
 use crate::limits;
-use crate::matching::Verdict;
-use crate::matching::findings::Fit;
+use crate::matching::{Fit, Verdict};
 
 /// The wanted kernels that a binary holds, one bit each.
 pub(crate) type Served = u32;
 
+/// The kernels that are wanted.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Demand {
+pub struct Demand {
+    /// Each of them, by its name or its signature.
     pub kernels: Vec<KernelSpec>,
     /// This many devices, with one binary that holds every kernel. `None` is every device.
-    pub count: Option<usize>,
+    pub(crate) count: Option<usize>,
     /// Admit `unknown`.
-    pub force: bool,
+    pub(crate) force: bool,
     /// Among several designs under one kernel name, the one that was built last wins.
-    pub newest: bool,
+    pub(crate) newest: bool,
     /// Admit a binary of an app that an edge board has installed, and does not run.
-    pub switch_app: bool,
+    pub(crate) switch_app: bool,
 }
 
 impl Demand {
     /// These kernels, on every device that is proven to take any of them.
-    pub(crate) fn for_kernels(kernels: &[String]) -> Result<Self, Error> {
-        limits::WANTED_KERNELS
-            .check(kernels.len())
-            .map_err(|exceeded| Error::Usage(exceeded.into()))?;
+    pub fn for_kernels(kernels: &[String]) -> Result<Self, Error> {
+        limits::WANTED_KERNELS.check(kernels.len()).map_err(Error::usage)?;
         let kernels = kernels.iter().map(|spec| spec.parse()).collect::<Result<_, _>>()?;
         Ok(Self { kernels, ..Self::default() })
+    }
+
+    /// Asks for one binary that holds them all.
+    #[must_use]
+    pub fn in_one_binary(self) -> Self {
+        Self { count: Some(1), ..self }
     }
 
     /// Returns true if a pair that fares so may be chosen.
@@ -57,7 +62,7 @@ impl Demand {
     }
 
     /// Returns true if a binary is of any use to it.
-    pub(crate) fn considers(&self, binary: &Binary) -> bool {
+    pub fn considers(&self, binary: &Binary) -> bool {
         let held = self.served_by(binary).count_ones() as usize;
         held == self.kernels.len() || (held > 0 && self.count.is_none())
     }

@@ -4,16 +4,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use xclbin::{Argument, Kernel};
+
 use super::demand::Demand;
 use super::signature::{declared, same_type};
 use crate::binary::Binary;
-use crate::error::Problem;
+use crate::error::{Error, ErrorKind};
 use crate::text;
-use xclbin::Argument;
-use xclbin::Kernel;
 
 /// One kernel, as two binaries declare it.
-pub(crate) struct Drift<'a> {
+pub struct Drift<'a> {
     first: (&'a Path, &'a Kernel),
     other: (&'a Path, &'a Kernel),
     /// The first argument in which they differ.
@@ -21,7 +21,7 @@ pub(crate) struct Drift<'a> {
 }
 
 /// `chosen` are pairs of a kernel's name and a binary.
-pub(crate) fn find<'a>(
+pub fn drifts<'a>(
     chosen: impl IntoIterator<Item = (&'a str, &'a Binary)>,
     demand: &Demand,
 ) -> Vec<Drift<'a>> {
@@ -66,7 +66,7 @@ impl Drift<'_> {
     }
 
     /// Returns the error for it, unless one host program can call both, or has said what it passes.
-    pub(crate) fn refusal(&self, demand: &Demand) -> Option<String> {
+    pub(crate) fn refusal(&self, demand: &Demand) -> Option<Error> {
         let name = &self.first.1.name;
         let is_settled =
             demand.kernels.iter().any(|kernel| kernel.name == *name && kernel.has_signature());
@@ -77,15 +77,13 @@ impl Drift<'_> {
         for (path, kernel) in [&self.first, &self.other] {
             lines.push(format!("  {}: {}", text::path(path), kernel.signature()));
         }
-        lines.push(
-            "fix: rebuild the stale one, or ask for the kernel by the signature that the host \
-             program expects"
-                .into(),
-        );
-        Some(text::lines(lines))
+        Some(Error::of_lines(ErrorKind::Usage, lines).with_fix(
+            "rebuild the stale one, or ask for the kernel by the signature that the host program expects",
+        ))
     }
 
-    pub(crate) fn warning(&self) -> Problem {
+    /// Returns a warning that names the first argument in which the two differ.
+    pub fn warning(&self) -> Error {
         let Self { first: (first_path, first), other: (path, other), index } = self;
         let message = format!(
             "argument {index} of {} is {} here, and {} in {}",
@@ -95,6 +93,6 @@ impl Drift<'_> {
             text::path(first_path)
         );
         let fix = "rebuild the stale one, or ask for the kernel by its signature";
-        Problem::new(path, message).fix(fix)
+        Error::input(path, message).with_fix(fix)
     }
 }

@@ -1,18 +1,20 @@
-//! Who gets what: the choice of binaries, the queue for cards, and the gate of `check`.
+//! Who gets what: the choice of binaries, the queue for cards, and what a release leaves out.
 //!
 //! Nothing here reads a file, looks at a clock or touches a device.
+
+pub use self::coverage::{Gap, Need, gaps, needs};
+pub use self::demand::Demand;
+pub use self::drift::{Drift, drifts};
+pub use self::signature::{KernelSpec, same_type};
 
 pub(crate) mod ambiguity;
 mod assign;
 pub(crate) mod choice;
 pub(crate) mod choose;
-#[cfg(feature = "cli")]
 pub(crate) mod coverage;
 pub(crate) mod decide;
 pub(crate) mod demand;
 pub(crate) mod drift;
-#[cfg(feature = "cli")]
-pub(crate) mod gate;
 pub(crate) mod miss;
 pub(crate) mod policy;
 pub(crate) mod queue;

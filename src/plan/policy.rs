@@ -27,18 +27,14 @@ pub(crate) struct Policy {
     pub only_opencl: bool,
     /// The caller hands on the binary's path, so a binary inside an executable is of no use.
     pub needs_file: bool,
-    /// The caller shows every binary that is found, and so each is read with its details.
-    pub describes_all: bool,
-    /// The caller hands on XRT's index, and among equal devices the lowest index is taken.
-    pub needs_index: bool,
     /// Every device that fits is wanted. Those that are free are taken now, and the others later.
     pub is_rollout: bool,
-    /// After a failed download, another card is sought.
-    pub tries_other_cards: bool,
+    /// The devices are handed on to another program. That program is told XRT's index, and among
+    /// equal devices gets the lowest. A card that fails is replaced by another. Under a `run`, the
+    /// job's devices are leased again, so that nested jobs take turns.
+    pub is_for_job: bool,
     /// Under a `run`, only the devices of that job are chosen.
     pub stays_in_job: bool,
-    /// Under a `run`, the job's devices are leased again, so that nested jobs take turns.
-    pub subleases: bool,
     /// The folder of the program that will use XRT, if that is not this one.
     pub program_folder: Option<PathBuf>,
 }

@@ -1,46 +1,17 @@
 //! Why a plan leaves a device, or a wanted kernel, without anything.
 
-use std::fmt;
-
 use super::ambiguity::Ambiguity;
 use super::choose::Planner;
 use super::decide::Allocation;
 use super::demand::Demand;
-use super::miss::{self, Miss, NearMiss};
+use super::miss;
 use super::standing::{Exclusion, Standing};
 use crate::device::Device;
-use crate::error::Problem;
+use crate::error::{Error, ErrorKind};
 use crate::text;
 
 /// Above this many devices, the rest are left unexplained.
 const LISTED: usize = 8;
-
-/// Why one device gets no binary. Devices that are skipped for the same reason compare as equal.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Skip {
-    Ambiguous(Ambiguity),
-    /// A binary fits, and the device may not be taken.
-    Excluded(Exclusion),
-    NearMiss(NearMiss),
-    NothingWanted,
-}
-
-/// Why a plan does not serve the demand.
-#[derive(Debug, Clone)]
-pub(crate) enum Shortfall {
-    Ambiguous {
-        device: String,
-        ambiguity: Ambiguity,
-    },
-    NothingFits(Miss),
-    /// A rollout has served every kernel, and has had to leave these devices as they were.
-    Left(Vec<(String, Exclusion)>),
-    /// Binaries fit these devices. Each is excluded, or else is free and not enough by itself.
-    Unavailable {
-        demand: Demand,
-        devices: Vec<(String, Option<Exclusion>)>,
-    },
-}
 
 /// Returns true if a binary would go on the device, if nobody else had it.
 fn would_fit(planner: Planner, device: &Device, standing: &Standing) -> bool {
@@ -50,117 +21,73 @@ fn would_fit(planner: Planner, device: &Device, standing: &Standing) -> bool {
     useful.any(|binary| planner.admits(binary, device))
 }
 
-impl Skip {
-    pub(crate) fn new(
-        planner: Planner,
-        devices: &[Device],
-        allocation: &Allocation,
-        index: usize,
-    ) -> Self {
-        let undecided = &allocation.plan.undecided;
-        if let Some((_, ambiguity)) = undecided.iter().find(|(device, _)| *device == index) {
-            return Self::Ambiguous(ambiguity.clone());
-        }
-        let standing = &allocation.standings[index];
-        if let Err(exclusion) = standing
-            && would_fit(planner, &devices[index], standing)
-        {
-            return Self::Excluded(exclusion.clone());
-        }
-        match miss::nearest_miss(planner, &devices[index..=index]) {
-            Some((_, miss)) => Self::NearMiss(miss),
-            None => Self::NothingWanted,
-        }
+/// Returns why one device gets no binary, and whether the binaries are all for other boards.
+pub(crate) fn of_device(
+    planner: Planner,
+    devices: &[Device],
+    allocation: &Allocation,
+    index: usize,
+) -> (Error, bool) {
+    let undecided = &allocation.plan.undecided;
+    if let Some((_, ambiguity)) = undecided.iter().find(|(device, _)| *device == index) {
+        return (Error::no_fit(ambiguity), false);
     }
-
-    /// Returns the causes with their fixes. `device` is left out where it is plain.
-    pub(crate) fn explain(&self, device: Option<&str>) -> Vec<Problem> {
-        match self {
-            Self::NearMiss(miss) => miss.explain(device),
-            Self::Ambiguous(ambiguity) => vec![Problem::plain(ambiguity)],
-            Self::Excluded(exclusion) => vec![Problem::plain(exclusion)],
-            Self::NothingWanted => vec![Problem::plain("no binary holds what is wanted")],
+    let standing = &allocation.standings[index];
+    if let Err(exclusion) = standing
+        && would_fit(planner, &devices[index], standing)
+    {
+        return (Error::no_fit(exclusion), false);
+    }
+    match miss::nearest_pair(planner, &devices[index..=index]) {
+        Some((closeness, binary, device)) => {
+            (miss::explain_pair(planner, binary, device, ""), !closeness.is_near())
         }
+        None => (Error::no_fit("no binary holds what is wanted"), false),
     }
 }
 
-impl Shortfall {
-    pub(crate) fn new(planner: Planner, devices: &[Device], allocation: &Allocation) -> Self {
-        let Allocation { plan, standings, .. } = allocation;
-        let mut question = plan.rival_designs();
-        if question.is_none() && plan.choices.is_empty() {
-            let is_in_the_way = |index: usize| standings[index].is_ok() || !allocation.is_busy;
-            question = plan.undecided.iter().find(|(index, _)| is_in_the_way(*index));
-        }
-        if let Some((index, ambiguity)) = question {
-            let device = devices[*index].id.clone();
-            return Self::Ambiguous { device, ambiguity: ambiguity.clone() };
-        }
-        if plan.is_complete() {
-            let mut left = Vec::new();
-            for &index in &plan.held_back {
-                if let Err(exclusion) = &standings[index] {
-                    left.push((devices[index].id.clone(), exclusion.clone()));
-                }
-            }
-            return Self::Left(left);
-        }
-        let demand = Demand { kernels: plan.unserved.clone(), ..planner.demand.clone() };
-        let planner = Planner { demand: &demand, ..planner };
-        let mut fitting = Vec::new();
-        for (device, standing) in devices.iter().zip(standings) {
-            if fitting.len() < LISTED && would_fit(planner, device, standing) {
-                fitting.push((device.id.clone(), standing.clone().err()));
-            }
-        }
-        if fitting.is_empty() {
-            return Self::NothingFits(miss::nothing_fits(planner, devices));
-        }
-        Self::Unavailable { demand, devices: fitting }
+/// Returns why a plan does not serve the demand.
+pub(crate) fn of_plan(planner: Planner, devices: &[Device], allocation: &Allocation) -> Error {
+    let Allocation { plan, standings, .. } = allocation;
+    let mut question = plan.rival_designs();
+    if question.is_none() && plan.choices.is_empty() {
+        let is_in_the_way = |index: usize| standings[index].is_ok() || !allocation.is_busy;
+        question = plan.undecided.iter().find(|(index, _)| is_in_the_way(*index));
     }
-}
+    if let Some((index, ambiguity)) = question {
+        let error = Error::no_fit(ambiguity).into_question();
+        let is_about_all = matches!(ambiguity, Ambiguity::KernelsAcrossDevices(_));
+        return if is_about_all { error } else { error.on_device(&devices[*index].id) };
+    }
 
-impl fmt::Display for Shortfall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (demand, devices) = match self {
-            Self::NothingFits(miss) => return miss.fmt(f),
-            Self::Ambiguous {
-                ambiguity: ambiguity @ Ambiguity::KernelsAcrossDevices(_), ..
-            } => {
-                return f.write_str(&text::printable(&ambiguity.to_string()));
-            }
-            Self::Ambiguous { device, ambiguity } => {
-                return f.write_str(&text::lines([format!("{device}: {ambiguity}")]));
-            }
-            Self::Left(devices) => {
-                let cards = text::count(devices.len(), "card");
-                let mut lines = vec![format!("{cards} could not be loaded now")];
-                lines.extend(devices.iter().map(|(device, why)| format!("  {device}: {why}")));
-                return f.write_str(&text::lines(lines));
-            }
-            Self::Unavailable { demand, devices } => (demand, devices),
-        };
-        let wanted = match demand.kernels.as_slice() {
-            [] => "these binaries".into(),
-            kernels => text::join(kernels.iter().map(|kernel| &kernel.name), ", "),
-        };
-        let (headline, when_free) = match demand.count {
-            Some(count @ 2..) => (
-                format!("{count} devices that take one binary for {wanted} are not available"),
-                "it is free",
-            ),
-            _ => (
-                format!("no device that fits {wanted} is available"),
-                "it is needed for another wanted kernel",
-            ),
-        };
-        let mut lines = vec![headline];
-        for (device, exclusion) in devices {
-            match exclusion {
-                Some(exclusion) => lines.push(format!("  {device}: {exclusion}")),
-                None => lines.push(format!("  {device}: {when_free}")),
+    let demand = Demand { kernels: plan.unserved.clone(), ..planner.demand.clone() };
+    let planner = Planner { demand: &demand, ..planner };
+    let mut wanted = text::join(demand.kernels.iter().map(|kernel| &kernel.name), ", ");
+    if wanted.is_empty() {
+        wanted = "these binaries".into();
+    }
+    let (headline, when_free) = match demand.count {
+        Some(count @ 2..) => (
+            format!("{count} devices that take one binary for {wanted} are not available"),
+            "it is free",
+        ),
+        _ => (
+            format!("no device that fits {wanted} is available"),
+            "it is needed for another wanted kernel",
+        ),
+    };
+    let mut lines = vec![headline];
+    for (device, standing) in devices.iter().zip(standings) {
+        if lines.len() <= LISTED && would_fit(planner, device, standing) {
+            match standing {
+                Err(exclusion) => lines.push(format!("  {}: {exclusion}", device.id)),
+                Ok(_) => lines.push(format!("  {}: {when_free}", device.id)),
             }
         }
-        f.write_str(&text::lines(lines))
+    }
+    if lines.len() == 1 {
+        miss::nothing_fits(planner, devices)
+    } else {
+        Error::of_lines(ErrorKind::NoFit, lines)
     }
 }

@@ -2,17 +2,16 @@
 
 use std::str::FromStr;
 
+use xclbin::Argument;
+
 use crate::binary::Binary;
 use crate::error::Error;
 use crate::text;
-use xclbin::Argument;
-
-/// The fix for a kernel that departs from the signature.
-pub(crate) const REBUILD: &str = "rebuild the kernel or the host program, so that the two agree";
 
 /// `vadd`, or `vadd(const int* in, int* out, unsigned n)`. Argument names may be left out.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct KernelSpec {
+pub struct KernelSpec {
+    /// The name of the kernel.
     pub name: String,
     /// All of it, as the user wrote it.
     pub written: String,
@@ -105,7 +104,7 @@ pub(crate) fn canonical_type(name: &str) -> String {
 
 /// Returns true if a host that passes one type is served by a kernel that declares the other.
 /// Vitis records every HLS pointer as `void*`, so that stands for any pointer.
-pub(crate) fn same_type(a: &str, b: &str) -> bool {
+pub fn same_type(a: &str, b: &str) -> bool {
     if a.bytes().filter(|&byte| byte != b' ').eq(b.bytes().filter(|&byte| byte != b' ')) {
         return true;
     }
@@ -163,7 +162,7 @@ impl FromStr for KernelSpec {
     fn from_str(spec: &str) -> Result<Self, Error> {
         let invalid = || {
             let spec = text::printable(spec);
-            Error::Usage(format!(
+            Error::usage(format!(
                 "`{spec}` is not a kernel name or a signature such as `vadd(int* in, int size)`"
             ))
         };
@@ -195,7 +194,7 @@ impl KernelSpec {
 
     /// Returns the first argument in which the binary's kernel of this name departs from the
     /// signature.
-    pub(crate) fn difference(&self, binary: &Binary) -> Option<String> {
+    pub fn difference(&self, binary: &Binary) -> Option<String> {
         let expected = self.args.as_ref()?;
         let kernel = binary.kernel(&self.name)?;
         let actual = &kernel.args;

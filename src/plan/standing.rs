@@ -3,12 +3,13 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::demand::Served;
-use crate::device::holder::Holder;
-use crate::device::trouble::OWN_HANDLES;
-use crate::error::Problem;
-use crate::text;
 use xclbin::Family;
+
+use super::demand::Served;
+use crate::device::Holder;
+use crate::device::trouble::OWN_HANDLES;
+use crate::error::Error;
+use crate::text;
 
 pub(crate) type Standing = Result<Rank, Exclusion>;
 
@@ -47,8 +48,8 @@ pub(crate) enum Exclusion {
     /// It has left the bus or gone down since this job began to wait for it.
     Away,
     /// The config has been broken while this job waited, so nobody knows what it bans.
-    BrokenConfig(Problem),
-    Unleasable(Problem),
+    BrokenConfig(Error),
+    Unleasable(Error),
     /// This process runs under a `run` that holds other devices.
     NotInherited,
     /// An earlier round of this rollout has given it a binary that serves these kernels.
@@ -108,10 +109,10 @@ impl fmt::Display for Exclusion {
             Self::Away => f.write_str(
                 "it left the bus or went down during the wait, as in a reset, and has not come back",
             ),
-            Self::BrokenConfig(Problem { path, message, .. }) => {
+            Self::BrokenConfig(Error { path, message, .. }) => {
                 write!(f, "the config may ban it, and is now broken: {}: {message}", text::path(path))
             }
-            Self::Unleasable(Problem { message, fix, .. }) => {
+            Self::Unleasable(Error { message, fix, .. }) => {
                 write!(f, "it cannot be leased: {message}")?;
                 if let Some(fix) = fix {
                     write!(f, "; {fix}")?;

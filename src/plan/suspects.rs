@@ -3,18 +3,16 @@
 //! Taking an older build in its place would run stale code. So a damaged file counts unless what is
 //! left of it shows that it is older, or is for another kernel or another device.
 
+use xclbin::{Description, Family, Target};
+
 use super::choice::Plan;
 use super::choose::Planner;
 use super::standing::Standing;
 use crate::binary::Binary;
 use crate::device::Device;
-use crate::error::Problem;
+use crate::error::Error;
 use crate::scan::damaged::Damaged;
 use crate::text;
-use xclbin::Family;
-use xclbin::Target;
-
-use xclbin::Description;
 
 /// Returns the problem of the first damaged file that might have changed the plan.
 pub(crate) fn first(
@@ -23,7 +21,7 @@ pub(crate) fn first(
     plan: &Plan,
     devices: &[Device],
     standings: &[Standing],
-) -> Option<Problem> {
+) -> Option<Error> {
     for file in damaged.iter().filter(|file| may_hold_wanted_kernel(file, planner)) {
         for choice in &plan.choices {
             let chosen = &planner.binaries[choice.binary];
@@ -51,11 +49,11 @@ pub(crate) fn first(
     None
 }
 
-fn refusal(file: &Damaged, doubt: &str) -> Problem {
-    let Problem { path, message, fix, .. } = &file.problem;
+fn refusal(file: &Damaged, doubt: &str) -> Error {
+    let Error { path, message, fix, .. } = &file.problem;
     let mend = fix.as_deref().unwrap_or("mend it");
-    Problem::new(path, format!("{doubt}, and it cannot be used: {message}"))
-        .fix(format!("{mend}; if it is not wanted, remove it or leave it out with --exclude"))
+    Error::input(path, format!("{doubt}, and it cannot be used: {message}"))
+        .with_fix(format!("{mend}; if it is not wanted, remove it or leave it out with --exclude"))
 }
 
 fn may_hold_wanted_kernel(file: &Damaged, planner: Planner) -> bool {

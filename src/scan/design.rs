@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::found::{Found, Item};
-use crate::error::Problem;
+use crate::error::Error;
 use crate::{archive, limits, text};
 
 pub(super) struct Designs<'a> {
@@ -58,7 +58,7 @@ impl<'a> Designs<'a> {
     }
 
     /// Drops the binaries of other designs. Returns a problem for each pattern that none matches.
-    pub(super) fn keep(&self, found: &mut Vec<Found>) -> Vec<Problem> {
+    pub(super) fn keep(&self, found: &mut Vec<Found>) -> Vec<Error> {
         let mut files = Vec::new();
         let mut matched = BTreeSet::new();
         found.retain_mut(|one| {
@@ -78,7 +78,7 @@ impl<'a> Designs<'a> {
         unmatched.map(|(pattern, _)| self.missing(pattern, &files)).collect()
     }
 
-    fn missing(&self, pattern: &str, files: &[PathBuf]) -> Problem {
+    fn missing(&self, pattern: &str, files: &[PathBuf]) -> Error {
         let names: BTreeSet<String> = files.iter().flat_map(|file| self.names(file)).collect();
         let similar = text::similar(pattern, names.iter().map(String::as_str));
         let hint = if files.is_empty() {
@@ -88,7 +88,7 @@ impl<'a> Designs<'a> {
         } else {
             format!("did you mean {}?", similar.join(" or "))
         };
-        Problem::plain(format!("no binary is of design `{pattern}`; {hint}"))
+        Error::no_fit(format!("no binary is of design `{pattern}`; {hint}"))
     }
 }
 

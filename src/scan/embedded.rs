@@ -2,25 +2,22 @@
 
 use std::path::Path;
 
-use super::impostor;
-use crate::binary::Binary;
-use crate::binary::Embedding;
-use crate::binary::file::FileSource;
-use crate::error::Problem;
-use xclbin::Source;
+use xclbin::{Reader, Source};
 
-use crate::binary::file;
-use xclbin::Reader;
+use super::impostor;
+use crate::binary::file::{self, FileSource};
+use crate::binary::{Binary, Embedding};
+use crate::error::Error;
 
 /// A binary or what is wrong with it, after its offset in the executable.
-type Embedded = (u64, Result<Binary, Problem>);
+type Embedded = (u64, Result<Binary, Error>);
 
 /// Fails if the executable holds no binary.
 pub(super) fn read(
     path: &Path,
     whole: &FileSource,
     reader: &Reader,
-) -> Result<Vec<Embedded>, Problem> {
+) -> Result<Vec<Embedded>, Error> {
     let mut binaries = Vec::new();
     for offset in xclbin::embedded(whole).map_err(|damage| file::explain(path, damage))? {
         let source = FileSource { start: offset, size: whole.size - offset, head: &[], ..*whole };

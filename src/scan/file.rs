@@ -6,22 +6,20 @@ use std::io::{self, BufReader};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
+use goblin::elf::header::ELFMAG;
 use walkdir::WalkDir;
+use xclbin::{Family, Reader};
 
 use super::found::{Found, Identity, Item, Origin};
 use super::members::Archive;
 use super::walk::{Entry, has_binary_name};
 use super::{embedded, impostor};
+use crate::binary::Binary;
 use crate::binary::app::App;
 use crate::binary::file::FileSource;
-use crate::error::Problem;
+use crate::error::Error;
 use crate::exclude::Exclusions;
 use crate::{archive, os, text};
-use goblin::elf::header::ELFMAG;
-use xclbin::Family;
-
-use crate::binary::Binary;
-use xclbin::Reader;
 
 /// Enough for the header, the section table and the `.bit` header of most binaries.
 const HEAD: usize = 2048;
@@ -62,7 +60,7 @@ impl FileReader<'_> {
             let is_gone =
                 matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotSeekable);
             if origin == Origin::Named || !is_gone {
-                let problem = Problem::io(&path, &error);
+                let problem = Error::io(&path, &error);
                 if has_binary_name(&path) {
                     found.push(Found {
                         origin,
@@ -115,7 +113,7 @@ impl FileReader<'_> {
                 .read(self.exclusions)
         } else {
             let cause = format!("{} is no archive", text::path(path));
-            Err(Problem::new(member, cause).fix("check the path"))
+            Err(Error::input(member, cause).with_fix("check the path"))
         };
         match result {
             Ok(inside) => found.extend(inside),
@@ -139,7 +137,7 @@ impl FileReader<'_> {
         let found_at = |place: u64, item: Item| {
             Found::new(origin, Identity::in_file(metadata.dev(), metadata.ino(), place), item)
         };
-        let found_problem = |problem: Problem| found_at(0, Item::damaged(problem, None));
+        let found_problem = |problem: Error| found_at(0, Item::damaged(problem, None));
         match content {
             Content::Binary => found.push(found_at(0, self.read_binary(path, &source))),
             Content::UnopenedArchive => found.push(found_at(0, Item::UnopenedArchive(path.into()))),

@@ -6,16 +6,14 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use foldhash::fast::FixedState;
+use xclbin::Description;
 
 use super::damaged::Damaged;
 use crate::binary::Binary;
-use crate::companion::Companion;
-use crate::companion::dpu::{self, Dpu};
 use crate::companion::model::SkipRead;
-use crate::error::Problem;
+use crate::companion::{Companion, Dpu, dpu};
+use crate::error::Error;
 use crate::limits;
-
-use xclbin::Description;
 
 pub(super) struct Found {
     pub origin: Origin,
@@ -50,19 +48,19 @@ impl Identity {
 
 pub(super) enum Item {
     Binary(Box<Binary>),
-    Problem(Box<Problem>),
+    Problem(Box<Error>),
     /// A problem with a file that may well have been a binary.
     Damaged(Box<Damaged>),
     UnopenedArchive(PathBuf),
     Companion(Box<Companion>),
     /// An `arch.json`, with the DPU that it describes.
-    ArchFile(PathBuf, Box<Result<Dpu, Problem>>),
+    ArchFile(PathBuf, Box<Result<Dpu, Error>>),
     /// A binary that was not asked for. The instructions beside it may be its own.
     Neighbour(PathBuf),
 }
 
-impl From<Result<Binary, Problem>> for Item {
-    fn from(result: Result<Binary, Problem>) -> Self {
+impl From<Result<Binary, Error>> for Item {
+    fn from(result: Result<Binary, Error>) -> Self {
         match result {
             Ok(binary) => Self::Binary(binary.into()),
             Err(problem) => Self::Problem(problem.into()),
@@ -71,7 +69,7 @@ impl From<Result<Binary, Problem>> for Item {
 }
 
 impl Item {
-    pub(super) fn damaged(problem: Problem, remains: Option<Description>) -> Self {
+    pub(super) fn damaged(problem: Error, remains: Option<Description>) -> Self {
         Self::Damaged(Damaged::new(problem, remains).into())
     }
 
@@ -111,7 +109,7 @@ impl Found {
     }
 
     /// Returns a problem with a path, for which no other path to the same file can stand.
-    pub(super) fn problem(origin: Origin, problem: Problem) -> Self {
+    pub(super) fn problem(origin: Origin, problem: Error) -> Self {
         Self { origin, identity: None, item: Item::Problem(problem.into()) }
     }
 

@@ -2,18 +2,17 @@
 
 use std::path::Path;
 
+use goblin::elf::header::ELFMAG;
 use memchr::memmem;
 
-use crate::error::Problem;
-use crate::{archive, os};
-use goblin::elf::header::ELFMAG;
-
 use crate::binary::file;
+use crate::error::Error;
+use crate::{archive, os};
 
 /// The length of a binary's header.
 const HEADER: u64 = 456;
 
-pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
+pub(super) fn name(path: &Path, head: &[u8]) -> Error {
     let is_stub = os::has_ending(path, &["link"]);
     let text = String::from_utf8_lossy(head)
         .trim_start_matches(['\u{feff}', '\n', '\r', ' '])
@@ -56,7 +55,7 @@ pub(super) fn name(path: &Path, head: &[u8]) -> Problem {
         }
         _ => return file::explain(path, xclbin::Error::Magic),
     };
-    Problem::new(path, what).fix(fix)
+    Error::input(path, what).with_fix(fix)
 }
 
 /// Returns what a zip with no binary in it is, and the fix. The head of a zip holds the name of

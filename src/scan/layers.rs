@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::found::Found;
 use crate::archive::{self, Member};
-use crate::{limits, os};
+use crate::{limits, text};
 
 /// Docker's `manifest.json` is a list of these. It gives each layer's path.
 #[derive(Deserialize)]
@@ -44,7 +44,7 @@ impl Layers {
     /// Takes note of a member that is a manifest or a mark of deletion. Returns true if it is used
     /// up.
     pub(super) fn note(&mut self, member: &mut Member) -> io::Result<bool> {
-        let name = os::file_name(member.path);
+        let name = text::file_name(member.path);
         let folder = member.path.parent().unwrap_or(member.path);
         if let Some(deleted) = name.strip_prefix(".wh.")
             && member.size == 0

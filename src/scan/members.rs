@@ -10,12 +10,11 @@ use super::impostor;
 use super::layers::Layers;
 use super::walk::has_binary_name;
 use crate::archive::{self, Member, Selection};
-use crate::companion::{Companion, dpu};
-use crate::error::Problem;
-use crate::exclude::Exclusions;
-use crate::{limits, os, text};
-
 use crate::binary::file;
+use crate::companion::{Companion, dpu};
+use crate::error::Error;
+use crate::exclude::Exclusions;
+use crate::{limits, text};
 
 /// An archive that a scan has met.
 pub(super) struct Archive<'a> {
@@ -29,8 +28,8 @@ pub(super) struct Archive<'a> {
 
 impl Archive<'_> {
     /// Returns what lies at or below the wanted path, and the companions that lie beside it.
-    pub(super) fn read(&self, exclusions: &Exclusions) -> Result<Vec<Found>, Problem> {
-        let metadata = self.file.metadata().map_err(|error| Problem::io(self.path, &error))?;
+    pub(super) fn read(&self, exclusions: &Exclusions) -> Result<Vec<Found>, Error> {
+        let metadata = self.file.metadata().map_err(|error| Error::io(self.path, &error))?;
         let selection = Selection {
             wanted: self.wanted,
             is_excluded: &|path| exclusions.cover(path),
@@ -103,7 +102,7 @@ impl Archive<'_> {
             }));
         }
         // macOS packs the attributes of each file as a member `._name`.
-        if origin != Origin::Named && os::file_name(path).starts_with("._") {
+        if origin != Origin::Named && text::file_name(path).starts_with("._") {
             return Ok(None);
         }
         if !has_binary_name(path) && Item::may_be_companion(path, head) {
@@ -121,23 +120,23 @@ impl Archive<'_> {
     }
 
     /// Says that a named archive has no binary at or below the wanted path.
-    fn holds_nothing(&self) -> Problem {
+    fn holds_nothing(&self) -> Error {
         if self.wanted != self.path {
             let archive = text::shell_word(&text::path(self.path)).into_owned();
-            return Problem::new(self.wanted, "the archive has no such binary")
-                .fix(format!("`xclmatch scan {archive}` lists its binaries"));
+            return Error::input(self.wanted, "the archive has no such binary")
+                .with_fix(format!("`xclmatch scan {archive}` lists its binaries"));
         }
         // Vitis objects and Vivado's files are zips, and a file of zeros is an empty tar.
         if !archive::has_archive_name(self.path) && matches!(self.head, [b'P', b'K', ..] | [0, ..])
         {
             return impostor::name(self.path, self.head);
         }
-        Problem::new(self.path, "the archive holds no binary")
-            .fix("name the one that the release's binaries are in")
+        Error::input(self.path, "the archive holds no binary")
+            .with_fix("name the one that the release's binaries are in")
     }
 }
 
-fn dangling_link(link: &Path, target: &Path) -> Problem {
-    Problem::new(link, format!("a link to {}, which is not in the archive", text::path(target)))
-        .fix("pack the file itself, as `tar --dereference` does")
+fn dangling_link(link: &Path, target: &Path) -> Error {
+    Error::input(link, format!("a link to {}, which is not in the archive", text::path(target)))
+        .with_fix("pack the file itself, as `tar --dereference` does")
 }

@@ -20,15 +20,15 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 
+use xclbin::{BitstreamFlaw, Format};
+
 use self::damaged::Damaged;
 use self::found::{Found, Item, Origin};
-use self::search::Search;
+pub use self::search::Search;
 use crate::binary::Binary;
 use crate::companion::Companion;
-use crate::error::{Error, Problem};
+use crate::error::Error;
 use crate::text;
-use xclbin::BitstreamFlaw;
-use xclbin::Format;
 
 /// What a scan found. Every list is sorted by path.
 #[derive(Debug, Clone, Default)]
@@ -37,19 +37,19 @@ pub struct Scan {
     /// The binaries, each file once however many paths lead to it.
     pub binaries: Vec<Binary>,
     /// Damaged binaries, stand-ins for binaries, and what could not be read.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<Error>,
     /// Doubts about binaries that were read, such as two files with one UUID.
-    pub warnings: Vec<Problem>,
+    pub warnings: Vec<Error>,
     /// The archives that were met in folders, and not opened.
     pub unopened_archives: Vec<PathBuf>,
     /// The instructions and the models that are no binary's.
-    pub(crate) loose_companions: Vec<Companion>,
+    pub loose_companions: Vec<Companion>,
     /// The files that may be builds, and cannot be used.
     pub(crate) damaged: Vec<Damaged>,
     /// A message for each `--design` that matches no binary.
-    pub(crate) missing_designs: Vec<Problem>,
+    pub missing_designs: Vec<Error>,
     /// The first problem with a path that the caller named.
-    pub(crate) named_problem: Option<Problem>,
+    pub named_problem: Option<Error>,
 }
 
 /// Finds binaries by content in files, folders and archives, and reads their metadata.
@@ -59,7 +59,7 @@ pub struct Scan {
 /// embedded binaries.
 ///
 /// # Errors
-/// [`Error::Input`] when one of `paths` itself cannot be read. Trouble inside a folder goes to
+/// [`ErrorKind::Input`](crate::ErrorKind::Input) when one of `paths` itself cannot be read. Trouble inside a folder goes to
 /// [`Scan::problems`].
 pub fn scan(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Scan, Error> {
     let mut search = Search::default();
@@ -71,8 +71,10 @@ pub fn scan(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Scan, E
 
 /// How far a running scan has come.
 #[derive(Default)]
-pub(crate) struct Progress {
+pub struct Progress {
+    /// How many files it has looked at.
     pub files: AtomicUsize,
+    /// How many binaries it has found.
     pub binaries: AtomicUsize,
 }
 
@@ -87,7 +89,7 @@ impl Scan {
                 Item::Companion(_) | Item::ArchFile(..) | Item::Neighbour(_) => {}
                 Item::Binary(binary) => {
                     scan.warnings
-                        .extend(binary.notes.iter().map(|note| Problem::new(&binary.path, note)));
+                        .extend(binary.notes.iter().map(|note| Error::input(&binary.path, note)));
                     scan.warnings.extend(trailing_bytes(&binary));
                     scan.warnings.extend(missing_connectivity(&binary));
                     scan.damaged.extend(cut_bitstream(&binary));
@@ -106,7 +108,7 @@ impl Scan {
         scan
     }
 
-    fn add_problem(&mut self, problem: Problem, origin: Origin) {
+    fn add_problem(&mut self, problem: Error, origin: Origin) {
         if origin == Origin::Named && self.named_problem.is_none() {
             self.named_problem = Some(problem.clone());
         }
@@ -114,7 +116,7 @@ impl Scan {
     }
 
     /// Returns every companion once, whether it is one of these binaries' or nobody's.
-    pub(crate) fn companions<'a>(&'a self, binaries: &'a [Binary]) -> Vec<&'a Companion> {
+    pub fn companions<'a>(&'a self, binaries: &'a [Binary]) -> Vec<&'a Companion> {
         let owned = binaries.iter().flat_map(|binary| &binary.companions);
         let mut all: Vec<&Companion> = owned.chain(&self.loose_companions).collect();
         all.sort_by_key(|companion| (&companion.path, companion.fault.is_none()));
@@ -126,13 +128,13 @@ impl Scan {
     pub(crate) fn leave_out_embedded(&mut self) {
         let embedded = self.binaries.extract_if(.., |binary| binary.embedded.is_some());
         self.problems.extend(embedded.map(|binary| {
-            Problem::new(binary.path, "left out, since it has no file of its own to hand over")
-                .fix("use `xclmatch load`, or name the .xclbin that was embedded")
+            Error::input(binary.path, "left out, since it has no file of its own to hand over")
+                .with_fix("use `xclmatch load`, or name the .xclbin that was embedded")
         }));
     }
 
     /// Says how many archives were passed over, if any were.
-    pub(crate) fn unopened(&self) -> Option<Problem> {
+    pub fn unopened(&self) -> Option<Error> {
         if self.unopened_archives.is_empty() {
             return None;
         }
@@ -140,13 +142,13 @@ impl Scan {
             text::abridged_list(self.unopened_archives.iter().map(|path| text::path(path)), 3);
         let archives = text::count(self.unopened_archives.len(), "archive");
         let message = format!("{archives} not opened ({names}); --archives opens them");
-        Some(Problem::plain(message))
+        Some(Error::no_fit(message))
     }
 
     /// Returns the scan, unless a path that the caller named could not be read.
-    pub(crate) fn fail_on_named_problem(mut self) -> Result<Self, Error> {
+    pub fn fail_on_named_problem(mut self) -> Result<Self, Error> {
         match self.named_problem.take() {
-            Some(problem) => Err(problem.into()),
+            Some(problem) => Err(problem),
             None => Ok(self),
         }
     }
@@ -155,14 +157,14 @@ impl Scan {
 /// Such a binary can be described, and is damaged all the same.
 fn cut_bitstream(binary: &Binary) -> Option<Damaged> {
     let Some(BitstreamFlaw::Cut { have, want }) = binary.flaws.bitstream else { return None };
-    let problem = Problem::new(&binary.path, format!("its bitstream has {have} of {want} bytes"));
+    let problem = Error::input(&binary.path, format!("its bitstream has {have} of {want} bytes"));
     Some(Damaged::new(
-        problem.fix("use the file as v++ wrote it"),
+        problem.with_fix("use the file as v++ wrote it"),
         Some(binary.description.clone()),
     ))
 }
 
-fn missing_connectivity(binary: &Binary) -> Option<Problem> {
+fn missing_connectivity(binary: &Binary) -> Option<Error> {
     let kernel = binary.flaws.unwired_kernel.as_ref()?;
     // The builds of 2017 have neither a UUID nor that section, and no driver takes them today.
     if binary.format != Format::Xclbin2 || binary.uuid.is_nil() {
@@ -173,10 +175,10 @@ fn missing_connectivity(binary: &Binary) -> Option<Problem> {
          memory, so a host program can crash when it makes or passes a buffer"
     );
     let fix = "give the platform's memory ports an SP tag in Vivado, and link it again";
-    Some(Problem::new(&binary.path, message).fix(fix))
+    Some(Error::input(&binary.path, message).with_fix(fix))
 }
 
-fn trailing_bytes(binary: &Binary) -> Option<Problem> {
+fn trailing_bytes(binary: &Binary) -> Option<Error> {
     let extra = binary.flaws.trailing;
     if extra == 0 || binary.embedded.is_some() {
         return None;
@@ -186,7 +188,7 @@ fn trailing_bytes(binary: &Binary) -> Option<Problem> {
          `xrt::xclbin(path)` refuses such a file"
     );
     Some(
-        Problem::new(&binary.path, message)
-            .fix(format!("cut it with `truncate --size {}`", binary.size)),
+        Error::input(&binary.path, message)
+            .with_fix(format!("cut it with `truncate --size {}`", binary.size)),
     )
 }

@@ -3,19 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use xclbin::Family;
+
 use super::found::{Found, Item, Origin};
 use crate::binary::Binary;
-use crate::companion::dpu::Dpu;
-use crate::companion::{Companion, CompanionKind};
-use crate::error::Problem;
-use xclbin::Family;
+use crate::companion::{Companion, CompanionKind, Dpu};
+use crate::error::Error;
 
 /// What is left when the binaries have got their companions.
 #[derive(Default)]
 pub(super) struct Leftovers {
     /// The companions that are nobody's.
     pub loose: Vec<Companion>,
-    pub warnings: Vec<Problem>,
+    pub warnings: Vec<Error>,
 }
 
 /// What one folder holds.
@@ -24,7 +24,7 @@ struct Folder {
     /// The binaries that take instructions, and any that only lie beside a named one.
     binaries: HashSet<PathBuf>,
     instructions: Vec<Companion>,
-    dpu: Option<Result<Dpu, Problem>>,
+    dpu: Option<Result<Dpu, Error>>,
     /// The models in it, and below it, that belong to the DPU binaries in it.
     models: Vec<Companion>,
     has_dpu_binary: bool,

@@ -3,17 +3,16 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use xclbin::Reader;
+
 use super::design::Designs;
 use super::file::FileReader;
 use super::walk::Walk;
 use super::{Progress, Scan, ownership, pool};
-use crate::companion::dpu::Dpu;
-use crate::config::Config;
+use crate::companion::Dpu;
 use crate::error::Error;
 use crate::exclude::Exclusions;
-use crate::{os, text};
-
-use xclbin::Reader;
+use crate::os;
 
 /// A [`scan`](crate::scan) with options.
 #[derive(Debug, Clone, Default)]
@@ -55,27 +54,33 @@ impl Search {
         self
     }
 
-    /// Adds the config's exclusions, and its search paths if there is no path yet.
-    pub fn with_config(mut self, config: &Config) -> Self {
-        self.exclude.extend(config.exclude.iter().cloned());
-        if self.paths.is_empty() {
-            self.paths = config.search_paths();
-        }
+    /// Whether to read how each binary was built too. That is the default, and no verdict needs it.
+    pub fn details(mut self, details: bool) -> Self {
+        self.skips_details = !details;
+        self
+    }
+
+    /// Checks every model against this DPU, in place of any `arch.json`.
+    pub fn dpu(mut self, dpu: Dpu) -> Self {
+        self.dpu = Some(dpu);
         self
     }
 
     /// Finds the binaries, and reads their metadata.
     ///
     /// # Errors
-    /// As for [`scan`](crate::scan), and [`Error::Usage`] for a broken pattern.
+    /// As for [`scan`](crate::scan), and [`ErrorKind::Usage`](crate::ErrorKind::Usage) for a broken pattern.
     pub fn run(&self) -> Result<Scan, Error> {
         self.read(&Progress::default())?.fail_on_named_problem()
     }
 
-    pub(crate) fn read(&self, progress: &Progress) -> Result<Scan, Error> {
-        let misuse = |cause| Error::Usage(text::lines([cause]));
-        let exclusions = Exclusions::new(&self.exclude, &self.paths).map_err(misuse)?;
-        let designs = Designs::new(&self.designs, &self.paths).map_err(misuse)?;
+    /// Like [`Search::run`], but counts its progress, and goes on past a named file that cannot be read.
+    ///
+    /// # Errors
+    /// It fails for a broken pattern.
+    pub fn read(&self, progress: &Progress) -> Result<Scan, Error> {
+        let exclusions = Exclusions::new(&self.exclude, &self.paths).map_err(Error::usage)?;
+        let designs = Designs::new(&self.designs, &self.paths).map_err(Error::usage)?;
         let binaries = &if self.skips_details { Reader::without_details() } else { Reader::new() };
         let reader = FileReader { binaries, archives: self.archives, exclusions: &exclusions };
         let mut found = pool::read_all(Walk::new(&self.paths, &exclusions), reader, progress);

@@ -8,11 +8,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
+use xclbin::Flaws;
+
 use crate::binary::Binary;
 use crate::companion::Companion;
-use crate::error::Problem;
+use crate::error::Error;
 use crate::{os, text};
-use xclbin::Flaws;
 
 /// Plain copies are common, so only the first few of one UUID have their payload sampled.
 const SAMPLED_COPIES: usize = 8;
@@ -21,7 +22,7 @@ const MOST_LINKED: usize = 64;
 const SAMPLE: u64 = 2048;
 
 /// Marks the copies, and gives a warning for each file that only shares a UUID.
-pub(super) fn mark_copies(binaries: &mut [Binary]) -> Vec<Problem> {
+pub(super) fn mark_copies(binaries: &mut [Binary]) -> Vec<Error> {
     let mut warnings = Vec::new();
     let mut copies = Vec::new();
     for twins in sharing_a_uuid(binaries) {
@@ -123,7 +124,7 @@ fn repackaged(binaries: &[Binary]) -> Vec<(usize, usize)> {
     }
     let mut pairs = Vec::new();
     for (index, packaged) in binaries.iter().enumerate() {
-        let stem = os::file_name(&packaged.path).strip_suffix(".xclbin");
+        let stem = text::file_name(&packaged.path).strip_suffix(".xclbin");
         for &source in stem.and_then(|stem| linked.get(stem)).into_iter().flatten() {
             if is_packaged_from(&binaries[source], packaged) {
                 pairs.push((source, index));
@@ -140,14 +141,14 @@ fn is_packaged_from(source: &Binary, packaged: &Binary) -> bool {
         && sample(source).is_some_and(|own| Some(own) == sample(packaged))
 }
 
-fn warning(binary: &Binary, first: &Binary) -> Problem {
+fn warning(binary: &Binary, first: &Binary) -> Error {
     let message = format!(
         "differs from {} but has the same UUID {}; a card that holds one would keep it in place of the other",
         text::path(&first.path),
         binary.uuid
     );
-    Problem::new(&binary.path, message)
-        .fix("remove the stale file, or link it again to give it a UUID of its own")
+    Error::input(&binary.path, message)
+        .with_fix("remove the stale file, or link it again to give it a UUID of its own")
 }
 
 /// The start, middle and end of what it loads, unless that lies in an archive.

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::found::Origin;
-use crate::error::Problem;
+use crate::error::Error;
 use crate::exclude::Exclusions;
 use crate::{archive, os, text};
 
@@ -29,7 +29,7 @@ pub(super) fn has_binary_name(path: &Path) -> bool {
 /// A file to read, or the reason why a path cannot be read.
 pub(super) struct Entry {
     pub origin: Origin,
-    pub file: Result<PathBuf, Problem>,
+    pub file: Result<PathBuf, Error>,
     /// What was named inside the file, which is then an archive.
     pub member: Option<PathBuf>,
 }
@@ -64,7 +64,7 @@ impl<'a> Walk<'a> {
                         continue;
                     }
                     let origin = if error.depth() == 0 { top } else { origin };
-                    let problem = Problem::io(error.path().unwrap_or(Path::new("")), cause);
+                    let problem = Error::io(error.path().unwrap_or(Path::new("")), cause);
                     return Some(Entry { origin, file: Err(problem), member: None });
                 }
             };
@@ -105,13 +105,13 @@ impl<'a> Walk<'a> {
                 return None;
             }
             Ok(_) if origin == Origin::Named || has_binary_name(&path) => {
-                Err(Problem::new(path, "a pipe, socket or device, not a file")
-                    .fix("save the binary as a regular file"))
+                Err(Error::input(path, "a pipe, socket or device, not a file")
+                    .with_fix("save the binary as a regular file"))
             }
             Ok(_) => return None,
             Err(error) => {
                 if origin == Origin::Named
-                    && let Some(archive) = archive::holding(&path)
+                    && let Some(archive) = archive::archive_of(&path)
                 {
                     return Some(Entry { origin, file: Ok(archive.into()), member: Some(path) });
                 }
@@ -133,18 +133,18 @@ impl<'a> Walk<'a> {
 }
 
 /// Says why there is nothing at `path`. Returns `None` where that is not worth a message.
-fn explain_missing(path: &Path, origin: Origin, error: &io::Error) -> Option<Problem> {
+fn explain_missing(path: &Path, origin: Origin, error: &io::Error) -> Option<Error> {
     let is_named = origin == Origin::Named;
     if error.kind() == io::ErrorKind::PermissionDenied {
-        return Some(Problem::io(path, error));
+        return Some(Error::io(path, error));
     }
     match fs::read_link(path) {
         Ok(target) if is_named || has_binary_name(path) => Some(
-            Problem::new(path, format!("a dangling link to {}", text::path(&target)))
-                .fix("restore its target, or remove the link"),
+            Error::input(path, format!("a dangling link to {}", text::path(&target)))
+                .with_fix("restore its target, or remove the link"),
         ),
         Err(_) if is_named || error.kind() != io::ErrorKind::NotFound => {
-            Some(Problem::io(path, error))
+            Some(Error::io(path, error))
         }
         _ => None,
     }

@@ -9,7 +9,7 @@ pub(crate) fn check_decoded(value: &str) -> Result<(), String> {
 }
 
 /// Returns the text in `bytes`, with `\n` line ends and plain spaces.
-pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
         return Err("it has NUL bytes, so it is no text, or is UTF-16 without a byte order mark; save it as UTF-8".into());

@@ -8,12 +8,12 @@ use std::path::Path;
 use super::join;
 
 /// Returns true if a terminal would act on this character in place of showing it.
-pub(crate) fn is_control(c: char) -> bool {
+pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Returns the text with its control characters spelled out.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+pub fn printable(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         return Cow::Borrowed(text);
     }
@@ -29,13 +29,13 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// Returns a message of several lines, each of them printable.
-pub(crate) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     join(lines.into_iter().map(|line| printable(line.as_ref()).into_owned()), "\n")
 }
 
 /// Returns a path as text. Bytes that are not UTF-8 become `\xNN`, so that two such names stay
 /// apart.
-pub(crate) fn path(path: &Path) -> Cow<'_, str> {
+pub fn path(path: &Path) -> Cow<'_, str> {
     if let Some(text) = path.to_str() {
         return Cow::Borrowed(text);
     }
@@ -49,6 +49,11 @@ pub(crate) fn path(path: &Path) -> Cow<'_, str> {
     Cow::Owned(text)
 }
 
+/// Returns the last part of a path. It is empty if that is not UTF-8.
+pub fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
 /// Returns a word for a command that people will paste, quoted if a shell would act on it.
 pub(crate) fn shell_word(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./+:=@,".contains(c);
@@ -58,7 +63,8 @@ pub(crate) fn shell_word(word: &str) -> Cow<'_, str> {
     format!("'{}'", word.replace('\'', r"'\''")).into()
 }
 
-pub(crate) fn serialize_path<S: serde::Serializer>(value: &Path, to: S) -> Result<S::Ok, S::Error> {
+/// Makes serde write a path as [`path`] gives it.
+pub fn serialize_path<S: serde::Serializer>(value: &Path, to: S) -> Result<S::Ok, S::Error> {
     to.serialize_str(&path(value))
 }
 

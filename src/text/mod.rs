@@ -1,11 +1,16 @@
 //! Text on its way in from users' files, and on its way out to people.
+//!
+//! Names and paths come from files as they are. Pass them through [`printable`] before you show them.
 
 mod decoding;
 mod escape;
 pub(crate) mod json;
 mod phrase;
 
-pub(crate) use decoding::{check_decoded, decode};
-pub(crate) use escape::{is_control, lines, path, printable, serialize_path, shell_word};
+pub(crate) use decoding::check_decoded;
+pub use decoding::decode;
+pub(crate) use escape::shell_word;
+pub use escape::{file_name, is_control, lines, path, printable, serialize_path};
 pub(crate) use json::scalar;
-pub(crate) use phrase::{abridged_list, count, join, similar, time};
+pub(crate) use phrase::similar;
+pub use phrase::{abridged_list, count, join, time};

@@ -2,7 +2,8 @@
 
 use std::fmt::{Display, Write};
 
-pub(crate) fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+/// Returns the items with a separator between them.
+pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     let mut joined = String::new();
     for (index, item) in items.into_iter().enumerate() {
         if index > 0 {
@@ -14,7 +15,7 @@ pub(crate) fn join(items: impl IntoIterator<Item = impl Display>, separator: &st
 }
 
 /// Returns the first `most` items, and how many more there are.
-pub(crate) fn abridged_list(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+pub fn abridged_list(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
     let mut items = items.into_iter();
     let shown = join(items.by_ref().take(most), ", ");
     match items.count() {
@@ -24,13 +25,13 @@ pub(crate) fn abridged_list(items: impl IntoIterator<Item = impl Display>, most:
 }
 
 /// Unix seconds as a date and a time.
-pub(crate) fn time(seconds: u64) -> Option<String> {
+pub fn time(seconds: u64) -> Option<String> {
     let time = jiff::Timestamp::from_second(seconds.try_into().ok()?).ok()?;
     Some(time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
 }
 
 /// `1 card`, `2 cards`, `3 binaries`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     match (number, noun.strip_suffix('y')) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{number} {stem}ies"),

@@ -16,7 +16,7 @@ use xclmatch::{Buffer, Error, Launcher, Request};
 const CARDS: [&str; 2] = ["0000:3b:00.1", "0000:5e:00.1"];
 
 #[cfg(feature = "xrt")]
-fn load(request: Request) -> Result<xclmatch::Cards<xclmatch::NativeCard>, Error> {
+fn load(request: Request) -> Result<xclmatch::Cards<xclmatch::load::Native>, Error> {
     request.load_native()
 }
 

@@ -35,9 +35,7 @@ fn work_goes_to_the_unit_that_reaches_its_buffers_and_no_unit_is_lost() {
     on_two_cards(|host| {
         let cards = load(request()).unwrap();
         let vadd = cards[0].launcher("vadd").unwrap();
-        let units = cards[0].units();
-        #[cfg(not(feature = "xrt"))]
-        let units = units.unwrap();
+        let units = cards[0].units().unwrap();
         let second = units[1].launcher("vadd").unwrap();
         for maker in [&vadd, &second, &vadd, &cards[0].launcher("other").unwrap()] {
             let [a, b, mut out] = operands(maker);
@@ -61,9 +59,7 @@ fn units_and_cards_run_side_by_side_from_threads() {
     on_two_cards(|host| {
         let mut launchers = Vec::new();
         for card in load(request()).unwrap() {
-            let units = card.units();
-            #[cfg(not(feature = "xrt"))]
-            let units = units.unwrap();
+            let units = card.units().unwrap();
             launchers.extend(units.iter().take(2).map(|unit| unit.launcher("vadd").unwrap()));
         }
         thread::scope(|scope| {
@@ -94,7 +90,7 @@ fn a_binary_in_memory_is_loaded_and_no_folder_is_searched() {
 
         let asked = Arc::new(AtomicUsize::new(0));
         let waiting = request().wait(Duration::from_secs(60));
-        let ended = load(waiting.interrupt_with(move || asked.fetch_add(1, Ordering::Relaxed) > 0));
+        let ended = load(waiting.interrupt(move || asked.fetch_add(1, Ordering::Relaxed) > 0));
         assert_eq!(ended.unwrap_err().kind(), ErrorKind::Interrupted);
     });
 }

@@ -8,7 +8,7 @@ use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::TestRunner;
-use xclmatch::{Config, Error, Request, Verdict};
+use xclmatch::{Config, ErrorKind, Request, Verdict};
 
 use crate::support::{Desk, draw, seeded};
 
@@ -71,7 +71,7 @@ fn every_kernel_is_served_exactly_when_brute_force_finds_a_way() {
         let chosen = match request.select() {
             Ok(chosen) => chosen,
             Err(error) => {
-                assert!(matches!(error, Error::NoFit(_)), "{error} for {case:?}");
+                assert_eq!(error.kind(), ErrorKind::NoFit, "{error} for {case:?}");
                 assert!(!can_serve(&case.cards, &case.binaries, &case.wanted), "{case:?}");
                 impossible += 1;
                 continue;

@@ -1,4 +1,4 @@
-//! No two files of a folder import each other, however many others lie between.
+//! Imports run one way, between the library's modules and between the files of each folder.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -49,7 +49,7 @@ fn entangled(folder: &Path) -> Vec<String> {
 
 #[test]
 fn no_folder_has_an_import_circle() {
-    let mut folders: Vec<PathBuf> = ["src", "bindings/c/src", "bindings/python/src"]
+    let mut folders: Vec<PathBuf> = ["src", "xclbin/src", "bindings/c/src", "bindings/python/src"]
         .map(|path| kit::project().join(path))
         .into();
     let mut circles = Vec::new();
@@ -59,4 +59,52 @@ fn no_folder_has_an_import_circle() {
         circles.extend(entangled(&folder).into_iter().map(|file| folder.join(file)));
     }
     assert!(circles.is_empty(), "{circles:#?}");
+}
+
+/// The library's modules, from the bottom up. Each may import only those before it.
+const LAYERS: &str = "limits text os error input pci xrt_ini archive exclude companion binary package \
+    catalog config scan device matching plan lease backend launch load host";
+
+/// Returns the code of a module of the library, without its comments and its unit tests.
+fn code_of(module: &str) -> String {
+    let top = kit::project().join("src").join(module);
+    let mut paths = vec![if top.is_dir() { top } else { top.with_extension("rs") }];
+    let mut code = String::new();
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let source = fs::read_to_string(path).unwrap();
+        let lines = source.lines().take_while(|line| *line != "#[cfg(test)]");
+        code.extend(lines.filter(|line| !line.trim_start().starts_with("//")));
+    }
+    code
+}
+
+#[test]
+fn each_module_imports_only_those_below_it() {
+    let layers: Vec<&str> = LAYERS.split_whitespace().collect();
+    for entry in fs::read_dir(kit::project().join("src")).unwrap() {
+        let path = entry.unwrap().path();
+        let module = path.file_stem().unwrap().to_str().unwrap();
+        if ["bin", "lib"].contains(&module) {
+            continue;
+        }
+        let place = layers.iter().position(|layer| *layer == module).expect("it is in LAYERS");
+        for imported in named_after(&code_of(module), "crate::") {
+            let is_below = layers[..=place].contains(&imported.as_str());
+            assert!(is_below || imported == "self", "{module} imports {imported}");
+        }
+    }
+}
+
+#[test]
+fn the_rules_and_the_plan_do_no_input_or_output() {
+    for module in ["matching", "plan"] {
+        let code = code_of(module);
+        for sign in ["fs::", "env::", "io::", "os::", "input::", "unistd::", ".exists()", "::now()"] {
+            assert!(!code.contains(sign), "{module} has `{sign}`");
+        }
+    }
 }

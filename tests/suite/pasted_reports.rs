@@ -6,7 +6,8 @@ use kit::Xclbin;
 use kit::shells::{U50, U55C, U250_BASE, U250_SHELL};
 use proptest::prelude::*;
 use serde_json::json;
-use xclmatch::{Config, Inventory, State};
+use xclmatch::device::State;
+use xclmatch::{Config, Inventory};
 
 use crate::support::{Desk, corpus, seeded};
 

@@ -40,7 +40,7 @@ typedef struct _cl_kernel *cl_kernel;
 typedef enum xclmatch_status {
   // Success.
   XCLMATCH_STATUS_OK = 0,
-  // No binary fits a free device.
+  // No binary fits, and waiting for other jobs would not help.
   XCLMATCH_STATUS_NO_FIT = 1,
   // An argument is wrong.
   XCLMATCH_STATUS_USAGE = 2,
@@ -52,19 +52,11 @@ typedef enum xclmatch_status {
   XCLMATCH_STATUS_DEVICE = 5,
   // A bug in xclmatch.
   XCLMATCH_STATUS_INTERNAL = 6,
+  // A device would serve, and somebody else has it. A later try may succeed.
+  XCLMATCH_STATUS_BUSY = 7,
 } xclmatch_status;
 
-// What XRT was asked to do.
-typedef enum xclmatch_step {
-  // Open the device.
-  XCLMATCH_STEP_OPEN = 0,
-  // Load the binary, or create a hardware context for it.
-  XCLMATCH_STEP_DOWNLOAD = 1,
-  // Create a kernel.
-  XCLMATCH_STEP_KERNEL = 2,
-} xclmatch_step;
-
-// What kind of failure a call met. Unlike the status, it tells a busy device from no fit.
+// What kind of failure a call met. It is also there for a call that returns no status.
 typedef enum xclmatch_kind {
   // No call on this thread has failed.
   XCLMATCH_KIND_NONE = 0,
@@ -83,6 +75,16 @@ typedef enum xclmatch_kind {
   // A device would serve, and somebody else has it. A later try may succeed.
   XCLMATCH_KIND_BUSY = 7,
 } xclmatch_kind;
+
+// What XRT was asked to do.
+typedef enum xclmatch_step {
+  // Open the device.
+  XCLMATCH_STEP_OPEN = 0,
+  // Load the binary, or create a hardware context for it.
+  XCLMATCH_STEP_DOWNLOAD = 1,
+  // Create a kernel.
+  XCLMATCH_STEP_KERNEL = 2,
+} xclmatch_step;
 
 // One entry of a list.
 typedef struct xclmatch_card xclmatch_card;
@@ -109,8 +111,8 @@ typedef struct xclmatch_download {
 
 // Why a device could not be loaded.
 typedef struct xclmatch_failure {
-  // The step that failed.
-  enum xclmatch_step step;
+  // The step that failed, as one of the values of xclmatch_step.
+  int step;
   // The driver's errno with either sign, or 0.
   int error;
   // XRT's own words, ending in NUL.

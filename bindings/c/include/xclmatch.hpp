@@ -23,7 +23,6 @@ public:
       : std::runtime_error(xclmatch_last_error()), status_(status),
         kind_(xclmatch_last_error_kind()), fix_(xclmatch_last_error_fix()) {}
   xclmatch_status status() const noexcept { return status_; }
-  // Unlike the status, this tells a busy device from no fit.
   xclmatch_kind kind() const noexcept { return kind_; }
   // The fix alone, which is empty where none is known.
   const char *fix() const noexcept { return fix_.what(); }

@@ -37,7 +37,7 @@ struct xrt_handles {
   std::vector<std::pair<std::string, xrt::kernel>> kernels;
 };
 
-inline void load_into(xrt_handles &made, const xclmatch_download &download, xclmatch_step &step) {
+inline void load_into(xrt_handles &made, const xclmatch_download &download, int &step) {
   step = XCLMATCH_STEP_OPEN;
   made.device = download.address ? xrt::device(std::string(download.address))
                                  : xrt::device(static_cast<unsigned>(download.index));

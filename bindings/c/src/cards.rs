@@ -5,10 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
 use xclmatch::opencl3::types::{cl_context, cl_device_id, cl_kernel, cl_program};
-use xclmatch::{Binary, Device, Error, Leased, Loaded, Selection, Unit};
+use xclmatch::{Error, Selection, Unit};
 
 use crate::handles::Handles;
 use crate::status::{Status, c_string, guarded, null_argument};
+use xclmatch::companion::Companion;
+use xclmatch::load::OpenCl;
 
 /// A list of cards, or of one card's compute units.
 pub struct Cards {
@@ -43,14 +45,14 @@ struct CompanionTexts {
 /// What an entry owns. That depends on the call that made its list.
 enum Held {
     Selected { _lease: Box<Selection> },
-    Loaded(xclmatch::Card),
-    Native(Box<Leased<Handles>>),
-    Unit { unit: Unit, name: CString, program: cl_program },
+    Loaded(Box<xclmatch::Card>),
+    Native(Box<xclmatch::Card<Handles>>),
+    Unit { unit: Unit, name: CString },
 }
 
 impl Texts {
-    fn new(device: &Device, binary: &Binary, reason: &str) -> Self {
-        let companion = |companion: &xclmatch::Companion| CompanionTexts {
+    fn new(Selection { device, binary, reason, .. }: &Selection) -> Self {
+        let companion = |companion: &Companion| CompanionTexts {
             kind: c_string(companion.kind.to_string()),
             path: c_string(companion.path.as_os_str().as_bytes()),
             fault: companion.fault.as_deref().map(c_string),
@@ -59,33 +61,33 @@ impl Texts {
             address: c_string(device.id.as_str()),
             path: c_string(binary.path.as_os_str().as_bytes()),
             uuid: c_string(binary.uuid.to_string()),
-            reason: c_string(reason),
+            reason: c_string(reason.as_str()),
             companions: binary.companions.iter().map(companion).collect(),
         }
     }
 }
 
-impl From<xclmatch::Cards> for Cards {
-    fn from(loaded: xclmatch::Cards) -> Self {
-        let card = |card: xclmatch::Card| Card {
-            texts: Texts::new(card.device(), card.binary(), card.reason()),
-            held: Held::Loaded(card),
-        };
+impl Cards {
+    fn of_loaded<H>(loaded: xclmatch::Cards<H>, hold: fn(Box<xclmatch::Card<H>>) -> Held) -> Self {
         let failures = messages(&loaded.failures);
         let warnings = messages(&loaded.warnings);
-        Self { cards: loaded.into_iter().map(card).collect(), failures, warnings }
+        let mut cards = Vec::new();
+        for card in loaded {
+            cards.push(Card { texts: Texts::new(card.selection()), held: hold(Box::new(card)) });
+        }
+        Self { cards, failures, warnings }
     }
 }
 
-impl From<Loaded<Handles>> for Cards {
-    fn from(loaded: Loaded<Handles>) -> Self {
-        let card = |leased: Leased<Handles>| {
-            let Selection { device, binary, reason, .. } = leased.selection();
-            Card { texts: Texts::new(device, binary, reason), held: Held::Native(Box::new(leased)) }
-        };
-        let failures = messages(&loaded.failures);
-        let warnings = messages(&loaded.warnings);
-        Self { cards: loaded.into_iter().map(card).collect(), failures, warnings }
+impl From<xclmatch::Cards> for Cards {
+    fn from(loaded: xclmatch::Cards) -> Self {
+        Self::of_loaded(loaded, Held::Loaded)
+    }
+}
+
+impl From<xclmatch::Cards<Handles>> for Cards {
+    fn from(loaded: xclmatch::Cards<Handles>) -> Self {
+        Self::of_loaded(loaded, Held::Native)
     }
 }
 
@@ -96,7 +98,7 @@ fn messages(items: &[impl ToString]) -> Vec<CString> {
 impl From<Vec<Selection>> for Cards {
     fn from(selections: Vec<Selection>) -> Self {
         let card = |chosen: Selection| Card {
-            texts: Texts::new(&chosen.device, &chosen.binary, &chosen.reason),
+            texts: Texts::new(&chosen),
             held: Held::Selected { _lease: Box::new(chosen) },
         };
         let warnings = selections.first().map(|one| messages(&one.warnings)).unwrap_or_default();
@@ -236,34 +238,30 @@ pub extern "C" fn xclmatch_card_handles(card: Option<&Card>) -> *mut c_void {
     }
 }
 
-fn opencl_handles(card: Option<&Card>) -> (cl_device_id, cl_context, cl_program) {
-    match card.map(|card| &card.held) {
-        Some(Held::Loaded(card)) => {
-            (card.cl_device().id(), card.context().get(), card.program().get())
-        }
-        Some(Held::Unit { unit, program, .. }) => {
-            (unit.cl_device().id(), unit.context().get(), *program)
-        }
-        _ => (ptr::null_mut(), ptr::null_mut(), ptr::null_mut()),
+fn opencl_handles(card: Option<&Card>) -> Option<&OpenCl> {
+    match &card?.held {
+        Held::Loaded(card) => Some(card),
+        Held::Unit { unit, .. } => Some(unit),
+        _ => None,
     }
 }
 
 /// The OpenCL device. Borrowed from the list.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_device(card: Option<&Card>) -> cl_device_id {
-    opencl_handles(card).0
+    opencl_handles(card).map_or(ptr::null_mut(), |handles| handles.cl_device().id())
 }
 
 /// A context on that device. Borrowed from the list.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_context(card: Option<&Card>) -> cl_context {
-    opencl_handles(card).1
+    opencl_handles(card).map_or(ptr::null_mut(), |handles| handles.context().get())
 }
 
 /// The built program. Borrowed from the list.
 #[unsafe(no_mangle)]
 pub extern "C" fn xclmatch_card_program(card: Option<&Card>) -> cl_program {
-    opencl_handles(card).2
+    opencl_handles(card).map_or(ptr::null_mut(), |handles| handles.program().get())
 }
 
 /// The wanted kernel of this name, or with a NULL name the first that this card serves; NULL if
@@ -276,14 +274,8 @@ pub unsafe extern "C" fn xclmatch_card_kernel(
     // SAFETY: the caller passes a string or NULL.
     let is_wanted =
         |own: &str| name.is_null() || unsafe { CStr::from_ptr(name) }.to_bytes() == own.as_bytes();
-    match card.map(|card| &card.held) {
-        Some(Held::Loaded(card)) => match card.kernels().find(|(own, _)| is_wanted(own)) {
-            Some((_, kernel)) => kernel.get(),
-            None => ptr::null_mut(),
-        },
-        Some(Held::Unit { unit, .. }) if is_wanted(unit.kernel_name()) => unit.kernel().get(),
-        _ => ptr::null_mut(),
-    }
+    let mut kernels = opencl_handles(card).into_iter().flat_map(OpenCl::kernels);
+    kernels.find(|(own, _)| is_wanted(own)).map_or(ptr::null_mut(), |(_, kernel)| kernel.get())
 }
 
 /// Splits a loaded card into one entry for each compute unit of the wanted kernels. The caller
@@ -296,12 +288,11 @@ pub unsafe extern "C" fn xclmatch_card_units(
     let split = || {
         let Card { texts, held: Held::Loaded(card) } = card.ok_or_else(|| null_argument("card"))?
         else {
-            return Err(Error::Usage("only a whole, loaded card can be split".into()));
+            return Err(Error::usage("only a whole, loaded card can be split"));
         };
-        let program = card.program().get();
         let mut cards = Vec::new();
         for unit in card.units()? {
-            let held = Held::Unit { name: c_string(unit.name()), program, unit };
+            let held = Held::Unit { name: c_string(unit.name()), unit };
             cards.push(Card { texts: texts.clone(), held });
         }
         Ok(Cards { cards, failures: Vec::new(), warnings: Vec::new() })

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
 
-use xclmatch::{Refusal, Step};
+use xclmatch::load::{Refusal, Step};
 
 use crate::cards::{self, Cards};
 use crate::handles::Handles;
@@ -27,7 +27,6 @@ pub struct Download {
 
 /// What XRT was asked to do.
 #[repr(C)]
-#[allow(dead_code)] // C code makes the others.
 pub enum FailedStep {
     /// Open the device.
     Open = 0,
@@ -40,8 +39,8 @@ pub enum FailedStep {
 /// Why a device could not be loaded.
 #[repr(C)]
 pub struct Failure {
-    /// The step that failed.
-    step: FailedStep,
+    /// The step that failed, as one of the values of xclmatch_step.
+    step: c_int,
     /// The driver's errno with either sign, or 0.
     error: c_int,
     /// XRT's own words, ending in NUL.
@@ -56,7 +55,7 @@ pub type Close = Option<unsafe extern "C" fn(*mut c_void)>;
 /// Calls the host's `open` for one device, and returns its handles or the failure that it reports.
 unsafe fn call_open(
     open: unsafe extern "C" fn(*const Download, *mut Failure) -> *mut c_void,
-    download: &xclmatch::Download,
+    download: &xclmatch::load::Download,
 ) -> Result<*mut c_void, Refusal> {
     let address = download.device().address.map(|address| c_string(address.to_string()));
     let names: Vec<CString> =
@@ -70,21 +69,32 @@ unsafe fn call_open(
         size: download.bytes().len(),
         kernels: kernels.as_ptr(),
     };
-    let mut failure = Failure { step: FailedStep::Open, error: 0, words: [0; 512] };
+    let mut failure = Failure { step: FailedStep::Open as c_int, error: 0, words: [0; 512] };
     // SAFETY: both structures, and all that they point to, outlive the call.
     let handles = unsafe { open(&download, &mut failure) };
     if !handles.is_null() {
         return Ok(handles);
     }
-    let step = match failure.step {
-        FailedStep::Open => Step::Open,
-        FailedStep::Download => Step::Download,
-        FailedStep::Kernel => Step::Kernel,
-    };
     // A `c_char` is signed on x86, and unsigned on arm64.
     let bytes = failure.words.map(|byte| byte.to_ne_bytes()[0]);
     let end = bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len());
-    Err(Refusal::new(step, failure.error, String::from_utf8_lossy(&bytes[..end])))
+    let words = String::from_utf8_lossy(&bytes[..end]);
+    let Some(step) = step_of(failure.step) else {
+        let words =
+            format!("`open` named the step {}, which is no xclmatch_step: {words}", failure.step);
+        return Err(Refusal::new(Step::Open, 0, words));
+    };
+    Err(Refusal::new(step, failure.error, words))
+}
+
+/// C code may store any number in an enum, so the number is checked before it becomes one.
+fn step_of(number: c_int) -> Option<Step> {
+    let steps = [
+        (FailedStep::Open as c_int, Step::Open),
+        (FailedStep::Download as c_int, Step::Download),
+        (FailedStep::Kernel as c_int, Step::Kernel),
+    ];
+    steps.into_iter().find(|(known, _)| *known == number).map(|(_, step)| step)
 }
 
 /// Like xclmatch_load, for any kind of device, with `open` making the calls into XRT. It runs for

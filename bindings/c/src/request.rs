@@ -122,7 +122,7 @@ pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags
         | XCLMATCH_SWITCH_APP;
     let edit = |old: xclmatch::Request| {
         if flags & !known_flags != 0 {
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "{flags:#x} has a flag that this release does not know"
             )));
         }
@@ -182,7 +182,7 @@ pub unsafe extern "C" fn xclmatch_request_set_timeout(
 pub unsafe extern "C" fn xclmatch_request_set_count(request: *mut Request, count: usize) -> Status {
     let edit = |old: xclmatch::Request| match NonZeroUsize::new(count) {
         Some(count) => Ok(old.count(count)),
-        None => Err(Error::Usage("the count must be at least 1".into())),
+        None => Err(Error::usage("the count must be at least 1")),
     };
     // SAFETY: the caller's pointer is valid or NULL.
     unsafe { change(request, edit) }
@@ -190,7 +190,7 @@ pub unsafe extern "C" fn xclmatch_request_set_count(request: *mut Request, count
 
 fn duration(seconds: f64) -> Result<Duration, Error> {
     Duration::try_from_secs_f64(seconds)
-        .map_err(|_| Error::Usage(format!("cannot wait {seconds} seconds")))
+        .map_err(|_| Error::usage(format!("cannot wait {seconds} seconds")))
 }
 
 /// Chooses, leases and programs the cards. On success the caller owns *cards, which is never

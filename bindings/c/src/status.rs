@@ -12,7 +12,7 @@ use xclmatch::{Error, ErrorKind};
 pub enum Status {
     /// Success.
     Ok = 0,
-    /// No binary fits a free device.
+    /// No binary fits, and waiting for other jobs would not help.
     NoFit = 1,
     /// An argument is wrong.
     Usage = 2,
@@ -24,9 +24,11 @@ pub enum Status {
     Device = 5,
     /// A bug in xclmatch.
     Internal = 6,
+    /// A device would serve, and somebody else has it. A later try may succeed.
+    Busy = 7,
 }
 
-/// What kind of failure a call met. Unlike the status, it tells a busy device from no fit.
+/// What kind of failure a call met. It is also there for a call that returns no status.
 #[repr(C)]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Kind {
@@ -68,7 +70,7 @@ pub(crate) fn c_string(bytes: impl Into<Vec<u8>>) -> CString {
 }
 
 pub(crate) fn null_argument(name: &str) -> Error {
-    Error::Usage(format!("`{name}` is NULL"))
+    Error::usage(format!("`{name}` is NULL"))
 }
 
 /// Runs a call for C. An error or a panic becomes a status, and this thread's last error.
@@ -76,14 +78,14 @@ pub(crate) fn guarded(call: impl FnOnce() -> Result<(), Error>) -> Status {
     let (status, last) = match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(())) => return Status::Ok,
         Ok(Err(error)) => {
-            let (status, kind) = match error {
-                Error::NoFit(_) => (Status::NoFit, Kind::NoFit),
-                Error::Usage(_) => (Status::Usage, Kind::Usage),
-                Error::Input(_) => (Status::Input, Kind::Input),
-                Error::Setup(_) => (Status::Setup, Kind::Setup),
+            let (status, kind) = match error.kind() {
+                ErrorKind::NoFit => (Status::NoFit, Kind::NoFit),
+                ErrorKind::Usage => (Status::Usage, Kind::Usage),
+                ErrorKind::Input => (Status::Input, Kind::Input),
+                ErrorKind::Setup => (Status::Setup, Kind::Setup),
+                ErrorKind::Busy => (Status::Busy, Kind::Busy),
                 _ => (Status::Device, Kind::Device),
             };
-            let kind = if error.kind() == ErrorKind::Busy { Kind::Busy } else { kind };
             let fix = c_string(error.fix().unwrap_or_default());
             (status, LastError { kind, message: c_string(error.to_string()), fix })
         }

@@ -37,7 +37,7 @@ static void selection_leases_until_freed(void) {
   assert(xclmatch_cards_count(first) == 1 && !xclmatch_card_program(card));
   assert(!strcmp(xclmatch_card_address(card), "0000:d8:00.1"));
   assert(!strcmp(xclmatch_card_path(card), "bins/kernels.bin"));
-  expect(xclmatch_select(request, &second), XCLMATCH_STATUS_NO_FIT, "lease");
+  expect(xclmatch_select(request, &second), XCLMATCH_STATUS_BUSY, "lease");
   assert(xclmatch_last_error_kind() == XCLMATCH_KIND_BUSY);
   assert(strstr(xclmatch_last_error_fix(), "try again"));
   xclmatch_cards_free(first);
@@ -86,8 +86,26 @@ static void a_call_has_warnings(void) {
   xclmatch_request_free(request);
 }
 
+static void *open_with_unknown_step(const xclmatch_download *download, xclmatch_failure *failure) {
+  (void)download;
+  failure->step = 77;
+  return NULL;
+}
+
+static void close_nothing(void *handles) { (void)handles; }
+
+static void an_unknown_step_is_refused(void) {
+  xclmatch_cards *cards = NULL;
+  xclmatch_request *request = xclmatch_request_new("vmul");
+  ok(xclmatch_request_add_path(request, "bins"));
+  expect(xclmatch_load_with(request, open_with_unknown_step, close_nothing, &cards),
+         XCLMATCH_STATUS_DEVICE, "the step 77, which is no xclmatch_step");
+  xclmatch_request_free(request);
+}
+
 int main(void) {
   errors();
+  an_unknown_step_is_refused();
   selection_leases_until_freed();
   flags_keep_a_count();
   a_call_has_warnings();

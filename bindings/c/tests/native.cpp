@@ -38,7 +38,7 @@ void a_card_is_leased_while_it_lives() {
         xclmatch::load_xrt(xclmatch::request("vmul").kernel("vadd").path("bins").device("u55c"))[0];
     assert(card.address() == "0000:d8:00.1" && card.kernel("vadd").group_id(0) >= 0);
     assert(card.device().get_xclbin_uuid().to_string() == card.uuid());
-    expect_error(xclmatch::request("vmul").path("bins"), XCLMATCH_STATUS_NO_FIT,
+    expect_error(xclmatch::request("vmul").path("bins"), XCLMATCH_STATUS_BUSY,
                  "this process itself");
   }
   assert(journal_has("0000:d8:00.1 download") && !journal_has("0000:3b:00.1 open"));

@@ -6,8 +6,11 @@ use pyo3::prelude::*;
 
 /// The types that the classes wrap, under the names of those classes.
 mod library {
+    pub use xclmatch::companion::Companion;
+    pub use xclmatch::device::Holder;
+    pub use xclmatch::matching::{Match, Reason};
     pub use xclmatch::xclbin::{Argument, Kernel};
-    pub use xclmatch::{Binary, Companion, Device, Holder, Match, Problem, Reason};
+    pub use xclmatch::{Binary, Device, Error as Problem};
 }
 
 /// Wraps the library's type of the same name. The first attribute is shown by `repr`.
@@ -115,9 +118,9 @@ class!(Match, own =>
 );
 
 class!(Problem, own =>
-    path: PathBuf = own.path.clone(),
-    message: String = own.message.clone(),
-    fix: Option<String> = own.fix.clone(),
+    path: PathBuf = own.path().map(PathBuf::from).unwrap_or_default(),
+    message: String = own.message().into(),
+    fix: Option<String> = own.fix().map(String::from),
 );
 
 #[pyclass(frozen, get_all, module = "xclmatch")]
@@ -127,8 +130,8 @@ pub struct Scan {
     warnings: Vec<Problem>,
 }
 
-impl From<xclmatch::Scan> for Scan {
-    fn from(scan: xclmatch::Scan) -> Self {
+impl From<xclmatch::scan::Scan> for Scan {
+    fn from(scan: xclmatch::scan::Scan) -> Self {
         Self {
             binaries: scan.binaries.into_iter().map(Binary).collect(),
             problems: scan.problems.into_iter().map(Problem).collect(),

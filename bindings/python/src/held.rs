@@ -15,8 +15,8 @@ pyo3::import_exception!(xclmatch._errors, UsageError);
 /// What a selection owns. After `close` it owns nothing.
 enum Holding {
     Lease { _selection: Box<xclmatch::Selection> },
-    Native { _leased: Box<xclmatch::Leased<Handles>> },
-    Card(xclmatch::Card),
+    Native { _card: Box<xclmatch::Card<Handles>> },
+    Card(Box<xclmatch::Card>),
     Nothing,
 }
 
@@ -35,31 +35,23 @@ pub struct Selection {
 
 impl From<xclmatch::Selection> for Selection {
     fn from(chosen: xclmatch::Selection) -> Self {
-        let selection = Self::new(&chosen.device, &chosen.binary, &chosen.reason, &chosen.warnings);
-        selection.owning(Holding::Lease { _selection: Box::new(chosen) })
+        Self::new(&chosen).owning(Holding::Lease { _selection: Box::new(chosen) })
     }
 }
 
-impl From<xclmatch::Leased<Handles>> for Selection {
-    fn from(leased: xclmatch::Leased<Handles>) -> Self {
-        let chosen = leased.selection();
-        let selection = Self::new(&chosen.device, &chosen.binary, &chosen.reason, &chosen.warnings);
-        selection.owning(Holding::Native { _leased: Box::new(leased) })
+impl From<xclmatch::Card<Handles>> for Selection {
+    fn from(card: xclmatch::Card<Handles>) -> Self {
+        Self::new(card.selection()).owning(Holding::Native { _card: Box::new(card) })
     }
 }
 
 impl Selection {
-    fn new(
-        device: &xclmatch::Device,
-        binary: &xclmatch::Binary,
-        reason: &str,
-        warnings: &[xclmatch::Problem],
-    ) -> Self {
+    fn new(chosen: &xclmatch::Selection) -> Self {
         Self {
-            device: Device(device.clone()),
-            binary: Binary(binary.clone()),
-            reason: reason.into(),
-            warnings: warnings.iter().cloned().map(Problem).collect(),
+            device: Device(chosen.device.clone()),
+            binary: Binary(chosen.binary.clone()),
+            reason: chosen.reason.clone(),
+            warnings: chosen.warnings.iter().cloned().map(Problem).collect(),
             holding: Mutex::new(Holding::Nothing),
         }
     }
@@ -116,13 +108,8 @@ impl Selection {
 pub struct Card;
 
 impl Card {
-    pub fn wrap(
-        py: Python,
-        card: xclmatch::Card,
-        warnings: &[xclmatch::Problem],
-    ) -> PyResult<Py<Self>> {
-        let selection = Selection::new(card.device(), card.binary(), card.reason(), warnings)
-            .owning(Holding::Card(card));
+    pub fn wrap(py: Python, card: xclmatch::Card) -> PyResult<Py<Self>> {
+        let selection = Selection::new(card.selection()).owning(Holding::Card(Box::new(card)));
         Py::new(py, PyClassInitializer::from(selection).add_subclass(Self))
     }
 

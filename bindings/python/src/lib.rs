@@ -9,18 +9,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use xclmatch::{Config, Error, Failure, Inventory, Request, Search};
+use xclmatch::scan::Search;
+use xclmatch::{Config, Error, Inventory, Request};
 
 /// Returns the exception for an error, as `xclmatch._errors` makes it.
 fn exception_for(py: Python, error: &Error) -> PyErr {
-    let variant = match error {
-        Error::Input(_) => "input",
-        Error::Usage(_) => "usage",
-        Error::NoFit(_) => "no-fit",
-        Error::Setup(_) => "setup",
-        _ => "device",
-    };
-    let arguments = (variant, error.kind().as_str(), error.to_string(), error.fix());
+    let arguments = (error.kind().as_str(), error.to_string(), error.fix());
     let errors = py.import("xclmatch._errors");
     match errors.and_then(|module| module.call_method1("exception_for", arguments)) {
         Ok(exception) => PyErr::from_value(exception),
@@ -51,12 +45,7 @@ impl Setting {
 
     /// Returns the devices that the caller has described, or `None` if it means those of this host.
     fn saved_devices(&self, config: &Config) -> Result<Option<Inventory>, Error> {
-        if self.cards.is_empty() && self.shells.is_empty() && self.like.is_empty() {
-            return Ok(None);
-        }
-        let saved = Inventory::from_files(&self.cards, config)?;
-        let named = saved.joined(Inventory::from_shells(&self.shells, config)?, config);
-        Ok(Some(named.joined(Inventory::like(&self.like, config)?, config)))
+        Inventory::described(&self.cards, &self.shells, &self.like, config)
     }
 }
 
@@ -80,7 +69,7 @@ struct Query {
 
 fn duration(seconds: f64) -> Result<Duration, Error> {
     Duration::try_from_secs_f64(seconds)
-        .map_err(|_| Error::Usage(format!("cannot wait {seconds} seconds")))
+        .map_err(|_| Error::usage(format!("cannot wait {seconds} seconds")))
 }
 
 /// Lets Python act on Ctrl-C, and returns true if its handler raised an exception. That exception
@@ -98,7 +87,7 @@ fn signal_handler_raised() -> bool {
 impl Query {
     fn request(self, setting: &Setting) -> Result<Request, Error> {
         if self.kernels.as_ref().is_some_and(Vec::is_empty) {
-            return Err(Error::Usage("name at least one kernel, or pass None for any".into()));
+            return Err(Error::usage("name at least one kernel, or pass None for any"));
         }
         let mut request = Request::any_kernel();
         for kernel in self.kernels.unwrap_or_default() {
@@ -118,7 +107,7 @@ impl Query {
         }
         if let Some(count) = self.count {
             let Some(count) = usize::try_from(count).ok().and_then(NonZeroUsize::new) else {
-                return Err(Error::Usage("the count must be at least 1".into()));
+                return Err(Error::usage("the count must be at least 1"));
             };
             request = request.count(count);
         }
@@ -193,18 +182,24 @@ fn select(py: Python, query: Query, setting: Setting) -> PyResult<Vec<held::Sele
 /// The cards, and the address and message of each failure.
 type Loaded<Card> = (Vec<Card>, Vec<(String, String)>);
 
-fn by_address(failures: &[Failure]) -> Vec<(String, String)> {
-    failures.iter().map(|failure| (failure.device.clone(), failure.message.clone())).collect()
+fn by_address(failures: &[Error]) -> Vec<(String, String)> {
+    let mut pairs = Vec::new();
+    for failure in failures {
+        let address = failure.device().unwrap_or_default();
+        let words = failure.to_string();
+        let words = words.strip_prefix(&format!("{address}: ")).unwrap_or(&words);
+        pairs.push((address.into(), words.into()));
+    }
+    pairs
 }
 
 #[pyfunction]
 fn load(py: Python, query: Query, setting: Setting) -> PyResult<Loaded<Py<held::Card>>> {
     let cards = detached(py, || query.request(&setting)?.load())?;
     let failures = by_address(&cards.failures);
-    let warnings = cards.warnings.clone();
     let mut wrapped = Vec::new();
     for card in cards {
-        wrapped.push(held::Card::wrap(py, card, &warnings)?);
+        wrapped.push(held::Card::wrap(py, card)?);
     }
     Ok((wrapped, failures))
 }

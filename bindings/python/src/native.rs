@@ -1,7 +1,7 @@
 //! Loading through a Python function, which `xclmatch.xrt` supplies.
 
 use pyo3::prelude::*;
-use xclmatch::{Download, Refusal, Step};
+use xclmatch::load::{Download, Refusal, Step};
 
 /// The pyxrt handles that the function returned. They are dropped with the GIL held, so that Python
 /// releases them at once, before their lease ends.

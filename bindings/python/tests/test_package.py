@@ -57,9 +57,9 @@ def test_find_selects_among_saved_shells_and_leases_on_request():
     with xclmatch.find("vmul", "bins", lease=True) as choice:
         assert choice.address == "0000:d8:00.1"
         assert xclmatch.devices()[3].lease.pid == os.getpid()
-        with pytest.raises(xclmatch.NoFitError, match="lease") as busy:
+        with pytest.raises(xclmatch.BusyError, match="lease") as busy:
             xclmatch.find("vmul", "bins", lease=True)
-        assert isinstance(busy.value, xclmatch.BusyError) and busy.value.kind == "busy"
+        assert not isinstance(busy.value, xclmatch.NoFitError) and busy.value.kind == "busy"
         assert "try again" in busy.value.fix
         with pytest.raises(xclmatch.NoFitError) as no_fit:
             xclmatch.find("fft", "bins", lease=True)

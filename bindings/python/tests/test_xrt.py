@@ -41,7 +41,7 @@ def test_cards_and_an_npu_load_in_one_call():
             (card.address, card.binary.uuid, "loaded")
         ]
         assert (journal("context"), journal("configure")) == ([(NPU, "4", "created")], [(NPU, "1")])
-        with pytest.raises(xclmatch.NoFitError, match="this process itself holds its lease"):
+        with pytest.raises(xclmatch.BusyError, match="this process itself holds its lease"):
             xclmatch.xrt.load("vmul", "bins")
     assert {line[0] for line in journal("open")} == {NPU, "0000:d8:00.1"}
     assert journal("end-context") == [(NPU,)]
@@ -73,7 +73,7 @@ def test_failures_are_explained_by_their_driver():
     with pytest.raises(xclmatch.DeviceError, match="its key is not trusted"):
         xclmatch.xrt.load("vadd", "bins", device="5e:00.1")
     Path(f"virtual/{NPU}/fail").write_text("16")
-    with pytest.raises(xclmatch.DeviceError, match="no free columns"):
+    with pytest.raises(xclmatch.BusyError, match="no free columns"):
         xclmatch.xrt.load("DPU", "npu")
 
 

@@ -25,7 +25,7 @@ class UsageError(Error, ValueError):
 
 
 class NoFitError(Error, LookupError):
-    """No binary fits a free device. The message gives the nearest miss."""
+    """No binary fits. The message gives the nearest miss."""
 
     kind = "no-fit"
 
@@ -42,33 +42,15 @@ class DeviceError(Error, RuntimeError):
     kind = "device"
 
 
-class BusyError(NoFitError):
+class BusyError(Error, RuntimeError):
     """A device would serve, and somebody else has it. A later try may succeed."""
 
     kind = "busy"
 
 
-class DriverBusyError(BusyError, DeviceError):
-    """Only the driver's refusal showed that the device was busy, so this is a DeviceError too."""
-
-
-_CLASS_OF_VARIANT: dict[str, type[Error]] = {
-    "input": InputError,
-    "usage": UsageError,
-    "no-fit": NoFitError,
-    "setup": SetupError,
-    "device": DeviceError,
-}
-
-
-def exception_for(variant: str, kind: str, message: str, fix: str | None) -> Error:
-    """Returns the exception for an error of the Rust library, which has a variant and a kind."""
-    error: Error
-    if kind == "busy" and variant == "device":
-        error = DriverBusyError(message)
-    elif kind == "busy":
-        error = BusyError(message)
-    else:
-        error = _CLASS_OF_VARIANT[variant](message)
+def exception_for(kind: str, message: str, fix: str | None) -> Error:
+    """Returns the exception for an error of the Rust library."""
+    classes = (InputError, UsageError, NoFitError, SetupError, BusyError)
+    error = next((one for one in classes if one.kind == kind), DeviceError)(message)
     error.fix = fix
     return error

@@ -1,8 +1,9 @@
 //! What one line of a text report is. A row is read whole, or not at all.
 
+use xclbin::ShellUuid;
+
 use super::Entry;
 use crate::pci::PciAddress;
-use xclbin::ShellUuid;
 
 pub(super) enum Line {
     /// A device in a list, with whether the row itself says if it is ready.

@@ -6,14 +6,13 @@ pub(super) mod text;
 
 use std::collections::BTreeSet;
 
+use xclbin::{Family, PlatformName, ShellUuid};
+
 use super::state::State;
 use super::{Device, amdxdna, zocl};
 use crate::catalog::Catalog;
 use crate::limits;
 use crate::pci::PciAddress;
-use xclbin::Family;
-use xclbin::PlatformName;
-use xclbin::ShellUuid;
 
 /// What a report says of one device.
 #[derive(Debug, Clone, PartialEq)]

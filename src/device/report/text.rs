@@ -1,11 +1,12 @@
 //! Text reports, as people paste them: a table of devices, parts on single devices, or both.
 
+use xclbin::ShellUuid;
+
 use super::Entry;
 use super::line::{self, Line, WRAPPED};
 use crate::catalog::Catalog;
 use crate::device::Saved;
 use crate::limits;
-use xclbin::ShellUuid;
 
 #[derive(Default)]
 struct Parser {

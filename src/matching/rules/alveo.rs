@@ -1,14 +1,14 @@
 //! The xocl driver's checks of a shell's identifiers, and the stricter ones beside them.
 
 use nix::errno::Errno;
+use xclbin::Board;
 
 use super::Pair;
-use crate::catalog::shell::Shell;
-use crate::device::state::State;
+use crate::catalog::Shell;
+use crate::device::State;
 use crate::matching::findings::Findings;
 use crate::matching::{Rule, closeness, shell_of};
 use crate::text;
-use xclbin::Board;
 
 pub(super) fn shell(pair: &Pair, findings: &mut Findings) {
     if awaits_this_partition(pair) {

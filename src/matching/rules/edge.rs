@@ -4,16 +4,16 @@
 //! UUID, and using a binary over other logic touches hardware that is not there. So a fit is proven
 //! only by a sign of where the running logic came from, and a loaded UUID is never such a sign.
 
+use xclbin::Soc;
+
 use super::{Pair, alveo};
 use crate::binary::app;
-use crate::catalog::board::EdgeBoard;
+use crate::catalog::EdgeBoard;
 use crate::device::apps::InstalledApp;
-use crate::device::edge;
-use crate::device::state::State;
+use crate::device::{State, edge};
 use crate::matching::findings::{Findings, MessageAndFix};
 use crate::matching::{Rule, Verdict};
 use crate::text;
-use xclbin::Soc;
 
 pub(super) fn board(pair: &Pair, findings: &mut Findings) {
     chip(pair, findings);

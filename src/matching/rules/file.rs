@@ -1,15 +1,11 @@
 //! Rules about the binary alone.
 
 use nix::errno::Errno;
+use xclbin::{Family, Format, LONGEST_NAME, MemoryFlaw, Target};
 
 use crate::binary::Binary;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
-use xclbin::Family;
-use xclbin::Format;
-use xclbin::LONGEST_NAME;
-use xclbin::MemoryFlaw;
-use xclbin::Target;
 
 pub(super) fn format(binary: &Binary, findings: &mut Findings) {
     let (message, fix) = match binary.format {

@@ -1,14 +1,12 @@
 //! Whether a card would be programmed with what a binary holds.
 
 use nix::errno::Errno;
+use xclbin::{BitstreamFlaw, Board, Soc};
 
 use super::Pair;
 use crate::binary::Binary;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
-use xclbin::BitstreamFlaw;
-use xclbin::Board;
-use xclbin::Soc;
 
 const LINK_AGAIN: &str = "use the file as `v++ --link --target hw` wrote it";
 

@@ -1,14 +1,11 @@
 //! Rules about the kind of device: hardware or emulated, its family, its processor.
 
+use xclbin::{Family, Processor, Target};
+
 use super::Pair;
-use crate::device::emulation::{Emulation, MODE_VARIABLE};
-use crate::device::state::State;
-use crate::device::trouble;
+use crate::device::{Emulation, MODE_VARIABLE, State, trouble};
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
-use xclbin::Family;
-use xclbin::Processor;
-use xclbin::Target;
 
 pub(super) fn target(pair: &Pair, findings: &mut Findings) {
     let target = pair.binary.target;

@@ -9,14 +9,13 @@ mod names;
 mod npu;
 mod state;
 
+use xclbin::{Family, Target};
+
 use super::closeness;
 use super::findings::Findings;
 use crate::binary::Binary;
-use crate::catalog::Catalog;
-use crate::catalog::shell::Shell;
+use crate::catalog::{Catalog, Shell};
 use crate::device::Device;
-use xclbin::Family;
-use xclbin::Target;
 
 pub(super) struct Pair<'a> {
     pub binary: &'a Binary,

@@ -1,9 +1,10 @@
 //! The `platform-name` rule, for the families that have no identifier.
 
+use xclbin::PlatformName;
+
 use super::Pair;
 use crate::matching::findings::Findings;
 use crate::matching::{Rule, Verdict};
-use xclbin::PlatformName;
 
 /// On F1 an AFI brings its own shell, so the board alone decides.
 pub(super) fn aws(pair: &Pair, findings: &mut Findings) {

@@ -1,10 +1,10 @@
 //! Rules for Ryzen AI NPUs.
 
+use xclbin::{Architecture, Evidence};
+
 use super::Pair;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
-use xclbin::Architecture;
-use xclbin::Evidence;
 
 pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
     let width = pair.binary.aie.map(|aie| aie.columns).filter(|&width| width > 0);

@@ -3,8 +3,7 @@
 use nix::errno::Errno;
 
 use super::Pair;
-use crate::device::state::State;
-use crate::device::trouble;
+use crate::device::{State, trouble};
 use crate::matching::findings::{Findings, as_xrt};
 use crate::matching::{Rule, Verdict};
 

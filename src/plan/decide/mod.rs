@@ -12,8 +12,7 @@ use super::choose::Planner;
 use super::policy::{Leasing, Policy};
 use super::queue::{self, Queue, Ticket};
 use super::standing::{Exclusion, Rank, Standing};
-use crate::device::Device;
-use crate::device::state::State;
+use crate::device::{Device, State};
 
 /// The host at one moment, as one job sees it.
 #[derive(Debug, Clone, Default)]
@@ -152,7 +151,7 @@ fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
     if let Some(obstacle) = obstacle(policy, snapshot, index, device.state == State::Downloading) {
         return Err(obstacle);
     }
-    let order = if policy.needs_index { device.index.unwrap_or(index) } else { index };
+    let order = if policy.is_for_job { device.index.unwrap_or(index) } else { index };
     Ok(Rank { is_inherited: claims.is_inherited, is_in_use: device.state == State::InUse, order })
 }
 

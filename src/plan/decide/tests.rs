@@ -8,15 +8,14 @@ use std::sync::LazyLock;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::subsequence;
-use proptest::test_runner::{Config as Settings, RngSeed};
 
 use super::*;
 use crate::binary::Binary;
 use crate::config::Config;
-use crate::device::holder::Holder;
-use crate::device::inventory::Inventory;
+use crate::device::{Holder, Inventory};
 use crate::plan::demand::Demand;
 use crate::plan::queue::Waiter;
+use proptest::test_runner::{Config as Settings, RngSeed};
 
 const KERNELS: [&str; 3] = ["vadd", "vmul", "fft"];
 

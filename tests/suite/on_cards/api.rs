@@ -8,10 +8,10 @@ use std::time::Duration;
 use kit::fixtures::{mixed_host, mixed_host_loaded};
 use kit::shells::U50;
 use kit::{Kernel, VirtualHost, Xclbin};
-use xclmatch::opencl3::command_queue::CommandQueue;
+use xclmatch::load::{Refusal, Step};
 use xclmatch::opencl3::device::{CL_DEVICE_TYPE_CPU, Device};
 use xclmatch::opencl3::platform::get_platforms;
-use xclmatch::{Error, Partition, Refusal, Request, Step, partition};
+use xclmatch::{ErrorKind, Partition, Request, partition};
 
 use crate::support::{CARD, XCLMATCH, assert_says, eventually, on_cards, on_virtual_cards, run};
 
@@ -116,11 +116,12 @@ fn cards_come_with_handles_descriptions_and_reasons() {
                 (4, 4)
             );
         }
-        let alone = request("vadd").device("5e:00.1").load();
-        assert!(
-            matches!(&alone, Err(Error::Device(why)) if why.contains("management function")),
-            "{alone:?}"
+        let alone = request("vadd").device("5e:00.1").load().unwrap_err();
+        assert_eq!(
+            (alone.kind(), alone.causes()[0].device()),
+            (ErrorKind::Device, Some("0000:5e:00.1"))
         );
+        assert!(alone.to_string().contains("management function"), "{alone}");
     });
 }
 
@@ -166,7 +167,7 @@ fn the_library_and_the_command_share_the_lease() {
         assert_eq!(chosen[0].binary.kernel("vmul").unwrap().args.len(), 4);
         let job = || run(&mut on_cards(host, "run --kernel vmul bins -- true"));
         job().exits(1).complains(&["lease"]);
-        assert!(matches!(request("vmul").load(), Err(Error::NoFit(_))));
+        assert_eq!(request("vmul").load().unwrap_err().kind(), ErrorKind::Busy);
         assert_eq!(request("vmul").lease(false).select().unwrap().len(), 1);
         assert_eq!(host.downloads(), []);
         let waiting =
@@ -174,7 +175,7 @@ fn the_library_and_the_command_share_the_lease() {
         eventually("the thread is in the queue", || super::lease(host, 3)["waiting"] == 1);
         assert!(!waiting.is_finished());
         let interrupted = request("vmul").wait(Duration::MAX).interrupt(|| true).select();
-        assert!(matches!(interrupted, Err(Error::Interrupted)));
+        assert_eq!(interrupted.unwrap_err().kind(), ErrorKind::Interrupted);
         drop(chosen);
         waiting.join().unwrap().unwrap();
         job().exits(0);
@@ -182,7 +183,6 @@ fn the_library_and_the_command_share_the_lease() {
 }
 
 #[test]
-#[allow(deprecated)]
 fn units_run_on_their_own_and_the_card_then_takes_another_binary() {
     let [three, other] = ["vadd", "fft"].map(|name| Kernel::new(name).args(&["int n"]));
     let binaries = [
@@ -207,7 +207,7 @@ fn units_run_on_their_own_and_the_card_then_takes_another_binary() {
             assert_eq!(units.iter().map(|unit| unit.name()).collect::<Vec<_>>(), names);
             assert!(request("fft").load().is_err());
             for unit in &units {
-                let queue = CommandQueue::create_default(unit.context(), 0).unwrap();
+                let queue = unit.queue().unwrap();
                 // SAFETY: the kernel takes one `int`.
                 unsafe {
                     unit.kernel()

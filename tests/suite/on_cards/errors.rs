@@ -10,7 +10,7 @@ use kit::{VirtualHost, Xclbin};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, fork};
-use xclmatch::{Error, ErrorKind, Request};
+use xclmatch::{ErrorKind, Request};
 
 use super::lease;
 use crate::support::{CARD, assert_says, on_cards, on_virtual_cards, run};
@@ -32,16 +32,17 @@ fn errno(error: &dyn std::error::Error) -> Option<i32> {
 }
 
 #[test]
-fn an_error_has_a_kind_a_fix_and_a_source_and_keeps_its_released_variant() {
+fn an_error_has_a_kind_a_fix_and_a_source() {
     on_virtual_cards(mixed_host, |host| {
         let _held = request("vmul").select().unwrap();
         let busy = request("vmul").select().unwrap_err();
-        assert!(matches!(busy, Error::NoFit(_)) && busy.clone().kind() == ErrorKind::Busy);
+        assert_eq!(busy.kind(), ErrorKind::Busy);
         assert_says(busy.fix().unwrap(), &["try again"]);
         assert_eq!(format!("{busy:?}"), busy.to_string());
 
         let no_fit = request("fft").select().unwrap_err();
-        assert!(no_fit.kind() == ErrorKind::NoFit && no_fit.source().is_none());
+        assert_eq!(no_fit.kind(), ErrorKind::NoFit);
+        assert_says(&no_fit.source().unwrap().to_string(), &["interface-uuid"]);
         assert_says(no_fit.fix().unwrap(), &["link it"]);
 
         let absent = Request::new("vadd").path("absent").select().unwrap_err();
@@ -77,7 +78,7 @@ fn the_library_waits_for_a_card_whose_driver_says_busy() {
         assert_eq!(request("vadd").load().unwrap_err().kind(), ErrorKind::Busy);
         let busy = request("vadd").load().unwrap_err();
         assert_says(&busy.to_string(), &["another program holds"]);
-        assert!(matches!(busy, Error::Device(_)) && busy.kind() == ErrorKind::Busy, "{busy}");
+        assert_eq!(busy.kind(), ErrorKind::Busy, "{busy}");
         let tries = host.downloads().len();
         let context = host.path(&format!("virtual/{CARD}/context-4711"));
         std::thread::scope(|scope| {

@@ -1,0 +1,132 @@
+//! Checks XRT by starting it. No device is opened.
+
+use std::path::Path;
+
+use xclbin::Family;
+
+use crate::backend::helper::{self, XrtView};
+use crate::backend::icd::{self, Icd};
+use crate::backend::installation::{self, Installation, Release};
+use crate::backend::start::{self, StartFault};
+use crate::config::Config;
+use crate::device::{Device, Emulation, State};
+use crate::error::Error;
+use crate::text;
+
+/// The name of one check, with what it has found or the fault.
+type Check = (&'static str, Result<String, Error>);
+
+/// Checks that XRT starts, and that it lists these devices of this host.
+pub fn examine_xrt(devices: &[Device], config: &Config) -> Vec<Check> {
+    if !devices.is_empty() && devices.iter().all(|device| device.family == Family::Npu) {
+        vec![("xrt", for_npus(config))]
+    } else if !devices.is_empty() && devices.iter().all(|device| device.state == State::OwnDesign) {
+        Vec::new()
+    } else if let Ok(Some(_)) = Emulation::selected() {
+        for_cards(&[])
+    } else {
+        for_cards(devices)
+    }
+}
+
+fn fault(message: impl std::fmt::Display, fix: &str) -> Result<String, Error> {
+    Err(Error::setup(message).with_fix(fix))
+}
+
+/// For a host whose only devices are NPUs, which are not reached through OpenCL.
+fn for_npus(config: &Config) -> Result<String, Error> {
+    let xrt = Installation::find();
+    match (xrt.release, xrt.npu_plugin()) {
+        (release, Some(_)) => Ok(format!("{} is installed, with its NPU plugin", named(release))),
+        // The XRT of this process says nothing of the host that a sysroot shows.
+        _ if config.sysroot.is_some() => Ok("not examined for the NPUs of a sysroot".into()),
+        (Some(release), None) => fault(
+            format!("XRT {release} has no NPU plugin"),
+            "install libxrt-npu2, or the xrt_plugin package of amd/xdna-driver",
+        ),
+        (None, None) => fault("XRT is not installed", "install libxrt2 and libxrt-npu2"),
+    }
+}
+
+fn for_cards(cards: &[Device]) -> Vec<Check> {
+    let mut findings = vec![("opencl", Ok(loader())), ("icd", registration())];
+    if Emulation::selected().is_err() {
+        // XRT aborts on that, and the check of emulation has said so.
+        return findings;
+    }
+    let release = Installation::find().release;
+    let variable = match installation::variable() {
+        Some(home) => format!("XILINX_XRT is {}", text::path(&home)),
+        None => "XILINX_XRT is not set, and this release does not need it".into(),
+    };
+    match helper::try_xrt() {
+        Ok(view) => findings.extend([("xilinx-xrt", Ok(variable)), ("xrt", lists(&view, cards))]),
+        Err(fault) => {
+            let check =
+                if matches!(fault, StartFault::Variable { .. }) { "xilinx-xrt" } else { "xrt" };
+            let mut problem = fault.problem();
+            problem.message.extend(release.map(|release| format!(" (XRT {release} was found)")));
+            findings.push((check, Err(problem)));
+        }
+    }
+    findings
+}
+
+fn named(release: Option<Release>) -> String {
+    release.map_or("XRT, of a release that its files do not name,".into(), |release| {
+        format!("XRT {release}")
+    })
+}
+
+fn loader() -> String {
+    match start::check_loader() {
+        Ok(()) => "the OpenCL loader is installed".into(),
+        Err(_) => "there is no OpenCL loader; the command needs none, and the libraries' `load` \
+                   needs ocl-icd-libopencl1"
+            .into(),
+    }
+}
+
+fn registration() -> Result<String, Error> {
+    let icds: Vec<Icd> = icd::installed().into_iter().filter(Icd::is_xrt).collect();
+    let is_stale = |icd: &&Icd| icd.library.contains('/') && !Path::new(&icd.library).is_file();
+    if let Some(stale) = icds.iter().find(is_stale) {
+        let message = format!(
+            "{} names {}, which cannot be loaded",
+            text::path(&stale.origin),
+            stale.library
+        );
+        return fault(message, "write `libxilinxopencl.so.2` there in its place");
+    }
+    Ok(match icds.as_slice() {
+        [] => format!(
+            "XRT is not registered with OpenCL, which xclmatch does not need; for programs that \
+             list platforms themselves, write `libxilinxopencl.so.2` into {}/xilinx.icd",
+            text::path(&icd::folder())
+        ),
+        icds => format!(
+            "XRT is registered in {}",
+            text::join(icds.iter().map(|icd| text::path(&icd.origin)), ", ")
+        ),
+    })
+}
+
+fn lists(view: &XrtView, devices: &[Device]) -> Result<String, Error> {
+    let name = named(view.release);
+    let usable = devices
+        .iter()
+        .filter(|card| card.is_for_opencl() && matches!(card.state, State::Ready | State::InUse));
+    let is_listed = |device: &Device| match device.address {
+        Some(address) => view.cards.iter().flatten().any(|&listed| listed == address),
+        None => view.devices > 0,
+    };
+    let missing: Vec<&String> =
+        usable.filter(|card| !is_listed(card)).map(|card| &card.id).collect();
+    if missing.is_empty() {
+        return Ok(format!("{name} starts, and lists {}", text::count(view.devices, "device")));
+    }
+    fault(
+        format!("{name} does not list {}", text::abridged_list(missing, 8)),
+        "check that XRT and its drivers are of one release, and that this process sees the cards' /sys and /dev",
+    )
+}

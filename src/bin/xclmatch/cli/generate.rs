@@ -1,0 +1,48 @@
+//! `xclmatch generate`
+
+use std::path::PathBuf;
+
+use clap::CommandFactory;
+use xclmatch::Error;
+
+use super::context::Context;
+use super::json::report::Report;
+use super::{Cli, Status};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Print the JSON Schema of the --json output
+    Schema,
+    /// Write a man page for each command into DIR
+    Man {
+        /// A folder that exists
+        dir: PathBuf,
+    },
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+pub(super) fn run(command: &Command, context: &mut Context) -> Result<Status, Error> {
+    match command {
+        Command::Schema => {
+            let settings = schemars::generate::SchemaSettings::draft2020_12().for_serialize();
+            context.screen.json(&settings.into_generator().into_root_schema_for::<Report>());
+        }
+        Command::Man { dir } => {
+            let written = clap_mangen::generate_to(Cli::command(), dir);
+            written.map_err(|error| {
+                Error::input(dir, format!("cannot write there: {error}"))
+                    .with_fix("name a folder that exists")
+            })?;
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "xclmatch", &mut script);
+            context.screen.raw(&script);
+        }
+    }
+    Ok(Status::YES)
+}

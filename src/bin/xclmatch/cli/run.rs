@@ -1,0 +1,128 @@
+//! `xclmatch run`
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use xclmatch::backend::XrtHelper;
+use xclmatch::load::{Candidates, Handover, Purpose};
+use xclmatch::{Error, Selection, text};
+
+use super::args::{Binaries, Choosing, Downloads, Selectors};
+use super::context::Context;
+use super::render::screen;
+use super::{Status, progress};
+use crate::job::prepare::Preparation;
+use crate::job::supervise::{self, End};
+use crate::job::{self, Job};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    binaries: Binaries,
+    #[command(flatten)]
+    selectors: Selectors,
+    /// Fail unless the command can be kept from seeing other cards. Without this flag it is kept from
+    /// them wherever the system allows
+    #[arg(long, overrides_with = "no_confine")]
+    confine: bool,
+    /// Let the command see every device
+    #[arg(long)]
+    no_confine: bool,
+    /// Lease N cards that take one binary, all or none. {bdf} and {index} are then lists with commas
+    #[arg(long, value_name = "N", default_value = "1")]
+    count: NonZeroUsize,
+    #[command(flatten)]
+    choosing: Choosing,
+    #[command(flatten)]
+    downloads: Downloads,
+    /// The command. {xclbin}, {insts}, {dir}, {bdf}, {index} and {uuid} are replaced in it, and set
+    /// as XCLMATCH_XCLBIN, XCLMATCH_INSTS and so on
+    #[arg(value_name = "CMD", last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
+    if context.json {
+        return Err(Error::usage("`run` leaves stdout to its command, so it has no --json"));
+    }
+    let count = args.count.get();
+    let request =
+        context.request(&args.binaries, &args.selectors, &args.choosing).count(args.count);
+    let purpose = Purpose::Job(job::program_folder(&args.command[0]));
+    let candidates = context.candidates(&args.downloads.apply_to(request), purpose)?;
+
+    let config = context.config;
+    let has_flag = args.confine || args.no_confine;
+    let confine = if has_flag { Some(args.confine) } else { config.confine() };
+    let preparation = Preparation::new(&args.command, confine, count, config.root())?;
+    if !args.downloads.wait.is_zero() {
+        preparation.check_before_waiting(count)?;
+    }
+    let helper = XrtHelper::for_job(config);
+    let handover =
+        match progress::while_loading(&helper, || hand_over(&candidates, &helper, &preparation)) {
+            Ok(handover) => handover,
+            Err(error) => return Ok(context.give_up(error, &args.choosing)),
+        };
+    context.warn(&handover.selections[0].warnings);
+    if preparation.is_blind(&handover.selections) {
+        screen::note(
+            "the command sees several cards, and is not told which is its own; add --confine, or \
+             pass it {index} or {bdf}",
+        );
+    }
+    supervise(preparation.job(handover)?, &args.command[0])
+}
+
+fn hand_over(
+    candidates: &Arc<Candidates>,
+    helper: &XrtHelper,
+    preparation: &Preparation,
+) -> Result<Handover, Error> {
+    let check = |chosen: &[Selection]| {
+        preparation.check(chosen)?;
+        for Selection { binary, device, remark, .. } in chosen {
+            if let Some(remark) = remark {
+                screen::note(&format!("{} on {}: {remark}", text::path(&binary.path), device.id));
+            }
+        }
+        Ok(())
+    };
+    candidates.hand_over(helper, check, |failure| {
+        screen::xrt_log(&helper.log());
+        let card = failure.device().unwrap_or_default();
+        let message = format!("{card} failed, so another card is sought: {}", failure.message());
+        screen::warning(&Error::setup(message).with_fix(failure.fix().unwrap_or_default()));
+    })
+}
+
+fn supervise(job: Job, program: &OsStr) -> Result<Status, Error> {
+    let temporary_folder = job.temporary_folder();
+    Ok(match supervise::run(job)? {
+        End::Ran { status, has_left_processes } => {
+            if has_left_processes {
+                screen::note(
+                    "the command has left processes running; the lease ends with the last of them",
+                );
+            }
+            if let Some(folder) = temporary_folder.filter(|folder| folder.exists()) {
+                let folder = text::path(&folder);
+                screen::note(&format!("what the job writes in {{dir}} is kept in {folder}"));
+            }
+            Status(supervise::mirror(status))
+        }
+        End::Unstarted(error) => {
+            let usual =
+                Error::setup(&error).with_fix("check its path and its mode; no shell is involved");
+            let cause = Error::of_shortage(&error).unwrap_or(usual);
+            screen::error(&format!(
+                "cannot run {}: {cause}",
+                text::printable(&text::path(program.as_ref()))
+            ));
+            // The statuses that shells give.
+            Status(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+        }
+    })
+}

@@ -1,0 +1,179 @@
+//! Checks this host's driver, XRT and OpenCL set-up.
+
+mod leases;
+mod vart;
+
+use std::path::Path;
+
+use nix::sys::resource::{Resource, getrlimit};
+use serde::Serialize;
+use xclbin::Family;
+use xclmatch::device::{Emulation, MODE_VARIABLE, State, is_driver_loaded, nodes};
+use xclmatch::{Config, Device, Error, Inventory, backend, text};
+
+use crate::job::confine;
+
+/// The result of one check.
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+pub(crate) struct Finding {
+    /// `driver`, `device`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt`, `vart`, `memlock`, `ban`, `leases` or `confine`.
+    pub check: &'static str,
+    /// Whether all is well.
+    pub ok: bool,
+    /// What was found.
+    pub message: String,
+    /// What to do about a fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+fn finding(check: &'static str, result: Result<String, Error>) -> Finding {
+    match result {
+        Ok(message) => Finding { check, ok: true, message, fix: None },
+        Err(error) => Finding {
+            check,
+            ok: false,
+            message: error.headline(),
+            fix: error.fix().map(Into::into),
+        },
+    }
+}
+
+fn fault(message: impl std::fmt::Display, fix: impl AsRef<str>) -> Result<String, Error> {
+    Err(Error::setup(message).with_fix(fix))
+}
+
+pub(crate) fn examine(config: &Config) -> Vec<Finding> {
+    let devices = Inventory::hardware(config);
+    let is_emulating = matches!(Emulation::selected(), Ok(Some(_)));
+    let mut findings = Vec::new();
+    if !(is_emulating && devices.is_empty()) {
+        findings.push(finding("driver", driver(config, &devices)));
+    }
+    findings.extend(devices.iter().map(|device| finding("device", condition(device))));
+    findings.push(finding("emulation", emulation(config, &devices)));
+    for (check, result) in backend::examine_xrt(&devices, config) {
+        findings.push(finding(check, result));
+    }
+    if let Some(board) = devices.iter().find(|device| device.is_zocl()) {
+        findings.extend(vart::check(board, config).map(|result| finding("vart", result)));
+    }
+    if devices.iter().any(|device| device.family == Family::Npu) {
+        findings.push(finding("memlock", locked_memory()));
+    }
+    for place in config.idle_bans(&devices) {
+        let message = format!(
+            "the ban at {place} matches no Xilinx/AMD device here; compare it with `xclmatch devices --all`"
+        );
+        findings.push(finding("ban", Ok(message)));
+    }
+    if config.root() == Path::new("/") {
+        findings.push(finding("leases", leases::visibility()));
+    }
+    findings.push(finding("confine", confinement(config)));
+    findings
+}
+
+fn driver(config: &Config, devices: &[Device]) -> Result<String, Error> {
+    let is_loaded = |name: &&str| is_driver_loaded(config.root(), name);
+    let loaded: Vec<&str> =
+        ["xocl", "xclmgmt", "zocl", "amdxdna"].into_iter().filter(is_loaded).collect();
+    if devices.is_empty() {
+        let drivers = if loaded.is_empty() {
+            "none of XRT's drivers is loaded".into()
+        } else {
+            format!("loaded: {}", loaded.join(", "))
+        };
+        fault(
+            format!("no Xilinx/AMD device was found; {drivers}"),
+            "look for the card with `lspci -d 10ee:`; on a machine without one, match with --cards or --shell",
+        )
+    } else if devices.iter().any(needs_xocl) && !loaded.contains(&"xocl") {
+        fault(
+            "the xocl driver is not loaded",
+            "run `sudo modprobe xocl`; after a kernel upgrade, first `sudo dkms autoinstall`",
+        )
+    } else {
+        Ok(format!(
+            "{} found; loaded drivers: {}",
+            text::count(devices.len(), "device"),
+            if loaded.is_empty() { "none of XRT's".into() } else { loaded.join(", ") }
+        ))
+    }
+}
+
+fn needs_xocl(device: &Device) -> bool {
+    device.is_xocl() && device.state != State::OwnDesign
+}
+
+fn condition(device: &Device) -> Result<String, Error> {
+    let title = format!("{} {}", device.id, device.shell_label());
+    match (device.trouble(), &device.banned) {
+        (_, Some(banned)) => Ok(format!("{title}: {banned}")),
+        (None, _) => Ok(format!("{title}: ready")),
+        (Some(trouble), _) if device.state.is_busy() || device.state == State::OwnDesign => {
+            Ok(format!("{title}: {}", trouble.message()))
+        }
+        (Some(trouble), _) => {
+            fault(format!("{title}: {}", trouble.message()), trouble.fix().unwrap_or_default())
+        }
+    }
+}
+
+fn emulation(config: &Config, hardware: &[Device]) -> Result<String, Error> {
+    let Some(mode) = Emulation::selected()? else {
+        return Ok(format!("{MODE_VARIABLE} is not set"));
+    };
+    if !hardware.is_empty() {
+        let hidden = text::count(hardware.len(), "real device");
+        return fault(
+            format!("{MODE_VARIABLE}={mode} hides {hidden} from XRT"),
+            "unset it, unless you mean to emulate",
+        );
+    }
+    let mut emulated = Inventory::host(config);
+    match emulated.warnings.pop() {
+        Some(problem) => Err(problem),
+        None => Ok(format!("{mode}, with {}", text::count(emulated.devices.len(), "device"))),
+    }
+}
+
+/// XRT locks a heap in memory for each process on an NPU.
+fn locked_memory() -> Result<String, Error> {
+    const HEAP_MIB: u64 = 64;
+    let mib = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft >> 20);
+    if mib >= HEAP_MIB || may_lock_any_memory() {
+        return Ok(format!("a process may lock the {HEAP_MIB} MiB that XRT needs for an NPU"));
+    }
+    fault(
+        format!("a process may lock {mib} MiB of memory, and XRT locks {HEAP_MIB} MiB for an NPU"),
+        "add `* - memlock unlimited` to /etc/security/limits.conf and log in again; for a container, \
+         give `--ulimit memlock=-1`",
+    )
+}
+
+/// Returns true if this process has CAP_IPC_LOCK, which lifts the limit on locked memory.
+fn may_lock_any_memory() -> bool {
+    const CAP_IPC_LOCK: u64 = 1 << 14;
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let effective = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
+    effective
+        .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
+        .is_some_and(|mask| mask & CAP_IPC_LOCK != 0)
+}
+
+/// It is a fault where the config demands confinement, and where a plain `run` would stop without it.
+fn confinement(config: &Config) -> Result<String, Error> {
+    let has_several_cards = nodes::of_reachable_cards(config.root()).len() > 1;
+    match confine::probe() {
+        Ok(()) if config.confine() == Some(false) => {
+            Ok("the config turns confinement off, and `run --confine` works here".into())
+        }
+        Ok(()) => Ok("`run` can confine its command here".into()),
+        Err(problem) if config.confine().unwrap_or(has_several_cards) => Err(problem),
+        Err(problem) => {
+            let fix = problem.fix().unwrap_or_default();
+            Ok(format!("`run --confine` will fail: {}; {fix}", problem.message()))
+        }
+    }
+}

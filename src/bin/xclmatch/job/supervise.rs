@@ -1,0 +1,98 @@
+//! `run` stands in for its command: signals go on to it, and its end becomes this process's own.
+
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::{io, mem, ptr};
+
+use nix::libc;
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::wait::waitpid;
+use nix::unistd::{self, ForkResult};
+use xclmatch::Error;
+
+use super::keeper::{self, KeeperEvent, RunEvent};
+use super::process::{self, receive, send};
+use super::signals::{self, Received};
+use super::{Job, process_tree};
+
+/// How a job's command ended.
+pub(crate) enum End {
+    Ran { status: ExitStatus, has_left_processes: bool },
+    Unstarted(io::Error),
+}
+
+/// Runs the command to its end. This process must have one thread.
+pub(crate) fn run(job: Job) -> Result<End, Error> {
+    match supervise(job) {
+        Ok(KeeperEvent::Ended { status, has_left_processes }) => {
+            Ok(End::Ran { status: ExitStatus::from_raw(status), has_left_processes })
+        }
+        Ok(KeeperEvent::Unconfined { message, fix }) => {
+            Err(Error::setup(message).with_fix(fix.unwrap_or_default()))
+        }
+        Ok(KeeperEvent::Unstarted { errno }) => {
+            Ok(End::Unstarted(io::Error::from_raw_os_error(errno)))
+        }
+        Err(error) => Ok(End::Unstarted(error)),
+    }
+}
+
+fn supervise(job: Job) -> io::Result<KeeperEvent> {
+    // Job control stops and resumes the whole process group by itself.
+    let mut passed = SigSet::all();
+    for stop in [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU] {
+        passed.remove(stop);
+    }
+    process::restore_default(libc::SIGCHLD);
+    let mask = passed.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let signals = SignalFd::with_flags(&passed, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    // If the keeper is killed, the job's processes come to this one. A shell that became `run`
+    // through `exec` may have left it other children, which are no part of the job.
+    prctl::set_child_subreaper(true)?;
+    let earlier_children = process_tree::children();
+    let (channel, keepers_end) = UnixStream::pair()?;
+    // SAFETY: there is no other thread, and the child never returns.
+    let ForkResult::Parent { child: keeper } = unsafe { unistd::fork() }? else {
+        drop(channel);
+        keeper::keep(job, &keepers_end, mask);
+        process::exit_at_once();
+    };
+    drop(keepers_end);
+
+    while !process::wait_for_either(&channel, &signals) {
+        while let Ok(Some(info)) = signals.read_signal() {
+            if info.ssi_signo.cast_signed() != libc::SIGCHLD {
+                let _ = send(&channel, &RunEvent::Signal(Received::new(&info)));
+            }
+        }
+    }
+    let Some(event) = receive(&channel) else {
+        process_tree::kill_all(&earlier_children);
+        return Ok(KeeperEvent::Ended { status: libc::SIGKILL, has_left_processes: false });
+    };
+    if let KeeperEvent::Ended { has_left_processes: true, .. } = event {
+        // The leases are now the keeper's to end.
+        mem::forget(job);
+        let _ = send(&channel, &RunEvent::Leaving);
+    } else {
+        let _ = waitpid(keeper, None);
+    }
+    Ok(event)
+}
+
+/// Ends this process by the signal that ended the command, if one did. Otherwise gives its code.
+pub(crate) fn mirror(status: ExitStatus) -> u8 {
+    let Some(fatal) = status.signal() else { return status.code().unwrap_or(1) as u8 };
+    let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+    process::restore_default(fatal);
+    // SAFETY: the set lives through the call, and the old mask is not asked for.
+    unsafe {
+        libc::raise(fatal);
+        libc::sigprocmask(libc::SIG_UNBLOCK, &signals::set_of(fatal), ptr::null_mut());
+    }
+    128 + fatal as u8
+}

@@ -1,5 +1,0 @@
-//! The `xclmatch` command.
-
-fn main() -> std::process::ExitCode {
-    xclmatch::command_main()
-}
