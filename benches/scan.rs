@@ -40,6 +40,16 @@ fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf>
     (0..count).map(write).collect()
 }
 
+/// Like `write_binaries`, but no two binaries share their kernels' XML.
+fn write_unrelated_binaries(folder: &Path, count: usize) {
+    for (index, path) in write_binaries(folder, count, 256).iter().enumerate() {
+        let mut image = fs::read(path).unwrap();
+        let name = image.windows(11).position(|bytes| bytes == b"argument_15").unwrap();
+        image[name..][..8].copy_from_slice(format!("a{index:07}").as_bytes());
+        fs::write(path, image).unwrap();
+    }
+}
+
 /// Writes 1,000 NPU binaries. As in real ones, some kilobytes of other commands come before the first program.
 fn write_npu_binaries(folder: &Path) {
     let mut design = NpuDesign { data: 4096, ..NpuDesign::new(4, 4) };
@@ -117,6 +127,7 @@ impl<'a> Bench<'a> {
         kit::fixtures::write(data);
         let large_binaries = write_binaries(&data.join("large"), 40, 60_000_000);
         write_binaries(&data.join("many"), 10_000, 256);
+        write_unrelated_binaries(&data.join("unrelated"), 10_000);
         write_binaries(&data.join("more"), 100_000, 256);
         write_binaries(&data.join("few"), 300, 256);
         write_binaries(&data.join("cluttered"), 200, 256);
@@ -168,6 +179,7 @@ impl<'a> Bench<'a> {
         let by_signature = format!("find --kernel {signature} many");
         for (work, words, floor) in [
             ("`scan` of 10,000 binaries", "scan many", "floor many"),
+            ("`scan` of 10,000 that share no XML", "scan unrelated", "floor unrelated"),
             ("`find --kernel` among 10,000", "find --kernel vadd many", "floor many"),
             ("`find` by a signature among 10,000", &by_signature, "floor many"),
             ("`find --json` among 10,000", "find --json --kernel vadd many", "floor many"),

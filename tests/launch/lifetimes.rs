@@ -30,7 +30,10 @@ fn no_buffer_is_touched_until_its_run_has_ended() {
             says(run.wait(limit), &["vadd on 0000:3b:00.1 has not ended"]);
         }
         assert_eq!(out.to_vec().unwrap_err().kind(), ErrorKind::Busy);
-        says(a.write(0, &[5]), &["a run on 0000:3b:00.1 still uses this buffer", "fix: wait for that run"]);
+        says(
+            a.write(0, &[5]),
+            &["a run on 0000:3b:00.1 still uses this buffer", "fix: wait for that run"],
+        );
         let_go(host);
         run.wait(LONG).unwrap();
         assert_eq!(out.to_vec().unwrap(), [11, 22, 33]);

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use kit::shells::{U50, U55C};
-use kit::{Xclbin, bit_file, kind};
+use kit::{Xclbin, bit_file, kind, needs};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::Value;
@@ -130,6 +130,7 @@ fn compare(nodes: &[(&str, &str, Node)], packer: &str, exclusion: &str) {
 
 #[test]
 fn every_packer_keeps_the_verdict_of_a_tree_with_holes_and_links() {
+    needs!(Programs("bsdtar xz zip zstd"));
     let desk = Desk::with_card(&U50);
     make_tree(
         &desk,
@@ -145,18 +146,16 @@ fn every_packer_keeps_the_verdict_of_a_tree_with_holes_and_links() {
     }
 }
 
-proptest! {
-    #![proptest_config(seeded(150))]
-
-    #[test]
-    fn any_tree_and_its_archive_get_one_report(
-        nodes in prop::collection::vec((select(&FOLDERS[..]), select(&FILES[..]), node()), 1..10),
-        packer in select(&PACKERS[..20]),
-        exclusion in select(&EXCLUSIONS[..]),
-    ) {
+#[test]
+fn any_tree_and_its_archive_get_one_report() {
+    needs!(Programs("bsdtar xz zip zstd"));
+    let trees = prop::collection::vec((select(&FOLDERS[..]), select(&FILES[..]), node()), 1..10);
+    let packers = select(&PACKERS[..20]);
+    let exclusions = select(&EXCLUSIONS[..]);
+    proptest!(seeded(150), |(nodes in trees, packer in packers, exclusion in exclusions)| {
         // A zip has no hard links. It holds a copy for each name, and each copy is reported.
         let has_hard_link = nodes.iter().any(|(.., node)| matches!(node, Node::HardLink(_)));
         prop_assume!(!(has_hard_link && packer.contains("zip")));
         compare(&nodes, packer, exclusion);
-    }
+    });
 }

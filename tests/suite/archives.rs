@@ -3,7 +3,7 @@
 use std::fs;
 
 use kit::shells::{U50, U55C};
-use kit::{Xclbin, bit_file, header, kind};
+use kit::{Xclbin, bit_file, header, kind, needs};
 use serde_json::Value;
 
 use crate::support::{Desk, column, run};
@@ -46,6 +46,7 @@ fn packed() -> Desk {
 
 #[test]
 fn a_member_reads_like_the_file_that_was_packed() {
+    needs!(Programs("xz zip zstd"));
     let desk = packed();
     let read = |path: &str| -> Vec<Value> {
         let mut binaries =
@@ -76,6 +77,7 @@ fn a_member_reads_like_the_file_that_was_packed() {
 
 #[test]
 fn archives_in_a_folder_are_counted_and_opened_on_request() {
+    needs!(Programs("xz zip zstd"));
     let desk = packed();
     desk.write("object.xo", fs::read(desk.path("d.zip")).unwrap());
     desk.run("check . --exclude npu.bin")
@@ -93,6 +95,7 @@ fn archives_in_a_folder_are_counted_and_opened_on_request() {
 
 #[test]
 fn a_cut_or_spoiled_archive_is_never_a_pass() {
+    needs!(Programs("xz zip zstd"));
     let desk = packed();
     for (name, _) in KINDS {
         let whole = fs::read(desk.path(name)).unwrap();
@@ -148,6 +151,7 @@ fn the_later_of_two_members_with_one_path_counts() {
 
 #[test]
 fn whatever_is_appended_over_a_member_replaces_it() {
+    needs!(Programs("xz zip zstd"));
     let desk = Desk::with_card(&U50);
     Xclbin::new(&U50, &["vadd"]).write(desk.path("old/a.bin"));
     Xclbin::new(&U55C, &["vadd"]).write(desk.path("other.xclbin"));
@@ -169,6 +173,7 @@ fn whatever_is_appended_over_a_member_replaces_it() {
 
 #[test]
 fn an_inner_archive_that_cannot_be_read_is_named_and_can_be_left_out() {
+    needs!(Programs("xz zip zstd"));
     let desk = Desk::with_card(&U50);
     Xclbin::new(&U50, &["vadd"]).write(desk.path("pack/a.xclbin"));
     desk.write("manual.txt", "text ".repeat(500));
@@ -208,6 +213,7 @@ fn a_link_in_an_archive_can_be_named_and_one_that_leads_nowhere_is_a_problem() {
 
 #[test]
 fn a_zip_from_windows_has_folders_and_a_leading_slash_anchors_an_exclusion() {
+    needs!(Programs("xz zip zstd"));
     let desk = Desk::with_card(&U50);
     for name in ["old/a.xclbin", "new/old/a.xclbin"] {
         Xclbin::new(&U50, &[name.split('/').next().unwrap()]).write(desk.path("pack").join(name));
@@ -259,6 +265,7 @@ fn a_container_image_holds_what_its_layers_leave() {
 
 #[test]
 fn a_zip_from_vivado_or_vitis_is_called_what_it_is() {
+    needs!(Programs("xz zip zstd"));
     let desk = Desk::with_card(&U50);
     desk.write("xsa.json", "{}");
     desk.write("kernel.xml", "<root/>");
@@ -272,6 +279,7 @@ fn a_zip_from_vivado_or_vitis_is_called_what_it_is() {
 
 #[test]
 fn archives_inside_archives_are_opened_up_to_a_limit() {
+    needs!(Programs("xz zip zstd"));
     let desk = packed();
     shell(&desk, "tar -czf 2.tgz d.zip; zip -q 3.zip 2.tgz; tar -cf 4.tar 3.zip");
     let path = "3.zip!/2.tgz!/d.zip!/lib/a.xclbin";
@@ -282,6 +290,7 @@ fn archives_inside_archives_are_opened_up_to_a_limit() {
 
 #[test]
 fn a_large_member_is_read_in_bounded_memory_whatever_the_order_of_its_sections() {
+    needs!(Programs("xz zip zstd"));
     let desk = Desk::with_card(&U50);
     let bitstream = bit_file("xcu50", &vec![0; 260_000_000]);
     let mut image = Xclbin { uuid: Some(1), ..Xclbin::new(&U50, &["vadd"]) }
@@ -296,6 +305,7 @@ fn a_large_member_is_read_in_bounded_memory_whatever_the_order_of_its_sections()
 
 #[test]
 fn archives_past_a_limit_are_refused_under_a_cap_on_memory() {
+    needs!(Programs("xz zip zstd"));
     let desk = Desk::with_card(&U50);
     let header = |kind, size| {
         let mut header = tar::Header::new_gnu();

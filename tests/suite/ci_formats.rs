@@ -1,6 +1,7 @@
 //! `check --format`, read back as CI systems read it.
 
 use kit::Xclbin;
+use kit::needs;
 use kit::shells::{U50, U55C};
 
 use crate::support::{Desk, run};
@@ -42,6 +43,7 @@ fn github_gets_one_annotation_a_line() {
 
 #[test]
 fn junit_is_well_formed_and_counts_its_cases() {
+    needs!(Programs("xmllint"));
     let desk = desk();
     let query = |words: &str, code: i32, path: &str| {
         desk.write(

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
 
 use kit::companions::{field, in_hex, mlir_aie, model, program, root_subgraph, stream, varint};
+use kit::needs;
 use proptest::prelude::*;
 
 use crate::kria::metadata_only;
@@ -145,6 +146,7 @@ fn run_names_the_instructions_and_the_folder_or_says_why_not() {
 
 #[test]
 fn an_unpacked_folder_keeps_its_modes_and_what_the_job_writes_there() {
+    needs!(Programs("zip"));
     let files = [
         ("insts.bin", stream(4, &[7])),
         ("go.sh", b"#!/bin/sh\necho sums >$1/out/result; echo b >$1/log".to_vec()),
@@ -178,6 +180,7 @@ fn dpu_app() -> Desk {
 
 #[test]
 fn a_model_must_have_the_dpus_fingerprint() {
+    needs!(Programs("zip"));
     let desk = dpu_app();
     let check = |more: &str| desk.run(&format!("check app --shell kv260 {more}"));
     check("").exits(0).complains(&["1 model was not checked", "--dpu", "arch.json"]);
@@ -235,6 +238,7 @@ fn models_are_known_by_content_and_a_broken_one_is_not_passed() {
 
 #[test]
 fn a_model_of_500_mb_is_judged_in_32_mb() {
+    needs!(Programs("time"));
     let desk = Desk::new();
     let mut file = File::create(desk.path("big.xmodel")).unwrap();
     for _ in 0..50 {

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::support::{Desk, XCLMATCH, run};
+use kit::needs;
 
 /// The pages whose `sh` blocks need an installation or a cluster. `scripts/check-packages` runs
 /// those of the first two, `scripts/check-bindings` the third's, and the Slurm test the last's.
@@ -44,7 +45,12 @@ fn files(folder: &str) -> Vec<PathBuf> {
 fn pages() -> Vec<String> {
     let docs = files("docs").into_iter().map(|path| path.display().to_string());
     docs.filter(|path| path.ends_with(".md"))
-        .chain(["README.md".into(), "CHANGELOG.md".into(), "fixtures/README.md".into()])
+        .chain([
+            "README.md".into(),
+            "CHANGELOG.md".into(),
+            "CONTRIBUTING.md".into(),
+            "fixtures/README.md".into(),
+        ])
         .collect()
 }
 
@@ -63,7 +69,7 @@ fn shell(host: &kit::VirtualHost, script: &str) -> (Option<i32>, String) {
 
 /// Runs a command of the README in the checkout. The built command stands in for `cargo run`.
 fn shell_in_checkout(script: &str) -> (Option<i32>, String) {
-    let script = script.replace("cargo run --release -q --", XCLMATCH);
+    let script = script.replace("cargo run -q --", XCLMATCH);
     let desk = Desk::new();
     let mut bash = desk.program("bash");
     let ran = run(bash.current_dir(kit::project()).args(["-c", &format!("exec 2>&1; {script}")]));
@@ -90,6 +96,7 @@ fn matches(shown: &[&str], printed: &[&str]) -> bool {
 
 #[test]
 fn console_blocks_print_what_they_show() {
+    needs!(VirtualCards);
     for page in pages() {
         let host = kit::fixtures::mixed_host();
         for block in blocks(&page).iter().filter(|block| block.kind == "console") {
@@ -127,6 +134,7 @@ fn console_blocks_print_what_they_show() {
 
 #[test]
 fn every_other_block_is_run_too() {
+    needs!(VirtualCards);
     let trimmed = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let examples: Vec<String> = files("examples").iter().map(|path| trimmed(&read(path))).collect();
     for page in pages() {

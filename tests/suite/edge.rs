@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use kit::shells::U50;
-use kit::{Shell, Xclbin, kind};
+use kit::{Shell, Xclbin, kind, needs};
 
 use crate::kria::{APPS, KV260, Kria, TREE, metadata_only};
 use crate::support::{Desk, column, run, verdicts};
@@ -44,6 +44,7 @@ fn kria() -> Desk {
 
 #[test]
 fn the_nearest_miss_does_not_advise_unloading_an_app_whose_binary_may_be_the_right_one() {
+    needs!(Programs("dtc"));
     let kria = Kria::new("2025.2");
     kria.install("smartcam", &app("DPUCZDX8G").bytes());
     kria.desk.host.edge_board("", "");
@@ -92,6 +93,7 @@ fn the_loaded_firmware_decides_and_a_loaded_uuid_does_not() {
 
 #[test]
 fn the_loaded_apps_own_binary_is_known_by_its_uuid() {
+    needs!(Programs("dtc"));
     let kria = Kria::new("2025.2");
     let camera = app("camera");
     let desk = &kria.desk;
@@ -114,6 +116,7 @@ fn the_loaded_apps_own_binary_is_known_by_its_uuid() {
 
 #[test]
 fn apps_with_one_firmware_name_are_told_apart_by_the_applied_overlay() {
+    needs!(Programs("dtc"));
     let kria = Kria::new("2025.2");
     for name in ["first", "second"] {
         kria.install_with_firmware(name, "binary_container_1.bin", &app(name).bytes());
@@ -127,6 +130,7 @@ fn apps_with_one_firmware_name_are_told_apart_by_the_applied_overlay() {
 
 #[test]
 fn a_board_searches_its_apps_folders_unless_paths_are_configured() {
+    needs!(Programs("dtc"));
     let kria = Kria::new("2025.2");
     kria.install("camera", &app("camera").bytes());
     kria.load("camera");
@@ -145,6 +149,7 @@ fn a_board_searches_its_apps_folders_unless_paths_are_configured() {
 
 #[test]
 fn doctor_holds_vart_conf_against_the_loaded_app() {
+    needs!(Programs("dtc"));
     let kria = Kria::new("2025.2");
     kria.install("camera", &app("camera").bytes());
     kria.install("speech", &app("speech").bytes());
@@ -188,6 +193,7 @@ fn a_flat_binary_fits_only_where_xrt_will_program_it() {
 
 #[test]
 fn a_flat_binary_fits_where_the_boot_image_holds_its_bitstream() {
+    needs!(Programs("bootgen dtc"));
     let zed = Shell::timestamped("xilinx_zed_base_1", "xc7z020", 0);
     for (shell, compatible, die, arch, attribute) in [
         (ZCU102, "xlnx,zynqmp-zcu102 xlnx,zynqmp", "xczu9eg", "zynqmp", "[destination_device=pl]"),
@@ -276,6 +282,7 @@ fn boards_are_recognised_from_their_device_trees() {
 
 #[test]
 fn a_kria_that_names_only_its_module_is_found_and_takes_its_carriers_apps() {
+    needs!(Programs("dtc"));
     let kria = Kria::new("2022.1");
     kria.desk.write(format!("{TREE}/compatible"), "xlnx,zynqmp-smk-k26\0xlnx,zynqmp\0");
     kria.install("camera", &app("camera").bytes());
@@ -328,6 +335,7 @@ fn the_npu_of_a_plugin_comes_before_zocl() {
 
 #[test]
 fn the_overlay_beside_a_binary_names_its_firmware() {
+    needs!(Programs("dtc"));
     let desk = kria();
     desk.host.edge_board("", "");
     desk.write(format!("{TREE}/fpga-full/firmware-name"), "other_name.bit.bin\0");

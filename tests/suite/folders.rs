@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kit::shells::U50;
-use kit::{Xclbin, kind};
+use kit::{Xclbin, kind, needs};
 
 use crate::support::{Desk, assert_says, column, run, set_mode};
 
@@ -106,6 +106,7 @@ fn a_name_that_is_not_utf8_is_shown_escaped_and_found_exactly() {
 
 #[test]
 fn a_stand_in_for_a_binary_is_called_what_it_is() {
+    needs!(Programs("zip"));
     let desk = Desk::new();
     let files: [(&str, &[u8], &str); 6] = [
         ("a.xclbin", b"", "an empty file"),

@@ -35,6 +35,7 @@ mod rules;
 mod saved_cards;
 mod shell_sources;
 mod slurm;
+mod snapshots;
 mod support;
 mod switching;
 mod xrt_reader;

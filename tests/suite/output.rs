@@ -5,7 +5,7 @@ use std::io::Read;
 use std::process::{Command, Stdio};
 
 use kit::shells::U50;
-use kit::{Kernel, Shell, Xclbin};
+use kit::{Kernel, Shell, Xclbin, needs};
 
 use crate::support::{Desk, assert_says, column, on_terminal, run};
 
@@ -105,6 +105,7 @@ fn control_characters_never_arrive_raw() {
 
 #[test]
 fn a_slow_scan_shows_progress_on_a_terminal() {
+    needs!(VirtualCards);
     let host = kit::fixtures::mixed_host();
     // The virtual driver runs this when the file is opened, which holds the scan up.
     host.steer(
@@ -157,6 +158,7 @@ fn wide_characters_keep_the_columns_straight() {
 /// Several threads lay out the long lists, a batch at a time.
 #[test]
 fn a_long_json_report_keeps_its_order_and_its_layout() {
+    needs!(Programs("python3"));
     let desk = Desk::mixed();
     let paths: Vec<String> = (0..150).map(|number| format!("many/{number:03}")).collect();
     for path in &paths {

@@ -95,7 +95,7 @@ fn the_refusal_does_not_depend_on_which_card_is_free() {
     desk.write(format!("sys/bus/pci/devices/{CARD}/kdsstat"), "contexts: 1\nclient pid: 77");
     // A wait of a year would hang this test.
     for options in ["", "--wait 31536000"] {
-        desk.run(&format!("run -k vadd bins {options} -- true"))
+        desk.run(&format!("run -k vadd bins --no-confine {options} -- true"))
             .exits(2)
             .complains(&["different arguments"]);
     }

@@ -1,7 +1,6 @@
 //! Running the command, and reading what it printed.
 
 use std::ffi::OsStr;
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -210,13 +209,6 @@ pub fn on_cards(host: &VirtualHost, words: &str) -> Command {
     command
 }
 
-/// Says past the harness's capture that a test cannot run. With `XCLMATCH_TEST_ALL` it fails.
-pub fn skip(why: &str) {
-    assert!(std::env::var_os("XCLMATCH_TEST_ALL").is_none(), "this test may not be skipped: {why}");
-    let _ =
-        writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap());
-}
-
 /// Returns the folder of real public binaries, which the project may not hold.
 pub fn corpus() -> Option<PathBuf> {
     let folder = kit::corpus();
@@ -238,7 +230,7 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     panic!("never happened: {what}");
 }
 
-pub use kit::on_virtual_cards;
+pub use kit::{on_virtual_cards, skip};
 
 /// Starts a command with both outputs on a terminal, and gives the terminal's other end.
 pub fn on_terminal(mut command: Command) -> (std::process::Child, std::fs::File) {

@@ -5,6 +5,7 @@ use std::os::unix::process::CommandExt;
 
 use crate::kria::{APPS, Kria, metadata_only};
 use crate::support::{XCLMATCH, run, set_mode};
+use kit::needs;
 
 const RELEASES: [&str; 3] = ["2022.1", "2025.2", "2026.1"];
 const SWITCH: &str = "run --switch-app --timeout 1 --kernel resize -- echo {xclbin}";
@@ -20,6 +21,7 @@ fn kria(release: &str) -> Kria {
 
 #[test]
 fn the_firmware_follows_the_binary_under_each_release_of_the_client() {
+    needs!(Programs("dtc"));
     for release in RELEASES {
         let kria = kria(release);
         let ran = kria.run(SWITCH).exits(0).prints(&["camera/camera.xclbin"]);
@@ -33,6 +35,7 @@ fn the_firmware_follows_the_binary_under_each_release_of_the_client() {
 
 #[test]
 fn it_starts_from_no_app_and_from_one_without_zocl() {
+    needs!(Programs("dtc"));
     for before in [None, Some("k26-starter-kits")] {
         let kria = Kria::new("2026.1");
         kria.install("camera", &metadata_only(&["resize"]).bytes());
@@ -44,6 +47,7 @@ fn it_starts_from_no_app_and_from_one_without_zocl() {
 
 #[test]
 fn nothing_is_switched_unasked_or_in_a_dry_run_or_when_the_loaded_app_serves() {
+    needs!(Programs("dtc"));
     let kria = kria("2025.2");
     kria.run("run --kernel resize -- true").exits(1).complains(&["--switch-app"]);
     kria.run("run --force --kernel resize -- true").exits(1);
@@ -56,6 +60,7 @@ fn nothing_is_switched_unasked_or_in_a_dry_run_or_when_the_loaded_app_serves() {
 
 #[test]
 fn several_apps_that_would_serve_are_listed_and_none_is_taken() {
+    needs!(Programs("dtc"));
     let kria = kria("2025.2");
     kria.install("tracker", &metadata_only(&["resize"]).bytes());
     kria.run(SWITCH).exits(2).complains(&["camera (", "tracker (", "give the path"]);
@@ -66,6 +71,7 @@ fn several_apps_that_would_serve_are_listed_and_none_is_taken() {
 
 #[test]
 fn the_old_app_is_restored_when_the_new_one_does_not_come_up() {
+    needs!(Programs("dtc"));
     for release in RELEASES {
         for (fault, aftermath) in [
             ("refuse-camera", "speech runs again"),
@@ -82,6 +88,7 @@ fn the_old_app_is_restored_when_the_new_one_does_not_come_up() {
 
 #[test]
 fn a_restore_that_fails_is_reported() {
+    needs!(Programs("dtc"));
     let kria = kria("2022.1");
     kria.desk.write("virtual/refuse-camera", "");
     kria.desk.write("virtual/refuse-speech", "");
@@ -90,6 +97,7 @@ fn a_restore_that_fails_is_reported() {
 
 #[test]
 fn a_client_that_is_missing_or_hangs_is_named() {
+    needs!(Programs("dtc"));
     let kria = kria("2025.2");
     let client = kria.desk.write("tools/dfx-mgr-client", "#!/bin/sh\nexec sleep 600\n");
     set_mode(&client, 0o755);
@@ -100,6 +108,7 @@ fn a_client_that_is_missing_or_hangs_is_named() {
 
 #[test]
 fn no_app_is_unloaded_under_a_program_or_a_lease() {
+    needs!(Programs("dtc"));
     let kria = kria("2025.2");
     let switch = SWITCH.replace("run ", "run --busy-exit-code 75 ");
     let zocl = "sys/class/drm/renderD128/device";
@@ -124,6 +133,7 @@ fn no_app_is_unloaded_under_a_program_or_a_lease() {
 
 #[test]
 fn the_lease_outlasts_the_node_that_went_with_the_old_app() {
+    needs!(Programs("dtc"));
     let kria = kria("2025.2");
     let ran = kria.run(&format!("run --switch-app --kernel resize -- {XCLMATCH} devices"));
     ran.exits(0).prints(&["leased", "app camera"]);
@@ -131,6 +141,7 @@ fn the_lease_outlasts_the_node_that_went_with_the_old_app() {
 
 #[test]
 fn a_signal_between_the_two_apps_takes_effect_after_the_switch() {
+    needs!(Programs("dtc"));
     for (signal, refuses, running) in
         [("TERM", false, "camera"), ("INT", false, "camera"), ("HUP", true, "speech")]
     {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::process::Command;
 
 use kit::kind;
+use kit::needs;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
@@ -26,6 +27,7 @@ fn the_fixtures_are_what_the_builder_writes() {
 
 #[test]
 fn xrt_reads_the_fixtures_the_same_way() {
+    needs!(VirtualCards);
     let folder = tempfile::tempdir().unwrap();
     let reader = kit::compile(
         "tests/programs/xrt_reader.cpp",
@@ -61,6 +63,7 @@ fn xrt_reads_the_fixtures_the_same_way() {
 
 #[test]
 fn xrt_survives_every_damaged_table_that_is_let_through() {
+    needs!(VirtualCards);
     let folder = tempfile::tempdir().unwrap();
     let reader = kit::compile(
         "tests/programs/xrt_reader.cpp",
@@ -92,6 +95,7 @@ fn xrt_survives_every_damaged_table_that_is_let_through() {
 /// The builder and the parser could share a misreading of the format; `dtc` is a third party.
 #[test]
 fn a_device_tree_from_dtc_is_read() {
+    needs!(Programs("dtc"));
     let uuids = ["16e2362f82d2feab35529da27134b76d", &"7dc1d0e35634b9ee815669cf7799bacd".repeat(2)];
     let source = format!(
         r#"/dts-v1/; / {{ schema_version {{ major = <1>; }};

@@ -159,3 +159,50 @@ fn platform(header: PlatformName, xml: &str) -> PlatformName {
     let whole = PlatformName::from(xml);
     if whole.normalised().starts_with(&header.normalised()) { whole } else { header }
 }
+
+#[cfg(test)]
+mod tests {
+    use kit::shells::{U50, U200};
+    use kit::{Kernel, Xclbin};
+
+    use super::*;
+
+    /// Returns binaries that share their kernels' XML, and differ in their shell or their banks.
+    fn relatives() -> Vec<Vec<u8>> {
+        let mut binaries = Vec::new();
+        for (shell, bank) in [(U50, 0), (U200, 0), (U50, 1), (U50, 0)] {
+            binaries
+                .push(Xclbin::holding(&shell, [Kernel { bank, ..Kernel::new("vadd") }]).bytes());
+        }
+        binaries
+    }
+
+    #[test]
+    fn what_a_reader_remembers_changes_no_description() {
+        let reader = Reader::default();
+        for bytes in relatives() {
+            assert_eq!(
+                reader.describe(&bytes.as_slice()).unwrap(),
+                crate::describe(&bytes.as_slice()).unwrap()
+            );
+        }
+    }
+
+    #[test]
+    fn leaving_out_the_details_changes_nothing_else() {
+        for bytes in relatives() {
+            let brief = Reader::without_details().describe(&bytes.as_slice()).unwrap();
+            let full = crate::describe(&bytes.as_slice()).unwrap();
+            let Description { build, system_clocks, key_values, .. } = full.clone();
+            assert_eq!(Description { build, system_clocks, key_values, ..brief }, full);
+        }
+    }
+
+    #[test]
+    fn a_binary_that_is_cut_anywhere_is_refused() {
+        let bytes = Xclbin::new(&U50, &["vadd"]).bytes();
+        for length in 0..bytes.len() {
+            assert!(crate::describe(&&bytes[..length]).is_err(), "{length}");
+        }
+    }
+}

@@ -5,6 +5,7 @@ pub mod fixtures;
 mod host;
 mod kernel;
 mod layout;
+mod needs;
 mod npu;
 mod record;
 pub mod shells;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 pub use host::{CardFiles, Host};
 pub use kernel::Kernel;
+pub use needs::{Need, skip};
 pub use npu::{NpuDesign, npu_code};
 pub use shells::Shell;
 pub use tree::device_tree;

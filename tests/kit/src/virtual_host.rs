@@ -223,6 +223,7 @@ pub fn on_virtual_cards(set_up: impl FnOnce() -> VirtualHost, body: impl FnOnce(
     if let Some(host) = VirtualHost::around() {
         return body(&host);
     }
+    crate::needs!(VirtualCards);
     let host = set_up();
     let thread = std::thread::current();
     let mut again = host.command(std::env::current_exe().unwrap());

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use kit::fixtures::{mixed_host, mixed_host_loaded};
 use kit::shells::U50;
-use kit::{Kernel, VirtualHost, Xclbin};
+use kit::{Kernel, VirtualHost, Xclbin, needs};
 use xclmatch::load::{Refusal, Step};
 use xclmatch::opencl3::device::{CL_DEVICE_TYPE_CPU, Device};
 use xclmatch::opencl3::platform::get_platforms;
@@ -36,6 +36,7 @@ fn example() -> &'static Path {
 
 #[test]
 fn the_example_runs_on_every_card_and_every_unit() {
+    needs!(VirtualCards);
     let host = mixed_host();
     let ran = run(&mut host.command(example())).exits(0);
     let ran = ran.prints(&[
@@ -55,6 +56,7 @@ fn the_example_runs_on_every_card_and_every_unit() {
 
 #[test]
 fn a_host_under_run_gets_the_card_that_was_leased_for_it() {
+    needs!(VirtualCards);
     let host = mixed_host();
     let ran = run(on_cards(&host, "run --kernel vadd bins --device 5e:00.1 --").arg(example()));
     ran.exits(0).prints(&["0000:5e:00.1 ran bins/final.xclbin"]);
@@ -63,6 +65,7 @@ fn a_host_under_run_gets_the_card_that_was_leased_for_it() {
 
 #[test]
 fn the_library_needs_no_icd_file_and_never_forks_to_run_xrt() {
+    needs!(VirtualCards);
     let host = mixed_host();
     let trap =
         kit::compile("tests/programs/no_fork.c", &host.path("no_fork.so"), &["-shared", "-fPIC"]);
@@ -73,6 +76,7 @@ fn the_library_needs_no_icd_file_and_never_forks_to_run_xrt() {
 
 #[test]
 fn a_broken_xrt_is_an_error_and_never_ends_the_host() {
+    needs!(VirtualCards);
     let host = mixed_host();
     host.write_broken_xrts();
     let mut homes = vec!["cut", "text"];

@@ -6,6 +6,7 @@ use std::process::{Child, Command};
 
 use kit::VirtualHost;
 use kit::fixtures::{MIXED, NPU, mixed_host, mixed_host_loaded};
+use kit::needs;
 
 use super::{equal_cards, job, until};
 use crate::support::{NOBODY, Ran, XCLMATCH, on_cards, run, shared_copy};
@@ -57,16 +58,19 @@ fn four_at_once(source: &str) {
 
 #[test]
 fn programs_that_take_device_0_each_get_their_own_card() {
+    needs!(VirtualCards);
     four_at_once("tests/programs/bare_load.c");
 }
 
 #[test]
 fn programs_that_try_every_device_each_get_their_own_card() {
+    needs!(VirtualCards);
     four_at_once("tests/programs/looping_load.c");
 }
 
 #[test]
 fn the_users_ids_and_other_nodes_stay_as_they_were() {
+    needs!(VirtualCards);
     let host = mixed_host();
     kit::write(host.path("dev/dri/card0"), "a GPU");
     kit::write(host.path("dev/dri/renderD200"), "");
@@ -93,6 +97,7 @@ fn the_users_ids_and_other_nodes_stay_as_they_were() {
 
 #[test]
 fn several_confined_cards_are_numbered_from_0_in_xrts_order() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(4);
     kit::compile("tests/programs/bare_load.c", &host.path("bare"), &["-lOpenCL"]);
     let script = "echo {index}; set -- $(echo {bdf} | tr , ' '); ./bare {xclbin} 0 $1 && ./bare {xclbin} 1 $2";
@@ -105,6 +110,7 @@ fn several_confined_cards_are_numbered_from_0_in_xrts_order() {
 
 #[test]
 fn with_its_binary_loaded_a_confined_job_starts_no_xrt() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     run(&mut on_cards(&host, "load bins")).exits(0);
     let libraries = run(job(&host, "--confine", "true").env("LD_DEBUG", "files")).exits(0).err;
@@ -124,6 +130,7 @@ const ADVICE: [&str; 2] = ["cannot confine a command", "user.max_user_namespaces
 
 #[test]
 fn where_confinement_is_demanded_and_forbidden_nothing_runs_and_doctor_has_said_so() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     for wait in ["0", "60"] {
         forbidden(&host, &format!("run --confine --wait {wait} bins -- touch ran {{bdf}}"))
@@ -138,6 +145,7 @@ fn where_confinement_is_demanded_and_forbidden_nothing_runs_and_doctor_has_said_
 
 #[test]
 fn without_confinement_a_command_runs_only_if_it_names_its_card_or_can_reach_no_other() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(2);
     for options in ["", "--wait 60"] {
         forbidden(&host, &format!("run {options} bins -- touch ran {{uuid}}"))
@@ -159,6 +167,7 @@ fn without_confinement_a_command_runs_only_if_it_names_its_card_or_can_reach_no_
 
 #[test]
 fn a_host_with_no_other_device_needs_no_namespace() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let map = |words: &str| run(unprivileged(&host, words).arg("/proc/self/uid_map")).exits(0).out;
     assert_eq!(map("run bins -- cat"), map("run --no-confine bins -- cat"));
@@ -166,6 +175,7 @@ fn a_host_with_no_other_device_needs_no_namespace() {
 
 #[test]
 fn when_it_is_turned_off_the_lowest_index_goes_first_and_a_blind_command_gets_a_note() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(3);
     let told = run(&mut job(&host, "--no-confine", "echo {index}")).exits(0);
     assert_eq!((told.out.as_str(), told.err.as_str()), ("0\n", ""));

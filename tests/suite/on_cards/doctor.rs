@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use kit::fixtures::mixed_host;
+use kit::needs;
 use kit::shells::U50;
 
 use crate::support::{Desk, assert_says, on_cards, run};
@@ -26,6 +27,7 @@ fn assert_fault(command: &mut Command, check: &str, phrases: &[&str]) {
 
 #[test]
 fn each_fault_comes_alone_with_its_fix() {
+    needs!(VirtualCards);
     let host = mixed_host();
     let doctor = || on_cards(&host, "doctor --json");
     let starts = format!("XRT {} starts, and lists 4 devices", host.xrt.release());
@@ -62,11 +64,15 @@ fn a_missing_driver_is_told_from_a_missing_card() {
 fn an_npu_needs_no_opencl() {
     let desk = Desk::new();
     desk.host.npu("0000:c5:00.1", "0x1502", "0x00");
-    desk.run("doctor").exits(0).prints(&["amdxdna"]);
+    let ran = desk.run("doctor").prints(&["amdxdna"]);
+    // How much memory may be locked is up to the machine that runs this test.
+    let is_fault = |line: &str| line.starts_with("FAULT") && !line.contains("memlock");
+    assert!(!ran.out.lines().any(is_fault), "{}", ran.out);
 }
 
 #[test]
 fn an_npu_needs_xrts_plugin() {
+    needs!(VirtualCards);
     let host = kit::VirtualHost::default();
     host.npu(kit::fixtures::NPU);
     let mut doctor = on_cards(&host, "doctor --json");
@@ -80,6 +86,7 @@ fn an_npu_needs_xrts_plugin() {
 
 #[test]
 fn a_container_is_told_that_it_sees_the_leases_and_not_the_queue() {
+    needs!(Namespaces);
     let says = |mounts: &str| {
         let script = format!("{mounts}; exec {} doctor", crate::support::XCLMATCH);
         run(Command::new("unshare").args(["-rnm", "sh", "-ec", &script]))

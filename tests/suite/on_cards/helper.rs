@@ -5,7 +5,7 @@ use std::io::Read;
 
 use kit::fixtures::{NPU, mixed_host, mixed_host_loaded};
 use kit::shells::F1;
-use kit::{VirtualHost, Xclbin, Xrt, kind};
+use kit::{VirtualHost, Xclbin, Xrt, kind, needs};
 use nix::sys::signal::Signal;
 
 use super::{equal_cards, is_gone, job, signal, start, until};
@@ -23,6 +23,7 @@ fn stalled_helper(host: &VirtualHost) -> String {
 
 #[test]
 fn the_command_needs_no_loader_no_icd_file_and_on_todays_xrt_no_variable() {
+    needs!(VirtualCards);
     let host = mixed_host();
     if host.xrt == Xrt::New {
         host.npu(NPU);
@@ -37,6 +38,7 @@ fn the_command_needs_no_loader_no_icd_file_and_on_todays_xrt_no_variable() {
 
 #[test]
 fn only_the_chosen_cards_are_opened() {
+    needs!(VirtualCards);
     let host = mixed_host();
     host.npu(NPU);
     kit::write(host.path("config/xclmatch/config.toml"), "[[ban]]\nname = 'u200'\n");
@@ -52,6 +54,7 @@ fn only_the_chosen_cards_are_opened() {
 
 #[test]
 fn the_helper_is_a_fresh_process_that_shares_one_sealed_copy_and_ends_with_its_parent() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     stall(&host, &cards[0]);
     fs::create_dir(host.path("temporary")).unwrap();
@@ -80,6 +83,7 @@ fn the_helper_is_a_fresh_process_that_shares_one_sealed_copy_and_ends_with_its_p
 
 #[test]
 fn a_hung_download_fails_its_card_alone() {
+    needs!(VirtualCards);
     let host = mixed_host();
     host.steer(CARD, "delay", 3_600_000);
     let ran = run(&mut on_cards(&host, "load bins --json --timeout 5")).exits(1);
@@ -92,6 +96,7 @@ fn a_hung_download_fails_its_card_alone() {
 
 #[test]
 fn a_long_download_shows_progress_on_a_terminal() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(1);
     stall(&host, &cards[0]);
     let (mut load, mut terminal) = on_terminal(on_cards(&host, "load bins"));
@@ -104,6 +109,7 @@ fn a_long_download_shows_progress_on_a_terminal() {
 
 #[test]
 fn an_afi_that_rescans_the_bus_loads_and_its_card_stays_leased() {
+    needs!(VirtualCards);
     let host = VirtualHost::with(&[(CARD, F1)]);
     let binary = Xclbin::new(&F1, &["vadd"]).with(kind::BITSTREAM, "agfi-0123456789abcdef0");
     binary.write(host.path("bins/a"));
@@ -117,6 +123,7 @@ fn an_afi_that_rescans_the_bus_loads_and_its_card_stays_leased() {
 
 #[test]
 fn the_virtual_rescan_hangs_while_a_node_is_open() {
+    needs!(VirtualCards);
     let host = VirtualHost::with(&[(CARD, F1)]);
     host.steer(CARD, "rescanning", "");
     let poll = format!("cat /sys/bus/pci/devices/{CARD}/dev_hotplug_done");
@@ -126,6 +133,7 @@ fn the_virtual_rescan_hangs_while_a_node_is_open() {
 
 #[test]
 fn running_out_of_descriptors_is_named_at_every_step() {
+    needs!(VirtualCards);
     let mut named = 0;
     let mut loaded = 0;
     for limit in 4..20 {

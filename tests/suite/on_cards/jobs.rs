@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 
 use kit::fixtures::{binaries, mixed_host};
+use kit::needs;
 use nix::sys::signal::{Signal, killpg};
 
 use super::{equal_cards, is_gone, job, lease, pid, signal, start, until};
@@ -11,6 +12,7 @@ use crate::support::{XCLMATCH, eventually, on_cards, run};
 
 #[test]
 fn the_command_gets_its_values_with_no_shell_between() {
+    needs!(VirtualCards);
     let host = mixed_host();
     let path = host.path("bins/kernels.bin").display().to_string();
     let uuid = binaries()[2].1.uuid_text();
@@ -32,6 +34,7 @@ fn the_command_gets_its_values_with_no_shell_between() {
 
 #[test]
 fn a_value_never_becomes_part_of_a_shells_script() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let name = "bins/a; touch $(echo hacked)";
     fs::rename(host.path("bins/a"), host.path(name)).unwrap();
@@ -60,6 +63,7 @@ fn a_value_never_becomes_part_of_a_shells_script() {
 
 #[test]
 fn the_status_and_signals_pass_through() {
+    needs!(VirtualCards);
     let host = mixed_host();
     run(&mut job(&host, "", "exit 42")).exits(42);
     run(&mut on_cards(&host, "run --kernel vadd bins -- ./absent"))
@@ -88,6 +92,7 @@ fn send(signal: i32, to: i32) {
 
 #[test]
 fn a_signal_for_the_process_group_arrives_once() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     kit::compile("tests/programs/count_signals.c", &host.path("count"), &[]);
     let (mut child, _) = start(on_cards(&host, "run bins -- ./count").process_group(0));
@@ -116,6 +121,7 @@ fn xclmatch_processes(run: i32) -> Vec<i32> {
 
 #[test]
 fn a_signal_arrives_once_whoever_was_sent_it_and_wherever_the_command_has_gone() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     kit::compile("tests/programs/count_signals.c", &host.path("count"), &[]);
     let counted = nix::libc::SIGRTMIN();
@@ -138,6 +144,7 @@ fn a_signal_arrives_once_whoever_was_sent_it_and_wherever_the_command_has_gone()
 
 #[test]
 fn sigterm_for_the_group_ends_a_command_under_timeout() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let mut command = on_cards(&host, "run bins -- timeout 20 sh -c");
     let (mut child, _) = start(command.arg("echo ready; exec sleep 20").process_group(0));
@@ -148,6 +155,7 @@ fn sigterm_for_the_group_ends_a_command_under_timeout() {
 
 #[test]
 fn sigkill_for_the_keeper_alone_ends_the_job_before_the_card_is_handed_on() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     // Like a worker of Python's `subprocess`, it has none of the job's descriptors.
     kit::write(
@@ -172,6 +180,7 @@ fn sigkill_for_the_keeper_alone_ends_the_job_before_the_card_is_handed_on() {
 
 #[test]
 fn a_job_keeps_its_card_inside_another_pid_namespace_and_only_while_it_lasts() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let nested = format!("unshare -rpf --mount-proc {XCLMATCH} run bins -- echo nested");
     let script = format!("export -p | grep XCLMATCH_LEASE > variables; {nested}");
@@ -185,6 +194,7 @@ fn a_job_keeps_its_card_inside_another_pid_namespace_and_only_while_it_lasts() {
 
 #[test]
 fn the_lease_lasts_until_the_commands_last_process_has_ended() {
+    needs!(VirtualCards);
     for ending in ["exit 0", "kill -TERM $$"] {
         let (host, _) = equal_cards(1);
         // It leaves the session and closes its descriptors, as a daemon does.
@@ -204,6 +214,7 @@ fn the_lease_lasts_until_the_commands_last_process_has_ended() {
 
 #[test]
 fn sigkill_ends_every_process_of_the_job_before_the_card_is_handed_on() {
+    needs!(VirtualCards);
     for is_for_group in [false, true] {
         let (host, _) = equal_cards(1);
         kit::write(
@@ -228,6 +239,7 @@ fn sigkill_ends_every_process_of_the_job_before_the_card_is_handed_on() {
 
 #[test]
 fn nested_runs_side_by_side_do_not_share_the_card() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let nested = format!("{XCLMATCH} run bins");
     let script = format!(
@@ -244,6 +256,7 @@ fn nested_runs_side_by_side_do_not_share_the_card() {
 
 #[test]
 fn under_emulation_the_config_beside_the_command_counts() {
+    needs!(VirtualCards);
     let host = mixed_host();
     let config = fs::read(kit::project().join("fixtures/reports/emconfig.json")).unwrap();
     kit::write(host.path("app/emconfig.json"), config);
@@ -254,6 +267,7 @@ fn under_emulation_the_config_beside_the_command_counts() {
 
 #[test]
 fn an_mlir_aie_host_gets_its_design_with_its_instructions() {
+    needs!(VirtualCards);
     use kit::companions::{mlir_aie, stream};
 
     // XRT 2.13 knows no NPU.

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use kit::fixtures::{MIXED, NPU, mixed_host};
 use kit::shells::U50;
-use kit::{VirtualHost, Xclbin};
+use kit::{VirtualHost, Xclbin, needs};
 use nix::sys::signal::Signal;
 use serde_json::json;
 use xclmatch::{Config, ErrorKind, Request};
@@ -18,6 +18,7 @@ use crate::support::{
 
 #[test]
 fn the_index_is_xrts_own_and_the_card_is_ready_and_free_for_the_command() {
+    needs!(VirtualCards);
     let host = mixed_host();
     host.card("0000:c0:00.1", &U50).set("ready", "0x0");
     kit::compile("tests/programs/bare_load.c", &host.path("bare"), &["-lOpenCL"]);
@@ -34,6 +35,7 @@ fn the_index_is_xrts_own_and_the_card_is_ready_and_free_for_the_command() {
 
 #[test]
 fn a_bare_number_selects_by_xrts_index_which_devices_shows() {
+    needs!(VirtualCards);
     let host = mixed_host();
     host.card("0000:c0:00.1", &U50).set("ready", "0x0");
     host.npu(NPU);
@@ -55,6 +57,7 @@ fn a_bare_number_selects_by_xrts_index_which_devices_shows() {
 
 #[test]
 fn devices_and_refusals_name_the_holder_and_no_verdict_depends_on_it() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let (mut holder, _) = start(&mut job(&host, "", "echo ready; cat # --token=secret"));
     let mut waiter = job(&host, "--wait 60", "true").spawn().unwrap();
@@ -96,6 +99,7 @@ fn an_inventory_that_calls_a_leased_card_ready_opens_whole() {
 
 #[test]
 fn a_lease_that_has_ended_or_is_made_up_grants_nothing() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     let on = |card: &str, script| job(&host, &format!("--device {card}"), script);
     let ended = run(&mut on(&cards[0], "echo $XCLMATCH_LEASE")).exits(0).out;
@@ -128,6 +132,7 @@ fn in_container(host: &VirtualHost, words: &str) -> Command {
 
 #[test]
 fn containers_with_their_own_network_and_sysfs_share_one_lease() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     run(&mut on_cards(&host, "load bins")).exits(0);
     let hold = "run bins -- sh -c 'echo {bdf}; cat'";
@@ -161,6 +166,7 @@ fn two_made_up_hosts_do_not_share_a_lease() {
 
 #[test]
 fn find_names_no_leased_card_except_to_the_job_that_has_it() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     let found = || column(&run(&mut on_cards(&host, "find bins --json")).json()["devices"], "id");
     let (mut first, _) = start(&mut job(&host, "--device 01:00.1", "echo ready; cat"));
@@ -191,6 +197,7 @@ fn a_request_without_leases_takes_no_card_from_a_job_and_names_it_in_a_warning()
 
 #[test]
 fn the_systems_bans_hold_under_a_sysroot_and_with_a_config_from_code() {
+    needs!(VirtualCards);
     // The test runs itself again, on a host whose /etc has the ban.
     if VirtualHost::around().is_some() {
         let error = Request::new("vadd").path("bins").config(Config::default()).select();
@@ -212,6 +219,7 @@ fn the_systems_bans_hold_under_a_sysroot_and_with_a_config_from_code() {
 
 #[test]
 fn a_lease_keeps_no_node_open() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let script = "stat -L -c 'open %d %i' /proc/[0-9]*/fd/* 2>/dev/null; stat -c 'node %d %i' /dev/dri/renderD128";
     let listing = run(&mut job(&host, "", script)).exits(0).out;
@@ -221,6 +229,7 @@ fn a_lease_keeps_no_node_open() {
 
 #[test]
 fn the_lease_holds_against_run_and_load_and_ends_on_sigkill() {
+    needs!(VirtualCards);
     let host = VirtualHost::with(&[(CARD, U50)]);
     Xclbin::new(&U50, &["vadd"]).write(host.path("bins/a"));
     Xclbin::new(&U50, &["fft"]).write(host.path("other"));
@@ -240,6 +249,7 @@ fn the_lease_holds_against_run_and_load_and_ends_on_sigkill() {
 
 #[test]
 fn the_lease_holds_across_users() {
+    needs!(VirtualCards);
     let host = mixed_host();
     set_mode(host.path("dev/dri/renderD128"), 0o666);
     let (mut holder, _) = start(&mut job(&host, "--device 3b:00.1", "echo ready; cat"));
@@ -253,6 +263,7 @@ fn the_lease_holds_across_users() {
 
 #[test]
 fn a_card_that_a_stranger_uses_is_not_free() {
+    needs!(VirtualCards);
     let host = mixed_host();
     run(&mut on_cards(&host, "load bins --device 3b:00.1")).exits(0);
     host.steer(CARD, "client-4711", "held");
@@ -264,6 +275,7 @@ fn a_card_that_a_stranger_uses_is_not_free() {
 
 #[test]
 fn waiting_is_only_for_what_can_come_free() {
+    needs!(VirtualCards);
     // A wait of a year would hang this test.
     run(&mut on_cards(&mixed_host(), "run --kernel fft bins --wait 31536000 -- true"))
         .exits(1)

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 
 use kit::fixtures::{MIXED, mixed_host, mixed_host_loaded};
 use kit::shells::{U50, U55C, U200};
-use kit::{VirtualHost, Xclbin, header, kind};
+use kit::{VirtualHost, Xclbin, header, kind, needs};
 
 use crate::support::{CARD, Ran, assert_says, column, on_cards, run};
 
@@ -19,6 +19,7 @@ fn outcomes(ran: Ran) -> Vec<String> {
 
 #[test]
 fn each_card_gets_its_own_binary_once() {
+    needs!(VirtualCards);
     let host = mixed_host();
     // An unready card shifts XRT's indexes.
     host.card("0000:ff:00.1", &U50).set("ready", "0x0");
@@ -38,6 +39,7 @@ fn each_card_gets_its_own_binary_once() {
 
 #[test]
 fn all_downloads_are_under_way_at_once() {
+    needs!(VirtualCards);
     let host = mixed_host();
     // Each download goes on only when all four have begun.
     for (card, _) in MIXED {
@@ -50,6 +52,7 @@ fn all_downloads_are_under_way_at_once() {
 
 #[test]
 fn force_admits_unknown_and_nothing_worse() {
+    needs!(VirtualCards);
     let host = VirtualHost::with(&[(CARD, U50), ("0000:af:00.1", U200), ("0000:d8:00.1", U55C)]);
     let unproven = Xclbin::new(&U50, &["vadd"]).without(kind::PARTITION);
     unproven.write(host.path("bins/a"));
@@ -65,6 +68,7 @@ fn force_admits_unknown_and_nothing_worse() {
 
 #[test]
 fn each_driver_error_is_explained_and_stops_no_other_card() {
+    needs!(VirtualCards);
     for (errno, cause) in [
         (16, "another program holds"),
         (22, "rejected the bitstream"),
@@ -93,6 +97,7 @@ fn each_driver_error_is_explained_and_stops_no_other_card() {
 
 #[test]
 fn a_card_that_changes_mid_load_is_reported_as_it_is() {
+    needs!(VirtualCards);
     let vanish = format!("rm sys/bus/pci/drivers/xocl/{CARD}; mv sys/bus/pci/devices/{CARD} gone");
     let go_down = format!("echo 0x0 > sys/bus/pci/devices/{CARD}/ready");
     let get_taken = format!("echo held > virtual/{CARD}/client-4711");
@@ -117,6 +122,7 @@ fn a_card_that_changes_mid_load_is_reported_as_it_is() {
 
 #[test]
 fn a_crash_inside_xrt_is_a_failed_load() {
+    needs!(VirtualCards);
     let host = mixed_host();
     host.steer(CARD, "on-download", "kill -ABRT $PPID; sleep 1");
     assert_eq!(
@@ -127,6 +133,7 @@ fn a_crash_inside_xrt_is_a_failed_load() {
 
 #[test]
 fn a_file_that_changes_before_the_load_is_never_sent() {
+    needs!(VirtualCards);
     let good = Xclbin::new(&U50, &["vadd"]);
     let mut bad_offset = good.bytes();
     let second_entry = header::SECTION_TABLE + header::SECTION_ENTRY;
@@ -158,6 +165,7 @@ fn a_file_that_changes_before_the_load_is_never_sent() {
 
 #[test]
 fn a_file_truncated_during_the_download_arrives_as_it_was_checked() {
+    needs!(VirtualCards);
     let host = VirtualHost::with(&[(CARD, U50)]);
     let image = Xclbin::new(&U50, &["vadd"])
         .with(kind::BITSTREAM, kit::bit_file(U50.part, &vec![7; 1 << 20]))
@@ -176,6 +184,7 @@ fn a_file_truncated_during_the_download_arrives_as_it_was_checked() {
 
 #[test]
 fn a_binary_inside_an_executable_is_loaded() {
+    needs!(VirtualCards);
     let host = VirtualHost::with(&[(CARD, U50)]);
     let binary = Xclbin::new(&U50, &["vadd"]);
     crate::folders::embed(&host.path("app"), &binary.bytes());
@@ -185,6 +194,7 @@ fn a_binary_inside_an_executable_is_loaded() {
 
 #[test]
 fn a_banned_card_is_never_loaded() {
+    needs!(VirtualCards);
     let host = mixed_host();
     kit::write(host.path("config/xclmatch/config.toml"), "[[ban]]\nname = 'u50'\n");
     load(&host, "--force bins").exits(0).prints(&["banned by"]);
@@ -193,6 +203,7 @@ fn a_banned_card_is_never_loaded() {
 
 #[test]
 fn a_sysroot_of_another_host_cannot_cause_a_wrong_download() {
+    needs!(VirtualCards);
     let host = VirtualHost::with(&[(CARD, U55C)]);
     kit::fixtures::write(&host.path("fixtures"));
     load(&host, "fixtures/bins --sysroot fixtures/hosts/mixed")
@@ -203,6 +214,7 @@ fn a_sysroot_of_another_host_cannot_cause_a_wrong_download() {
 
 #[test]
 fn a_half_installed_xrt_says_what_to_set() {
+    needs!(VirtualCards);
     let host = mixed_host();
     let fails = |command: &mut std::process::Command, phrases: &[&str]| {
         assert_eq!(outcomes(run(command).exits(1).complains(phrases)), ["failed"; 4]);

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use kit::VirtualHost;
 use kit::fixtures::{binaries, mixed_host, mixed_host_loaded};
+use kit::needs;
 
 use crate::support::{on_cards, on_virtual_cards, run};
 
@@ -16,6 +17,7 @@ fn packed() -> VirtualHost {
 
 #[test]
 fn the_command_loads_members() {
+    needs!(VirtualCards);
     let host = packed();
     run(&mut on_cards(&host, "load -k vadd d.tar.gz")).exits(0).prints(&["d.tar.gz!/final.xclbin"]);
     assert_eq!(host.loaded(), mixed_host_loaded());
@@ -31,6 +33,7 @@ fn the_library_loads_members() {
 
 #[test]
 fn run_hands_on_a_path_that_reads_as_the_member_and_cannot_be_written() {
+    needs!(VirtualCards);
     let host = packed();
     // It must also work for a child that has closed its descriptors.
     let script = r#"cmp {xclbin} unpacked/final.xclbin && ! echo >>"$XCLMATCH_XCLBIN" &&
@@ -56,6 +59,7 @@ fn a_command_that_changes_its_user_reads_a_member_through_a_descriptor() {
 
 #[test]
 fn a_folder_that_was_not_unpacked_is_not_taken_for_the_root() {
+    needs!(VirtualCards);
     let host = packed();
     kit::write(host.path("script"), r#"mkdir -p "$XCLMATCH_DIR/tmp""#);
     run(&mut on_cards(&host, "run d.tar.gz!/final.xclbin -- sh script"))

@@ -2,6 +2,7 @@
 
 use kit::VirtualHost;
 use kit::fixtures::mixed_host;
+use kit::needs;
 
 use crate::support::{assert_says, column, on_cards, run};
 
@@ -17,6 +18,7 @@ fn add_bad_vendor(host: &VirtualHost, name: &str) {
 
 #[test]
 fn a_platform_that_hangs_crashes_errs_or_aborts_is_named_and_the_rest_are_listed() {
+    needs!(VirtualCards);
     let host = mixed_host();
     for name in ["crash", "error", "hang"].iter() {
         add_bad_vendor(&host, name);
@@ -61,6 +63,7 @@ fn a_platform_that_hangs_crashes_errs_or_aborts_is_named_and_the_rest_are_listed
 
 #[test]
 fn types_and_bans_apply_to_every_platform() {
+    needs!(VirtualCards);
     let host = mixed_host();
     for (kind, cards, cpus) in
         [("cpu", 0, 1), ("gpu", 0, 0), ("accelerator", 4, 0), ("fpga", 4, 0), ("all", 4, 1)]
@@ -92,6 +95,7 @@ fn types_and_bans_apply_to_every_platform() {
 
 #[test]
 fn properties_agree_with_clinfo() {
+    needs!(VirtualCards);
     let host = VirtualHost::default();
     let clinfo =
         run(host.command("clinfo").arg("--raw").env("POCL_MEMORY_LIMIT", "1")).exits(0).out;

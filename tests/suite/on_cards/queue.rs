@@ -5,7 +5,7 @@ use std::process::Child;
 
 use kit::fixtures::mixed_host;
 use kit::shells::U50;
-use kit::{VirtualHost, Xclbin};
+use kit::{VirtualHost, Xclbin, needs};
 use nix::sys::signal::Signal;
 
 use super::{await_waiters, equal_cards, job, signal, start, until};
@@ -36,6 +36,7 @@ fn order(host: &VirtualHost) -> Vec<usize> {
 
 #[test]
 fn sixteen_jobs_on_four_cards_never_share_one() {
+    needs!(VirtualCards);
     let host = mixed_host();
     // `mkdir` fails if another job is on the card. The first four hold theirs until all are taken.
     let script = "mkdir on.{bdf} || exit 9; touch used.{bdf}
@@ -49,6 +50,7 @@ fn sixteen_jobs_on_four_cards_never_share_one() {
 
 #[test]
 fn jobs_go_in_the_order_they_came_and_one_that_is_dead_or_stopped_blocks_nobody() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let (holder, _) = start(&mut job(&host, "", "echo ready; cat"));
     let mut jobs = queue(&host, &["bins"; 8]);
@@ -65,6 +67,7 @@ fn jobs_go_in_the_order_they_came_and_one_that_is_dead_or_stopped_blocks_nobody(
 
 #[test]
 fn a_job_whose_binary_is_loaded_goes_first_within_eight_places() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     Xclbin::new(&U50, &["fft"]).write(host.path("other"));
     let (holder, _) = start(&mut job(&host, "", "echo ready; cat"));
@@ -76,6 +79,7 @@ fn a_job_whose_binary_is_loaded_goes_first_within_eight_places() {
 
 #[test]
 fn several_cards_come_all_or_none_and_with_one_binary() {
+    needs!(VirtualCards);
     let host = mixed_host();
     let ran = run(&mut job(&host, "--count 2", "echo {bdf} {index}")).exits(0);
     let expected = match host.xrt {
@@ -98,6 +102,7 @@ fn several_cards_come_all_or_none_and_with_one_binary() {
 
 #[test]
 fn jobs_for_several_cards_neither_deadlock_nor_starve() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(3);
     let hold =
         |card: &String| start(&mut job(&host, &format!("--device {card}"), "echo ready; cat")).0;
@@ -114,6 +119,7 @@ fn jobs_for_several_cards_neither_deadlock_nor_starve() {
 
 #[test]
 fn a_bad_card_fails_no_job_while_another_is_left() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(4);
     let first = if host.xrt == kit::Xrt::Old { &cards[3] } else { &cards[0] };
     host.steer(first, "fail", 5);
@@ -137,6 +143,7 @@ fn a_bad_card_fails_no_job_while_another_is_left() {
 /// Under cron or a batch system a job's process group is orphaned from the start.
 #[test]
 fn a_stopped_process_beside_a_job_is_not_hung_up_on() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let script = format!(
         "sleep 60 & kill -STOP $!; {} run bins -- sleep 0.1; kill -CONT $! && kill $!; wait $!; echo $?",

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Child, Output, Stdio};
 
 use kit::shells::{U50, U55C};
-use kit::{VirtualHost, Xclbin};
+use kit::{VirtualHost, Xclbin, needs};
 
 use super::{await_waiters, equal_cards, job, start};
 use crate::support::{assert_says, run};
@@ -41,6 +41,7 @@ fn assert_ran_rebuilt(host: &VirtualHost, waiters: [Child; 2]) {
 
 #[test]
 fn the_waiting_jobs_keep_their_places_and_run_the_new_build() {
+    needs!(VirtualCards);
     for path in ["bins/a", "bins/under-another-name"] {
         let (host, _) = equal_cards(1);
         let (mut holder, waiters) = queue(&host);
@@ -52,6 +53,7 @@ fn the_waiting_jobs_keep_their_places_and_run_the_new_build() {
 
 #[test]
 fn a_job_whose_turn_comes_in_the_middle_of_a_copy_waits_for_its_end() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let (mut holder, waiters) = queue(&host);
     kit::write(host.path("bins/a"), &rebuilt().bytes()[..1000]);
@@ -64,6 +66,7 @@ fn a_job_whose_turn_comes_in_the_middle_of_a_copy_waits_for_its_end() {
 
 #[test]
 fn the_new_build_is_judged() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     let (mut holder, waiters) = queue(&host);
     Xclbin::new(&U55C, &["vadd"]).write(host.path("bins/a"));
@@ -77,6 +80,7 @@ fn the_new_build_is_judged() {
 
 #[test]
 fn an_older_build_does_not_stand_in_for_one_that_was_deleted() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     rebuilt().write(host.path("bins/new"));
     let (mut holder, _) = start(&mut job(&host, "", "echo ready; cat"));
@@ -91,6 +95,7 @@ fn an_older_build_does_not_stand_in_for_one_that_was_deleted() {
 
 #[test]
 fn after_a_rebuild_during_the_download_the_command_reads_what_the_card_holds() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(1);
     fs::copy(host.path("bins/a"), host.path("before")).unwrap();
     rebuilt().write(host.path("next"));

@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use kit::Xclbin;
+use kit::needs;
 use kit::shells::U50;
 
 use super::{await_waiters, equal_cards, job, start};
@@ -14,6 +15,7 @@ fn release(time: u64) -> Xclbin {
 
 #[test]
 fn it_loads_the_free_card_names_the_leased_one_and_exits_as_busy() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     let (mut holder, _) = start(&mut job(&host, "--device 01:00.1", "echo ready; cat"));
     release(1).write(host.path("new"));
@@ -34,6 +36,7 @@ fn it_loads_the_free_card_names_the_leased_one_and_exits_as_busy() {
 
 #[test]
 fn with_a_wait_it_loads_each_card_as_that_comes_free_and_keeps_none() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     let (mut holder, _) = start(&mut job(&host, "--device 01:00.1", "echo ready; cat"));
     release(1).write(host.path("new"));
@@ -56,6 +59,7 @@ fn with_a_wait_it_loads_each_card_as_that_comes_free_and_keeps_none() {
 
 #[test]
 fn the_card_that_comes_late_gets_the_kernel_that_is_still_unserved() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     let (mut holder, _) = start(&mut job(&host, "--device 01:00.1", "echo ready; cat"));
     let binaries = ["fft", "fir"].map(|kernel| Xclbin::new(&U50, &[kernel]));
@@ -71,6 +75,7 @@ fn the_card_that_comes_late_gets_the_kernel_that_is_still_unserved() {
 
 #[test]
 fn a_rebuild_during_the_wait_reaches_the_cards_that_were_loaded_first_too() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     let (mut holder, _) = start(&mut job(&host, "--device 01:00.1", "echo ready; cat"));
     release(1).write(host.path("new"));
@@ -86,6 +91,7 @@ fn a_rebuild_during_the_wait_reaches_the_cards_that_were_loaded_first_too() {
 
 #[test]
 fn it_waits_for_a_program_that_has_no_lease() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(2);
     release(1).write(host.path("new"));
     run(&mut on_cards(&host, "load new")).exits(0);

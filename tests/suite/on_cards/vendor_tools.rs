@@ -2,13 +2,14 @@
 
 use kit::fixtures::{MIXED, NPU};
 use kit::shells::{F1, U50, U250_SHELL};
-use kit::{VirtualHost, Xrt};
+use kit::{VirtualHost, Xrt, needs};
 use serde_json::Value;
 
 use crate::support::{column, corpus, on_cards, run};
 
 #[test]
 fn what_xrt_smi_prints_names_the_devices_that_sysfs_does() {
+    needs!(VirtualCards);
     let host = VirtualHost::on(Xrt::New);
     for (address, shell) in MIXED.iter() {
         host.card(address, shell);

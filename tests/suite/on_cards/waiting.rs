@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use kit::shells::U50;
-use kit::{VirtualHost, Xclbin};
+use kit::{VirtualHost, Xclbin, needs};
 
 use super::{await_waiters, equal_cards, job, start};
 use crate::support::{assert_says, eventually, on_cards, run};
@@ -29,6 +29,7 @@ fn assert_gives_up(waiter: Child, phrase: &str) {
 
 #[test]
 fn a_job_keeps_its_place_while_its_card_is_off_the_bus_or_down() {
+    needs!(VirtualCards);
     for (selector, entry) in [
         ("", "sys/bus/pci/drivers/xocl/CARD"),
         ("--device 01:00.1", "sys/bus/pci/drivers/xocl/CARD"),
@@ -52,6 +53,7 @@ fn a_job_keeps_its_place_while_its_card_is_off_the_bus_or_down() {
 
 #[test]
 fn a_card_that_never_comes_back_is_named_when_the_time_is_up() {
+    needs!(VirtualCards);
     let (host, card, mut holder, waiter) = holder_and_waiter("--wait 5 --busy-exit-code 75");
     fs::remove_file(host.path(&format!("sys/bus/pci/drivers/xocl/{card}"))).unwrap();
     holder.wait().unwrap();
@@ -60,6 +62,7 @@ fn a_card_that_never_comes_back_is_named_when_the_time_is_up() {
 
 #[test]
 fn a_card_that_is_banned_during_the_wait_is_not_taken() {
+    needs!(VirtualCards);
     for (config, phrase) in [
         ("[[ban]]\nname = 'u50'\n", "banned by"),
         ("[[allow]]\nname = 'u200'\n", "not on the allow list"),
@@ -75,6 +78,7 @@ fn a_card_that_is_banned_during_the_wait_is_not_taken() {
 
 #[test]
 fn a_card_that_only_its_driver_knows_to_be_busy_is_waited_for() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(1);
     Xclbin::new(&U50, &["fft"]).write(host.path("other"));
     run(&mut on_cards(&host, "load other")).exits(0);
@@ -91,6 +95,7 @@ fn a_card_that_only_its_driver_knows_to_be_busy_is_waited_for() {
 
 #[test]
 fn a_binary_that_two_cards_refuse_is_offered_to_no_third() {
+    needs!(VirtualCards);
     for errno in [22, 129, 14] {
         let (host, cards) = equal_cards(4);
         for card in cards.iter() {
@@ -112,6 +117,7 @@ fn a_binary_that_two_cards_refuse_is_offered_to_no_third() {
 
 #[test]
 fn busy_can_have_an_exit_code_of_its_own() {
+    needs!(VirtualCards);
     let (host, cards) = equal_cards(1);
     Xclbin::new(&U50, &["fft"]).write(host.path("other"));
     let status = |words: &str| {
@@ -137,6 +143,7 @@ fn busy_can_have_an_exit_code_of_its_own() {
 
 #[test]
 fn a_limit_on_file_size_is_named() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     for words in ["load bins", "run bins -- true"] {
         let script = format!("ulimit -f 2; exec {} {words} 2>&1", crate::support::XCLMATCH);
@@ -150,6 +157,7 @@ fn a_limit_on_file_size_is_named() {
 
 #[test]
 fn a_card_is_loaded_although_xrt_ini_turns_hardware_contexts_off() {
+    needs!(VirtualCards);
     let (host, _) = equal_cards(1);
     kit::write(host.path("xrt.ini"), "[Runtime]\nhw_context = false\n");
     // Recent releases ignore the current folder's file for root, and never the variable.

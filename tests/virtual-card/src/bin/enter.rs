@@ -41,7 +41,9 @@ fn main() {
     if let Some(id) = user.to_str().and_then(|id| id.parse().ok()) {
         command.uid(id).gid(id);
     }
-    panic!("{program:?}: {}", command.args(arguments).current_dir(folder).exec());
+    let error = command.args(arguments).current_dir(folder).exec();
+    eprintln!("error: cannot run {program:?}: {error}");
+    std::process::exit(127);
 }
 
 fn leave_shared_mounts() {

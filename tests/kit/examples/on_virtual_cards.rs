@@ -1,13 +1,18 @@
-//! `mixed [--npu] [--loaded] COMMAND…` runs a command on four fresh virtual cards, in a folder that
+//! The program behind `scripts/on-virtual-cards`. It runs a command on four fresh virtual cards, in a folder that
 //! holds the fixture binaries as `bins`. `--npu` adds an NPU, a binary for it in `npu`, and two in
 //! `designs`, of which `gemm` has instructions for another generation. With `--loaded`, it fails
 //! unless the command leaves `vadd` on every card.
 
+use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 
 use kit::companions::{mlir_aie, stream};
 
 fn main() -> ExitCode {
+    if let Some(why) = kit::Need::VirtualCards.missing() {
+        eprintln!("error: there can be no virtual cards here: {why}");
+        return ExitCode::from(2);
+    }
     let mut words = std::env::args().skip(1).peekable();
     let host = kit::fixtures::mixed_host();
     if words.next_if_eq("--npu").is_some() {
@@ -28,5 +33,5 @@ fn main() -> ExitCode {
     if must_load {
         assert_eq!(loaded, kit::fixtures::mixed_host_loaded());
     }
-    ExitCode::from(u8::from(!status.success()))
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
