@@ -44,8 +44,9 @@ fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf>
 fn write_unrelated_binaries(folder: &Path, count: usize) {
     for (index, path) in write_binaries(folder, count, 256).iter().enumerate() {
         let mut image = fs::read(path).unwrap();
-        let name = image.windows(11).position(|bytes| bytes == b"argument_15").unwrap();
-        image[name..][..8].copy_from_slice(format!("a{index:07}").as_bytes());
+        let attribute = br#"<arg name=""#;
+        let start = memchr::memmem::find(&image, attribute).unwrap() + attribute.len();
+        image[start..][..8].copy_from_slice(format!("a{index:07}").as_bytes());
         fs::write(path, image).unwrap();
     }
 }

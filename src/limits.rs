@@ -1,6 +1,8 @@
 //! How much input is accepted, besides what the crate `xclbin` limits in a binary. Every limit is far
 //! above real files, and is listed in the docs.
 
+#![cfg_attr(not(feature = "archives"), allow(dead_code, unused_imports))]
+
 pub(crate) use xclbin::limits::{
     Exceeded, INTERFACES, Limit, NAME, SECTIONS, TABLE_ENTRIES, check_json,
 };

@@ -35,7 +35,7 @@ fn name(scheme: Property) -> String {
 /// Splits any OpenCL device. For a loaded FPGA card, [`Card::units`](crate::Card::units) does more.
 ///
 /// # Errors
-/// [`ErrorKind::Device`](crate::ErrorKind::Device) with what the device does offer, or [`ErrorKind::Usage`](crate::ErrorKind::Usage) for counts that it
+/// `ErrorKind::Device` with what the device does offer, or `ErrorKind::Usage` for counts that it
 /// cannot hold.
 pub fn partition(
     device: &opencl3::device::Device,

@@ -89,9 +89,9 @@ impl Binary {
     /// Describes a binary held in memory. `name` stands for its path, in errors too.
     ///
     /// # Errors
-    /// [`ErrorKind::Input`](crate::ErrorKind::Input) when the bytes are not a whole, sound binary.
+    /// `ErrorKind::Input` when the bytes are not a whole, sound binary.
     pub fn from_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Self, Error> {
-        Ok(Self::read(name.as_ref(), &bytes, &Reader::new())?)
+        Self::read(name.as_ref(), &bytes, &Reader::new())
     }
 
     pub(crate) fn read(path: &Path, source: &dyn Source, reader: &Reader) -> Result<Self, Error> {

@@ -54,7 +54,7 @@ impl Config {
     /// Cards are read under `sysroot`, or else under `XCLMATCH_SYSROOT`, or else under `/`.
     ///
     /// # Errors
-    /// [`ErrorKind::Input`](crate::ErrorKind::Input) with the line of the first mistake, or when the root is not a folder.
+    /// `ErrorKind::Input` with the line of the first mistake, or when the root is not a folder.
     pub fn load(file: Option<&Path>, sysroot: Option<&Path>) -> Result<Self, Error> {
         let sysroot = sysroot.map(Path::to_owned).or_else(|| os::env_path("XCLMATCH_SYSROOT"));
         if let Some(root) = sysroot.as_ref().filter(|root| !root.is_dir()) {

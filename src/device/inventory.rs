@@ -81,7 +81,7 @@ impl Inventory {
     /// file in it; one of those that cannot be read becomes a warning.
     ///
     /// # Errors
-    /// [`ErrorKind::Input`](crate::ErrorKind::Input) for a named file that cannot be read, or when none can.
+    /// `ErrorKind::Input` for a named file that cannot be read, or when none can.
     pub fn from_files(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         config: &Config,
@@ -113,7 +113,7 @@ impl Inventory {
     /// Like [`Inventory::from_files`], for one file's content. `name` stands for its path.
     ///
     /// # Errors
-    /// [`ErrorKind::Input`](crate::ErrorKind::Input) with the cause.
+    /// `ErrorKind::Input` with the cause.
     pub fn from_bytes(
         name: impl AsRef<Path>,
         bytes: &[u8],
@@ -129,7 +129,7 @@ impl Inventory {
     /// NPU model (`npu1`, `npu4` to `npu6`) or edge board (`kv260`).
     ///
     /// # Errors
-    /// [`ErrorKind::Usage`](crate::ErrorKind::Usage) for a name that the catalog lacks, with similar ones.
+    /// `ErrorKind::Usage` for a name that the catalog lacks, with similar ones.
     pub fn from_shells(
         names: impl IntoIterator<Item = impl AsRef<str>>,
         config: &Config,
@@ -143,7 +143,7 @@ impl Inventory {
     /// stands for the real card too.
     ///
     /// # Errors
-    /// [`ErrorKind::Input`](crate::ErrorKind::Input) for a binary that cannot be read, or does not identify its shell.
+    /// `ErrorKind::Input` for a binary that cannot be read, or does not identify its shell.
     pub fn like(
         binaries: impl IntoIterator<Item = impl AsRef<Path>>,
         config: &Config,
@@ -154,7 +154,7 @@ impl Inventory {
             package::platform::refuse(path)?;
             let found = Search::default().path(path).run()?.binaries;
             if found.is_empty() {
-                return Err(Error::input(path, "it holds no binary").with_fix("name one").into());
+                return Err(Error::input(path, "it holds no binary").with_fix("name one"));
             }
             for binary in &found {
                 devices.push(stand_in::like(binary, &config.catalog)?);

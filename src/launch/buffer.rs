@@ -16,7 +16,7 @@ use crate::text;
 ///
 /// It keeps its card programmed and leased. Each transfer copies, so no reference into its memory
 /// ever exists. While a run that was given it has not ended, a transfer fails with
-/// [`ErrorKind::Busy`](crate::ErrorKind::Busy).
+/// `ErrorKind::Busy`.
 pub struct Buffer<T: Plain> {
     pub(super) storage: Storage,
     length: usize,
@@ -37,7 +37,7 @@ impl<T: Plain> Buffer<T> {
     /// Replaces the elements from index `start` on, on the device too.
     ///
     /// # Errors
-    /// [`ErrorKind::Usage`](crate::ErrorKind::Usage) if they do not fit; [`ErrorKind::Device`](crate::ErrorKind::Device) during a run, or when XRT fails.
+    /// `ErrorKind::Usage` if they do not fit; `ErrorKind::Device` during a run, or when XRT fails.
     pub fn write(&mut self, start: usize, elements: &[T]) -> Result<(), Error> {
         self.transfer(start, elements.len(), |memory, offset| {
             memory.write(offset, elements.as_bytes())

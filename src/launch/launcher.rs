@@ -109,8 +109,8 @@ impl Launcher {
     /// own launcher makes buffers for that unit.
     ///
     /// # Errors
-    /// [`ErrorKind::Usage`](crate::ErrorKind::Usage) if the argument takes no buffer of `T`, or there are no elements;
-    /// [`ErrorKind::Device`](crate::ErrorKind::Device) if the bank has no room.
+    /// `ErrorKind::Usage` if the argument takes no buffer of `T`, or there are no elements;
+    /// `ErrorKind::Device` if the bank has no room.
     pub fn buffer<T: Plain>(&self, argument: &str, elements: &[T]) -> Result<Buffer<T>, Error> {
         let mut buffer = self.uninitialised(argument, elements.len())?;
         buffer.write(0, elements)?;
@@ -137,7 +137,7 @@ impl Launcher {
     /// are the data buffers alone, and only as many as the design uses.
     ///
     /// # Errors
-    /// [`ErrorKind::Usage`](crate::ErrorKind::Usage) with the argument, what it takes and what it got; [`ErrorKind::Device`](crate::ErrorKind::Device) when XRT
+    /// `ErrorKind::Usage` with the argument, what it takes and what it got; `ErrorKind::Device` when XRT
     /// refuses.
     pub fn start(&self, arguments: impl KernelArguments) -> Result<Run, Error> {
         arguments.with_each(|given| {

@@ -24,7 +24,7 @@ impl Run {
     /// Waits until the kernel has ended. After a time-out it can be called again.
     ///
     /// # Errors
-    /// [`ErrorKind::Device`](crate::ErrorKind::Device) if it still runs after `limit`, or if XRT says that it has failed.
+    /// `ErrorKind::Device` if it still runs after `limit`, or if XRT says that it has failed.
     pub fn wait(&self, limit: Duration) -> Result<(), Error> {
         self.wait_within(Some(limit))
     }

@@ -173,7 +173,7 @@ impl Request {
     }
 
     /// Sets a function that is asked several times a second during a wait, on the calling thread.
-    /// Once it gives `true`, the call ends with [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
+    /// Once it gives `true`, the call ends with `ErrorKind::Interrupted`.
     pub fn interrupt(mut self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         self.query.interrupt = Some(Interrupt(Arc::new(is_interrupted)));
         self
@@ -195,7 +195,7 @@ impl Request {
     /// the binary from its path. The list is never empty.
     ///
     /// # Errors
-    /// [`ErrorKind::NoFit`](crate::ErrorKind::NoFit) with the nearest miss, unless every wanted kernel is served.
+    /// `ErrorKind::NoFit` with the nearest miss, unless every wanted kernel is served.
     pub fn select(&self) -> Result<Vec<Selection>, Error> {
         self.candidates(Purpose::Selection, &Progress::default())?.select()
     }
@@ -204,8 +204,8 @@ impl Request {
     /// holds its binary. It serves Alveo and AWS cards, and edge boards.
     ///
     /// # Errors
-    /// [`ErrorKind::NoFit`](crate::ErrorKind::NoFit) as for [`Request::select`]; [`ErrorKind::Setup`](crate::ErrorKind::Setup) for a missing or broken XRT;
-    /// [`ErrorKind::Device`](crate::ErrorKind::Device) when failed cards leave a wanted kernel unserved. Other failures are in
+    /// `ErrorKind::NoFit` as for [`Request::select`]; `ErrorKind::Setup` for a missing or broken XRT;
+    /// `ErrorKind::Device` when failed cards leave a wanted kernel unserved. Other failures are in
     /// [`Cards::failures`].
     pub fn load(&self) -> Result<Cards, Error> {
         self.load_through(&InProcess, true, OpenCl::new)

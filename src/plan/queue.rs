@@ -105,3 +105,47 @@ impl Queue {
         if is_leased { self.holder } else { self.next(loaded) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LOADED: Uuid = Uuid::from_u128(1);
+    const OTHER: Uuid = Uuid::from_u128(2);
+
+    fn ticket(number: u64) -> Ticket {
+        Ticket { number, ..Ticket::default() }
+    }
+
+    fn queue(waiters: &[(u64, Option<Uuid>)]) -> Queue {
+        let waiter = |&(number, binary): &(u64, Option<Uuid>)| Waiter {
+            ticket: ticket(number),
+            binary: binary.map(digest),
+        };
+        Queue { holder: None, waiters: waiters.iter().map(waiter).collect() }
+    }
+
+    #[test]
+    fn a_job_whose_binary_is_loaded_passes_from_eight_places_behind_and_no_more() {
+        let near = queue(&[(0, Some(OTHER)), (8, Some(LOADED))]);
+        let far = queue(&[(0, Some(OTHER)), (9, Some(LOADED))]);
+        assert_eq!(near.next(&[LOADED]), Some(ticket(8)));
+        assert_eq!(far.next(&[LOADED]), Some(ticket(0)));
+    }
+
+    #[test]
+    fn a_job_for_several_cards_is_never_passed() {
+        let queue = queue(&[(0, None), (1, Some(LOADED))]);
+        assert_eq!(queue.next(&[LOADED]), Some(ticket(0)));
+        assert_eq!(queue.waiter_in_the_way(ticket(1)), Some(ticket(0)));
+    }
+
+    #[test]
+    fn a_job_that_comes_between_two_holders_cannot_overtake() {
+        let mut queue = queue(&[(3, Some(OTHER))]);
+        assert!(!queue.is_turn_of(None, &[LOADED]));
+        let number = next_number([&queue]);
+        queue.waiters.push(Waiter { ticket: ticket(number), binary: Some(digest(LOADED)) });
+        assert!(queue.is_turn_of(Some(ticket(3)), &[LOADED]));
+    }
+}

@@ -59,7 +59,7 @@ pub struct Scan {
 /// embedded binaries.
 ///
 /// # Errors
-/// [`ErrorKind::Input`](crate::ErrorKind::Input) when one of `paths` itself cannot be read. Trouble inside a folder goes to
+/// `ErrorKind::Input` when one of `paths` itself cannot be read. Trouble inside a folder goes to
 /// [`Scan::problems`].
 pub fn scan(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Scan, Error> {
     let mut search = Search::default();

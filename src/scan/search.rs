@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::exclude::Exclusions;
 use crate::os;
 
-/// A [`scan`](crate::scan) with options.
+/// A [`scan`](crate::scan()) with options.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Search {
@@ -69,7 +69,7 @@ impl Search {
     /// Finds the binaries, and reads their metadata.
     ///
     /// # Errors
-    /// As for [`scan`](crate::scan), and [`ErrorKind::Usage`](crate::ErrorKind::Usage) for a broken pattern.
+    /// As for [`scan`](crate::scan()), and `ErrorKind::Usage` for a broken pattern.
     pub fn run(&self) -> Result<Scan, Error> {
         self.read(&Progress::default())?.fail_on_named_problem()
     }

@@ -108,7 +108,7 @@ fn a_renamed_argument_is_only_warned_of() {
     desk.run("find bins").exits(0).complains(&[warning]);
     assert_eq!(column(&desk.json("load -n bins")["warnings"], "path"), ["bins/b"]);
     let chosen = request(&desk, "vadd").select().unwrap();
-    assert_says(&chosen[0].warnings[0].message(), &[warning]);
+    assert_says(chosen[0].warnings[0].message(), &[warning]);
 }
 
 #[test]

@@ -158,7 +158,7 @@ def load(
     except ImportError as error:
         fix = "install python3-xrt, or add XRT's python folder to PYTHONPATH"
         message = f"pyxrt cannot be imported: {error}\nfix: {fix}"
-        raise exception_for("setup", "setup", message, fix) from error
+        raise exception_for("setup", message, fix) from error
     wanted = query(
         kernel,
         paths,

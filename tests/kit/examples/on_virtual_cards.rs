@@ -1,6 +1,6 @@
-//! The program behind `scripts/on-virtual-cards`. It runs a command on four fresh virtual cards, in a folder that
-//! holds the fixture binaries as `bins`. `--npu` adds an NPU, a binary for it in `npu`, and two in
-//! `designs`, of which `gemm` has instructions for another generation. With `--loaded`, it fails
+//! The program behind `scripts/on-virtual-cards`. It runs a command on four fresh virtual cards, in a
+//! folder that holds the fixture binaries as `bins`. `--npu` adds an NPU, a binary for it in `npu`, and
+//! two in `designs`, of which `gemm` has instructions for another generation. With `--loaded`, it fails
 //! unless the command leaves `vadd` on every card.
 
 use std::os::unix::process::ExitStatusExt;

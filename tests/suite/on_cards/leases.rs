@@ -189,7 +189,7 @@ fn a_request_without_leases_takes_no_card_from_a_job_and_names_it_in_a_warning()
             assert_eq!(request.select().unwrap().len(), 1);
             let cards = request.load().unwrap();
             assert_eq!((cards.len(), cards[0].device().id.as_str()), (1, "0000:02:00.1"));
-            assert_says(&cards.warnings[0].message(), &["0000:01:00.1 was left out", "its lease"]);
+            assert_says(cards.warnings[0].message(), &["0000:01:00.1 was left out", "its lease"]);
         }
         assert!(holder.wait().unwrap().success());
     });

@@ -36,7 +36,7 @@ fn binaries_in(path: &Path, context: &Context) -> Result<Vec<Binary>, Error> {
 /// Returns the error for a release on one side and a single named file on the other.
 fn not_one(path: &Path, binaries: &[Binary]) -> Error {
     let problem = Error::input(path, format!("it holds {}", text::count(binaries.len(), "binary")));
-    problem.with_fix("name exactly one, or give a folder or an archive on both sides").into()
+    problem.with_fix("name exactly one, or give a folder or an archive on both sides")
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {

@@ -10,7 +10,7 @@ use xclmatch::plan::{Gap, Need};
 use xclmatch::{Error, text};
 
 use super::screen::Screen;
-use crate::gate::{Gate, GateFailure};
+use crate::gate::Gate;
 use xclmatch::binary;
 
 /// One thing that was checked.
@@ -75,13 +75,8 @@ pub(crate) fn cases<'a>(
         let line = format!("no binary is compatible with {}, {}", device.id, device.shell_label());
         cases.push(general(&device.id, "unserved", line));
     }
-    for failure in &gate.failures {
-        if matches!(
-            failure,
-            GateFailure::MissingKernel(_) | GateFailure::NoBinary | GateFailure::NoDevice
-        ) {
-            cases.push(general("check", "failed", failure.to_string()));
-        }
+    for absence in &gate.absences {
+        cases.push(general("check", "failed", absence.clone()));
     }
     cases
 }
