@@ -142,8 +142,9 @@ impl Xml {
             },
             (4, "kernel") => {
                 limits::KERNELS.check(self.kernels.len() + 1)?;
-                self.note_long_name(element);
-                self.kernels.push(kernel(element)?);
+                let kernel = kernel(element)?;
+                self.note_long_name(&kernel.name);
+                self.kernels.push(kernel);
             }
             _ => {}
         }
@@ -153,11 +154,11 @@ impl Xml {
     /// Takes what is of use from a child of the last kernel.
     fn take_kernel_part(&mut self, element: &BytesStart) -> Result<(), Error> {
         if element.name().0 == "arg" {
-            self.note_long_name(element);
+            self.take_argument(element);
+            return Ok(());
         }
         let Some(kernel) = self.kernels.last_mut() else { return Ok(()) };
         match element.name().0 {
-            "arg" => kernel.args.extend(argument(element)),
             "port" => kernel.ports.push(port(element)),
             "instance" => {
                 let [name] = names(element, ["name"])?;
@@ -171,8 +172,34 @@ impl Xml {
         Ok(())
     }
 
-    fn note_long_name(&mut self, element: &BytesStart) {
-        let [name] = attributes(element, ["name"]);
+    fn take_argument(&mut self, element: &BytesStart) {
+        let [name, type_name, id, qualifier, size, offset, port] = attributes(
+            element,
+            ["name", "type", "id", "addressQualifier", "size", "offset", "port"],
+        );
+        self.note_long_name(&name);
+        // OpenCL kernels list some registers as arguments without an index.
+        let (Some(index), Some(kernel)) = (number(&id), self.kernels.last_mut()) else { return };
+        let qualifier = match qualifier.parse::<u64>() {
+            Ok(0) => "scalar",
+            Ok(1) => "global",
+            Ok(2) => "constant",
+            Ok(3) => "local",
+            Ok(4) => "stream",
+            _ => "unknown",
+        };
+        kernel.args.push(Argument {
+            index,
+            name: name.into(),
+            type_name: type_name.into(),
+            qualifier,
+            size: number(&size).unwrap_or(0),
+            offset: number(&offset).unwrap_or(0),
+            port: port.into(),
+        });
+    }
+
+    fn note_long_name(&mut self, name: &str) {
         if name.len() > LONGEST_NAME && self.long_name.is_none() {
             self.long_name = Some(format!("{name:.80}").into());
         }
@@ -189,29 +216,6 @@ fn kernel(element: &BytesStart) -> Result<Kernel, Error> {
         kind: if kind.is_empty() { "pl".into() } else { kind.into() },
         protocol: (!protocol.is_empty()).then(|| protocol.into()),
         ..Kernel::default()
-    })
-}
-
-/// `None` for the registers that OpenCL kernels list as arguments without an index.
-fn argument(element: &BytesStart) -> Option<Argument> {
-    let [name, type_name, id, qualifier, size, offset, port] =
-        attributes(element, ["name", "type", "id", "addressQualifier", "size", "offset", "port"]);
-    let qualifier = match qualifier.parse::<u64>() {
-        Ok(0) => "scalar",
-        Ok(1) => "global",
-        Ok(2) => "constant",
-        Ok(3) => "local",
-        Ok(4) => "stream",
-        _ => "unknown",
-    };
-    Some(Argument {
-        index: number(&id)?,
-        name: name.into(),
-        type_name: type_name.into(),
-        qualifier,
-        size: number(&size).unwrap_or(0),
-        offset: number(&offset).unwrap_or(0),
-        port: port.into(),
     })
 }
 
