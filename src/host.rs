@@ -5,11 +5,20 @@
 use std::path::{Path, PathBuf};
 
 use crate::backend::order;
+use crate::binary::Binary;
 use crate::config::Config;
-use crate::device::{Device, Inventory, apps, zocl};
+use crate::device::{self, Device, Inventory, apps, zocl};
 use crate::lease::holders;
+use crate::matching::{self, Match};
 use crate::os;
 use crate::scan::Search;
+
+/// Applies every rule to one binary and one device.
+pub fn judge(binary: &Binary, device: &Device, config: &Config) -> Match {
+    let mut binaries = [binary.clone()];
+    device::compare_boot_images(&mut binaries, std::slice::from_ref(device));
+    matching::explain(&binaries[0], device, &config.catalog)
+}
 
 impl Inventory {
     /// This host's devices, read from sysfs without XRT, OpenCL or privileges. While

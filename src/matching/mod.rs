@@ -17,8 +17,7 @@ pub use self::groups::Groups;
 pub use self::survey::Survey;
 use crate::binary::Binary;
 use crate::catalog::{Catalog, Shell};
-use crate::config::Config;
-use crate::device::{self, Device};
+use crate::device::Device;
 use crate::error::Error;
 
 spelled_enum! {
@@ -132,14 +131,8 @@ impl Match {
     }
 }
 
-/// Applies every rule to one binary and one device.
-pub fn judge(binary: &Binary, device: &Device, config: &Config) -> Match {
-    let mut binaries = [binary.clone()];
-    device::compare_boot_images(&mut binaries, std::slice::from_ref(device));
-    explain(&binaries[0], device, &config.catalog)
-}
-
-/// Like [`judge`], for a caller that has only the catalog.
+/// Applies every rule to one binary and one device. [`judge`](crate::judge) also compares the binary with
+/// the image that a board has booted, which this takes as done.
 pub fn explain(binary: &Binary, device: &Device, catalog: &Catalog) -> Match {
     let mut findings = Findings::explained();
     rules::apply(&rules::Pair { binary, device, catalog }, &mut findings);

@@ -103,8 +103,17 @@ fn each_module_imports_only_those_below_it() {
 fn the_rules_and_the_plan_do_no_input_or_output() {
     for module in ["matching", "plan"] {
         let code = code_of(module);
-        for sign in ["fs::", "env::", "io::", "os::", "input::", "unistd::", ".exists()", "::now()"]
-        {
+        for sign in [
+            "fs::",
+            "env::",
+            "io::",
+            "os::",
+            "input::",
+            "unistd::",
+            ".exists()",
+            "boot_images",
+            "::now()",
+        ] {
             assert!(!code.contains(sign), "{module} has `{sign}`");
         }
     }
