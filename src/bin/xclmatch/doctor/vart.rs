@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use xclmatch::device::State;
-use xclmatch::{Config, Device, Error, Verdict, matching, text};
+use xclmatch::{Config, Device, Error, Verdict, text};
 
 const FILE: &str = "/etc/vart.conf";
 const LONGEST: u64 = 1 << 16;
@@ -57,7 +57,7 @@ fn judge(origin: &str, path: PathBuf, board: &Device, config: &Config) -> Result
     let mut idle = board.clone();
     idle.state = State::Ready;
     idle.banned = None;
-    let found = matching::judge(&binary, &idle, config);
+    let found = xclmatch::judge(&binary, &idle, config);
     let reason = found.reasons.first().map_or("", |reason| &reason.message);
     match found.verdict {
         Verdict::Compatible | Verdict::Unknown => Ok(format!("{names}: {reason}")),
