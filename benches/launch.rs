@@ -1,7 +1,7 @@
-//! `cargo bench --no-default-features --features xrt --bench launch`: the launcher beside the same
-//! calls made bare.
+//! `cargo bench --no-default-features --features xrt --bench launch`: the launcher beside the fastest
+//! bare calls that do the same work.
 //!
-//! Each side writes one buffer, launches `vadd` a number of times, and reads the sums.
+//! Each side fills one buffer in place, launches `vadd` a number of times, and reads the last sum.
 //! It does that once to warm up, and then times itself, so that loading is left out.
 
 #[allow(dead_code)]
@@ -19,26 +19,23 @@ use xclmatch::{Launcher, Request};
 const ROUNDS: usize = 75;
 
 fn work(vadd: &Launcher, elements: usize, launches: usize) {
-    let input = vec![1; elements];
-    let mut sums = vec![0; elements];
     let mut numbers = vadd.zeroed::<i32>("in1", elements).unwrap();
     let mut out = vadd.zeroed::<i32>("out", elements).unwrap();
     let mut trip = |launches| {
         let start = Instant::now();
-        numbers.write(0, &input).unwrap();
+        numbers.overwrite().unwrap().fill(1);
         for _ in 0..launches {
             vadd.run((&numbers, &numbers, &mut out, elements as u32)).unwrap();
         }
-        out.read(0, &mut sums).unwrap();
+        assert_eq!(out.as_slice().unwrap()[elements - 1], 2);
         start.elapsed()
     };
     trip(1);
     println!("{}", trip(launches).as_micros());
-    assert_eq!(sums[elements - 1], 2);
 }
 
 /// Runs a program on a new virtual host, and returns the time that it prints.
-fn milliseconds(program: &Path, arguments: [&str; 4]) -> f64 {
+fn milliseconds(program: &Path, arguments: &[&str]) -> f64 {
     let host = VirtualHost::with(&[("0000:3b:00.1", U50)]);
     Xclbin::new(&U50, &["vadd"]).write(host.path("vadd.xclbin"));
     let copy = host.path("program");
@@ -60,22 +57,21 @@ fn main() {
         return work(&vadd.unwrap(), elements.parse().unwrap(), launches.parse().unwrap());
     }
     let folder = tempfile::tempdir().unwrap();
-    let flags = [XRT_FLAGS, &["-lOpenCL"]].concat();
+    let flags = [XRT_FLAGS, &["-O3"]].concat();
     let bare = kit::compile("tests/programs/bare_launch.cpp", &folder.path().join("bare"), &flags);
     let this = std::env::current_exe().unwrap();
     table("The bare calls");
     for (work, elements, launches) in
         [("10,000 small launches", "16", "10000"), ("A round trip of 64 MB", "16000000", "1")]
     {
-        for (api, name) in [("opencl", "OpenCL"), ("native", "the native API")] {
-            let arguments = [api, "vadd.xclbin", elements, launches];
-            let mut own_times = Vec::new();
-            let mut bare_times = Vec::new();
-            for _ in 0..ROUNDS {
-                own_times.push(milliseconds(&this, arguments));
-                bare_times.push(milliseconds(&bare, arguments));
-            }
-            row(&format!("{work} through {name}"), "ms", median(own_times), median(bare_times));
+        let mut times = [Vec::new(), Vec::new(), Vec::new()];
+        for _ in 0..ROUNDS {
+            times[0].push(milliseconds(&this, &["load", "vadd.xclbin", elements, launches]));
+            times[1].push(milliseconds(&this, &["native", "vadd.xclbin", elements, launches]));
+            times[2].push(milliseconds(&bare, &["vadd.xclbin", elements, launches]));
         }
+        let [loaded, native, bare] = times.map(median);
+        row(&format!("{work}, after `load`"), "ms", loaded, bare);
+        row(&format!("{work}, after `load_native`"), "ms", native, bare);
     }
 }

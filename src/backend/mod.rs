@@ -105,7 +105,8 @@ impl Download {
         format!("/proc/self/fd/{}", self.image.descriptor()).into()
     }
 
-    /// Returns the wanted kernels that the binary holds.
+    /// Returns the wanted kernels that the binary holds, less the free-running and user-managed ones,
+    /// which XRT does not open.
     pub fn kernels(&self) -> &[String] {
         &self.kernels
     }

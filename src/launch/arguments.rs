@@ -1,6 +1,7 @@
 //! The Rust values that a kernel can be given.
 
 use std::fmt;
+use std::sync::Arc;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -11,6 +12,7 @@ use super::storage::Storage;
 pub trait Plain: sealed::Plain {}
 
 /// One argument of a kernel: a [`Plain`] value, or a reference to a [`Buffer`](crate::Buffer).
+/// The reference is `&mut` if the kernel writes the buffer, and `&` if it only reads it.
 pub trait KernelArgument: sealed::Argument {}
 
 /// A tuple of up to 32 of [`KernelArgument`], in the kernel's order. Streams are left out.
@@ -21,21 +23,38 @@ pub trait KernelArguments: sealed::Arguments {}
 pub struct RustType {
     pub(super) name: fn() -> &'static str,
     pub(super) size: usize,
-    /// `None` for an array, which says nothing but its size.
-    pub(super) is_float: Option<bool>,
+    pub(super) kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Signed,
+    Unsigned,
+    Float,
+    /// An array says nothing but its size.
+    Array,
+}
+
+/// What a run does with a buffer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// It may do either, so it needs sound contents and counts as their last writer.
+    Unknown,
 }
 
 /// One value, as the caller has given it.
 pub enum ArgumentValue<'a> {
     Scalar(RustType, &'a [u8]),
-    Buffer(RustType, &'a Storage),
+    Buffer(RustType, &'a Arc<Storage>, Access),
 }
 
 impl fmt::Display for ArgumentValue<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Scalar(shape, _) => write!(f, "a value of type {}", (shape.name)()),
-            Self::Buffer(shape, _) => write!(f, "a buffer of {}", (shape.name)()),
+            Self::Buffer(shape, ..) => write!(f, "a buffer of {}", (shape.name)()),
         }
     }
 }
@@ -56,25 +75,26 @@ pub(super) mod sealed {
     }
 }
 
-const fn shape<T>(is_float: Option<bool>) -> RustType {
-    RustType { name: std::any::type_name::<T>, size: size_of::<T>(), is_float }
+const fn shape<T>(kind: Kind) -> RustType {
+    RustType { name: std::any::type_name::<T>, size: size_of::<T>(), kind }
 }
 
 macro_rules! numbers {
-    ($is_float:literal: $($number:ty)*) => {$(
+    ($kind:ident: $($number:ty)*) => {$(
         impl Plain for $number {}
         impl sealed::Plain for $number {
-            const TYPE: RustType = shape::<Self>(Some($is_float));
+            const TYPE: RustType = shape::<Self>(Kind::$kind);
         }
     )*};
 }
 
-numbers!(false: u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
-numbers!(true: f32 f64);
+numbers!(Unsigned: u8 u16 u32 u64 u128 usize);
+numbers!(Signed: i8 i16 i32 i64 i128 isize);
+numbers!(Float: f32 f64);
 
 impl<T: Plain, const N: usize> Plain for [T; N] {}
 impl<T: Plain, const N: usize> sealed::Plain for [T; N] {
-    const TYPE: RustType = shape::<Self>(None);
+    const TYPE: RustType = shape::<Self>(Kind::Array);
 }
 
 impl<T: Plain> KernelArgument for T {}

@@ -2,107 +2,168 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
-use zerocopy::IntoBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
-use super::arguments::{ArgumentValue, KernelArgument, Plain, sealed};
-use super::runtime::{Memory, XrtResult};
-use super::storage::Storage;
-use crate::error::{Error, ErrorKind};
+use super::arguments::{Access, ArgumentValue, KernelArgument, Plain, sealed};
+use super::card::LoadedCard;
+use super::parameter::Parameter;
+use super::storage::{InPlace, Storage};
+use super::xrt::{self, Memory, Placement};
+use crate::error::Error;
 use crate::text;
 
 /// Elements of type `T` in a memory bank of one card. A [`Launcher`](crate::Launcher) makes it, and
 /// any kernel on that card that is wired to its bank can be given it, any number of times.
 ///
-/// It keeps its card programmed and leased. Each transfer copies, so no reference into its memory
-/// ever exists. While a run that was given it has not ended, a transfer fails with
-/// `ErrorKind::Busy`.
+/// It keeps its card programmed and leased. While a run that was given it has not ended, every
+/// method that reaches its elements fails with `ErrorKind::Busy`. After a run or a write has failed
+/// to fill it, reading it fails with `ErrorKind::Device` until it has been written again.
 pub struct Buffer<T: Plain> {
-    pub(super) storage: Storage,
-    length: usize,
+    pub(super) storage: Arc<Storage>,
     element: PhantomData<T>,
+}
+
+/// Where the buffers for one argument go.
+pub(super) struct Site<'a> {
+    pub parameter: &'a Parameter,
+    pub card: &'a Arc<dyn LoadedCard>,
+    pub device: &'a Arc<xrt::Device>,
+    pub banks: Vec<String>,
+    /// XRT's number for those banks.
+    pub memory_group: u32,
+    pub placement: Placement,
+}
+
+impl Site<'_> {
+    /// Returns a buffer that the caller must fill before anything reads it.
+    pub(super) fn allocate<T: Plain>(self, length: usize) -> Result<Buffer<T>, Error> {
+        let Self { parameter, card, device, banks, memory_group, placement } = self;
+        let size = length.saturating_mul(size_of::<T>());
+        if size == 0 {
+            let title = &parameter.title;
+            return Err(Error::usage(format!(
+                "the buffer for {title} is empty, and XRT has none such"
+            )));
+        }
+        if size > isize::MAX as usize {
+            return Err(no_memory(length));
+        }
+        let memory = Memory::allocate(device, size, placement, memory_group).map_err(|cause| {
+            let task = format!("allocate {size} bytes in {}", text::abridged_list(&banks, 4));
+            card.refusal(&task, &cause)
+        })?;
+        let storage = Arc::new(Storage::new(memory, banks, Arc::clone(card)));
+        Ok(Buffer { storage, element: PhantomData })
+    }
+
+    pub(super) fn filled<T: Plain>(self, elements: &[T]) -> Result<Buffer<T>, Error> {
+        let mut buffer = self.allocate(elements.len())?;
+        buffer.write(0, elements)?;
+        Ok(buffer)
+    }
+}
+
+fn no_memory(length: usize) -> Error {
+    Error::usage(format!("the host has no memory for {length} elements"))
 }
 
 #[allow(clippy::len_without_is_empty, reason = "XRT has no empty buffers")]
 impl<T: Plain> Buffer<T> {
-    pub(super) fn new(storage: Storage, length: usize) -> Self {
-        Self { storage, length, element: PhantomData }
-    }
-
     /// Returns the number of its elements, which is at least 1.
     pub fn len(&self) -> usize {
-        self.length
+        self.storage.memory.size / size_of::<T>()
     }
 
-    /// Replaces the elements from index `start` on, on the device too.
+    /// Replaces the elements from index `start` on.
     ///
     /// # Errors
-    /// `ErrorKind::Usage` if they do not fit; `ErrorKind::Device` during a run, or when XRT fails.
+    /// `ErrorKind::Usage` if they do not fit, `ErrorKind::Busy` during a run, and `ErrorKind::Device`
+    /// when the transfer fails.
     pub fn write(&mut self, start: usize, elements: &[T]) -> Result<(), Error> {
-        self.transfer(start, elements.len(), |memory, offset| {
-            memory.write(offset, elements.as_bytes())
-        })
+        self.storage.write(self.offset_of(start, elements.len())?, elements.as_bytes())
     }
 
     /// Fills `elements` with those that the device has from index `start` on.
     ///
     /// # Errors
-    /// As for [`Buffer::write`].
+    /// As for [`Buffer::write`], and `ErrorKind::Device` if the last run to write it has failed.
     pub fn read(&self, start: usize, elements: &mut [T]) -> Result<(), Error> {
-        self.transfer(start, elements.len(), |memory, offset| {
-            memory.read(offset, elements.as_mut_bytes())
-        })
+        self.storage.read(self.offset_of(start, elements.len())?, elements.as_mut_bytes())
     }
 
-    /// All its elements, as the device has them.
+    /// Returns a copy of all its elements, as the device has them.
     ///
     /// # Errors
-    /// As for [`Buffer::write`].
+    /// As for [`Buffer::read`].
     pub fn to_vec(&self) -> Result<Vec<T>, Error> {
-        let mut elements = zeroed_vec(self.length)?;
+        let length = self.len();
+        let mut elements = T::new_vec_zeroed(length).map_err(|_| no_memory(length))?;
         self.read(0, &mut elements)?;
         Ok(elements)
     }
 
-    fn transfer(
-        &self,
-        start: usize,
-        count: usize,
-        copy: impl FnOnce(&dyn Memory, usize) -> XrtResult<()>,
-    ) -> Result<(), Error> {
-        if start.checked_add(count).is_none_or(|end| end > self.length) {
+    /// Fetches its elements from the device, and lends them with no further copy. The borrow is
+    /// exclusive, so that no run can start while the slice lives:
+    ///
+    /// ```compile_fail,E0502
+    /// # fn f(vadd: xclmatch::Launcher, mut out: xclmatch::Buffer<i32>) -> Result<(), xclmatch::Error> {
+    /// let sums = out.as_slice()?;
+    /// vadd.run((&out, &out, &out, 3))?;
+    /// println!("{sums:?}");
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Buffer::read`].
+    pub fn as_slice(&mut self) -> Result<&[T], Error> {
+        Ok(self.in_place(InPlace::Read)?)
+    }
+
+    /// Like [`Buffer::as_slice`], to change the elements. They go to the device when the next run
+    /// starts.
+    ///
+    /// # Errors
+    /// As for [`Buffer::read`].
+    pub fn as_mut_slice(&mut self) -> Result<&mut [T], Error> {
+        self.in_place(InPlace::Change)
+    }
+
+    /// Like [`Buffer::as_mut_slice`], for a caller who sets every element. It fetches nothing from the
+    /// device, so the slice starts with whatever the host has last seen.
+    ///
+    /// # Errors
+    /// `ErrorKind::Busy` during a run.
+    pub fn overwrite(&mut self) -> Result<&mut [T], Error> {
+        self.in_place(InPlace::Overwrite)
+    }
+
+    fn in_place(&mut self, purpose: InPlace) -> Result<&mut [T], Error> {
+        let bytes = Storage::in_place(&mut self.storage, purpose)?;
+        <[T]>::mut_from_bytes(bytes)
+            .map_err(|_| Error::of_device("XRT has mapped a buffer at an unaligned address"))
+    }
+
+    /// Returns the offset in bytes of `count` elements from index `start` on, if they fit.
+    fn offset_of(&self, start: usize, count: usize) -> Result<usize, Error> {
+        let length = self.len();
+        if start.checked_add(count).is_none_or(|end| end > length) {
             let count = text::count(count, "element");
-            let length = self.length;
             return Err(Error::usage(format!(
                 "{count} from index {start} do not fit a buffer of {length}"
             )));
         }
-        let card = &self.storage.allocation.card.device().id;
-        let Some(_no_run_starts) = self.storage.lock_for_transfer() else {
-            let message = format!("a run on {card} still uses this buffer");
-            return Err(Error::new(ErrorKind::Busy, message).with_fix("wait for that run first"));
-        };
-        if count == 0 {
-            return Ok(());
-        }
-        copy(&*self.storage.allocation.memory, start * size_of::<T>()).map_err(|message| {
-            Error::of_device(format!("{card}: XRT could not copy a buffer: {message}"))
-        })
+        Ok(start * size_of::<T>())
     }
-}
-
-pub(super) fn zeroed_vec<T: Plain>(length: usize) -> Result<Vec<T>, Error> {
-    <T as zerocopy::FromZeros>::new_vec_zeroed(length)
-        .map_err(|_| Error::usage(format!("the host has no memory for {length} elements")))
 }
 
 impl<T: Plain> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let allocation = &self.storage.allocation;
         f.debug_struct("Buffer")
-            .field("len", &self.length)
-            .field("card", &allocation.card.device().id)
-            .field("banks", &allocation.banks)
+            .field("len", &self.len())
+            .field("card", &self.storage.card.device().id)
+            .field("banks", &self.storage.banks)
             .finish()
     }
 }
@@ -110,13 +171,13 @@ impl<T: Plain> fmt::Debug for Buffer<T> {
 impl<T: Plain> KernelArgument for &Buffer<T> {}
 impl<T: Plain> sealed::Argument for &Buffer<T> {
     fn given(&self) -> ArgumentValue<'_> {
-        ArgumentValue::Buffer(T::TYPE, &self.storage)
+        ArgumentValue::Buffer(T::TYPE, &self.storage, Access::Read)
     }
 }
 
 impl<T: Plain> KernelArgument for &mut Buffer<T> {}
 impl<T: Plain> sealed::Argument for &mut Buffer<T> {
     fn given(&self) -> ArgumentValue<'_> {
-        ArgumentValue::Buffer(T::TYPE, &self.storage)
+        ArgumentValue::Buffer(T::TYPE, &self.storage, Access::Write)
     }
 }

@@ -4,15 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use xclbin::{Family, Kernel};
-use zerocopy::IntoBytes;
 
-use super::arguments::{ArgumentValue, KernelArguments, Plain};
-use super::buffer::{Buffer, zeroed_vec};
+use super::arguments::{Access, ArgumentValue, KernelArguments, Plain};
+use super::buffer::{Buffer, Site};
+use super::card::LoadedCard;
+use super::execution::{Execution, Value};
 use super::parameter::Parameter;
 use super::run::Run;
-use super::runtime::{LoadedDevice, Placement, Value};
-use super::storage::{ActiveRun, Allocation, RunState, Storage};
 use super::units::{self, UnitGroup};
+use super::work::WorkSize;
+use super::xrt::Placement;
 use crate::device::Npu;
 use crate::error::{Error, ErrorKind};
 use crate::{companion, text};
@@ -25,21 +26,25 @@ const RUN_STREAM: u64 = 3;
 /// Makes buffers for one kernel on one card, and runs it. It can be shared between threads.
 ///
 /// Before anything reaches the device, the arguments are checked against the binary: their number,
-/// buffer or scalar, width, integer or float, a buffer's element where the binary records it, and
-/// a buffer's card and bank. Signed and unsigned stand for each other.
+/// buffer or scalar, an integer's range, a float's width, a buffer's element where the binary records
+/// it, and a buffer's card and bank.
+///
+/// Pass `&mut` for each buffer that the kernel writes, and `&` for one that it only reads. A run that
+/// writes a buffer follows all earlier runs on it, and a run that reads one follows the last that
+/// wrote it. Runs that only read a buffer overlap.
 ///
 /// **What is not promised:** the binary does not say how much a kernel reads or writes. One that is
 /// given too large a count still overruns its buffers on the device. On an NPU, an edge board or a
 /// `HOST` bank, what lies beyond them is the host's own memory. A kernel that hangs cannot be
-/// stopped, and two runs that write one buffer at once leave any mix of their results in it.
+/// stopped.
 ///
 /// ```no_run
 /// # let cards = xclmatch::Request::new("vadd").load()?;
 /// let vadd = cards[0].launcher("vadd")?;
 /// let (a, b) = (vadd.buffer("in1", &[1, 2, 3])?, vadd.buffer("in2", &[5, 5, 5])?);
 /// let mut out = vadd.zeroed::<i32>("out", 3)?;
-/// vadd.run((&a, &b, &mut out, 3u32))?;
-/// assert_eq!(out.to_vec()?, [6, 7, 8]);
+/// vadd.run((&a, &b, &mut out, 3))?;
+/// assert_eq!(out.as_slice()?, [6, 7, 8]);
 /// # Ok::<(), xclmatch::Error>(())
 /// ```
 pub struct Launcher {
@@ -48,58 +53,64 @@ pub struct Launcher {
     /// There is always at least one.
     groups: Vec<Arc<UnitGroup>>,
     parameters: Vec<Parameter>,
-    kernel: Kernel,
+    /// `None` for a kernel that needs work sizes, until the caller has given them.
+    work: Option<WorkSize>,
     /// The kernel and the card, as errors name them.
     title: Arc<str>,
 }
 
-fn refusal(title: &str, task: &str, words: &str) -> Error {
-    Error::of_device(format!("{title}: XRT could not {task}: {words}"))
+/// Refuses a kernel that a launcher cannot run, and says what to use in its place.
+fn check_can_be_launched(kernel: &Kernel) -> Result<(), Error> {
+    let (reason, fix) = match kernel.protocol.as_deref() {
+        Some("user_managed") => (
+            "is user-managed, so XRT does not start it",
+            "drive it through `registers` of a card from `load_native`",
+        ),
+        Some("ap_ctrl_none") => (
+            "is free-running (ap_ctrl_none), so it has run since the binary was loaded",
+            "launch the kernels that feed and drain its streams",
+        ),
+        _ if kernel.prints => (
+            "calls printf, which only XRT's OpenCL serves",
+            "build it without printf, or enqueue it with the card's own OpenCL handles",
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::usage(format!("`{}` {reason}", kernel.name)).with_fix(fix))
 }
 
 impl Launcher {
     pub(crate) fn new(
-        card: &Arc<dyn LoadedDevice>,
+        card: &Arc<dyn LoadedCard>,
         name: &str,
         only_unit: Option<&str>,
     ) -> Result<Self, Error> {
-        let binary = card.binary();
         let device = card.device();
-        let Some(kernel) = binary.kernel(name) else {
-            let path = text::path(&binary.path);
-            let others = text::abridged_list(binary.kernel_names(), 8);
-            return Err(Error::usage(format!("{path} has no kernel `{name}`; it has {others}")));
-        };
-        let title = format!("{name} on {}", device.id);
+        let kernel = card.kernel(name)?;
+        check_can_be_launched(kernel)?;
         let groups = units::open_groups(card, kernel, only_unit)
-            .map_err(|message| refusal(&title, "open it", &message))?;
+            .map_err(|cause| card.refusal(&format!("open {name}"), &cause))?;
         if groups.is_empty() {
-            return Err(Error::usage(format!(
-                "{} is no unit of `{name}`",
-                only_unit.unwrap_or_default()
-            )));
+            let unit = only_unit.unwrap_or_default();
+            return Err(Error::usage(format!("{unit} is no unit of `{name}`")));
         }
-        let arguments = kernel.args.iter().enumerate();
-        let parameters =
-            arguments.filter_map(|(place, argument)| Parameter::new(place, argument)).collect();
         let mut launcher = Self {
             instructions: None,
             groups,
-            parameters,
-            kernel: kernel.clone(),
-            title: title.into(),
+            parameters: Parameter::all_of(kernel),
+            work: WorkSize::of(kernel),
+            title: format!("{name} on {}", device.id).into(),
         };
 
         if device.family == Family::Npu
             && name == "MLIR_AIE"
             && launcher.parameters.len() >= NPU_PREAMBLE
         {
-            let file = binary.usable_instructions(device.npu.and_then(Npu::architecture))?;
+            let file = card.binary().usable_instructions(device.npu.and_then(Npu::architecture))?;
             let words = companion::read_stream(file)?;
-            let mut buffer =
-                launcher.allocate(&launcher.parameters[1], words.len(), Placement::Instructions)?;
-            buffer.write(0, &words)?;
-            launcher.instructions = Some(buffer);
+            let site = launcher.site_of(&launcher.parameters[1])?;
+            let site = Site { placement: Placement::Instructions, ..site };
+            launcher.instructions = Some(site.filled(&words)?);
         }
         Ok(launcher)
     }
@@ -112,9 +123,7 @@ impl Launcher {
     /// `ErrorKind::Usage` if the argument takes no buffer of `T`, or there are no elements;
     /// `ErrorKind::Device` if the bank has no room.
     pub fn buffer<T: Plain>(&self, argument: &str, elements: &[T]) -> Result<Buffer<T>, Error> {
-        let mut buffer = self.uninitialised(argument, elements.len())?;
-        buffer.write(0, elements)?;
-        Ok(buffer)
+        self.site_for::<T>(argument)?.filled(elements)
     }
 
     /// Like [`Launcher::buffer`], with `length` zeros.
@@ -122,7 +131,24 @@ impl Launcher {
     /// # Errors
     /// As for [`Launcher::buffer`].
     pub fn zeroed<T: Plain>(&self, argument: &str, length: usize) -> Result<Buffer<T>, Error> {
-        self.buffer(argument, &zeroed_vec(length)?)
+        let mut buffer = self.site_for::<T>(argument)?.allocate(length)?;
+        buffer.overwrite()?.fill(T::new_zeroed());
+        Ok(buffer)
+    }
+
+    /// Sets how many work-items each later run of an OpenCL C kernel has, and how many of them form a
+    /// work-group, in up to three dimensions. Without this, a run is one work-group of the size that
+    /// the kernel was compiled for, and is refused if the binary names none.
+    ///
+    /// # Errors
+    /// `ErrorKind::Usage` if the groups do not divide the work, or the kernel allows no such group.
+    pub fn set_work_size<const DIMENSIONS: usize>(
+        &mut self,
+        global: [usize; DIMENSIONS],
+        local: [usize; DIMENSIONS],
+    ) -> Result<(), Error> {
+        self.work = Some(WorkSize::new(self.kernel(), &global, &local)?);
+        Ok(())
     }
 
     /// Runs the kernel, and waits for as long as that takes.
@@ -130,20 +156,34 @@ impl Launcher {
     /// # Errors
     /// As for [`Launcher::start`] and [`Run::wait`].
     pub fn run(&self, arguments: impl KernelArguments) -> Result<(), Error> {
-        self.start(arguments)?.wait_within(None)
+        let execution = arguments.with_each(|given| self.prepare(given))?;
+        let state = Arc::clone(&execution.state);
+        self.card().queue().run(execution);
+        state.check(&self.title)
     }
 
-    /// Starts the kernel on a unit that can reach its buffers. For an mlir-aie design the arguments
-    /// are the data buffers alone, and only as many as the design uses.
+    /// Starts the kernel on a unit that can reach its buffers, once the runs that it follows have
+    /// ended. It does not wait for those. For an mlir-aie design the arguments are the data buffers
+    /// alone, and only as many as the design uses.
     ///
     /// # Errors
-    /// `ErrorKind::Usage` with the argument, what it takes and what it got; `ErrorKind::Device` when XRT
-    /// refuses.
+    /// `ErrorKind::Usage` with the argument, what it takes and what it got. `ErrorKind::Device` when XRT
+    /// refuses, or when a run whose output this one needs has failed.
     pub fn start(&self, arguments: impl KernelArguments) -> Result<Run, Error> {
-        arguments.with_each(|given| {
-            self.check_types(given)?;
-            self.launch(self.group_that_reaches(given)?, given)
-        })
+        let execution = arguments.with_each(|given| self.prepare(given))?;
+        let state = Arc::clone(&execution.state);
+        let queue = self.card().queue();
+        queue.start(execution)?;
+        state.check(&self.title)?;
+        Ok(Run { state, queue: Arc::clone(queue), title: Arc::clone(&self.title) })
+    }
+
+    fn card(&self) -> &Arc<dyn LoadedCard> {
+        &self.groups[0].card
+    }
+
+    fn kernel(&self) -> &Kernel {
+        &self.groups[0].kernel
     }
 
     /// Returns the parameters that the caller gives.
@@ -151,108 +191,85 @@ impl Launcher {
         &self.parameters[if self.instructions.is_some() { NPU_PREAMBLE } else { 0 }..]
     }
 
-    fn name_of(&self, parameter: &Parameter) -> String {
-        format!("argument `{}` of {}", parameter.argument.declaration(), self.kernel.name)
+    fn site_for<T: Plain>(&self, argument: &str) -> Result<Site<'_>, Error> {
+        let parameter = Parameter::named(self.callers_parameters(), &self.kernel().name, argument)?;
+        parameter.check_buffer(T::TYPE)?;
+        self.site_of(parameter)
     }
 
-    fn uninitialised<T: Plain>(&self, argument: &str, length: usize) -> Result<Buffer<T>, Error> {
-        let parameters = self.callers_parameters();
-        let Some(parameter) = parameters.iter().find(|one| one.argument.name == argument) else {
-            let names =
-                parameters.iter().filter(|one| one.is_buffer()).map(|one| &one.argument.name);
-            let kernel = &self.kernel.name;
-            let names = text::abridged_list(names, 16);
-            return Err(Error::usage(format!(
-                "{kernel} has no argument `{argument}`; its buffers are {names}"
-            )));
+    fn site_of<'a>(&'a self, parameter: &'a Parameter) -> Result<Site<'a>, Error> {
+        let UnitGroup { opened, banks, card, .. } = &*self.groups[0];
+        let banks = banks[parameter.place].clone();
+        let memory_group = opened.memory_group(parameter.argument.index).map_err(|cause| {
+            card.refusal(&format!("find the bank of {}", parameter.title), &cause)
+        })?;
+        let is_npu = card.device().family == Family::Npu;
+        let placement = if is_npu { Placement::Host } else { Placement::in_banks(&banks) };
+        Ok(Site { parameter, card, device: &opened.device, banks, memory_group, placement })
+    }
+
+    /// Checks the arguments, and sends the buffers that the host has changed in place.
+    fn prepare(&self, given: &[ArgumentValue]) -> Result<Execution, Error> {
+        self.check_count(given.len())?;
+        let Some(work) = self.work else {
+            let name = &self.kernel().name;
+            let message = format!("{name} is an OpenCL C kernel that names no work-group size");
+            return Err(Error::usage(message).with_fix("call `set_work_size` first"));
         };
-        if !parameter.takes_buffer_of(T::TYPE) {
-            let name = self.name_of(parameter);
-            let element = (T::TYPE.name)();
-            return Err(Error::usage(format!(
-                "{name} takes {parameter}, and got a buffer of {element}"
-            )));
+        let values = self.values(given)?;
+        let group = self.group_that_reaches(given)?;
+        for argument in given {
+            if let ArgumentValue::Buffer(_, storage, _) = argument {
+                storage.flush()?;
+            }
         }
-        let group = &self.groups[0];
-        let is_in_host = group.card.device().family == Family::Npu
-            || group.banks[parameter.place].iter().any(|bank| bank.starts_with("HOST"));
-        self.allocate(
-            parameter,
-            length,
-            if is_in_host { Placement::Host } else { Placement::Device },
-        )
+        Ok(Execution::new(group, values, work))
     }
 
-    fn allocate<T: Plain>(
-        &self,
-        parameter: &Parameter,
-        length: usize,
-        placement: Placement,
-    ) -> Result<Buffer<T>, Error> {
-        let size = length * size_of::<T>();
-        if size == 0 {
-            return Err(Error::usage(format!(
-                "the buffer for {} is empty, and XRT has none such",
-                self.name_of(parameter)
-            )));
-        }
-        let group = &self.groups[0];
-        let banks = group.banks[parameter.place].clone();
-        let memory = group
-            .kernel
-            .allocate(parameter.argument.index as u32, size, placement)
-            .map_err(|words| {
-                refusal(
-                    &self.title,
-                    &format!("allocate {size} bytes in {}", text::abridged_list(&banks, 4)),
-                    &words,
-                )
-            })?;
-        Ok(Buffer::new(
-            Storage::new(Allocation { memory, banks, card: Arc::clone(&group.card) }),
-            length,
-        ))
-    }
-
-    fn check_types(&self, given: &[ArgumentValue]) -> Result<(), Error> {
+    fn check_count(&self, given: usize) -> Result<(), Error> {
         let parameters = self.callers_parameters();
         // mlir-aie declares five buffers or more, however few a design uses.
-        let may_be_fewer = self.instructions.is_some();
-        if given.len() > parameters.len() || (given.len() < parameters.len() && !may_be_fewer) {
-            let list = text::join(parameters.iter().map(|one| one.argument.declaration()), ", ");
-            let kernel = &self.kernel.name;
-            let count = text::count(parameters.len(), "argument");
-            return Err(Error::usage(format!(
-                "{kernel} takes {count} ({list}), and got {}",
-                given.len()
-            )));
+        let fewest = if self.instructions.is_some() { 1 } else { parameters.len() };
+        if given == parameters.len() || (fewest..parameters.len()).contains(&given) {
+            return Ok(());
         }
-        let card = &self.groups[0].card;
-        for (parameter, given) in parameters.iter().zip(given) {
-            if !parameter.takes(given) {
-                return Err(Error::usage(format!(
-                    "{} takes {parameter}, and got {given}",
-                    self.name_of(parameter)
-                )));
-            }
-            if let ArgumentValue::Buffer(_, storage) = given
-                && !Arc::ptr_eq(&storage.allocation.card, card)
-            {
-                let own = &card.device().id;
-                let other = &storage.allocation.card.device().id;
-                let place = if own == other {
-                    "from another load of it".into()
-                } else {
-                    format!("on {other}")
-                };
-                let name = self.name_of(parameter);
-                let message = format!("{name} takes a buffer on {own}, and got one {place}");
-                return Err(
-                    Error::usage(message).with_fix("make the buffer with a launcher of this card")
-                );
-            }
+        let list = text::join(parameters.iter().map(|one| one.argument.declaration()), ", ");
+        let kernel = &self.kernel().name;
+        let count = text::count(parameters.len(), "argument");
+        Err(Error::usage(format!("{kernel} takes {count} ({list}), and got {given}")))
+    }
+
+    /// Returns the index and the checked value of every argument.
+    fn values(&self, given: &[ArgumentValue]) -> Result<Vec<(u64, Value)>, Error> {
+        let mut values = Vec::with_capacity(self.parameters.len());
+        if let Some(instructions) = &self.instructions {
+            let preamble = [
+                Value::Scalar(RUN_STREAM.to_le_bytes().into()),
+                Value::Buffer(Arc::clone(&instructions.storage), Access::Read),
+                Value::Scalar((instructions.len() as u64).to_le_bytes().into()),
+            ];
+            values.extend(self.parameters.iter().map(|one| one.argument.index).zip(preamble));
         }
-        Ok(())
+        // A kernel's results go somewhere. If no buffer is marked for them and it has no stream, then
+        // any of its buffers may get them.
+        let names_its_output = self.groups[0].has_streams()
+            || given.iter().any(|one| matches!(one, ArgumentValue::Buffer(.., Access::Write)));
+        for (place, parameter) in self.callers_parameters().iter().enumerate() {
+            let value = match given.get(place) {
+                None => Value::NoBuffer,
+                Some(ArgumentValue::Scalar(shape, bytes)) => {
+                    Value::Scalar(parameter.encode(*shape, bytes)?)
+                }
+                Some(ArgumentValue::Buffer(element, storage, access)) => {
+                    parameter.check_buffer(*element)?;
+                    storage.check_card(self.card(), parameter)?;
+                    let access = if names_its_output { *access } else { Access::Unknown };
+                    Value::Buffer(Arc::clone(storage), access)
+                }
+            };
+            values.push((parameter.argument.index, value));
+        }
+        Ok(values)
     }
 
     /// Returns the first of the given buffers that a group's units are not wired to.
@@ -261,75 +278,30 @@ impl Launcher {
         group: &UnitGroup,
         given: &'a [ArgumentValue],
     ) -> Option<(&'a Parameter, &'a [String])> {
-        self.callers_parameters().iter().zip(given).find_map(|(parameter, given)| {
-            let ArgumentValue::Buffer(_, storage) = given else { return None };
-            let wired = &group.banks[parameter.place];
-            let banks = &storage.allocation.banks;
-            // A binary that records no wiring leaves the matter to XRT.
-            let reaches = wired.is_empty() || banks.iter().all(|bank| wired.contains(bank));
-            (!reaches).then_some((parameter, banks.as_slice()))
-        })
+        for (parameter, given) in self.callers_parameters().iter().zip(given) {
+            if let ArgumentValue::Buffer(_, storage, _) = given
+                && !storage.lies_in(&group.banks[parameter.place])
+            {
+                return Some((parameter, &storage.banks));
+            }
+        }
+        None
     }
 
     fn group_that_reaches(&self, given: &[ArgumentValue]) -> Result<&Arc<UnitGroup>, Error> {
-        if let Some(group) =
-            self.groups.iter().find(|group| self.first_unreachable(group, given).is_none())
-        {
-            return Ok(group);
-        }
         let mut lines = Vec::new();
-        for group in self.groups.iter().take(8) {
-            if let Some((parameter, banks)) = self.first_unreachable(group, given) {
-                lines.push(format!(
-                    "on {}, {} takes a buffer in {}, and got one in {}",
-                    text::abridged_list(&group.units, 4),
-                    self.name_of(parameter),
-                    text::abridged_list(&group.banks[parameter.place], 4),
-                    text::abridged_list(banks, 4)
-                ));
-            }
+        for group in &self.groups {
+            let Some((parameter, banks)) = self.first_unreachable(group, given) else {
+                return Ok(group);
+            };
+            lines.push((group, parameter, banks));
         }
+        let lines = lines.into_iter().take(8).map(|(group, parameter, banks)| {
+            let units = text::abridged_list(&group.units, 4);
+            format!("on {units}, {}", parameter.wrong_bank(&group.banks[parameter.place], banks))
+        });
         let fix = "make each buffer under its own argument's name, all with one launcher";
         Err(Error::of_lines(ErrorKind::Usage, lines).with_fix(fix))
-    }
-
-    fn launch(&self, group: &Arc<UnitGroup>, given: &[ArgumentValue]) -> Result<Run, Error> {
-        let state = Arc::new(RunState::default());
-        let mut values = Vec::with_capacity(self.parameters.len());
-        let mut add_value = |value| {
-            let index = self.parameters[values.len()].argument.index as u32;
-            values.push((index, value));
-        };
-        let mut memory = Vec::with_capacity(self.parameters.len());
-
-        let instruction_count;
-        if let Some(instructions) = &self.instructions {
-            let allocation = &instructions.storage.allocation;
-            instruction_count = instructions.len() as u32;
-            memory.push(Arc::clone(allocation));
-            add_value(Value::Scalar(RUN_STREAM.as_bytes()));
-            add_value(Value::Memory(&*allocation.memory));
-            add_value(Value::Scalar(instruction_count.as_bytes()));
-        }
-        for argument in given {
-            match argument {
-                ArgumentValue::Scalar(_, bytes) => add_value(Value::Scalar(bytes)),
-                ArgumentValue::Buffer(_, storage) => {
-                    storage.register_run(&state);
-                    memory.push(Arc::clone(&storage.allocation));
-                    add_value(Value::Memory(&*storage.allocation.memory));
-                }
-            }
-        }
-
-        let started = group.kernel.start(&values);
-        let active = started.map(|execution| ActiveRun {
-            execution,
-            _memory: memory,
-            _group: Arc::clone(group),
-        });
-        state.record_start(active).map_err(|message| refusal(&self.title, "start it", &message))?;
-        Ok(Run { state, title: Arc::clone(&self.title) })
     }
 }
 

@@ -1,14 +1,14 @@
-// XRT's native API as C functions, for native.rs. It is compiled against the user's own XRT.
+// XRT's native API as C functions, for native.rs and xrt.rs. It is compiled against the user's own
+// XRT.
 //
-// No exception leaves this file: each function returns false or null, and fills in a `failure`.
+// No exception leaves this file. A function that fails returns null or -1, and leaves the cause in
+// `last_failure`.
 
 #include <cstdint>
 #include <cstdio>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <system_error>
-#include <vector>
 
 #include <xrt/xrt_bo.h>
 #include <xrt/xrt_device.h>
@@ -20,10 +20,11 @@
 #define HAS_HW_CONTEXT 1
 #endif
 
-struct failure {
-  int error;
-  char message[512];
-};
+#if __has_include(<xrt/experimental/xrt_ip.h>)
+#include <xrt/experimental/xrt_ip.h>
+#else
+#include <experimental/xrt_ip.h>
+#endif
 
 // The members go in reverse order.
 struct loaded_device {
@@ -35,131 +36,178 @@ struct loaded_device {
 #endif
 };
 
+// This is `Calls` in xrt.rs, in the same order.
+struct calls {
+  xrt::kernel *(*open_kernel)(loaded_device *, const unsigned char *, const char *);
+  int (*close_kernel)(xrt::kernel *);
+  int (*memory_group)(xrt::kernel *, int);
+  xrt::bo *(*allocate)(loaded_device *, size_t, uint64_t, uint32_t);
+  int (*free)(xrt::bo *);
+  void *(*map)(xrt::bo *);
+  uint64_t (*address)(xrt::bo *);
+  int (*sync)(xrt::bo *, int, size_t, size_t);
+  xrt::run *(*open_run)(xrt::kernel *);
+  int (*close_run)(xrt::run *);
+  int (*set_value)(xrt::run *, int, const void *, size_t);
+  int (*start)(xrt::run *);
+  int (*state)(xrt::run *);
+  int (*wait)(xrt::run *);
+  void *(*packet)(xrt::run *);
+  int (*bind)(xrt::run *, int, xrt::bo *);
+  const char *(*last_failure)();
+};
+
 namespace {
 
-template <typename Work> auto guarded(failure *failed, Work work) noexcept -> decltype(work()) {
+thread_local struct {
+  int error;
+  char message[512];
+} last_failure;
+
+// Returns what `work` returns, or `failed` if it throws.
+template <typename Result, typename Work> Result guarded(Result failed, Work work) noexcept {
   try {
     return work();
   } catch (const std::exception &thrown) {
     const auto *with_code = dynamic_cast<const std::system_error *>(&thrown);
-    failed->error = with_code ? with_code->code().value() : 0;
-    std::snprintf(failed->message, sizeof failed->message, "%s", thrown.what());
+    last_failure.error = with_code ? with_code->code().value() : 0;
+    std::snprintf(last_failure.message, sizeof last_failure.message, "%s", thrown.what());
   } catch (...) {
-    std::snprintf(failed->message, sizeof failed->message, "an unknown exception");
+    last_failure = {0, "an unknown exception"};
   }
-  return {};
+  return failed;
 }
+
+template <typename Work> auto pointer_from(Work work) noexcept {
+  return guarded<decltype(work())>(nullptr, work);
+}
+
+template <typename Work> int status_of(Work work) noexcept {
+  return guarded(-1, [&] {
+    work();
+    return 0;
+  });
+}
+
+// Opens an `xrt::kernel` or an `xrt::ip` of the loaded binary.
+template <typename Object> Object *open_named(loaded_device *card, const char *name) noexcept {
+#ifdef HAS_HW_CONTEXT
+  return pointer_from([&] { return new Object(card->context, name); });
+#else
+  return pointer_from([&] { return new Object(card->device, card->binary, name); });
+#endif
+}
+
+template <typename Object> int destroy(Object *object) noexcept {
+  delete object;
+  return 0;
+}
+
+xrt::kernel *open_kernel(loaded_device *card, const unsigned char *, const char *name) {
+  return open_named<xrt::kernel>(card, name);
+}
+
+int memory_group(xrt::kernel *kernel, int argument) {
+  return guarded(-1, [&] { return kernel->group_id(argument); });
+}
+
+xrt::bo *allocate(loaded_device *card, size_t size, uint64_t flags, uint32_t group) {
+  const auto kind = static_cast<xrt::bo::flags>(flags);
+  return pointer_from([&] { return new xrt::bo(card->device, size, kind, group); });
+}
+
+void *map_buffer(xrt::bo *buffer) {
+  return pointer_from([&] { return buffer->map(); });
+}
+
+uint64_t address_of(xrt::bo *buffer) {
+  return guarded<uint64_t>(UINT64_MAX, [&] { return buffer->address(); });
+}
+
+int sync_buffer(xrt::bo *buffer, int direction, size_t size, size_t offset) {
+  return status_of([&] { buffer->sync(static_cast<xclBOSyncDirection>(direction), size, offset); });
+}
+
+xrt::run *open_run(xrt::kernel *kernel) {
+  return pointer_from([&] { return new xrt::run(*kernel); });
+}
+
+int set_value(xrt::run *run, int argument, const void *bytes, size_t size) {
+  return status_of([&] { run->set_arg(argument, bytes, size); });
+}
+
+int start_run(xrt::run *run) {
+  return status_of([&] { run->start(); });
+}
+
+int state_of(xrt::run *run) {
+  return guarded<int>(ERT_CMD_STATE_ABORT, [&] { return run->state(); });
+}
+
+int wait_for(xrt::run *run) {
+  return guarded<int>(ERT_CMD_STATE_ABORT, [&] { return run->wait(); });
+}
+
+void *packet_of(xrt::run *run) {
+  return pointer_from([&] { return run->get_ert_packet(); });
+}
+
+int bind_buffer(xrt::run *run, int argument, xrt::bo *buffer) {
+  return status_of([&] { run->set_arg(argument, *buffer); });
+}
+
+const char *last_message() { return last_failure.message; }
 
 } // namespace
 
 extern "C" {
 
+extern const calls xclmatch_shim_calls = {
+    open_kernel,      destroy<xrt::kernel>,
+    memory_group,     allocate,
+    destroy<xrt::bo>, map_buffer,
+    address_of,       sync_buffer,
+    open_run,         destroy<xrt::run>,
+    set_value,        start_run,
+    state_of,         wait_for,
+    packet_of,        bind_buffer,
+    last_message,
+};
+
+int xclmatch_shim_last_errno() noexcept { return last_failure.error; }
+
 // Opens a device by its address, or by its index if that is null.
-loaded_device *xclmatch_shim_open(const char *address, unsigned index, failure *failed) noexcept {
-  return guarded(failed, [&] {
+loaded_device *xclmatch_shim_open(const char *address, unsigned index) noexcept {
+  return pointer_from([&] {
     auto opened = std::make_unique<loaded_device>();
     opened->device = address ? xrt::device(std::string(address)) : xrt::device(index);
     return opened.release();
   });
 }
 
-bool xclmatch_shim_load(loaded_device *card, const axlf *image, failure *failed) noexcept {
-  return guarded(failed, [&] {
+int xclmatch_shim_load(loaded_device *card, const axlf *image) noexcept {
+  return status_of([&] {
 #ifdef HAS_HW_CONTEXT
     card->context = xrt::hw_context(card->device, card->device.register_xclbin(xrt::xclbin(image)));
 #else
     card->binary = card->device.load_xclbin(image);
 #endif
-    return true;
   });
 }
 
-xrt::kernel *xclmatch_shim_kernel(loaded_device *card, const char *name, failure *failed) noexcept {
-#ifdef HAS_HW_CONTEXT
-  return guarded(failed, [&] { return new xrt::kernel(card->context, name); });
-#else
-  return guarded(failed, [&] { return new xrt::kernel(card->device, card->binary, name); });
-#endif
+int xclmatch_shim_close(loaded_device *card) noexcept { return destroy(card); }
+
+xrt::ip *xclmatch_shim_open_unit(loaded_device *card, const char *name) noexcept {
+  return open_named<xrt::ip>(card, name);
 }
 
-// `placement` is the number of a `Placement`.
-xrt::bo *xclmatch_shim_buffer(loaded_device *card, xrt::kernel *kernel, int argument, size_t size,
-                              int placement, failure *failed) noexcept {
-  using flags = xrt::bo::flags;
-  const flags kind = placement == 0   ? flags::normal
-                     : placement == 1 ? flags::host_only
-                                      : flags::cacheable;
-  return guarded(failed,
-                 [&] { return new xrt::bo(card->device, size, kind, kernel->group_id(argument)); });
+int xclmatch_shim_read_register(xrt::ip *unit, uint32_t offset, uint32_t *word) noexcept {
+  return status_of([&] { *word = unit->read_register(offset); });
 }
 
-bool xclmatch_shim_write(xrt::bo *buffer, size_t offset, const void *bytes, size_t size,
-                         failure *failed) noexcept {
-  return guarded(failed, [&] {
-    buffer->write(bytes, size, offset);
-    buffer->sync(XCL_BO_SYNC_BO_TO_DEVICE, size, offset);
-    return true;
-  });
+int xclmatch_shim_write_register(xrt::ip *unit, uint32_t offset, uint32_t word) noexcept {
+  return status_of([&] { unit->write_register(offset, word); });
 }
 
-bool xclmatch_shim_read(xrt::bo *buffer, size_t offset, void *bytes, size_t size,
-                        failure *failed) noexcept {
-  return guarded(failed, [&] {
-    buffer->sync(XCL_BO_SYNC_BO_FROM_DEVICE, size, offset);
-    buffer->read(bytes, size, offset);
-    return true;
-  });
-}
-
-xrt::run *xclmatch_shim_run(xrt::kernel *kernel, failure *failed) noexcept {
-  return guarded(failed, [&] { return new xrt::run(*kernel); });
-}
-
-bool xclmatch_shim_set_buffer(xrt::run *run, int argument, const xrt::bo *buffer,
-                              failure *failed) noexcept {
-  return guarded(failed, [&] {
-    run->set_arg(argument, *buffer);
-    return true;
-  });
-}
-
-bool xclmatch_shim_set_scalar(xrt::run *run, int argument, const void *bytes, size_t size,
-                              failure *failed) noexcept {
-  return guarded(failed, [&] {
-    if (size % 4 == 0) {
-      run->set_arg(argument, bytes, size);
-      return true;
-    }
-    // XRT reads whole words.
-    std::vector<uint32_t> words(size / 4 + 1);
-    std::memcpy(words.data(), bytes, size);
-    run->set_arg(argument, static_cast<const void *>(words.data()), 4 * words.size());
-    return true;
-  });
-}
-
-bool xclmatch_shim_start(xrt::run *run, failure *failed) noexcept {
-  return guarded(failed, [&] {
-    run->start();
-    return true;
-  });
-}
-
-// Gives the run's state, or 0.
-int xclmatch_shim_wait(xrt::run *run, bool blocks, failure *failed) noexcept {
-  return guarded(failed, [&]() -> int {
-    if (!blocks) {
-      const auto state = run->state();
-      if (state < ERT_CMD_STATE_COMPLETED || state == ERT_CMD_STATE_SUBMITTED)
-        return ERT_CMD_STATE_RUNNING;
-    }
-    // Only a wait readies a run that has ended for its next start.
-    return run->wait();
-  });
-}
-
-void xclmatch_shim_free_run(xrt::run *run) noexcept { delete run; }
-void xclmatch_shim_free_buffer(xrt::bo *buffer) noexcept { delete buffer; }
-void xclmatch_shim_free_kernel(xrt::kernel *kernel) noexcept { delete kernel; }
-void xclmatch_shim_free_device(loaded_device *card) noexcept { delete card; }
+int xclmatch_shim_close_unit(xrt::ip *unit) noexcept { return destroy(unit); }
 }

@@ -4,145 +4,217 @@
 //! `mem::forget`. A run keeps its memory, its kernel and its card alive. A buffer knows the runs
 //! that were given it, and the host may not touch it until they have ended.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{ptr, slice};
 
-use super::runtime::{Execution, LoadedDevice, Memory, XrtResult};
-use super::units::UnitGroup;
+use super::arguments::Access;
+use super::card::LoadedCard;
+use super::parameter::Parameter;
+use super::run::{Failure, MEND_THE_BUFFER, RunState};
+use super::xrt::{Direction, Memory};
+use crate::error::{Error, ErrorKind};
 use crate::os::locked;
 
-/// How long the last owner of a run that has not ended waits for it.
-const LAST_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_POLL: Duration = Duration::from_millis(1);
-
-pub(super) struct Allocation {
-    pub memory: Box<dyn Memory>,
-    /// XRT has put it in one of these.
-    pub banks: Vec<String>,
-    pub card: Arc<dyn LoadedDevice>,
-}
-
-/// A buffer without its type.
+/// A buffer without its type. The memory goes before the card does.
 pub struct Storage {
-    pub(super) allocation: Arc<Allocation>,
-    runs: Mutex<Vec<Arc<RunState>>>,
-}
-
-/// All that a run needs until it has ended.
-pub(super) struct ActiveRun {
-    pub execution: Box<dyn Execution>,
-    pub _memory: Vec<Arc<Allocation>>,
-    pub _group: Arc<UnitGroup>,
+    pub(super) memory: Memory,
+    /// XRT has put it in one of these.
+    pub(super) banks: Vec<String>,
+    history: Mutex<History>,
+    pub(super) card: Arc<dyn LoadedCard>,
 }
 
 #[derive(Default)]
-enum Stage {
-    #[default]
-    Starting,
-    Running(ActiveRun),
-    Ended(XrtResult<()>),
+struct History {
+    /// The last run that writes the buffer. If that has failed, the contents are damaged.
+    writer: Option<Arc<RunState>>,
+    /// The runs after that one, which only read.
+    readers: Vec<Arc<RunState>>,
+    /// How many bytes from the start the host has written since the damage.
+    mended: usize,
+    /// Whether the host's side is newer than the device's, so that it must be sent before a run.
+    is_unsent: bool,
 }
 
-/// One run of a kernel.
-#[derive(Default)]
-pub(super) struct RunState {
-    stage: Mutex<Stage>,
-    has_ended: AtomicBool,
+/// A run that must end before another starts.
+pub(super) struct Predecessor {
+    pub state: Arc<RunState>,
+    /// Whether the later run uses what this one writes, and so cannot do without its success.
+    pub is_needed: bool,
 }
 
-/// The runs that have lost all their owners before they ended.
-static ABANDONED: Mutex<Vec<ActiveRun>> = Mutex::new(Vec::new());
+impl History {
+    fn is_in_use(&self) -> bool {
+        self.writer.iter().chain(&self.readers).any(|run| !run.has_ended())
+    }
 
-/// Frees the cards of the runs that were dropped before they ended, and have ended since.
-pub(crate) fn release_abandoned() {
-    locked(&ABANDONED).retain_mut(|run| run.execution.poll().is_none());
+    /// Fails if the last writer has failed, and counts that failure as reported.
+    fn check_contents(&self) -> Result<(), Error> {
+        let Some(failure) = self.writer.as_ref().and_then(|writer| writer.failure()) else {
+            return Ok(());
+        };
+        let message = format!("a buffer has no result: {}", failure.report());
+        Err(Error::of_device(message).with_fix(MEND_THE_BUFFER))
+    }
 }
 
 impl Storage {
-    pub(super) fn new(allocation: Allocation) -> Self {
-        Self { allocation: Arc::new(allocation), runs: Mutex::default() }
+    pub(super) fn new(memory: Memory, banks: Vec<String>, card: Arc<dyn LoadedCard>) -> Self {
+        Self { memory, banks, history: Mutex::default(), card }
     }
 
-    /// Notes a run that is about to start. It waits for a transfer that is under way.
-    pub(super) fn register_run(&self, state: &Arc<RunState>) {
-        let mut runs = locked(&self.runs);
-        runs.retain(|earlier| !earlier.has_ended.load(Ordering::Acquire));
-        runs.push(Arc::clone(state));
-    }
-
-    /// Keeps runs from starting for as long as the guard lives. `None` if one has not ended.
-    pub(super) fn lock_for_transfer(&self) -> Option<MutexGuard<'_, impl Sized>> {
-        let mut runs = locked(&self.runs);
-        runs.retain(|state| state.poll().is_none());
-        runs.is_empty().then_some(runs)
-    }
-}
-
-impl RunState {
-    pub(super) fn record_start(&self, started: XrtResult<ActiveRun>) -> XrtResult<()> {
-        let mut stage = locked(&self.stage);
-        match started {
-            Ok(run) => {
-                *stage = Stage::Running(run);
-                Ok(())
-            }
-            Err(message) => {
-                *stage = Stage::Ended(Err(message.clone()));
-                self.has_ended.store(true, Ordering::Release);
-                Err(message)
-            }
-        }
-    }
-
-    /// Returns how the run has ended, or `None` if it has not ended after `limit`.
-    ///
-    /// With a limit, it polls at growing intervals. OpenCL has no wait with a limit, and the native one
-    /// of XRT 2.13 starts its time again whenever any other run ends.
-    pub(super) fn wait(&self, limit: Option<Duration>) -> Option<XrtResult<()>> {
-        let Some(limit) = limit else { return self.update(locked(&self.stage), |run| run.wait()) };
-        let start = Instant::now();
-        loop {
-            if let Some(outcome) = self.poll() {
-                return Some(outcome);
-            }
-            let left = limit.checked_sub(start.elapsed())?;
-            thread::sleep((start.elapsed() / 8).min(LONGEST_POLL).min(left));
-        }
-    }
-
-    /// It never blocks, though another thread may be waiting with the lock held.
-    fn poll(&self) -> Option<XrtResult<()>> {
-        let has_ended = self.has_ended.load(Ordering::Acquire);
-        let stage = if has_ended { locked(&self.stage) } else { self.stage.try_lock().ok()? };
-        self.update(stage, |run| run.poll())
-    }
-
-    /// Asks XRT whether a running kernel has ended, and records the answer if it has.
-    fn update(
+    /// Fails unless the buffer belongs to this load of this card.
+    pub(super) fn check_card(
         &self,
-        mut stage: MutexGuard<Stage>,
-        ask: impl FnOnce(&mut dyn Execution) -> Option<XrtResult<()>>,
-    ) -> Option<XrtResult<()>> {
-        if let Stage::Running(run) = &mut *stage {
-            *stage = Stage::Ended(ask(&mut *run.execution)?);
-            self.has_ended.store(true, Ordering::Release);
+        card: &Arc<dyn LoadedCard>,
+        parameter: &Parameter,
+    ) -> Result<(), Error> {
+        if Arc::ptr_eq(&self.card, card) {
+            return Ok(());
         }
-        match &*stage {
-            Stage::Ended(outcome) => Some(outcome.clone()),
-            _ => None,
+        let wanted = &card.device().id;
+        let own = &self.card.device().id;
+        let place =
+            if own == wanted { "from another load of it".into() } else { format!("on {own}") };
+        let message =
+            format!("{} takes a buffer on {wanted}, and got one {place}", parameter.title);
+        Err(Error::usage(message).with_fix("make the buffer with a launcher of this card"))
+    }
+
+    /// Returns true if an argument with these wires reaches the buffer. A binary that records no
+    /// wires has nothing to check against.
+    pub(super) fn lies_in(&self, wired: &[String]) -> bool {
+        wired.is_empty() || self.banks.iter().all(|bank| wired.contains(bank))
+    }
+
+    /// Sends what the host has written in place.
+    pub(super) fn flush(&self) -> Result<(), Error> {
+        let mut history = locked(&self.history);
+        if history.is_unsent {
+            self.sync(Direction::ToDevice, 0, self.memory.size)?;
+            history.is_unsent = false;
         }
+        Ok(())
+    }
+
+    /// Notes a run that will use the buffer, and adds the runs that it must follow to `earlier`.
+    pub(super) fn lend(&self, run: &Arc<RunState>, access: Access, earlier: &mut Vec<Predecessor>) {
+        let mut history = locked(&self.history);
+        // A run may be given one buffer several times.
+        let is_another = |other: &&Arc<RunState>| !Arc::ptr_eq(other, run);
+        if let Some(writer) = history.writer.as_ref().filter(is_another) {
+            // A caller who has been told of a failure may go on to write the buffer again.
+            let is_retry =
+                access == Access::Write && writer.failure().is_some_and(|one| one.was_reported());
+            if !writer.has_succeeded() && !is_retry {
+                earlier.push(Predecessor { state: Arc::clone(writer), is_needed: true });
+            }
+        }
+        history.readers.retain(|reader| !reader.has_ended());
+        if access == Access::Read {
+            history.readers.push(Arc::clone(run));
+            return;
+        }
+        for reader in history.readers.iter().filter(is_another) {
+            earlier.push(Predecessor { state: Arc::clone(reader), is_needed: false });
+        }
+        history.readers.clear();
+        history.writer = Some(Arc::clone(run));
+        history.mended = 0;
+    }
+
+    /// Readies the buffer for a unit that the caller starts through its registers.
+    #[cfg(feature = "xrt")]
+    pub(super) fn ready_for_registers(&self) -> Result<(), Error> {
+        self.lock_when_idle()?.check_contents()?;
+        self.flush()
+    }
+
+    /// Copies bytes in. The caller keeps the range within the buffer.
+    pub(super) fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        let mut history = self.lock_when_idle()?;
+        // SAFETY: no run uses the memory, the lock keeps other copies out, and a slice of it exists
+        // only while its buffer is borrowed mutably.
+        unsafe { ptr::copy(bytes.as_ptr(), self.memory.mapped.add(offset), bytes.len()) };
+        if !history.is_unsent
+            && let Err(error) = self.sync(Direction::ToDevice, offset, bytes.len())
+        {
+            let failure = Failure::new(error.message().to_owned());
+            failure.report();
+            let damage = RunState::default();
+            damage.end(Err(failure));
+            *history = History { writer: Some(Arc::new(damage)), ..History::default() };
+            return Err(error);
+        }
+        if offset <= history.mended {
+            history.mended = history.mended.max(offset + bytes.len());
+        }
+        if history.mended == self.memory.size {
+            history.writer = None;
+        }
+        Ok(())
+    }
+
+    /// Copies bytes out. The caller keeps the range within the buffer.
+    pub(super) fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
+        let history = self.lock_when_idle()?;
+        self.fetch(&history, offset, bytes.len())?;
+        // SAFETY: as in `write`.
+        unsafe { ptr::copy(self.memory.mapped.add(offset), bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    /// Returns the host's side of the memory, ready for this purpose.
+    pub(super) fn in_place(this: &mut Arc<Self>, purpose: InPlace) -> Result<&mut [u8], Error> {
+        let mut history = this.lock_when_idle()?;
+        // The runs have let go by now, so any other owner is a unit that has it in a register.
+        if Arc::strong_count(this) > 1 {
+            let message = "a unit has this buffer in a register, and may change it at any time";
+            return Err(Error::new(ErrorKind::Busy, message).with_fix("use `read` and `write`"));
+        }
+        if purpose == InPlace::Overwrite {
+            history.writer = None;
+        } else {
+            this.fetch(&history, 0, this.memory.size)?;
+        }
+        history.is_unsent |= purpose != InPlace::Read;
+        // SAFETY: this is the only owner, and it stays borrowed for as long as the slice lives.
+        Ok(unsafe { slice::from_raw_parts_mut(this.memory.mapped, this.memory.size) })
+    }
+
+    /// Brings a range of the host's side up to date.
+    fn fetch(&self, history: &History, offset: usize, size: usize) -> Result<(), Error> {
+        history.check_contents()?;
+        if history.is_unsent { Ok(()) } else { self.sync(Direction::FromDevice, offset, size) }
+    }
+
+    fn sync(&self, direction: Direction, offset: usize, size: usize) -> Result<(), Error> {
+        if size == 0 {
+            return Ok(());
+        }
+        let result = self.memory.sync(direction, offset, size);
+        result.map_err(|cause| self.card.refusal("copy a buffer", &cause).with_fix("see `dmesg`"))
+    }
+
+    /// Keeps runs from starting for as long as the guard lives. It fails if one has not ended.
+    fn lock_when_idle(&self) -> Result<MutexGuard<'_, History>, Error> {
+        if locked(&self.history).is_in_use() {
+            self.card.queue().advance();
+        }
+        let history = locked(&self.history);
+        if history.is_in_use() {
+            let message = format!("a run on {} still uses this buffer", self.card.device().id);
+            return Err(Error::new(ErrorKind::Busy, message).with_fix("wait for that run first"));
+        }
+        Ok(history)
     }
 }
 
-impl Drop for RunState {
-    fn drop(&mut self) {
-        if !*self.has_ended.get_mut()
-            && self.wait(Some(LAST_WAIT)).is_none()
-            && let Stage::Running(run) = std::mem::take(&mut *locked(&self.stage))
-        {
-            locked(&ABANDONED).push(run);
-        }
-    }
+/// What the host wants a slice for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum InPlace {
+    Read,
+    Change,
+    /// The host replaces all the contents, so they are not fetched.
+    Overwrite,
 }

@@ -3,20 +3,32 @@
 //! Once XRT's kernel object is given a buffer that one of its units cannot reach, XRT drops that
 //! unit from the object for good. Each group therefore gets a kernel object of its own.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use xclbin::Kernel;
 
-use super::runtime::{LoadedDevice, OpenKernel, XrtResult};
+use super::card::LoadedCard;
+use super::xrt::{self, Command, XrtResult};
 
 /// Compute units that are wired alike, and so can stand in for each other. The fields drop in the
 /// order in which XRT wants them released.
 pub(super) struct UnitGroup {
-    pub kernel: Box<dyn OpenKernel>,
+    /// Commands that have completed. Making one takes several system calls, so they are used again.
+    pub idle_commands: Mutex<Vec<Command>>,
+    pub opened: xrt::Kernel,
+    pub kernel: Kernel,
     pub units: Vec<String>,
     /// For each of the kernel's arguments, the banks that it is wired to.
     pub banks: Vec<Vec<String>>,
-    pub card: Arc<dyn LoadedDevice>,
+    pub card: Arc<dyn LoadedCard>,
+}
+
+impl UnitGroup {
+    /// Returns true if the kernel takes or gives data by a stream, so that its runs have an order
+    /// even where they share no buffer.
+    pub(super) fn has_streams(&self) -> bool {
+        self.kernel.args.iter().any(|argument| argument.qualifier == "stream")
+    }
 }
 
 /// A [`UnitGroup`] before its kernel is opened.
@@ -27,10 +39,11 @@ struct Wiring {
 
 /// Opens the kernel once for each group of its units. With `only_unit`, it opens just that unit.
 pub(super) fn open_groups(
-    card: &Arc<dyn LoadedDevice>,
+    card: &Arc<dyn LoadedCard>,
     kernel: &Kernel,
     only_unit: Option<&str>,
 ) -> XrtResult<Vec<Arc<UnitGroup>>> {
+    let device = card.attach()?;
     let mut groups = Vec::new();
     for Wiring { units, banks } in wirings(kernel, only_unit) {
         let name = if units.len() == kernel.layout.len() {
@@ -38,8 +51,14 @@ pub(super) fn open_groups(
         } else {
             format!("{}:{{{}}}", kernel.name, units.join(","))
         };
-        let kernel = card.open_kernel(&name)?;
-        groups.push(Arc::new(UnitGroup { kernel, units, banks, card: Arc::clone(card) }));
+        groups.push(Arc::new(UnitGroup {
+            idle_commands: Mutex::default(),
+            opened: xrt::Kernel::open(&device, &name)?,
+            kernel: kernel.clone(),
+            units,
+            banks,
+            card: Arc::clone(card),
+        }));
     }
     Ok(groups)
 }

@@ -48,13 +48,14 @@ impl<Handles: Api> Card<Handles> {
     /// an mlir-aie design, the launcher supplies the opcode, the instructions and their count.
     ///
     /// # Errors
-    /// It fails if the binary has no such kernel, if XRT refuses it, and for a design without a sound
-    /// instruction stream.
+    /// It fails if the binary has no such kernel, if XRT refuses it, for a kernel that is free-running
+    /// or user-managed, and for a design without a sound instruction stream.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
         Launcher::new(&self.handles.loaded(), kernel, None)
     }
 
-    /// Returns each compute unit. Under OpenCL, each unit of the wanted kernels is a sub-device.
+    /// Returns each compute unit that XRT can start. Under OpenCL, each unit of the wanted kernels is a
+    /// sub-device.
     ///
     /// # Errors
     /// It fails when XRT refuses, or splits the card otherwise than the binary says.
@@ -64,6 +65,19 @@ impl<Handles: Api> Card<Handles> {
             units.push(Unit { handles, name, kernel_name });
         }
         Ok(units)
+    }
+}
+
+#[cfg(feature = "xrt")]
+impl Card<super::Native> {
+    /// Opens the registers of a user-managed unit. `name` is the unit's, or that of a kernel with one
+    /// unit.
+    ///
+    /// # Errors
+    /// It fails if the binary has no such unit, if XRT itself starts that unit or it has no
+    /// registers, and if XRT refuses, as it does while they are open elsewhere.
+    pub fn registers(&self, name: &str) -> Result<crate::launch::Registers, Error> {
+        crate::launch::Registers::new(self.handles.loaded(), name)
     }
 }
 

@@ -1,6 +1,8 @@
 //! What a card and a unit are used through: the handles of OpenCL, or those of XRT's native API.
 
 use std::fmt::Debug;
+use std::mem::ManuallyDrop;
+use std::ptr;
 use std::sync::Arc;
 
 use opencl3::command_queue::CommandQueue;
@@ -13,14 +15,16 @@ use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
 use crate::binary::Binary;
 use crate::device::Device;
 use crate::error::Error;
+use crate::launch::card::LoadedCard;
 #[cfg(feature = "xrt")]
 use crate::launch::native::Opened;
-use crate::launch::opencl;
-use crate::launch::runtime::{LoadedDevice, OpenKernel, XrtResult};
+use crate::launch::queue::Queue;
+use crate::launch::xrt::XrtResult;
+use crate::launch::{c_api, xrt};
 
 /// One of XRT's APIs, through which kernels can be launched.
 pub(super) trait Api: Sized {
-    fn loaded(&self) -> Arc<dyn LoadedDevice>;
+    fn loaded(&self) -> Arc<dyn LoadedCard>;
 
     /// Returns the name of each unit's kernel, the name of the unit, and handles for it alone.
     fn split(&self) -> Result<Vec<(String, String, Self)>, Error>;
@@ -31,10 +35,34 @@ pub(super) trait Api: Sized {
 struct Loaded<Program> {
     program: Program,
     selection: Selection,
-    open_kernel: fn(&Program, &str) -> XrtResult<Box<dyn OpenKernel>>,
+    queue: Arc<Queue>,
 }
 
-impl<Program: Debug + Send + Sync> LoadedDevice for Loaded<Program> {
+impl<Program> Loaded<Program> {
+    fn new(program: Program, selection: &Selection) -> Arc<Self> {
+        Arc::new(Self { program, selection: selection.clone(), queue: Arc::default() })
+    }
+}
+
+/// A programmed device that a launcher can make its calls on.
+trait Attach: Debug + Send + Sync {
+    fn attach(&self, binary: &Binary) -> XrtResult<Arc<xrt::Device>>;
+}
+
+impl Attach for Programmed {
+    fn attach(&self, binary: &Binary) -> XrtResult<Arc<xrt::Device>> {
+        c_api::attach(self.device, binary.uuid.into_bytes())
+    }
+}
+
+#[cfg(feature = "xrt")]
+impl Attach for Opened {
+    fn attach(&self, _: &Binary) -> XrtResult<Arc<xrt::Device>> {
+        Ok(Arc::clone(&self.device))
+    }
+}
+
+impl<Program: Attach> LoadedCard for Loaded<Program> {
     fn device(&self) -> &Device {
         &self.selection.device
     }
@@ -43,8 +71,12 @@ impl<Program: Debug + Send + Sync> LoadedDevice for Loaded<Program> {
         &self.selection.binary
     }
 
-    fn open_kernel(&self, name: &str) -> XrtResult<Box<dyn OpenKernel>> {
-        (self.open_kernel)(&self.program, name)
+    fn queue(&self) -> &Arc<Queue> {
+        &self.queue
+    }
+
+    fn attach(&self) -> XrtResult<Arc<xrt::Device>> {
+        self.program.attach(&self.selection.binary)
     }
 }
 
@@ -52,8 +84,9 @@ impl<Program: Debug + Send + Sync> LoadedDevice for Loaded<Program> {
 /// you drop these.
 #[derive(Debug)]
 pub struct OpenCl {
-    /// There is always at least one.
     kernels: Kernels,
+    /// What `kernel` returns where XRT can open none of the wanted kernels.
+    no_kernel: ManuallyDrop<ClKernel>,
     /// The sub-device, if these are a unit's handles.
     slice: Option<Slice>,
     loaded: Arc<Loaded<Programmed>>,
@@ -61,9 +94,12 @@ pub struct OpenCl {
 
 impl OpenCl {
     pub(super) fn new((kernels, program): (Kernels, Programmed), selection: &Selection) -> Self {
-        let loaded =
-            Loaded { program, selection: selection.clone(), open_kernel: opencl::open_kernel };
-        Self { kernels, slice: None, loaded: Arc::new(loaded) }
+        Self::of(kernels, None, Loaded::new(program, selection))
+    }
+
+    fn of(kernels: Kernels, slice: Option<Slice>, loaded: Arc<Loaded<Programmed>>) -> Self {
+        let no_kernel = ManuallyDrop::new(ClKernel::new(ptr::null_mut()));
+        Self { kernels, no_kernel, slice, loaded }
     }
 
     /// Returns a new in-order queue, made with the one call that XRT supports.
@@ -71,7 +107,11 @@ impl OpenCl {
     /// # Errors
     /// It fails when XRT refuses.
     pub fn queue(&self) -> Result<CommandQueue, Error> {
-        opencl::create_queue(self.context(), self.cl_device(), 0).map_err(|error| {
+        // XRT has only the call of OpenCL 1.2, and crashes in the one that has replaced it.
+        #[allow(deprecated)]
+        // SAFETY: the device is the context's own.
+        let queue = unsafe { CommandQueue::create(self.context(), self.cl_device().id(), 0) };
+        queue.map_err(|error| {
             Error::of_device(format!("XRT could not create a command queue: {error}"))
         })
     }
@@ -95,18 +135,21 @@ impl OpenCl {
     }
 
     /// Returns the first of the wanted kernels. A unit's is an object that no other unit shares.
+    ///
+    /// XRT has no object for a free-running or user-managed kernel. If only such kernels were wanted,
+    /// this is a null kernel, which every OpenCL call refuses with `CL_INVALID_KERNEL`.
     pub fn kernel(&self) -> &ClKernel {
-        &self.kernels[0].1
+        self.kernels.first().map_or(&self.no_kernel, |(_, kernel)| kernel)
     }
 
-    /// Returns all the wanted kernels that it serves, by name.
+    /// Returns all the wanted kernels that it serves and that XRT can start, by name.
     pub fn kernels(&self) -> impl Iterator<Item = (&str, &ClKernel)> {
         self.kernels.iter().map(|(name, kernel)| (name.as_str(), &**kernel))
     }
 }
 
 impl Api for OpenCl {
-    fn loaded(&self) -> Arc<dyn LoadedDevice> {
+    fn loaded(&self) -> Arc<dyn LoadedCard> {
         self.loaded.clone()
     }
 
@@ -139,14 +182,14 @@ impl Api for OpenCl {
             let kernel = program.kernel(&format!("{name}:{{{}}}", unit.name));
             let kernel = kernel.map_err(|fault| Cause::Xrt(device.family, fault).error())?;
             let kernels = vec![(name.clone(), kernel)];
-            let handles = Self { kernels, slice: Some(slice), loaded: Arc::clone(&self.loaded) };
+            let handles = Self::of(kernels, Some(slice), Arc::clone(&self.loaded));
             units.push((name.clone(), unit.name.clone(), handles));
         }
         Ok(units)
     }
 }
 
-/// The handles of XRT's native API, which are used only through a launcher.
+/// The handles of XRT's native API, which are used through a launcher or through registers.
 #[cfg(feature = "xrt")]
 #[derive(Debug)]
 pub struct Native(Arc<Loaded<Opened>>);
@@ -154,20 +197,19 @@ pub struct Native(Arc<Loaded<Opened>>);
 #[cfg(feature = "xrt")]
 impl Native {
     pub(super) fn new(program: Opened, selection: &Selection) -> Self {
-        let selection = selection.clone();
-        Self(Arc::new(Loaded { program, selection, open_kernel: Opened::open_kernel }))
+        Self(Loaded::new(program, selection))
     }
 }
 
 #[cfg(feature = "xrt")]
 impl Api for Native {
-    fn loaded(&self) -> Arc<dyn LoadedDevice> {
+    fn loaded(&self) -> Arc<dyn LoadedCard> {
         self.0.clone()
     }
 
     fn split(&self) -> Result<Vec<(String, String, Self)>, Error> {
         let mut units = Vec::new();
-        for kernel in self.0.selection.binary.real_kernels() {
+        for kernel in self.0.selection.binary.real_kernels().filter(|one| one.can_be_started()) {
             for unit in &kernel.layout {
                 units.push((kernel.name.clone(), unit.name.clone(), Self(Arc::clone(&self.0))));
             }

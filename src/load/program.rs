@@ -151,7 +151,7 @@ fn download<B: Backend>(
             index: index.unwrap_or(0),
             device: device.clone(),
             image: Arc::clone(&image.bytes),
-            kernels: planner.demand.kernels_in(&image.binary),
+            kernels: planner.demand.kernels_to_open(&image.binary),
             lease: reserved.leases.get(&device.id).cloned(),
         });
     }

@@ -12,7 +12,6 @@ use super::candidates::Candidates;
 use super::reserved::Reserved;
 use crate::device::{Device, Inventory, State};
 use crate::error::{Error, ErrorKind};
-use crate::launch::storage;
 use crate::lease::Lease;
 use crate::lease::client::{HEARTBEAT, LeaseClient};
 use crate::plan::decide::{Allocation, AwaitedCard, Decision, Snapshot, decide};
@@ -63,7 +62,6 @@ impl Reserver {
     pub(crate) fn reserve(&mut self) -> Result<Reserved, Error> {
         let mut leases = HashMap::new();
         loop {
-            storage::release_abandoned();
             let candidates = Arc::clone(&self.candidates);
             let snapshot = self.snapshot(&leases)?;
             let (allocation, is_taken) =

@@ -73,12 +73,17 @@ impl Demand {
             && self.kernels.iter().all(|kernel| binaries.iter().any(|binary| kernel.is_in(binary)))
     }
 
-    /// The names of the wanted kernels that a binary holds; where none is named, of all its own.
-    pub(crate) fn kernels_in(&self, binary: &Binary) -> Vec<String> {
+    /// Returns the wanted kernels that a binary holds, or all its own where none is named.
+    pub(crate) fn kernels_to_open(&self, binary: &Binary) -> Vec<String> {
+        let mut names: Vec<&str> = Vec::new();
         if self.kernels.is_empty() {
-            return binary.kernel_names().map(str::to_owned).collect();
+            names.extend(binary.kernel_names());
         }
-        let held = self.kernels.iter().filter(|kernel| kernel.is_in(binary));
-        held.map(|kernel| kernel.name.clone()).collect()
+        for wanted in self.kernels.iter().filter(|kernel| kernel.is_in(binary)) {
+            names.push(&wanted.name);
+        }
+        // XRT has no object for a free-running or user-managed kernel.
+        names.retain(|name| binary.kernel(name).is_none_or(|kernel| kernel.can_be_started()));
+        names.into_iter().map(str::to_owned).collect()
     }
 }

@@ -25,7 +25,10 @@ fn the_caller_passes_only_data() {
             ("none", "notes".into()),
         ];
         for (design, (folder, content)) in files.into_iter().enumerate() {
-            mlir_aie(3, design).write(host.path(&format!("b/{folder}/final.xclbin")));
+            // Real designs declare five buffers.
+            let mut binary = mlir_aie(3, design);
+            binary.kernels[0].args.extend(["bo3", "bo4"].map(|name| ("void*".into(), name.into())));
+            binary.write(host.path(&format!("b/{folder}/final.xclbin")));
             kit::write(host.path(&format!("b/{folder}/insts.bin")), content);
         }
         assert!(
@@ -56,9 +59,23 @@ fn the_caller_passes_only_data() {
             assert_eq!(out.to_vec().unwrap(), sums);
             says(vadd.run((3u64, &a, &b)), &["`void* bo0`", "takes a buffer"]);
         }
+        assert_eq!(masks(host).len(), cases.len());
+
+        // Neither a command that is used again nor a new one keeps a buffer that it was not given.
+        let vadd = launcher("b", "hex").unwrap();
+        let buffer = || vadd.buffer("bo0", &[1, 2, 3]).unwrap();
+        let (a, mut out) = (buffer(), buffer());
+        for _ in 0..2 {
+            vadd.run((&a, &a, &mut out, &buffer(), &buffer())).unwrap();
+            vadd.run((&a, &a, &mut out)).unwrap();
+        }
+        let runs = host.journal("execute");
+        let addresses: Vec<&str> = runs[cases.len()..].iter().map(|run| &*run[2]).collect();
+        assert_eq!(addresses, ["5", "3", "5", "3"]);
+        drop((a, out, vadd));
+
         says(launcher("b", "strix"), &["are for npu4"]);
         says(launcher("b", "elf"), &["this is an ELF"]);
         says(launcher("b", "none"), &["no instruction stream"]);
-        assert_eq!(masks(host).len(), cases.len());
     });
 }

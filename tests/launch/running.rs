@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use xclmatch::{ErrorKind, Request};
 
-use crate::{binary, load, masks, on_two_cards, operands, request, says};
+use crate::{
+    CARDS, LONG, MOMENT, binary, end_steering, load, masks, on_two_cards, operands, request, says,
+};
 
 #[test]
 fn buffers_are_rewritten_read_in_part_and_used_again() {
@@ -106,16 +108,37 @@ fn the_raw_handles_come_with_a_queue() {
     });
 }
 
-#[cfg(feature = "xrt")]
 #[test]
-fn what_xrt_throws_or_reports_is_an_error() {
-    on_two_cards(|host| {
-        host.steer(crate::CARDS[1], "fail", 110);
-        let cards = load(request()).unwrap();
-        assert_eq!((cards.len(), cards.failures.len()), (1, 1));
-        let vadd = cards[0].launcher("vadd").unwrap();
-        let [a, b, mut out] = operands(&vadd);
-        says(vadd.run((&a, &b, &mut out, 1_000_000)), &["vadd on 0000:3b:00.1 failed"]);
+fn a_buffer_is_filled_and_read_in_place() {
+    on_two_cards(|_| {
+        let vadd = load(request()).unwrap()[0].launcher("vadd").unwrap();
+        let [mut a, b, mut out] = operands(&vadd);
+        a.overwrite().unwrap().copy_from_slice(&[4, 5, 6]);
+        assert_eq!(a.to_vec().unwrap(), [4, 5, 6]);
         vadd.run((&a, &b, &mut out, 3)).unwrap();
+        assert_eq!(out.as_slice().unwrap(), [14, 25, 36]);
+
+        // A change in place starts from what the device has written, and reaches the next run.
+        vadd.run((&b, &b, &mut a, 3)).unwrap();
+        a.as_mut_slice().unwrap()[0] += 1;
+        a.write(2, &[0]).unwrap();
+        vadd.run((&a, &b, &mut out, 3)).unwrap();
+        assert_eq!(out.as_slice().unwrap(), [31, 60, 30]);
+    });
+}
+
+#[test]
+fn a_run_tells_how_long_it_took() {
+    on_two_cards(|host| {
+        let vadd = load(request()).unwrap()[0].launcher("vadd").unwrap();
+        let [a, b, mut out] = operands(&vadd);
+        host.steer(CARDS[0], "hold", "");
+        let before = std::time::Instant::now();
+        let run = vadd.start((&a, &b, &mut out, 3)).unwrap();
+        thread::sleep(MOMENT);
+        assert_eq!(run.duration(), None);
+        end_steering(host, "hold");
+        run.wait(LONG).unwrap();
+        assert!((MOMENT..=before.elapsed()).contains(&run.duration().unwrap()));
     });
 }

@@ -26,9 +26,34 @@ pub struct Kernel {
     /// The id of an NPU kernel, where no PDI of the binary has it. XRT cannot open such a kernel.
     #[serde(skip)]
     pub missing_pdi: Option<u64>,
+    /// How an OpenCL C kernel divides its work.
+    #[serde(skip)]
+    pub work_groups: WorkGroups,
+    /// Whether it calls OpenCL's `printf`.
+    #[serde(skip)]
+    pub prints: bool,
+}
+
+/// What a kernel asks of the sizes of its work. A size of all zeros means that it names none.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkGroups {
+    /// The only size that a work-group may have, which is the XML's `compileWorkGroupSize`.
+    pub required: [u64; 3],
+    /// The largest size of a work-group. Where only the first number is set, it limits the product.
+    pub largest: [u64; 3],
+    /// The registers that the runtime fills in, such as `group_id`. One that has three dimensions is
+    /// listed three times.
+    pub registers: Vec<Argument>,
 }
 
 impl Kernel {
+    /// Returns false for a kernel that XRT does not start, because it is free-running
+    /// (`ap_ctrl_none`) or is driven through its registers (`user_managed`).
+    pub fn can_be_started(&self) -> bool {
+        !matches!(self.protocol.as_deref(), Some("ap_ctrl_none" | "user_managed"))
+    }
+
     /// Its declaration, such as `vadd(int* in1, int size)`, in the form that a request takes.
     pub fn signature(&self) -> String {
         let arguments: Vec<String> = self.args.iter().map(Argument::declaration).collect();

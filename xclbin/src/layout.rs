@@ -70,7 +70,7 @@ pub(crate) struct MemoryEntry {
 #[repr(C)]
 pub(crate) struct IpEntry {
     pub kind: U32,
-    _properties: U32,
+    pub properties: U32,
     pub base_address: U64,
     pub name: [u8; 64],
 }

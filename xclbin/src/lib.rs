@@ -37,7 +37,7 @@ pub use elf::embedded;
 pub use error::Error;
 pub use excerpt::Excerpt;
 pub use flaws::{BitstreamFlaw, Flaws, LONGEST_NAME, MemoryFlaw};
-pub use kernel::{Argument, Connection, Kernel, Port, UnitLayout};
+pub use kernel::{Argument, Connection, Kernel, Port, UnitLayout, WorkGroups};
 pub use names::{Architecture, Family, Processor, ShellUuid};
 pub use payload::configuration_data;
 pub use platform::PlatformName;

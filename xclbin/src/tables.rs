@@ -184,6 +184,7 @@ fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &
     }
     const KERNEL: u32 = 1;
     const PS_KERNEL: u32 = 7;
+    const AP_CTRL_NONE: u32 = 2;
     for (ip, connections) in ips.iter().zip(connections) {
         let name = layout::string(&ip.name);
         if let (KERNEL | PS_KERNEL, Some((kernel, unit))) = (ip.kind.get(), name.split_once(':'))
@@ -191,6 +192,11 @@ fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &
         {
             let base_address = Some(ip.base_address.get()).filter(|&address| address != u64::MAX);
             kernel.layout.push(UnitLayout { name: unit.into(), base_address, connections });
+            // XRT goes by the protocol in this table, and older XML names none.
+            let protocol = ip.properties.get() >> 8 & 0xff;
+            if ip.kind == KERNEL && protocol == AP_CTRL_NONE && kernel.can_be_started() {
+                kernel.protocol = Some("ap_ctrl_none".into());
+            }
         }
     }
     // The layout is what XRT goes by; the XML's instances stand in where there is none.

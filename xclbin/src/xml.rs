@@ -95,7 +95,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Xml, Error> {
         match position.enter(element.name().0, is_empty)? {
             Some(level) if level < PATH.len() => xml.take(level, &element)?,
             Some(_) => xml.take_kernel_part(&element)?,
-            None => {}
+            None => xml.note_format_string(&element),
         }
     }
     for kernel in &mut xml.kernels {
@@ -164,6 +164,8 @@ impl Xml {
                 let [name] = names(element, ["name"])?;
                 kernel.compute_units.push(name.into());
             }
+            "compileWorkGroupSize" => kernel.work_groups.required = dimensions(element),
+            "maxWorkGroupSize" => kernel.work_groups.largest = dimensions(element),
             "extended-data" => {
                 kernel.missing_pdi = number(&attributes(element, ["dpu_kernel_id"])[0]);
             }
@@ -178,8 +180,8 @@ impl Xml {
             ["name", "type", "id", "addressQualifier", "size", "offset", "port"],
         );
         self.note_long_name(&name);
-        // OpenCL kernels list some registers as arguments without an index.
-        let (Some(index), Some(kernel)) = (number(&id), self.kernels.last_mut()) else { return };
+        let Some(kernel) = self.kernels.last_mut() else { return };
+        let index = number(&id);
         let qualifier = match qualifier.parse::<u64>() {
             Ok(0) => "scalar",
             Ok(1) => "global",
@@ -188,15 +190,29 @@ impl Xml {
             Ok(4) => "stream",
             _ => "unknown",
         };
-        kernel.args.push(Argument {
-            index,
+        let argument = Argument {
+            index: index.unwrap_or(0),
             name: name.into(),
             type_name: type_name.into(),
             qualifier,
             size: number(&size).unwrap_or(0),
             offset: number(&offset).unwrap_or(0),
             port: port.into(),
-        });
+        };
+        // OpenCL kernels list the runtime's registers as arguments without an index.
+        match index {
+            Some(_) => kernel.args.push(argument),
+            None => kernel.work_groups.registers.push(argument),
+        }
+    }
+
+    /// A kernel's table of strings has an entry for each of its calls of `printf`.
+    fn note_format_string(&mut self, element: &BytesStart) {
+        if element.name().0 == "format_string"
+            && let Some(kernel) = self.kernels.last_mut()
+        {
+            kernel.prints = true;
+        }
     }
 
     fn note_long_name(&mut self, name: &str) {
@@ -229,6 +245,10 @@ fn port(element: &BytesStart) -> Port {
         range: number(&range).unwrap_or(0),
         data_width: number(&width).unwrap_or(0),
     }
+}
+
+fn dimensions(element: &BytesStart) -> [u64; 3] {
+    attributes(element, ["x", "y", "z"]).map(|size| number(&size).unwrap_or(0))
 }
 
 /// Returns the values of some attributes. A missing one is empty.

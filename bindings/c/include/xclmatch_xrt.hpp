@@ -91,15 +91,20 @@ public:
 #if XCLMATCH_HAS_HW_CONTEXT
   const xrt::hw_context &context() const noexcept { return handles().context; }
 #endif
-  // The first wanted kernel that this device serves.
-  xrt::kernel kernel() const { return handles().kernels.front().second; }
-  // Throws std::out_of_range for a kernel that it does not serve.
+  // The first wanted kernel that this device serves. XRT has no xrt::kernel for a free-running or
+  // user-managed one, so this throws std::out_of_range if only such kernels were wanted.
+  xrt::kernel kernel() const {
+    if (handles().kernels.empty())
+      throw std::out_of_range(address() + " has only free-running or user-managed kernels");
+    return handles().kernels.front().second;
+  }
+  // Throws std::out_of_range for a kernel that it does not serve, or that XRT does not start.
   xrt::kernel kernel(const std::string &name) const {
     const auto &all = handles().kernels;
     const auto is_named = [&name](const auto &entry) { return entry.first == name; };
     const auto found = std::find_if(all.begin(), all.end(), is_named);
     if (found == all.end())
-      throw std::out_of_range(address() + " does not serve the kernel " + name);
+      throw std::out_of_range(address() + " has no kernel " + name + " that XRT can start");
     return found->second;
   }
 

@@ -72,6 +72,14 @@ static void units_outlive_their_list(void) {
   xclmatch_cards_free(units);
 }
 
+static void kernels_that_xrt_does_not_start_load(void) {
+  xclmatch_cards *cards = NULL;
+  ok(xclmatch_load_kernel("filter", "unstarted", &cards));
+  const xclmatch_card *card = xclmatch_cards_get(cards, 0);
+  assert(xclmatch_card_program(card) && !xclmatch_card_kernel(card, NULL));
+  xclmatch_cards_free(cards);
+}
+
 static void a_call_has_warnings(void) {
   xclmatch_cards *held = NULL, *cards = NULL;
   xclmatch_request *request = xclmatch_request_new("vmul");
@@ -109,6 +117,7 @@ int main(void) {
   selection_leases_until_freed();
   flags_keep_a_count();
   a_call_has_warnings();
+  kernels_that_xrt_does_not_start_load();
   units_outlive_their_list();
   return 0;
 }

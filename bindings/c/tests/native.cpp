@@ -44,6 +44,18 @@ void a_card_is_leased_while_it_lives() {
   assert(journal_has("0000:d8:00.1 download") && !journal_has("0000:3b:00.1 open"));
 }
 
+void kernels_that_xrt_does_not_start_load() {
+  const auto cards =
+      xclmatch::load_xrt(xclmatch::request("filter").kernel("counter").path("unstarted"));
+  assert(cards[0].device().get_xclbin_uuid().to_string() == cards[0].uuid());
+  try {
+    cards[0].kernel();
+    assert(!"there is a kernel");
+  } catch (const std::out_of_range &error) {
+    assert(std::strstr(error.what(), "only free-running or user-managed kernels"));
+  }
+}
+
 void flags_keep_a_count() {
   assert(xclmatch::request("vadd").path("bins").count(2).flags(XCLMATCH_NEWEST).select().size() ==
          2);
@@ -90,6 +102,7 @@ void a_design_comes_with_its_instructions() {
 int main(int argc, char **argv) {
   a_signature_is_checked_before_any_card_is_opened();
   a_card_is_leased_while_it_lives();
+  kernels_that_xrt_does_not_start_load();
   flags_keep_a_count();
   a_failure_is_explained_and_stops_no_other_card();
   a_busy_card_is_a_warning();

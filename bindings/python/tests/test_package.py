@@ -41,6 +41,11 @@ def test_errors_are_real_exceptions():
         xclmatch.load([], "bins")
 
 
+def test_kernels_that_xrt_does_not_start_load():
+    with xclmatch.load(["filter", "counter"], "unstarted") as (card,):
+        assert (card.cl_kernels, card.path.name) == ({}, "kernels.xclbin")
+
+
 def test_a_broken_xrt_raises_and_python_lives_on(tmp_path):
     (tmp_path / "lib").mkdir()
     core = Path("/usr/lib/x86_64-linux-gnu/libxrt_core.so.2").read_bytes()

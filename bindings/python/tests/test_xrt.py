@@ -50,6 +50,13 @@ def test_cards_and_an_npu_load_in_one_call():
         _ = card.kernel
 
 
+def test_kernels_that_xrt_does_not_start_load():
+    with xclmatch.xrt.load(["filter", "counter"], "unstarted") as (card,):
+        assert (card.kernels, journal("download")[0][2]) == ({}, "loaded")
+        with pytest.raises(xclmatch.UsageError, match="only free-running or user-managed"):
+            _ = card.kernel
+
+
 def test_a_real_binary_opens_on_its_npu():
     if not CORPUS.exists() and "XCLMATCH_TEST_ALL" not in os.environ:
         pytest.skip("the corpus of real binaries is absent")

@@ -59,11 +59,13 @@ class Card:
     @property
     def kernel(self) -> Any:
         """The `pyxrt.kernel` of the first wanted kernel that this device serves."""
+        if not self.kernels:
+            raise UsageError(f"{self.address} has only free-running or user-managed kernels")
         return next(iter(self.kernels.values()))
 
     @property
     def kernels(self) -> dict[str, Any]:
-        """All the wanted kernels that this device serves, by name."""
+        """All the wanted kernels that this device serves and that XRT can start, by name."""
         return dict(self._live_handles().kernels)
 
     @property

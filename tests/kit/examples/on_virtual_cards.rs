@@ -1,12 +1,15 @@
 //! The program behind `scripts/on-virtual-cards`. It runs a command on four fresh virtual cards, in a
-//! folder that holds the fixture binaries as `bins`. `--npu` adds an NPU, a binary for it in `npu`, and
-//! two in `designs`, of which `gemm` has instructions for another generation. With `--loaded`, it fails
-//! unless the command leaves `vadd` on every card.
+//! folder that holds the fixture binaries as `bins`, and a free-running and a user-managed kernel in
+//! `unstarted`. `--npu` adds an NPU, a binary for it in `npu`, and two in `designs`, of which `gemm` has
+//! instructions for another generation. With `--loaded`, it fails unless the command leaves `vadd` on
+//! every card.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 
 use kit::companions::{mlir_aie, stream};
+use kit::shells::U55C;
+use kit::{Kernel, Xclbin};
 
 fn main() -> ExitCode {
     if let Some(why) = kit::Need::VirtualCards.missing() {
@@ -15,9 +18,12 @@ fn main() -> ExitCode {
     }
     let mut words = std::env::args().skip(1).peekable();
     let host = kit::fixtures::mixed_host();
+    let unstarted = [("filter", "ap_ctrl_none"), ("counter", "user_managed")]
+        .map(|(name, protocol)| Kernel { protocol, ..Kernel::new(name).args(&["int count"]) });
+    Xclbin::holding(&U55C, unstarted).write(host.path("unstarted/kernels.xclbin"));
     if words.next_if_eq("--npu").is_some() {
         host.npu(kit::fixtures::NPU);
-        kit::Xclbin::npu(4, 3).write(host.path("npu/npu1.xclbin"));
+        Xclbin::npu(4, 3).write(host.path("npu/npu1.xclbin"));
         for (design, name) in ["vadd", "gemm"].into_iter().enumerate() {
             mlir_aie(3, design).write(host.path(&format!("designs/{name}/final.xclbin")));
             kit::write(

@@ -12,6 +12,14 @@ pub struct Kernel {
     pub bank: usize,
     /// Makes it an NPU's kernel, which runs from the PDI of this id.
     pub dpu_id: Option<u64>,
+    /// How it is started: `ap_ctrl_hs`, `ap_ctrl_none` or `user_managed`.
+    pub protocol: &'static str,
+    /// The banks of each pointer in turn, such as `HBM[0:3]` or `HOST[0]`. If any kernel has these, the
+    /// card has HBM in place of DDR.
+    pub wires: &'static [&'static str],
+    /// Makes it an OpenCL C kernel that is compiled for work-groups of this size, or for any if the
+    /// size is all zeros.
+    pub work_group: Option<[usize; 3]>,
 }
 
 /// An argument, with the place that v++ would give it.
@@ -32,7 +40,16 @@ fn escaped(text: &str) -> String {
 impl Kernel {
     /// Returns a kernel with one unit, and the arguments of the usual vector addition.
     pub fn new(name: &str) -> Self {
-        let kernel = Self { name: name.into(), args: Vec::new(), units: 1, bank: 0, dpu_id: None };
+        let kernel = Self {
+            name: name.into(),
+            args: Vec::new(),
+            units: 1,
+            bank: 0,
+            dpu_id: None,
+            protocol: "ap_ctrl_hs",
+            wires: &[],
+            work_group: None,
+        };
         kernel.args(&["int* in1", "int* in2", "int* out", "unsigned int size"])
     }
 
@@ -71,8 +88,9 @@ impl Kernel {
     /// Returns the kernel's XML. `next_base` gives the address of each unit's registers in turn.
     pub(crate) fn xml(&self, mut next_base: impl FnMut() -> u64) -> String {
         let name = escaped(&self.name);
+        let protocol = self.protocol;
         let mut xml = format!(
-            r#"        <kernel name="{name}" language="c" vlnv="xilinx.com:hls:{name}:1.0" preferredWorkGroupSizeMultiple="0" workGroupSize="1" interrupt="true" hwControlProtocol="ap_ctrl_hs">
+            r#"        <kernel name="{name}" language="c" vlnv="xilinx.com:hls:{name}:1.0" preferredWorkGroupSizeMultiple="0" workGroupSize="1" interrupt="true" hwControlProtocol="{protocol}">
           <port name="M_AXI_GMEM" mode="master" range="0xFFFFFFFF" dataWidth="512" portType="addressable" base="0x0"/>
           <port name="S_AXI_CONTROL" mode="slave" range="0x1000" dataWidth="32" portType="addressable" base="0x0"/>
 "#
@@ -92,8 +110,7 @@ impl Kernel {
 "#
             );
         }
-        xml += "          <compileWorkGroupSize x=\"1\" y=\"1\" z=\"1\"/>\n";
-        xml += "          <maxWorkGroupSize x=\"1\" y=\"1\" z=\"1\"/>\n";
+        xml += &self.work_xml();
         for unit in self.unit_names() {
             let unit = escaped(&unit);
             let base = next_base();
@@ -105,6 +122,28 @@ impl Kernel {
             );
         }
         xml + "        </kernel>\n"
+    }
+
+    /// Returns the sizes of its work-groups, and the registers in which an OpenCL C kernel gets them.
+    fn work_xml(&self) -> String {
+        let mut xml = String::new();
+        if self.work_group.is_some() {
+            let names = ["group_id", "global_id", "global_size", "local_size"];
+            let components = names.into_iter().flat_map(|name| [name; 3]).chain(["work_dim"]);
+            for (place, name) in components.enumerate() {
+                let offset = 0x100 + 8 * place;
+                xml += &format!(
+                    r#"          <arg name="{name}" addressQualifier="0" id="" port="S_AXI_CONTROL" size="0x4" offset="{offset:#x}" hostOffset="0x0" hostSize="0x4" type="uint"/>
+"#
+                );
+            }
+        }
+        let required = self.work_group.unwrap_or([1; 3]);
+        let largest = if required == [0; 3] { [64, 0, 0] } else { required };
+        for (element, [x, y, z]) in [("compile", required), ("max", largest)] {
+            xml += &format!("          <{element}WorkGroupSize x=\"{x}\" y=\"{y}\" z=\"{z}\"/>\n");
+        }
+        xml
     }
 
     /// Returns the kernel's entry in BUILD_METADATA, which repeats the XML.

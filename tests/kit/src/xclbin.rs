@@ -214,6 +214,9 @@ impl Xclbin {
             (kind::BUILD, build.to_string().into()),
             (kind::XML, self.xml().into()),
         ];
+        if let Some((banks, wires)) = layout.groups {
+            sections.extend([(kind::GROUP_MEMORY, banks), (kind::GROUP_CONNECTIVITY, wires)]);
+        }
         if !self.interfaces.is_empty() {
             sections.push((kind::PARTITION, device_tree(&self.interfaces)));
         }

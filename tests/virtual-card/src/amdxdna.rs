@@ -8,6 +8,7 @@ use crate::buffers::{Buffer, Buffers};
 use crate::card::Card;
 use crate::node::{Argument, Driver};
 
+const CLOSE_BUFFER: u8 = 0x09;
 const CREATE_CONTEXT: u8 = 0x40;
 const DESTROY_CONTEXT: u8 = 0x41;
 const CONFIGURE_CONTEXT: u8 = 0x42;
@@ -49,7 +50,15 @@ impl Driver for Amdxdna {
                 argument.set(24, if buffer.flags == IN_HEAP { u64::MAX } else { buffer.offset });
                 argument.set(40, self.address(&buffer));
             }
-            EXECUTE => self.execute(argument.get(24)),
+            CLOSE_BUFFER => self.buffers.close(argument.get(0)),
+            EXECUTE => {
+                // The driver pins each buffer that the command names.
+                let mut named = 0..argument.get::<u32>(44) as usize;
+                if !named.all(|place| self.buffers.has(argument.follow(32).get(4 * place))) {
+                    return libc::ENOENT;
+                }
+                self.execute(argument.get(24));
+            }
             QUERY if argument.get::<u32>(0) == 1 => {
                 let metadata = argument.follow(8);
                 metadata.set(4, self.columns());
@@ -78,7 +87,8 @@ impl Amdxdna {
     }
 
     /// Runs an mlir-aie command, which must have the opcode of a stream and that stream's length.
-    /// The stream's last word says how many numbers to add. Journals `execute <that word>`.
+    /// The stream's last word says how many numbers to add. Journals `execute <that word> <how many of
+    /// the five data buffers have an address>`.
     fn execute(&self, handle: u32) {
         const STREAM_OPCODE: u64 = 3;
         const COMPLETED: u32 = 4;
@@ -101,7 +111,8 @@ impl Amdxdna {
             // SAFETY: an NPU uses the process's own addresses, and the tests' buffers are long enough.
             unsafe { *data[2].add(index) = *data[0].add(index) + *data[1].add(index) };
         }
-        self.card.journal(&format!("execute {numbers}"));
+        let addresses = (0..5).filter(|place| command.host_number(28 + 8 * place, 8) != 0).count();
+        self.card.journal(&format!("execute {numbers} {addresses}"));
         command.set_host_word(0, header as u32 & !0xf | COMPLETED);
     }
 

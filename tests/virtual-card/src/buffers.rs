@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
-/// Each process gets a range of the file to itself.
+/// Each process gets a range of the file to itself. The first range has the units' registers.
 const RANGE_PER_PROCESS: u64 = 1 << 27;
+/// The flag of a buffer that lies in the host's own memory.
+pub const HOST_ONLY: u32 = 1 << 29;
 /// What a card's memory holds before anything is written to it.
 const LEFTOVER: u8 = 0xa5;
 
@@ -40,10 +42,6 @@ pub struct Buffers {
 }
 
 impl Buffer {
-    pub fn bank(&self) -> u32 {
-        self.flags & 0xffff
-    }
-
     /// Copies a range to the device, or back. Gives the errno, or 0.
     pub fn sync(&self, is_to_device: bool, start: u64, length: u64) -> c_int {
         if start.checked_add(length).is_none_or(|end| end > self.size) {
@@ -140,6 +138,10 @@ impl Buffers {
         self.by_handle.get(&handle).cloned().unwrap_or_default()
     }
 
+    pub fn has(&self, handle: u32) -> bool {
+        self.by_handle.contains_key(&handle)
+    }
+
     /// Returns the buffer that the device finds at an address, and how far into it that is.
     pub fn at_address(&self, address: u64) -> Option<(Buffer, usize)> {
         let holds =
@@ -156,10 +158,10 @@ impl Buffers {
         bank_start: u64,
         user_address: Option<usize>,
     ) -> u32 {
-        let offset = u64::from(std::process::id() % 4096) * RANGE_PER_PROCESS + self.used;
+        let offset = u64::from(1 + std::process::id() % 4096) * RANGE_PER_PROCESS + self.used;
         // SAFETY: this only grows the open file.
         unsafe { libc::posix_fallocate(self.fd, (offset + size.max(1) - 1) as i64, 1) };
-        let device = self.has_device_memory.then(Mutex::default);
+        let device = (self.has_device_memory && flags & HOST_ONLY == 0).then(Mutex::default);
         let memory = Arc::new(Memory { fd: self.fd, offset, user_address, device });
         self.last_handle += 1;
         let buffer = Buffer { offset, size, flags, address: bank_start + 4096 + self.used, memory };

@@ -5,6 +5,9 @@
 //! - `fail`: the errno that a download ends with;
 //! - `ignore`: a download succeeds and changes nothing;
 //! - `hold`: no kernel that is started ends while this exists;
+//! - `fail-runs`: the state that each run ends in without doing its work, such as 5 for an error, 6
+//!   for an abort or 8 for a time-out;
+//! - `fail-transfers`: the errno that each transfer ends with;
 //! - `hash`: the journal has a hash of each download's bytes;
 //! - `pid-offset`: is added to each pid in `kdsstat`, which shows the host's pids to a container;
 //! - `rescan`: the next download removes the card from the bus and adds it again, as on AWS;
@@ -132,6 +135,21 @@ impl Card {
         }
     }
 
+    /// Adds the subdevices from which XRT reads the size of each unit's registers. It looks for them
+    /// only where a unit is user-managed.
+    fn describe_registers(&self, image: &[u8]) {
+        let xml = checks::section(image, checks::kind::XML).unwrap_or_default();
+        if !checks::c_string(xml).contains("user_managed") {
+            return;
+        }
+        for index in 0..units(image).lines().count() {
+            let _ = fs::create_dir(self.folder().join(format!("CU.{index}")));
+            self.set(&format!("CU.{index}/name"), &format!("CU[{index}]\n"));
+            self.set(&format!("CU.{index}/size"), "4096\n");
+            self.set(&format!("CU.{index}/read_range"), "0x0 0x0\n");
+        }
+    }
+
     /// Journals `download <uuid> <outcome> <hash of the bytes>`, and gives the errno or 0.
     pub fn download(&self, image: &[u8]) -> i32 {
         self.refresh_clients();
@@ -155,6 +173,7 @@ impl Card {
         if errno == 0 {
             design::remember(self, image);
             self.set("kds_custat_raw", &units(image));
+            self.describe_registers(image);
         }
         if outcome == "loaded" {
             self.set("xclbinuuid", &(checks::uuid(image) + "\n"));

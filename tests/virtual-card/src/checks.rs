@@ -22,6 +22,7 @@ pub mod kind {
     pub const IP_LAYOUT: u64 = 8;
     pub const PARTIAL_PDI: u64 = 19;
     pub const PARTITION: u64 = 20;
+    pub const GROUP_MEMORY: u64 = 26;
 }
 
 // These are the offsets of the header's fields.

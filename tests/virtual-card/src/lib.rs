@@ -98,8 +98,10 @@ pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut u8) -
         let Some(node) = node::find(fd) else {
             return real!(ioctl: fn(c_int, c_ulong, *mut u8) -> c_int)(fd, request, argument);
         };
+        // A system call that succeeds leaves `errno` as it was.
+        let before = *libc::__errno_location();
         let errno = node.lock().unwrap().ioctl(request as u8, node::Argument::new(argument));
-        *libc::__errno_location() = errno;
+        *libc::__errno_location() = if errno == 0 { before } else { errno };
         if errno == 0 { 0 } else { -1 }
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::fs::{self, File};
 
-use crate::buffers::Buffers;
+use crate::buffers::{Buffers, HOST_ONLY};
 use crate::card::{CLIENT, Card, HARDWARE_CONTEXT};
 use crate::node::{Argument, Driver};
 use crate::{checks, design};
@@ -64,12 +64,22 @@ impl Driver for Xocl {
             Request::DestroyHardwareContext => {
                 self.hardware_contexts.pop();
             }
-            Request::CreateBuffer => create_buffer(&self.card, &mut self.buffers, argument),
+            Request::CreateBuffer => {
+                let flags = argument.get::<u32>(12);
+                let is_host = design::on(&self.card).bank(flags & 0xffff).is_host;
+                if is_host != (flags & HOST_ONLY != 0) {
+                    return libc::EINVAL;
+                }
+                create_buffer(&self.card, &mut self.buffers, argument)
+            }
             Request::CreateUserBuffer => {
                 create_user_buffer(&self.card, &mut self.buffers, argument)
             }
             Request::CloseBuffer => self.buffers.close(argument.get(0)),
             Request::SyncBuffer => {
+                if let Some(errno) = self.card.setting("fail-transfers") {
+                    return errno as c_int;
+                }
                 let buffer = self.buffers.get(argument.get(0));
                 let size = argument.get(8);
                 let start = argument.get(16);
@@ -95,6 +105,9 @@ impl Driver for Xocl {
 
 impl Xocl {
     pub fn new(card: Card, fd: c_int) -> Self {
+        // XRT maps each unit's registers from a page near the start of the node.
+        // SAFETY: this only grows the open file.
+        unsafe { libc::posix_fallocate(fd, 1 << 20, 1) };
         Self {
             card,
             buffers: Buffers::new(fd, true),
@@ -131,7 +144,7 @@ impl Xocl {
 pub fn create_buffer(card: &Card, buffers: &mut Buffers, argument: Argument) {
     let size = argument.get(0);
     let flags = argument.get(12);
-    let bank_start = design::on(card).bank_start(flags & 0xffff);
+    let bank_start = design::on(card).bank(flags & 0xffff).addresses.start;
     let handle = buffers.create(size, flags, bank_start, None);
     argument.set(8, handle);
 }
@@ -140,7 +153,7 @@ pub fn create_user_buffer(card: &Card, buffers: &mut Buffers, argument: Argument
     let address = argument.get(0);
     let size = argument.get(8);
     let flags = argument.get(20);
-    let bank_start = design::on(card).bank_start(flags & 0xffff);
+    let bank_start = design::on(card).bank(flags & 0xffff).addresses.start;
     let handle = buffers.create(size, flags, bank_start, Some(address));
     argument.set(16, handle);
 }

@@ -1,0 +1,169 @@
+//! Carries out one run: it sends a command for each work-group, and collects how they end.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use zerocopy::IntoBytes;
+
+use super::arguments::Access;
+use super::run::{Failure, Outcome, RunState};
+use super::storage::{Predecessor, Storage};
+use super::units::UnitGroup;
+use super::work::WorkSize;
+use super::xrt::{Command, XrtResult};
+use crate::os::locked;
+
+/// How many work-groups of one run the driver has at a time. It is the limit of XRT's OpenCL.
+const MOST_COMMANDS: usize = 128;
+
+/// What an argument is set to.
+pub(super) enum Value {
+    /// The bytes of its registers.
+    Scalar(Vec<u8>),
+    Buffer(Arc<Storage>, Access),
+    /// A buffer that an NPU's design declares and does not use.
+    NoBuffer,
+}
+
+/// All that a run needs until it has ended. The commands go before their buffers and their kernel.
+pub(super) struct Execution {
+    in_flight: Vec<Command>,
+    /// Each argument's index, with its value.
+    values: Vec<(u64, Value)>,
+    pub group: Arc<UnitGroup>,
+    work: WorkSize,
+    /// The number of the work-group that is to be sent next.
+    next_group: u64,
+    predecessors: Vec<Predecessor>,
+    started: Option<Instant>,
+    failure: Option<String>,
+    pub state: Arc<RunState>,
+}
+
+impl Execution {
+    pub(super) fn new(group: &Arc<UnitGroup>, values: Vec<(u64, Value)>, work: WorkSize) -> Self {
+        Self {
+            in_flight: Vec::new(),
+            values,
+            group: Arc::clone(group),
+            work,
+            next_group: 0,
+            predecessors: Vec::new(),
+            started: None,
+            failure: None,
+            state: Arc::default(),
+        }
+    }
+
+    /// Takes this run's place in the history of each of its buffers. The card's queue is locked, so
+    /// that all buffers see the runs in one order.
+    pub(super) fn borrow_buffers(&mut self) {
+        for (_, value) in &self.values {
+            if let Value::Buffer(storage, access) = value {
+                storage.lend(&self.state, *access, &mut self.predecessors);
+            }
+        }
+    }
+
+    pub(super) fn follows_another_run(&self) -> bool {
+        self.predecessors.iter().any(|earlier| !earlier.state.has_ended())
+    }
+
+    pub(super) fn has_unsent_commands(&self) -> bool {
+        self.failure.is_none() && self.next_group < self.work.group_count()
+    }
+
+    /// Blocks until the oldest of the commands has ended.
+    pub(super) fn block(&mut self) {
+        if let Some(command) = self.in_flight.first_mut() {
+            command.wait();
+        }
+    }
+
+    /// Does what can be done without waiting, and returns the outcome once the run has ended.
+    pub(super) fn advance(&mut self) -> Option<Outcome> {
+        if self.started.is_none() {
+            if self.follows_another_run() {
+                return None;
+            }
+            let mut needed = self.predecessors.iter().filter(|earlier| earlier.is_needed);
+            if let Some(failure) = needed.find_map(|earlier| earlier.state.failure()) {
+                self.state.is_cancelled.store(true, Ordering::Relaxed);
+                return Some(Err(Arc::clone(failure)));
+            }
+        }
+        let started = *self.started.get_or_insert_with(Instant::now);
+        self.collect_ended_commands();
+        while self.has_unsent_commands() && self.in_flight.len() < MOST_COMMANDS {
+            match self.send_command() {
+                Ok(command) => self.in_flight.push(command),
+                Err(cause) => self.failure = Some(format!("XRT could not start it: {cause}")),
+            }
+            self.next_group += 1;
+        }
+        if !self.in_flight.is_empty() {
+            return None;
+        }
+        let Some(cause) = &self.failure else { return Some(Ok(started.elapsed())) };
+        let card = &self.group.card.device().id;
+        Some(Err(Failure::new(format!("{} on {card} failed: {cause}", self.group.kernel.name))))
+    }
+
+    /// Lets go of the buffers and the card, and only then tells anyone that the run has ended.
+    pub(super) fn end(self, outcome: Outcome) {
+        let state = Arc::clone(&self.state);
+        drop(self);
+        state.end(outcome);
+    }
+
+    fn collect_ended_commands(&mut self) {
+        let mut place = 0;
+        while let Some(command) = self.in_flight.get_mut(place) {
+            let Some(outcome) = command.outcome() else {
+                place += 1;
+                continue;
+            };
+            // Only a wait readies a command that has ended for its next start.
+            command.wait();
+            let command = self.in_flight.remove(place);
+            match outcome {
+                Ok(()) => locked(&self.group.idle_commands).push(command),
+                Err(cause) => _ = self.failure.get_or_insert(cause),
+            }
+        }
+    }
+
+    /// Sets every argument, since even a new command holds the values of an earlier one.
+    fn send_command(&self) -> XrtResult<Command> {
+        let idle = locked(&self.group.idle_commands).pop();
+        let mut command = idle.map_or_else(|| Command::new(&self.group.opened), Ok)?;
+        let is_npu = self.group.card.device().family == xclbin::Family::Npu;
+        let mut last_memory = None;
+        for (index, value) in &self.values {
+            match value {
+                Value::Scalar(bytes) => command.set_value(*index, bytes)?,
+                Value::Buffer(storage, _) if is_npu => {
+                    command.bind(*index, &storage.memory)?;
+                    last_memory = Some(&storage.memory);
+                }
+                // Given the buffer itself, XRT would clone one that was made for fewer banks than the
+                // argument has. Only a kernel on a processor has room for the size.
+                Value::Buffer(storage, _) => {
+                    let address_and_size = [storage.memory.address, storage.memory.size as u64];
+                    command.set_value(*index, address_and_size.as_bytes())?;
+                }
+                // XRT cannot unbind the buffer of an earlier run, so one of this run takes its place.
+                Value::NoBuffer => {
+                    if let Some(memory) = last_memory {
+                        command.bind(*index, memory)?;
+                    }
+                    command.set_value(*index, &[0; 8])?;
+                }
+            }
+        }
+        self.work.set_registers(&self.group.kernel, self.next_group, &mut command)?;
+        command.start()?;
+        Ok(command)
+    }
+}

@@ -1,0 +1,174 @@
+//! The runs on one card that have not ended.
+//!
+//! Whoever waits for a run moves all of them on. A thread does the same in the background, so that a
+//! run starts, and a card comes free, though nobody waits. Both of them poll, because XRT 2.13 starts
+//! the time limit of a wait again whenever any other run ends.
+
+use std::sync::{Arc, Mutex, Once, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use super::execution::Execution;
+use super::run::RunState;
+use crate::error::Error;
+use crate::os::locked;
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+/// How long the watching thread stays after the last run, so that a loop does not start one each time.
+const WATCHER_LINGERS: Duration = Duration::from_millis(50);
+
+/// A watching thread holds this while it calls XRT, whose own objects go when the process exits.
+static IS_EXITING: RwLock<bool> = RwLock::new(false);
+
+pub(super) extern "C" fn stop_watchers() {
+    *IS_EXITING.write().unwrap_or_else(PoisonError::into_inner) = true;
+}
+
+#[derive(Default)]
+pub(crate) struct Queue(Mutex<Runs>);
+
+#[derive(Default)]
+struct Runs {
+    /// The oldest comes first.
+    executions: Vec<Execution>,
+    is_watched: bool,
+}
+
+impl Runs {
+    /// Moves each run on, and returns true if any has ended.
+    fn advance(&mut self) -> bool {
+        let count = self.executions.len();
+        let mut going_on: Vec<Execution> = Vec::with_capacity(count);
+        for mut execution in self.executions.drain(..) {
+            if waits_for_its_streams(&execution, &going_on) {
+                going_on.push(execution);
+                continue;
+            }
+            match execution.advance() {
+                Some(outcome) => execution.end(outcome),
+                None => going_on.push(execution),
+            }
+        }
+        self.executions = going_on;
+        self.executions.len() < count
+    }
+}
+
+/// Returns true if an earlier run has yet to be sent to a unit whose streams this run would use. Data
+/// must pass through a stream in the order of the calls.
+fn waits_for_its_streams(execution: &Execution, earlier: &[Execution]) -> bool {
+    let group = &execution.group;
+    let shares_a_unit = |other: &Execution| {
+        other.group.kernel.name == group.kernel.name
+            && other.group.units.iter().any(|unit| group.units.contains(unit))
+    };
+    execution.has_unsent_commands()
+        && group.has_streams()
+        && earlier.iter().rev().any(|other| other.has_unsent_commands() && shares_a_unit(other))
+}
+
+/// Sleeps for a small part of the time that has passed, so that a short run is seen to end soon.
+fn pause(since: Instant) {
+    thread::sleep((since.elapsed() / 8).min(LONGEST_PAUSE));
+}
+
+impl Queue {
+    /// Sends a run to the driver now if it follows no other, and else when its turn has come.
+    pub(super) fn start(self: &Arc<Self>, mut execution: Execution) -> Result<(), Error> {
+        let mut runs = locked(&self.0);
+        self.watch(&mut runs)?;
+        execution.borrow_buffers();
+        if !waits_for_its_streams(&execution, &runs.executions)
+            && let Some(outcome) = execution.advance()
+        {
+            execution.end(outcome);
+        } else {
+            runs.executions.push(execution);
+        }
+        Ok(())
+    }
+
+    /// Carries a run out, and returns once it has ended.
+    pub(super) fn run(&self, mut execution: Execution) {
+        let mut runs = locked(&self.0);
+        execution.borrow_buffers();
+        if execution.follows_another_run() || waits_for_its_streams(&execution, &runs.executions) {
+            let state = Arc::clone(&execution.state);
+            runs.executions.push(execution);
+            drop(runs);
+            self.wait_for(&state, Duration::MAX);
+            return;
+        }
+        // Nothing is ahead of this run, so its own thread can block in the driver.
+        drop(runs);
+        loop {
+            match execution.advance() {
+                Some(outcome) => return execution.end(outcome),
+                None => execution.block(),
+            }
+        }
+    }
+
+    pub(super) fn advance(&self) -> bool {
+        locked(&self.0).advance()
+    }
+
+    /// Returns false if the run has not ended after `limit`.
+    pub(super) fn wait_for(&self, run: &RunState, limit: Duration) -> bool {
+        let start = Instant::now();
+        let mut last_change = start;
+        while !run.has_ended() {
+            if self.advance() {
+                last_change = Instant::now();
+            } else if start.elapsed() < limit {
+                pause(last_change);
+            }
+            if start.elapsed() >= limit {
+                break;
+            }
+        }
+        run.has_ended()
+    }
+
+    /// Starts the watching thread, unless there is one.
+    fn watch(self: &Arc<Self>, runs: &mut Runs) -> Result<(), Error> {
+        if runs.is_watched {
+            return Ok(());
+        }
+        static AT_EXIT: Once = Once::new();
+        // SAFETY: the function takes no arguments, and does not unwind.
+        AT_EXIT.call_once(|| _ = unsafe { nix::libc::atexit(stop_watchers) });
+        let queue = Arc::clone(self);
+        let watcher = thread::Builder::new().name("xclmatch-runs".into());
+        watcher.spawn(move || queue.advance_until_idle()).map_err(|error| {
+            Error::setup(format!("no thread could be started to watch the run: {error}"))
+        })?;
+        runs.is_watched = true;
+        Ok(())
+    }
+
+    fn advance_until_idle(&self) {
+        let mut last_change = Instant::now();
+        loop {
+            pause(last_change);
+            let is_exiting = IS_EXITING.read().unwrap_or_else(PoisonError::into_inner);
+            if *is_exiting {
+                return;
+            }
+            let mut runs = locked(&self.0);
+            if runs.advance() {
+                last_change = Instant::now();
+            }
+            if runs.executions.is_empty() && last_change.elapsed() > WATCHER_LINGERS {
+                runs.is_watched = false;
+                return;
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue").finish_non_exhaustive()
+    }
+}
