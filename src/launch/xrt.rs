@@ -3,6 +3,7 @@
 //! A card from `load` uses XRT's own functions. A card from `load_native` uses functions of the same
 //! form in `shim.cpp`, because the C API cannot use the hardware context that an NPU needs.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
@@ -204,6 +205,8 @@ impl Memory {
 pub(super) struct Command {
     handle: Handle,
     calls: &'static Calls,
+    /// The bytes that each argument was last set to, by its index. Most runs change few of them.
+    values: BTreeMap<u64, Vec<u8>>,
 }
 
 impl Command {
@@ -212,25 +215,27 @@ impl Command {
         let calls = kernel.device.calls;
         // SAFETY: the kernel is alive.
         let raw = unsafe { (calls.open_run)(kernel.handle.raw()) };
-        Ok(Self { handle: calls.own(raw, calls.close_run)?, calls })
+        Ok(Self { handle: calls.own(raw, calls.close_run)?, calls, values: BTreeMap::new() })
     }
 
     /// Sets an argument's registers. XRT reads whole words, and no more than the argument has.
     pub(super) fn set_value(&mut self, argument: u64, bytes: &[u8]) -> XrtResult<()> {
         assert!(bytes.len().is_multiple_of(4));
+        if self.values.get(&argument).is_some_and(|held| held == bytes) {
+            return Ok(());
+        }
+        let run = self.handle.raw();
         // SAFETY: the run is alive, and XRT copies the bytes during the call.
-        self.calls.check(unsafe {
-            (self.calls.set_value)(
-                self.handle.raw(),
-                argument as c_int,
-                bytes.as_ptr(),
-                bytes.len(),
-            )
-        })
+        let status =
+            unsafe { (self.calls.set_value)(run, argument as c_int, bytes.as_ptr(), bytes.len()) };
+        self.calls.check(status)?;
+        self.values.insert(argument, bytes.to_vec());
+        Ok(())
     }
 
     pub(super) fn bind(&mut self, argument: u64, memory: &Memory) -> XrtResult<()> {
         let bind = self.calls.bind.ok_or("its C API serves no NPU")?;
+        self.values.remove(&argument);
         // SAFETY: both are alive, and belong to one device.
         self.calls.check(unsafe { bind(self.handle.raw(), argument as c_int, memory.handle.raw()) })
     }
