@@ -1,6 +1,6 @@
 // bare-launch XCLBIN ELEMENTS LAUNCHES
-// The work of benches/launch.rs in the fastest way that XRT has: through its native API, with mapped
-// buffers, and with the arguments set once. It prints the microseconds that it took.
+// The work of benches/launch.rs in the fastest way that XRT has: through its native API, with
+// mapped buffers, and with the arguments set once. It prints the microseconds that it took.
 
 #include <algorithm>
 #include <chrono>
