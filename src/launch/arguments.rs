@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::storage::Storage;
+use super::storage::{Access, Storage};
 
 /// A type that a buffer can hold, and that can be a kernel's scalar argument: an integer, a float,
 /// or an array of them. An array such as `[u8; 64]` stands for an `ap_uint<512>` or a struct.
@@ -33,15 +33,6 @@ pub enum Kind {
     Float,
     /// An array says nothing but its size.
     Array,
-}
-
-/// What a run does with a buffer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-    /// It may do either, so it needs sound contents and counts as their last writer.
-    Unknown,
 }
 
 /// One value, as the caller has given it.

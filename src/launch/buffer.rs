@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::arguments::{Access, ArgumentValue, KernelArgument, Plain, sealed};
+use super::arguments::{ArgumentValue, KernelArgument, Plain, sealed};
 use super::card::LoadedCard;
 use super::parameter::Parameter;
-use super::storage::{InPlace, Storage};
+use super::storage::{Access, InPlace, Storage};
 use super::xrt::{self, Memory, Placement};
 use crate::error::Error;
 use crate::text;

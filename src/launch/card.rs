@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use xclbin::Kernel;
 
-use super::queue::Queue;
 use super::xrt::{self, XrtResult};
 use crate::binary::Binary;
 use crate::device::Device;
@@ -17,9 +16,6 @@ pub(crate) trait LoadedCard: Debug + Send + Sync {
     fn device(&self) -> &Device;
 
     fn binary(&self) -> &Binary;
-
-    /// Returns the runs on this card that have not ended.
-    fn queue(&self) -> &Arc<Queue>;
 
     /// Returns the device as XRT's calls take it. The caller drops that before the card.
     fn attach(&self) -> XrtResult<Arc<xrt::Device>>;

@@ -6,9 +6,8 @@ use std::time::Instant;
 
 use zerocopy::IntoBytes;
 
-use super::arguments::Access;
-use super::run::{Failure, Outcome, RunState};
-use super::storage::{Predecessor, Storage};
+use super::outcome::{Failure, Outcome, RunState};
+use super::storage::{Access, Predecessor, Storage};
 use super::units::UnitGroup;
 use super::work::WorkSize;
 use super::xrt::{Command, XrtResult};

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use xclbin::{Family, Kernel};
 
-use super::arguments::{Access, ArgumentValue, KernelArguments, Plain};
+use super::arguments::{ArgumentValue, KernelArguments, Plain};
 use super::buffer::{Buffer, Site};
 use super::card::LoadedCard;
 use super::execution::{Execution, Value};
 use super::parameter::Parameter;
+use super::queue::Queue;
 use super::run::Run;
+use super::storage::Access;
 use super::units::{self, UnitGroup};
 use super::work::WorkSize;
 use super::xrt::Placement;
@@ -55,6 +57,7 @@ pub struct Launcher {
     parameters: Vec<Parameter>,
     /// `None` for a kernel that needs work sizes, until the caller has given them.
     work: Option<WorkSize>,
+    queue: Arc<Queue>,
     /// The kernel and the card, as errors name them.
     title: Arc<str>,
 }
@@ -82,6 +85,7 @@ fn check_can_be_launched(kernel: &Kernel) -> Result<(), Error> {
 impl Launcher {
     pub(crate) fn new(
         card: &Arc<dyn LoadedCard>,
+        queue: &Arc<Queue>,
         name: &str,
         only_unit: Option<&str>,
     ) -> Result<Self, Error> {
@@ -99,6 +103,7 @@ impl Launcher {
             groups,
             parameters: Parameter::all_of(kernel),
             work: WorkSize::of(kernel),
+            queue: Arc::clone(queue),
             title: format!("{name} on {}", device.id).into(),
         };
 
@@ -158,7 +163,7 @@ impl Launcher {
     pub fn run(&self, arguments: impl KernelArguments) -> Result<(), Error> {
         let execution = arguments.with_each(|given| self.prepare(given))?;
         let state = Arc::clone(&execution.state);
-        self.card().queue().run(execution);
+        self.queue.run(execution);
         state.check(&self.title)
     }
 
@@ -172,14 +177,9 @@ impl Launcher {
     pub fn start(&self, arguments: impl KernelArguments) -> Result<Run, Error> {
         let execution = arguments.with_each(|given| self.prepare(given))?;
         let state = Arc::clone(&execution.state);
-        let queue = self.card().queue();
-        queue.start(execution)?;
+        self.queue.start(execution)?;
         state.check(&self.title)?;
-        Ok(Run { state, queue: Arc::clone(queue), title: Arc::clone(&self.title) })
-    }
-
-    fn card(&self) -> &Arc<dyn LoadedCard> {
-        &self.groups[0].card
+        Ok(Run { state, queue: Arc::clone(&self.queue), title: Arc::clone(&self.title) })
     }
 
     fn kernel(&self) -> &Kernel {
@@ -262,7 +262,7 @@ impl Launcher {
                 }
                 Some(ArgumentValue::Buffer(element, storage, access)) => {
                     parameter.check_buffer(*element)?;
-                    storage.check_card(self.card(), parameter)?;
+                    storage.check_card(&self.groups[0].card, &parameter.title)?;
                     let access = if names_its_output { *access } else { Access::Unknown };
                     Value::Buffer(Arc::clone(storage), access)
                 }

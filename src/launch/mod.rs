@@ -19,6 +19,7 @@ mod execution;
 mod launcher;
 #[cfg(feature = "xrt")]
 pub(crate) mod native;
+mod outcome;
 mod parameter;
 pub(crate) mod queue;
 #[cfg(feature = "xrt")]

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
 use super::execution::Execution;
-use super::run::RunState;
+use super::outcome::RunState;
 use crate::error::Error;
 use crate::os::locked;
 
@@ -109,7 +109,7 @@ impl Queue {
         }
     }
 
-    pub(super) fn advance(&self) -> bool {
+    fn advance(&self) -> bool {
         locked(&self.0).advance()
     }
 

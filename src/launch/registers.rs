@@ -123,7 +123,7 @@ impl Registers {
             }
             ArgumentValue::Buffer(element, storage, _) => {
                 parameter.check_buffer(element)?;
-                storage.check_card(&self.card, parameter)?;
+                storage.check_card(&self.card, &parameter.title)?;
                 let wired = self.banks_of(parameter);
                 if !storage.lies_in(&wired) {
                     return Err(Error::usage(parameter.wrong_bank(&wired, &storage.banks)));

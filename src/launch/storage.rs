@@ -7,10 +7,8 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::{ptr, slice};
 
-use super::arguments::Access;
 use super::card::LoadedCard;
-use super::parameter::Parameter;
-use super::run::{Failure, MEND_THE_BUFFER, RunState};
+use super::outcome::{Failure, MEND_THE_BUFFER, RunState};
 use super::xrt::{Direction, Memory};
 use crate::error::{Error, ErrorKind};
 use crate::os::locked;
@@ -34,6 +32,15 @@ struct History {
     mended: usize,
     /// Whether the host's side is newer than the device's, so that it must be sent before a run.
     is_unsent: bool,
+}
+
+/// What a run does with a buffer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// It may do either, so it needs sound contents and counts as their last writer.
+    Unknown,
 }
 
 /// A run that must end before another starts.
@@ -67,7 +74,7 @@ impl Storage {
     pub(super) fn check_card(
         &self,
         card: &Arc<dyn LoadedCard>,
-        parameter: &Parameter,
+        argument: &str,
     ) -> Result<(), Error> {
         if Arc::ptr_eq(&self.card, card) {
             return Ok(());
@@ -76,8 +83,7 @@ impl Storage {
         let own = &self.card.device().id;
         let place =
             if own == wanted { "from another load of it".into() } else { format!("on {own}") };
-        let message =
-            format!("{} takes a buffer on {wanted}, and got one {place}", parameter.title);
+        let message = format!("{argument} takes a buffer on {wanted}, and got one {place}");
         Err(Error::usage(message).with_fix("make the buffer with a launcher of this card"))
     }
 
@@ -106,7 +112,7 @@ impl Storage {
             // A caller who has been told of a failure may go on to write the buffer again.
             let is_retry =
                 access == Access::Write && writer.failure().is_some_and(|one| one.was_reported());
-            if !writer.has_succeeded() && !is_retry {
+            if writer.duration().is_none() && !is_retry {
                 earlier.push(Predecessor { state: Arc::clone(writer), is_needed: true });
             }
         }
@@ -198,9 +204,6 @@ impl Storage {
 
     /// Keeps runs from starting for as long as the guard lives. It fails if one has not ended.
     fn lock_when_idle(&self) -> Result<MutexGuard<'_, History>, Error> {
-        if locked(&self.history).is_in_use() {
-            self.card.queue().advance();
-        }
         let history = locked(&self.history);
         if history.is_in_use() {
             let message = format!("a run on {} still uses this buffer", self.card.device().id);

@@ -51,7 +51,7 @@ impl<Handles: Api> Card<Handles> {
     /// It fails if the binary has no such kernel, if XRT refuses it, for a kernel that is free-running
     /// or user-managed, and for a design without a sound instruction stream.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        Launcher::new(&self.handles.loaded(), kernel, None)
+        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, None)
     }
 
     /// Returns each compute unit that XRT can start. Under OpenCL, each unit of the wanted kernels is a
@@ -121,7 +121,7 @@ impl<Handles: Api> Unit<Handles> {
     /// # Errors
     /// As there, and if this is no unit of that kernel.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        Launcher::new(&self.handles.loaded(), kernel, Some(&self.name))
+        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, Some(&self.name))
     }
 }
 

@@ -26,6 +26,9 @@ use crate::launch::{c_api, xrt};
 pub(super) trait Api: Sized {
     fn loaded(&self) -> Arc<dyn LoadedCard>;
 
+    /// Returns the runs on this card that have not ended.
+    fn runs(&self) -> &Arc<Queue>;
+
     /// Returns the name of each unit's kernel, the name of the unit, and handles for it alone.
     fn split(&self) -> Result<Vec<(String, String, Self)>, Error>;
 }
@@ -69,10 +72,6 @@ impl<Program: Attach> LoadedCard for Loaded<Program> {
 
     fn binary(&self) -> &Binary {
         &self.selection.binary
-    }
-
-    fn queue(&self) -> &Arc<Queue> {
-        &self.queue
     }
 
     fn attach(&self) -> XrtResult<Arc<xrt::Device>> {
@@ -153,6 +152,10 @@ impl Api for OpenCl {
         self.loaded.clone()
     }
 
+    fn runs(&self) -> &Arc<Queue> {
+        &self.loaded.queue
+    }
+
     fn split(&self) -> Result<Vec<(String, String, Self)>, Error> {
         let Loaded { program, selection: Selection { device, binary, .. }, .. } = &*self.loaded;
         let slices = partition::slices(program)?;
@@ -205,6 +208,10 @@ impl Native {
 impl Api for Native {
     fn loaded(&self) -> Arc<dyn LoadedCard> {
         self.0.clone()
+    }
+
+    fn runs(&self) -> &Arc<Queue> {
+        &self.0.queue
     }
 
     fn split(&self) -> Result<Vec<(String, String, Self)>, Error> {
