@@ -17,7 +17,7 @@ fn the_command_gets_its_values_with_no_shell_between() {
     let path = host.path("bins/kernels.bin").display().to_string();
     let uuid = binaries()[2].1.uuid_text();
     let index = if host.xrt == kit::Xrt::Old { 0 } else { 3 };
-    let mut printf = on_cards(&host, "run --kernel vmul bins -- printf");
+    let mut printf = on_cards(&host, "run --no-confine --kernel vmul bins -- printf");
     let words = ["%s\\n", "{xclbin}", "-d={bdf},{index}", "{uuid}", "$HOME; {other} ${index} *"];
     assert_eq!(
         run(printf.args(words)).exits(0).out,
@@ -25,8 +25,8 @@ fn the_command_gets_its_values_with_no_shell_between() {
     );
     let script =
         "echo $XCLMATCH_XCLBIN $XCLMATCH_BDF $XCLMATCH_INDEX $XCLMATCH_UUID $OCL_ICD_VENDORS";
-    let expected =
-        format!("{path} 0000:d8:00.1 {index} {uuid} {}\n", host.path("vendors").display());
+    // A job that is confined sees its own card alone.
+    let expected = format!("{path} 0000:d8:00.1 0 {uuid} {}\n", host.path("vendors").display());
     // The card that holds a fitting binary is preferred, and is not loaded again.
     assert_eq!(run(&mut job(&host, "", script)).exits(0).out, expected);
     assert_eq!(host.downloads().len(), 1);

@@ -96,9 +96,10 @@ fn it_waits_for_a_program_that_has_no_lease() {
     release(1).write(host.path("new"));
     run(&mut on_cards(&host, "load new")).exits(0);
     host.steer(&cards[0], "client-4711", "held");
+    let only_the_busy_card = format!("load bins --device {} --busy-exit-code 75", cards[0]);
+    run(&mut on_cards(&host, &only_the_busy_card)).exits(75).complains(&["4711"]);
     let mut load = on_cards(&host, "load bins --wait 60").spawn().unwrap();
     eventually("the free card is loaded", || host.loaded().len() == 3);
-    run(&mut on_cards(&host, "load bins --busy-exit-code 75")).exits(75).complains(&["4711"]);
     std::fs::remove_file(host.path("virtual/0000:01:00.1/client-4711")).unwrap();
     assert!(load.wait().unwrap().success());
     assert_eq!(host.loaded().len(), 4);
