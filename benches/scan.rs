@@ -1,4 +1,5 @@
-//! `cargo bench --bench scan`: the command against XRT's reader and against the floor.
+//! `cargo bench --bench scan`: the command against XRT's reader and against the floor. With
+//! `-- growth`, it measures only how the time grows with a release.
 
 #[path = "support/floor.rs"]
 mod floor;
@@ -9,6 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use kit::companions::{mlir_aie, stream};
 use kit::shells::{U50, U55C, U200};
 use kit::{Kernel, NpuDesign, Xclbin, header, kind};
 use serde_json::json;
@@ -106,13 +108,42 @@ fn main() {
             floor::walk(folder.as_ref(), &mut |file| _ = floor::metadata(file, &mut buffer))
         }
         [mode, folder] if mode == "magic" => floor::walk(folder.as_ref(), &mut floor::magic),
+        [mode, ..] if mode == "growth" => growth(),
         _ => {
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
             let bench = Bench::new(folder.path());
             bench.against_xrt();
             bench.against_the_floor();
             bench.at_scale();
+            growth();
         }
+    }
+}
+
+/// Times releases of two sizes, each of NPU designs that lie in one folder with their streams.
+fn growth() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let data = folder.path();
+    for count in [500, 5000] {
+        for (side, rebuild) in [("old", 0), ("new", 1)] {
+            for design in 0..count {
+                let stem = data.join(format!("{side}{count}/design{design}"));
+                let uuid = Some(u128::from(1 + 2 * design + rebuild));
+                Xclbin { uuid, ..mlir_aie(3, 0) }.write(stem.with_extension("xclbin"));
+                kit::write(stem.with_extension("insts.bin"), stream(3, &[design, rebuild]));
+            }
+        }
+    }
+    table("500 designs");
+    for (name, words) in [
+        ("scan", "scan old# --shell npu1"),
+        ("check", "check old# --shell npu1"),
+        ("find", "find old# --shell npu1 --design design7"),
+        ("diff", "diff old# new#"),
+    ] {
+        let of = |count: &str| command(XCLMATCH, &words.replace('#', count), data);
+        let [large, small] = race(11, [&|| of("5000"), &|| of("500")]);
+        row(&format!("`{name}` of 5,000 designs"), "ms", large, small);
     }
 }
 

@@ -55,7 +55,7 @@ pub mod backend;
 pub mod binary;
 pub mod catalog;
 pub mod companion;
-mod config;
+pub mod config;
 pub mod device;
 mod error;
 mod exclude;

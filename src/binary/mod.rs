@@ -7,9 +7,10 @@ pub(crate) mod in_memory;
 use std::io::Read;
 use std::ops::{Deref, DerefMut};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
-use xclbin::{Architecture, Description, Format, Kernel, Reader, Source};
+use xclbin::{Architecture, Description, Family, Format, Kernel, Reader, Source};
 
 use self::app::App;
 use self::file::{BootImage, PACKAGE_ENDINGS};
@@ -41,7 +42,10 @@ pub struct Binary {
     pub companions: Vec<Companion>,
     /// The instructions that may be its own, where it is not plain which are.
     #[serde(skip)]
-    pub possible_instructions: Vec<PathBuf>,
+    pub possible_instructions: Arc<[PathBuf]>,
+    /// A different build that the scan has found with the same UUID.
+    #[serde(skip)]
+    pub(crate) uuid_twin: Option<Twin>,
     /// The patterns of `--design` that it matches.
     #[serde(skip)]
     pub(crate) designs: Vec<String>,
@@ -71,6 +75,14 @@ impl DerefMut for Binary {
     fn deref_mut(&mut self) -> &mut Description {
         &mut self.description
     }
+}
+
+/// The other of two different builds with one UUID.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Twin {
+    pub path: Box<Path>,
+    /// Whether this binary's side reports the pair, so that it is reported once.
+    pub is_reported_here: bool,
 }
 
 /// Where a binary lies inside a host executable or library.
@@ -139,6 +151,30 @@ impl Binary {
         self.companions.iter().find(|companion| companion.kind == CompanionKind::Instructions)
     }
 
+    /// Returns true for an mlir-aie design, which does nothing without instructions.
+    pub fn needs_instructions(&self) -> bool {
+        self.family == Family::Npu && self.kernel("MLIR_AIE").is_some()
+    }
+
+    /// Returns the problem of a binary that a scan has found to have the UUID of an earlier,
+    /// different build.
+    pub fn uuid_clash(&self) -> Option<Error> {
+        self.uuid_twin
+            .as_ref()
+            .filter(|twin| twin.is_reported_here)
+            .map(|twin| self.clash_with(twin))
+    }
+
+    pub(crate) fn clash_with(&self, twin: &Twin) -> Error {
+        let message = format!(
+            "differs from {} but has the same UUID {}; a card that holds one would keep it in place of the other",
+            text::path(&twin.path),
+            self.uuid
+        );
+        Error::input(&self.path, message)
+            .with_fix("remove the stale file, or link it again to give it a UUID of its own")
+    }
+
     /// Its instructions, or why it has none that an NPU of this generation can be given.
     pub fn usable_instructions(
         &self,
@@ -156,7 +192,7 @@ impl Binary {
         }
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
         let candidates =
-            text::abridged_list(self.possible_instructions.iter().map(|path| text::path(path)), 4);
+            text::abridged_list_by(&self.possible_instructions, 4, |path| text::path(path));
         let cause = if self.possible_instructions.is_empty() {
             "no instruction stream or NPU program lies beside it".into()
         } else {

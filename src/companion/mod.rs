@@ -7,6 +7,7 @@ pub(crate) mod model;
 mod program;
 mod stream;
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use xclbin::{Architecture, spelled_enum};
 pub use self::dpu::Dpu;
 use self::model::{Model, SkipRead};
 use crate::error::Error;
-use crate::{archive, input, limits, text};
+use crate::{archive, input, limits, os, text};
 
 spelled_enum! {
     /// What a companion is for.
@@ -66,6 +67,10 @@ pub(crate) enum Content {
     Program {
         digest: u64,
     },
+    /// Git LFS has left a few lines of text in place of the file.
+    Pointer {
+        digest: u64,
+    },
     /// `is_checked` is set once a DPU's fingerprint has been compared with its own.
     Model {
         model: Result<Model, String>,
@@ -76,6 +81,12 @@ pub(crate) enum Content {
 /// Tells contents apart within one run. It is not made to withstand an attacker.
 pub(crate) fn digest(earlier: u64, bytes: &[u8]) -> u64 {
     foldhash::quality::FixedState::with_seed(earlier).hash_one(bytes)
+}
+
+/// Returns true if a file starts as the text that Git LFS puts in place of a large one.
+pub(crate) fn is_lfs_pointer(head: &[u8]) -> bool {
+    let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
+    head.trim_ascii_start().starts_with(b"version https://git-lfs")
 }
 
 /// Reads a file of instructions whole, or names the limit that it is past.
@@ -94,6 +105,15 @@ impl Companion {
         stream::may_start_with(path, head)
             || program::may_start_with(head)
             || model::may_start_with(path, head)
+            || Self::is_pointer_to_one(path, head)
+    }
+
+    fn is_pointer_to_one(path: &Path, head: &[u8]) -> bool {
+        is_lfs_pointer(head) && (Self::has_usual_name(path) || os::has_ending(path, &["elf"]))
+    }
+
+    pub(crate) fn is_pointer(&self) -> bool {
+        matches!(self.content, Content::Pointer { .. })
     }
 
     /// Returns true if a file of this name counts as a companion even when its content is damaged.
@@ -109,14 +129,26 @@ impl Companion {
         size: u64,
         bytes: &mut dyn SkipRead,
     ) -> io::Result<Option<Self>> {
+        if Self::is_pointer_to_one(path, head) {
+            let is_model = model::has_model_name(path);
+            let content = Content::Pointer { digest: digest(0, head) };
+            return Ok(Some(Self {
+                kind: if is_model { CompanionKind::Model } else { CompanionKind::Instructions },
+                path: path.into(),
+                description: content.description(),
+                fault: Some("it is a Git LFS pointer, not the file itself".into()),
+                fix: Some("run `git lfs pull`".into()),
+                content,
+            }));
+        }
         let (kind, found) = if program::may_start_with(head) {
             (CompanionKind::Instructions, program::examine(read_whole(size, bytes)?))
         } else if model::may_start_with(path, head) {
-            let model = model::read(path, size, bytes)?;
-            (
-                CompanionKind::Model,
-                model.map(|model| (Content::Model { model, is_checked: false }, None)),
-            )
+            let found = model::read(path, size, bytes)?.map(|model| {
+                let damage = model.clone().err();
+                (Content::Model { model, is_checked: false }, damage)
+            });
+            (CompanionKind::Model, found)
         } else {
             (CompanionKind::Instructions, stream::examine(read_whole(size, bytes)?))
         };
@@ -129,7 +161,9 @@ impl Companion {
     /// Tells instructions apart by their bytes. All models have the same.
     pub fn digest(&self) -> u64 {
         match self.content {
-            Content::Stream { digest, .. } | Content::Program { digest } => digest,
+            Content::Stream { digest, .. }
+            | Content::Program { digest }
+            | Content::Pointer { digest } => digest,
             Content::Model { .. } => 0,
         }
     }
@@ -153,19 +187,35 @@ impl Companion {
 
     /// Sets the fault of a model that would not run on this DPU.
     pub(crate) fn check_against_dpu(&mut self, dpu: &Dpu) {
-        let Content::Model { model, is_checked } = &mut self.content else { return };
+        let Content::Model { model: Ok(model), is_checked } = &mut self.content else { return };
         *is_checked = !dpu.fingerprints.is_empty();
-        let (fault, fix) = match model {
-            Ok(model) => (dpu.objection_to(model), dpu.how_to_compile()),
-            Err(damage) => (Some(damage.clone()), COPY_AGAIN.into()),
-        };
-        self.fault = fault.map(|fault| text::printable(&fault).into_owned());
-        self.fix = self.fault.is_some().then_some(fix);
+        self.fault = dpu.objection_to(model).map(|fault| text::printable(&fault).into_owned());
+        self.fix = self.fault.is_some().then(|| dpu.how_to_compile());
     }
 
-    /// Returns true for a model that may not run, for all that is known.
+    /// Sets the fault of a model for another kind of DPU than these kernels are. That takes no
+    /// fingerprint, since both names start with the kind, such as `DPUCZDX8G`.
+    pub(crate) fn check_against_kernels(&mut self, kernels: &BTreeSet<String>) {
+        let Content::Model { model: Ok(model), .. } = &self.content else { return };
+        let kind = |name: &String| {
+            name.get(..9).filter(|kind| kind.starts_with("DPUC")).map(str::to_owned)
+        };
+        let Some(kinds) = kernels.iter().map(kind).collect::<Option<Vec<String>>>() else { return };
+        let other = model.targets.iter().filter_map(kind).find(|own| !kinds.contains(own));
+        if let (Some(other), None) = (other, &self.fault) {
+            let kinds = text::abridged_list(kinds, 4);
+            let fault = format!("the model is for a {other}, and its binary holds a {kinds}");
+            self.fault = Some(text::printable(&fault).into_owned());
+            self.fix = Some("compile it again with the arch.json of that DPU".into());
+        }
+    }
+
+    /// Returns true for a compiled model that may not run, for all that is known.
     pub fn is_unchecked_model(&self) -> bool {
-        self.fault.is_none() && matches!(self.content, Content::Model { is_checked: false, .. })
+        let Content::Model { model: Ok(model), is_checked: false } = &self.content else {
+            return false;
+        };
+        self.fault.is_none() && !model.fingerprints.is_empty()
     }
 
     /// Its fault, with the fix.
@@ -186,6 +236,7 @@ impl Content {
             Content::Program { .. } => {
                 "an NPU program in ELF, which does not show its generation".into()
             }
+            Content::Pointer { .. } => "a Git LFS pointer".into(),
             Content::Model { model: Ok(model), .. } => model.to_string(),
             Content::Model { model: Err(damage), .. } => format!("a Vitis AI model: {damage}"),
         }

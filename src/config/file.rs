@@ -7,8 +7,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use xclbin::Family;
 
-use super::Config;
 use super::lists::{DeviceLists, Entry, List};
+use super::{Config, FindingName};
 use crate::catalog::{Catalog, EdgeBoard, Shell};
 use crate::error::Error;
 use crate::{exclude, input, limits, os, text};
@@ -23,6 +23,7 @@ struct File {
     #[serde(rename = "newest")]
     _newest: Option<bool>,
     confine: Option<bool>,
+    allow_findings: Vec<FindingName>,
     shell: Vec<Spanned<Shell>>,
     board: Vec<Spanned<EdgeBoard>>,
     allow: Vec<Spanned<Entry>>,
@@ -47,6 +48,7 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Error> {
         config.exclude.push(pattern.into_inner());
     }
     config.confine = file.confine.or(config.confine);
+    config.allowed_findings.extend(file.allow_findings);
     source.add_shells(file.shell, &mut config.catalog)?;
     source.add_boards(file.board, &mut config.catalog)?;
     config.lists.add(source.placed(file.allow)?, source.placed(file.ban)?);

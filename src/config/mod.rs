@@ -1,11 +1,13 @@
 //! Settings: search paths, extra shells and boards, allow and ban lists, and the root to read cards under.
 
 mod file;
+mod findings;
 pub(crate) mod lists;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+pub use self::findings::FindingName;
 use self::lists::DeviceLists;
 use crate::catalog::Catalog;
 use crate::error::Error;
@@ -28,6 +30,7 @@ pub struct Config {
     pub(crate) exclude: Vec<String>,
     /// Whether `run` must confine, or must not. Without the key, it confines wherever it can.
     pub(crate) confine: Option<bool>,
+    allowed_findings: Vec<FindingName>,
 }
 
 impl Default for Config {
@@ -46,6 +49,7 @@ impl Config {
             paths: Vec::new(),
             exclude: Vec::new(),
             confine: None,
+            allowed_findings: Vec::new(),
         }
     }
 
@@ -132,6 +136,11 @@ impl Config {
     /// Returns what the files say of confining a job, if they say anything.
     pub fn confine(&self) -> Option<bool> {
         self.confine
+    }
+
+    /// Returns the findings that the files tell `check` and `diff` to accept.
+    pub fn allowed_findings(&self) -> &[FindingName] {
+        &self.allowed_findings
     }
 
     /// Returns the folder under which devices are read.

@@ -135,6 +135,7 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
         device.unreadable = function.fault();
         if !bound.contains(&address) {
             device.state = State::NoDriver;
+            device.other_driver = pci.other_driver(address);
             device.is_driver_loaded = sysfs::is_driver_loaded(root, "amdxdna");
         } else if device.unreadable.is_some() {
             device.state = State::Unreadable;

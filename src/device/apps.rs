@@ -4,6 +4,7 @@
 //! folder's name. The live device tree names only the firmware file.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -93,10 +94,21 @@ fn app_folders(root: &Path) -> Vec<PathBuf> {
     folders.filter(|folder| seen.insert(os::identity(folder).ok())).collect()
 }
 
+/// Returns the folder of each overlay that dfx-mgr has applied, with the name of its app.
+fn applied_overlays(root: &Path) -> Vec<(String, PathBuf)> {
+    let overlays = APPLIED_OVERLAYS.iter().flat_map(|folder| os::children(&root.join(folder)));
+    let with_app = |overlay: PathBuf| {
+        Some((text::file_name(&overlay).rsplit_once("_image_")?.0.to_owned(), overlay))
+    };
+    overlays.filter_map(with_app).collect()
+}
+
 fn is_applied(root: &Path, app_folder: &Path) -> bool {
-    let mut overlays = APPLIED_OVERLAYS.iter().flat_map(|folder| os::children(&root.join(folder)));
-    overlays.any(|overlay| {
-        let package = text::file_name(&overlay).rsplit_once("_image_").map(|(name, _)| name);
-        package == Some(text::file_name(app_folder))
-    })
+    applied_overlays(root).iter().any(|(app, _)| app == text::file_name(app_folder))
+}
+
+/// Returns when dfx-mgr has last loaded an app that still runs, if its overlay can be seen.
+pub(super) fn last_applied(root: &Path) -> Option<SystemTime> {
+    let overlays = applied_overlays(root).into_iter();
+    overlays.filter_map(|(_, overlay)| overlay.metadata().ok()?.modified().ok()).max()
 }

@@ -20,6 +20,19 @@ pub(crate) fn how_to_load(device: &Device, app: &str) -> String {
 
 /// Returns the cause and the fix for a board that has no zocl device.
 pub(super) fn lack_of_zocl(device: &Device) -> (String, String) {
+    if !device.is_kria() && device.apps.is_empty() {
+        let board = device.board.as_deref().unwrap_or("board");
+        if device.has_zocl_node {
+            let cause =
+                format!("the zocl driver has not taken the node in this {board}'s device tree");
+            return (cause, "run `sudo modprobe zocl`, and see `dmesg`".into());
+        }
+        let cause =
+            format!("the device tree of this {board} has no zocl node, so XRT has no device");
+        let fix = "boot an image that was built for a Vitis platform, or add a node with `compatible = \
+                   \"xlnx,zocl\"` to the tree; on PYNQ, load an overlay";
+        return (cause, fix.into());
+    }
     let cause = match device.running_app() {
         Some(app) => format!("the board runs the app {app}, which has brought no zocl device"),
         None => "the board has no app loaded, and so no zocl device".into(),

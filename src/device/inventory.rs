@@ -46,8 +46,11 @@ impl Inventory {
         let host = Self::host_name(config);
         for device in &mut devices {
             device.host.clone_from(&host);
-            device.programs_flat =
-                device.is_zocl() && xrt_ini::runtime_switch("enable_flat", folder) == Some(true);
+            if device.is_zocl() {
+                let is_set = |key| xrt_ini::runtime_switch(key, folder) == Some(true);
+                device.programs_flat = is_set("enable_flat");
+                device.forces_programming = is_set("force_program_xclbin");
+            }
         }
         Self { devices, warnings, unread_files: Vec::new() }.sorted_with_bans(config)
     }

@@ -5,6 +5,7 @@ pub(crate) mod apps;
 mod boot_image;
 pub(crate) mod edge;
 pub(crate) mod emulation;
+mod fpga_manager;
 pub(crate) mod holder;
 pub(crate) mod inventory;
 mod merge;
@@ -41,6 +42,9 @@ use crate::catalog::{Catalog, Shell};
 use crate::config::lists::{DeviceLists, Subject};
 use crate::error::Error;
 pub use crate::pci::PciAddress;
+
+/// The interface of `xilinx_u250_gen3x16_xdma_shell_2_1`.
+pub(crate) const AZURES_INTERFACE: &str = "8e4e5c27e1d0742bd3d00d65c691a382";
 
 /// A device that takes xclbins. Its JSON form is one entry of an inventory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +114,30 @@ pub struct Device {
     /// The release of its host's XRT, such as `2.13.466`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub xrt_release: Option<String>,
+    /// The bytes of the host's memory that the card may use, where the driver says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_memory: Option<u64>,
+    /// Whether the card is in a virtual machine of Azure, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_azure: Option<bool>,
+    /// The driver that holds it in place of XRT's, such as `vfio-pci`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_driver: Option<String>,
+    /// Whether PYNQ or `fpgautil` has programmed an edge board since its boot or its last app.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub logic_replaced: bool,
+    /// Whether an edge board's XRT can program a binary that has an overlay. That takes libdfx and root.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub programs_overlays: bool,
+    /// The compute units of the binary on a card, each as `kernel:unit`.
+    #[serde(skip)]
+    pub(crate) loaded_units: Vec<String>,
+    /// Whether `xrt.ini` has XRT program an edge board again with a UUID that it holds.
+    #[serde(skip)]
+    pub(crate) forces_programming: bool,
+    /// Whether an edge board's device tree has a node for zocl.
+    #[serde(skip)]
+    pub(crate) has_zocl_node: bool,
     /// Whether the driver that is not bound to it is in the kernel all the same.
     #[serde(skip)]
     pub(crate) is_driver_loaded: bool,
@@ -196,6 +224,20 @@ impl Device {
         shell.filter(|shell| has_one_partition && catalog.is_base(shell))
     }
 
+    /// Returns true if all that a card has is a base partition that the catalog lacks. Such a base is
+    /// named like a known one, with another number.
+    pub(crate) fn has_unknown_bare_base(&self, catalog: &Catalog) -> bool {
+        let stem = |name: &PlatformName| {
+            name.normalised().trim_end_matches(|c: char| c.is_ascii_digit()).to_owned()
+        };
+        let own = stem(&self.name);
+        own.ends_with("_base_")
+            && self.interface_uuids.len() <= 1
+            && self.logic_uuids.len() <= 1
+            && self.identify(catalog).or_else(|| catalog.named(&self.name)).is_none()
+            && catalog.listed().iter().any(|base| stem(&base.name) == own && catalog.is_base(base))
+    }
+
     /// Adds what the catalog knows of an Alveo card's identifiers. A name never supplies one.
     fn completed_from(mut self, catalog: &Catalog) -> Self {
         if let Some(shell) = self.identify(catalog) {
@@ -210,7 +252,7 @@ impl Device {
         }
         if self.state != State::Unreadable
             && !self.state.is_fault()
-            && self.bare_base(catalog).is_some()
+            && (self.bare_base(catalog).is_some() || self.has_unknown_bare_base(catalog))
         {
             self.state = State::BaseShellOnly;
         }
@@ -253,6 +295,11 @@ impl Device {
             types: self.types(),
             address: self.address,
         }
+    }
+
+    /// Returns true for the U250's shell that Azure's NP machines have.
+    pub(crate) fn has_azures_shell(&self) -> bool {
+        self.interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE)
     }
 
     /// Returns true if the binary of this UUID is on it.

@@ -131,7 +131,8 @@ pub(crate) fn without_state(device: Device, catalog: &Catalog) -> Device {
         Some(base) if device.state == State::BaseShellOnly => catalog.shells_on(base),
         _ => Vec::new(),
     };
-    let mut device = Device { state: State::Ready, ignores_firmware: true, ..device };
+    let mut device =
+        Device { state: State::Ready, ignores_firmware: true, host_memory: None, ..device };
     if let [shell] = shells.as_slice() {
         let Device { name, interface_uuids, logic_uuids, .. } = running(shell, catalog);
         device = Device { name, interface_uuids, logic_uuids, ..device };

@@ -31,6 +31,11 @@ impl Folder {
         Self { path: path.into(), fault: Rc::default() }
     }
 
+    /// Returns the same folder, but what fails in that one is not noted here.
+    pub(super) fn without_faults(&self) -> Self {
+        Self::new(&self.path)
+    }
+
     pub(super) fn fault(&self) -> Option<String> {
         self.fault.get().cloned()
     }
@@ -140,6 +145,15 @@ impl Pci {
 
     pub(super) fn bound_to(&self, driver: &str) -> Vec<PciAddress> {
         self.addresses(&format!("drivers/{driver}"))
+    }
+
+    /// Returns the driver that holds a function, unless it is one of XRT's.
+    pub(super) fn other_driver(&self, address: PciAddress) -> Option<String> {
+        let mut drivers = os::children(&self.0.join("drivers"));
+        drivers.retain(|driver| driver.join(address.to_string()).is_symlink());
+        drivers.extend(self.0.join(format!("devices/{address}/driver")).read_link());
+        let name = text::file_name(drivers.first()?);
+        (!["xocl", "xclmgmt", "amdxdna"].contains(&name)).then(|| name.to_owned())
     }
 
     pub(super) fn function(&self, address: PciAddress) -> Folder {

@@ -46,14 +46,25 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
             format!("end the programs on it, and run `xrt-smi reset --device {user}` (formerly `xbutil`)"),
         ),
         State::NoFirmware => edge::lack_of_zocl(device),
-State::OwnDesign if device.board.as_deref() == Some("v80") => (
-"a V80 works without XRT: it takes PDI files, and no xclbin applies to it".into(),
-"program it with `ami_tool`, or use another card for xclbin files".into(),
-),
-State::OwnDesign => (
-"its PCI id is that of no shell and no golden image, so it probably runs a design of its own".into(),
-"use that design's own driver; to run xclbin files on an Alveo card, restore its golden image over JTAG, and then flash a shell".into(),
-),
+        State::OwnDesign if device.board.as_deref() == Some("v80") => (
+            "a V80 runs a design of its own without XRT: it takes PDI files, and no xclbin applies to it".into(),
+            "program it with `ami_tool` or its design's own tools, or use another card for xclbin files".into(),
+        ),
+        State::OwnDesign => (
+            "its PCI id is that of no shell and no golden image, so it probably runs a design of its own".into(),
+            "use that design's own driver; to run xclbin files on an Alveo card, restore its golden image over JTAG, and then flash a shell".into(),
+        ),
+        State::NoDriver if device.other_driver.is_some() => {
+            let other = device.other_driver.as_deref().unwrap_or_default();
+            (
+                format!("the driver {other} holds the device, so {driver} cannot"),
+                format!(
+                    "use it where {other} has passed it on, as in a virtual machine; or take its \
+                     functions back with `sudo driverctl unset-override {user}`, and remove what binds \
+                     them to {other} at boot"
+                ),
+            )
+        }
         State::NotReady if device.family == Family::Aws => (
             "the driver reports the card as not ready".into(),
             "start XRT's `mpd` service with `sudo systemctl start mpd`, and wait a few seconds".into(),

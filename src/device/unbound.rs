@@ -34,6 +34,7 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
         card.state = state(&function, card.board.as_deref(), managed.contains(&first));
         card.is_driver_loaded =
             card.state == State::NoDriver && sysfs::is_driver_loaded(root, "xocl");
+        card.other_driver = functions.iter().rev().find_map(|&address| pci.other_driver(address));
         cards.push(card);
     }
     cards

@@ -27,6 +27,7 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
         let function = pci.function(address);
         let mut card = read(root, address, &function);
         card.xrt_release.clone_from(&release);
+        card.on_azure = is_on_azure(root, management.is_some(), &card);
         card.signature_required = level.is_some_and(|level| level > 0);
         card.unreadable = function.fault().or_else(|| management?.fault());
         // A card that says it is down fails other attributes for that very reason.
@@ -39,6 +40,18 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
         card.completed_from(catalog)
     };
     pci.bound_to("xocl").into_iter().map(card).collect()
+}
+
+/// Azure gives every machine this asset tag, and keeps a card's management function to itself.
+fn is_on_azure(root: &Path, has_management: bool, card: &Device) -> Option<bool> {
+    const ASSET_TAG: &str = "7783-7084-3265-9085-8269-3286-77";
+    let machine = Folder::new(root.join("sys/class/dmi/id"));
+    let vendor = machine.text("sys_vendor");
+    let is_azure = machine.text("chassis_asset_tag").is_some_and(|tag| tag == ASSET_TAG)
+        || (card.has_azures_shell() && vendor.is_none_or(|name| name.starts_with("Microsoft")));
+    let is_azure = is_azure && !has_management;
+    // On any other shell, saying nothing means the same as saying no.
+    (is_azure || card.has_azures_shell()).then_some(is_azure)
 }
 
 /// Returns the cards that XRT offers to programs, by address: those that are ready and have a node.
@@ -84,6 +97,14 @@ fn read(root: &Path, address: PciAddress, function: &Folder) -> Device {
     }
     device.loaded_uuids = function.loaded("xclbinuuid");
     device.node = node(function);
+    // A card can be used even if these two cannot be read.
+    let optional = function.without_faults();
+    device.host_memory = optional
+        .number("host_mem_size")
+        .or_else(|| optional.sub_device("address_translator")?.number("host_mem_size"));
+    if !device.loaded_uuids.is_empty() {
+        device.loaded_units = units(&optional.text("kds_custat_raw").unwrap_or_default());
+    }
 
     let kdsstat = function.text("kdsstat").unwrap_or_default();
     let (contexts, clients) = clients(&kdsstat);
@@ -124,4 +145,10 @@ fn clients(kdsstat: &str) -> (u32, Vec<u32>) {
         rest.split_whitespace().map_while(|word| word.parse::<u32>().ok())
     };
     (numbers_after("contexts:").next().unwrap_or(0), numbers_after("client pid:").collect())
+}
+
+/// Returns the names in `kds_custat_raw`, without the copy engine that is the shell's own.
+fn units(table: &str) -> Vec<String> {
+    let names = table.lines().filter_map(|line| line.split(',').find(|field| field.contains(':')));
+    names.filter(|name| !name.starts_with("m2m:")).map(str::to_owned).collect()
 }

@@ -6,7 +6,7 @@ use xclbin::{Family, Processor, Soc};
 
 use super::state::State;
 use super::sysfs::{self, Folder};
-use super::{Device, apps, boot_image};
+use super::{Device, apps, boot_image, fpga_manager};
 use crate::catalog::{Catalog, EdgeBoard};
 use crate::{os, text};
 
@@ -42,13 +42,26 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
     if !compatible.is_empty() {
         add_logic(&mut device, root);
     }
+    device.logic_replaced = fpga_manager::has_replaced_logic(root, device.app.is_some());
     if nodes.is_empty() {
-        // zocl comes and goes with an app. A board that has no apps is of no use without it.
-        let awaits_app = device.is_kria() || !device.apps.is_empty();
-        return Vec::from_iter(awaits_app.then_some(Device { state: State::NoFirmware, ..device }));
+        device.has_zocl_node = has_zocl_node(&root.join(TREE));
+        // zocl comes and goes with an app. A chip on no known board may be anything's processor.
+        let is_for_xrt = board.is_some() || !device.apps.is_empty() || device.has_zocl_node;
+        return Vec::from_iter(is_for_xrt.then_some(Device { state: State::NoFirmware, ..device }));
     }
+    device.programs_overlays = fpga_manager::xrt_programs_overlays(root);
     let numbered = |number: usize| Device { id: format!("zocl:{number}"), ..device.clone() };
     nodes.iter().enumerate().map(|(number, node)| with_node(numbered(number), root, node)).collect()
+}
+
+/// Vitis puts zocl's node at the top of the tree, or on one of its buses.
+fn has_zocl_node(tree: &Path) -> bool {
+    let mut nodes = os::children(tree);
+    for bus in nodes.clone() {
+        nodes.extend(os::children(&bus));
+    }
+    let is_zocl = |compatible: String| compatible.starts_with("xlnx,zocl");
+    nodes.into_iter().any(|node| Folder::new(node).text("compatible").is_some_and(is_zocl))
 }
 
 /// An edge device of a platform name, on a board if that is known.

@@ -65,8 +65,10 @@ impl<Handles> Programmed<Handles> {
         let mut images = HashMap::new();
         for (place, choice) in reserved.choices().iter().enumerate() {
             let (device, scanned) = reserved.pair(choice);
-            if let Some(cause) =
-                unswitched.remove(&place).or_else(|| check_host(device, config).err())
+            if let Some(cause) = unswitched
+                .remove(&place)
+                .or_else(|| check_host(device, config).err())
+                .or_else(|| other_build(device, scanned))
             {
                 outcomes.insert(place, Err(cause));
             } else if let Some(handles) = backend.without_xrt(device, scanned) {
@@ -223,6 +225,30 @@ fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
     }
 }
 
+/// The driver skips a download of the UUID that a card holds. Where two builds have that UUID, the
+/// card may hold the other one.
+pub(super) fn other_build(device: &Device, binary: &Binary) -> Option<Cause> {
+    if !device.is_for_opencl() || !device.holds(binary.uuid) {
+        return None;
+    }
+    if let Some(twin) = &binary.uuid_twin {
+        return Some(Cause::File(binary.clash_with(twin)));
+    }
+    let is_own = |name: &&String| {
+        let (kernel, unit) = name.split_once(':').unwrap_or_default();
+        binary
+            .kernel(kernel)
+            .is_some_and(|kernel| kernel.compute_units.iter().any(|own| own == unit))
+    };
+    let foreign = device.loaded_units.iter().find(|name| !is_own(name))?;
+    let message = format!(
+        "the card holds another build with the same UUID {}, which has the unit {foreign}, and would keep it",
+        binary.uuid
+    );
+    let fix = "link it again to give it a UUID of its own, or load another binary first";
+    Some(Cause::File(Error::input(&binary.path, message).with_fix(fix)))
+}
+
 fn check_rules(binary: &Binary, device: &Device, planner: Planner) -> Result<(), Cause> {
     let fit = matching::decide(binary, device, planner.catalog);
     // Any switch of app has been made by now.
@@ -248,7 +274,8 @@ fn confirm<Handles>(
         return Err(Cause::NotHeld { held: now.loaded_uuids.clone(), wanted: binary.uuid });
     }
     if matches!(result, Ok(_) | Err(Fault::Refused(_))) {
-        check_rules(&binary, now, planner)?;
+        // That a board holds the UUID now is this download's doing.
+        check_rules(&binary, &Device { forces_programming: true, ..now.clone() }, planner)?;
     }
     let handles = result.map_err(|fault| Cause::of_fault(fault, now, sent.was_open))?;
     Ok(Ready { handles, device: now.clone(), binary, sent: Some(bytes) })

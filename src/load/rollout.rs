@@ -105,7 +105,10 @@ impl Rollout {
         for (index, device) in devices.iter().enumerate() {
             let load = if let Some(choice) = choices.next_if(|choice| choice.device == index) {
                 let (_, binary) = reserved.pair(choice);
-                let outcome = if !device.holds(binary.uuid) || choice.switch.is_some() {
+                let other_build = super::program::other_build(device, binary);
+                let outcome = if other_build.is_some() {
+                    Outcome::Failed
+                } else if !device.holds(binary.uuid) || choice.switch.is_some() {
                     Outcome::Planned
                 } else if self
                     .loads
@@ -116,7 +119,8 @@ impl Rollout {
                 } else {
                     Outcome::AlreadyLoaded
                 };
-                let note = choice.remark().map(Error::no_fit);
+                let note =
+                    other_build.map(|cause| cause.error()).or(choice.remark().map(Error::no_fit));
                 Load { outcome, binary: Some(binary.path.clone()), note, is_of_other_board: false }
             } else if let Err(Exclusion::Done(_) | Exclusion::Failed | Exclusion::DriverBusy) =
                 allocation.standings[index]

@@ -64,6 +64,14 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         programs_flat,
         ignores_partial,
         xrt_release,
+        host_memory,
+        on_azure,
+        logic_replaced,
+        programs_overlays,
+        forces_programming,
+        other_driver: _,
+        loaded_units: _,
+        has_zocl_node: _,
         app: _,
         id: _,
         host: _,
@@ -77,10 +85,13 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         is_driver_loaded: _,
         ignores_firmware: _,
     } = device;
-    let held = (*state == State::InUse).then_some(loaded_uuids);
+    let held = (*state == State::InUse || *programs_flat).then_some(loaded_uuids);
     let shell = (name, family, board, part, interface_uuids, logic_uuids, rom_timestamp);
     let edge =
         (soc, firmware, apps, boot_image, programs_flat, ignores_partial, device.is_bare_board());
-    let host = (signature_required, processor, xrt_release, banned.is_some());
-    (shell, edge, host, npu, emulation, state, held)
+    let programming = (logic_replaced, programs_overlays, forces_programming);
+    let lacks_memory = *host_memory == Some(0);
+    let host =
+        (signature_required, processor, xrt_release, banned.is_some(), lacks_memory, on_azure);
+    (shell, edge, programming, host, npu, emulation, state, held)
 }

@@ -88,6 +88,8 @@ spelled_enum! {
         BadState = "bad-state",
         /// An edge board runs the logic that the binary describes.
         Firmware = "firmware",
+        /// The card has host memory, where an argument is wired to that.
+        HostMemory = "host-memory",
     }
 }
 

@@ -1,4 +1,4 @@
-//! `check --require-all`: whether each device has a binary for each kernel and design that is named.
+//! `check --every-device`: whether each device has a binary for each kernel and design that is named.
 
 use super::choose::Planner;
 use super::demand::Demand;

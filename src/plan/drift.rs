@@ -18,6 +18,8 @@ pub struct Drift<'a> {
     other: (&'a Path, &'a Kernel),
     /// The first argument in which they differ.
     index: usize,
+    /// Whether the kernel's name is a toolchain's, so that the two may be different designs.
+    has_toolchain_name: bool,
 }
 
 /// `chosen` are pairs of a kernel's name and a binary.
@@ -33,12 +35,13 @@ pub fn drifts<'a>(
     }
     let mut drifts = Vec::new();
     for (name, binaries) in by_kernel.into_iter().filter(|(_, binaries)| binaries.len() > 1) {
+        let has_toolchain_name = binaries.values().any(|binary| binary.is_toolchain_name(name));
         let declaration = |binary: &'a Binary| Some((binary.path.as_path(), binary.kernel(name)?));
         let mut declarations = binaries.into_values().filter_map(declaration);
         let Some(first) = declarations.next() else { continue };
         for other in declarations {
             if let Some(index) = first_difference(&first.1.args, &other.1.args) {
-                drifts.push(Drift { first, other, index });
+                drifts.push(Drift { first, other, index, has_toolchain_name });
             }
         }
     }
@@ -65,12 +68,23 @@ impl Drift<'_> {
             })
     }
 
+    /// Returns true if the host program has said which arguments it passes.
+    fn is_settled(&self, demand: &Demand) -> bool {
+        demand
+            .kernels
+            .iter()
+            .any(|kernel| kernel.name == self.first.1.name && kernel.has_signature())
+    }
+
+    /// Returns true if the two are builds of one kernel, and a host program cannot call both.
+    pub fn breaks_a_release(&self, demand: &Demand) -> bool {
+        self.breaks_host() && !self.has_toolchain_name && !self.is_settled(demand)
+    }
+
     /// Returns the error for it, unless one host program can call both, or has said what it passes.
     pub(crate) fn refusal(&self, demand: &Demand) -> Option<Error> {
         let name = &self.first.1.name;
-        let is_settled =
-            demand.kernels.iter().any(|kernel| kernel.name == *name && kernel.has_signature());
-        if is_settled || !self.breaks_host() {
+        if self.is_settled(demand) || !self.breaks_host() {
             return None;
         }
         let mut lines = vec![format!("{name} takes different arguments on different devices")];
@@ -84,7 +98,7 @@ impl Drift<'_> {
 
     /// Returns a warning that names the first argument in which the two differ.
     pub fn warning(&self) -> Error {
-        let Self { first: (first_path, first), other: (path, other), index } = self;
+        let Self { first: (first_path, first), other: (path, other), index, .. } = self;
         let message = format!(
             "argument {index} of {} is {} here, and {} in {}",
             other.name,

@@ -7,7 +7,7 @@ use memchr::memmem;
 
 use crate::binary::file;
 use crate::error::Error;
-use crate::{archive, os};
+use crate::{archive, companion, os};
 
 /// The length of a binary's header.
 const HEADER: u64 = 456;
@@ -26,7 +26,7 @@ pub(super) fn name(path: &Path, head: &[u8]) -> Error {
             "unpack it, or pack it as a .tar.gz or a .zip",
         ),
         [] => ("an empty file, not a binary", "check that its build or copy finished"),
-        _ if text.starts_with("version https://git-lfs") => {
+        _ if companion::is_lfs_pointer(head) => {
             ("a Git LFS pointer, not the binary itself", "run `git lfs pull`")
         }
         _ if is_stub || (text.starts_with('{') && text.contains("\"url\"")) => (

@@ -103,7 +103,8 @@ impl Scan {
             }
         }
         scan.problems.dedup();
-        scan.warnings.extend(twins::mark_copies(&mut scan.binaries));
+        twins::mark(&mut scan.binaries);
+        scan.warnings.extend(scan.binaries.iter().filter_map(Binary::uuid_clash));
         scan.warnings.sort();
         scan
     }

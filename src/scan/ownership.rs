@@ -1,7 +1,8 @@
 //! Works out which binary each companion belongs to. Where that is not plain, it is nobody's.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use xclbin::Family;
 
@@ -9,6 +10,7 @@ use super::found::{Found, Item, Origin};
 use crate::binary::Binary;
 use crate::companion::{Companion, CompanionKind, Dpu};
 use crate::error::Error;
+use crate::os;
 
 /// What is left when the binaries have got their companions.
 #[derive(Default)]
@@ -27,7 +29,66 @@ struct Folder {
     dpu: Option<Result<Dpu, Error>>,
     /// The models in it, and below it, that belong to the DPU binaries in it.
     models: Vec<Companion>,
-    has_dpu_binary: bool,
+    /// The names of the DPU kernels in it, such as `DPUCZDX8G`.
+    dpu_kernels: BTreeSet<String>,
+}
+
+/// The instructions that may belong to a binary.
+struct Candidates {
+    first: Companion,
+    are_alike: bool,
+    paths: Arc<[PathBuf]>,
+}
+
+impl Candidates {
+    fn of(files: &[&Companion]) -> Option<Self> {
+        let first = *files.first()?;
+        Some(Self {
+            first: first.clone(),
+            are_alike: files.iter().all(|other| other.digest() == first.digest()),
+            paths: files.iter().map(|file| file.path.clone()).collect(),
+        })
+    }
+}
+
+/// A folder's instructions, sorted once by the binaries that may own them.
+struct Claims {
+    by_design: HashMap<String, Candidates>,
+    /// Those that no binary is named like. A binary whose name has no design in it may own any.
+    unclaimed: Option<Candidates>,
+    /// Those of the unclaimed that name no design themselves.
+    unnamed: Option<Candidates>,
+    has_one_binary: bool,
+}
+
+impl Claims {
+    fn of(folder: &Folder) -> Self {
+        let designs: HashSet<String> =
+            folder.binaries.iter().map(|binary| design_words(binary, "final")).collect();
+        let mut by_design = HashMap::<String, Vec<&Companion>>::new();
+        let mut unclaimed = Vec::new();
+        let mut unnamed = Vec::new();
+        for file in &folder.instructions {
+            let design = design_words(&file.path, "insts");
+            if designs.contains(&design) {
+                by_design.entry(design).or_default().push(file);
+                continue;
+            }
+            unclaimed.push(file);
+            // `insts_conv.bin` is not for `gemm.xclbin`, even where they are alone together.
+            if design.is_empty() || design == design_words(&file.path, "") {
+                unnamed.push(file);
+            }
+        }
+        let candidates =
+            |(design, files): (String, Vec<_>)| Some((design, Candidates::of(&files)?));
+        Self {
+            by_design: by_design.into_iter().filter_map(candidates).collect(),
+            unclaimed: Candidates::of(&unclaimed),
+            unnamed: Candidates::of(&unnamed),
+            has_one_binary: folder.binaries.len() == 1,
+        }
+    }
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -48,16 +109,21 @@ pub(super) fn assign(found: &mut Vec<Found>, dpu: Option<&Dpu>) -> Leftovers {
     {
         let folder = folders.entry(folder_of(&binary.path).into()).or_default();
         folder.binaries.insert(binary.path.clone());
-        folder.has_dpu_binary |= binary.has_dpu();
+        if binary.has_dpu() {
+            let kernels = binary.kernel_names().filter(|name| binary.is_toolchain_name(name));
+            folder.dpu_kernels.extend(kernels.map(str::to_owned));
+        }
     }
     let mut leftovers = sort_into_folders(extras, &mut folders, dpu);
 
+    let claims: HashMap<&Path, Claims> =
+        folders.iter().map(|(path, folder)| (path.as_path(), Claims::of(folder))).collect();
     for binary in binaries(found) {
         let Some(folder) = folders.get(folder_of(&binary.path)) else { continue };
         if binary.has_dpu() {
             binary.companions.clone_from(&folder.models);
         } else if binary.family == Family::Npu {
-            give_instructions(binary, folder);
+            give_instructions(binary, &claims[folder_of(&binary.path)]);
         }
     }
     let owned: HashSet<&Path> = binaries(found)
@@ -97,7 +163,10 @@ fn sort_into_folders(
                 models.push((*model, origin));
             }
             (Item::Companion(instructions), folder) => {
-                if origin != Origin::Beside {
+                // A pointer to an ELF may stand for any program, unless a binary owns it.
+                let may_be_other =
+                    instructions.is_pointer() && os::has_ending(&instructions.path, &["elf"]);
+                if origin != Origin::Beside && !may_be_other {
                     leftovers.loose.push((*instructions).clone());
                 }
                 if let Some(folder) = folder {
@@ -110,7 +179,7 @@ fn sort_into_folders(
 
     let dpu_folders: HashSet<PathBuf> = folders
         .iter()
-        .filter(|(_, folder)| folder.has_dpu_binary)
+        .filter(|(_, folder)| !folder.dpu_kernels.is_empty())
         .map(|(path, _)| path.clone())
         .collect();
     for (mut model, origin) in models {
@@ -126,7 +195,10 @@ fn sort_into_folders(
             (None, None) => {}
         }
         match folder {
-            Some(folder) => folder.models.push(model),
+            Some(folder) => {
+                model.check_against_kernels(&folder.dpu_kernels);
+                folder.models.push(model);
+            }
             None if origin != Origin::Beside => leftovers.loose.push(model),
             None => {}
         }
@@ -136,29 +208,16 @@ fn sort_into_folders(
 }
 
 /// Gives an NPU binary the instructions that are named like it, or else the only ones beside it.
-fn give_instructions(binary: &mut Binary, folder: &Folder) {
+fn give_instructions(binary: &mut Binary, claims: &Claims) {
     let design = design_words(&binary.path, "final");
-    let is_namesake = |file: &&Companion| design_words(&file.path, "insts") == design;
-    let mut candidates: Vec<&Companion> = folder.instructions.iter().filter(is_namesake).collect();
-    let is_by_name = !candidates.is_empty();
-    if !is_by_name {
-        // `insts_conv.bin` is not for `gemm.xclbin`, even where they are alone together.
-        let is_for_another = |file: &&Companion| {
-            let name = design_words(&file.path, "insts");
-            let names_another_design =
-                !name.is_empty() && !design.is_empty() && name != design_words(&file.path, "");
-            names_another_design
-                || folder.binaries.iter().any(|other| design_words(other, "final") == name)
-        };
-        candidates = folder.instructions.iter().filter(|file| !is_for_another(file)).collect();
-    }
-    let Some(&first) = candidates.first() else { return };
-    let are_alike = candidates.iter().all(|other| other.digest() == first.digest());
-    if !are_alike || !(is_by_name || folder.binaries.len() == 1) {
-        binary.possible_instructions = candidates.iter().map(|file| file.path.clone()).collect();
+    let namesakes = claims.by_design.get(&design);
+    let others = if design.is_empty() { &claims.unclaimed } else { &claims.unnamed };
+    let Some(candidates) = namesakes.or(others.as_ref()) else { return };
+    if !candidates.are_alike || !(namesakes.is_some() || claims.has_one_binary) {
+        binary.possible_instructions = Arc::clone(&candidates.paths);
         return;
     }
-    let mut instructions = first.clone();
+    let mut instructions = candidates.first.clone();
     if let Some(generation) = binary.aie.and_then(|aie| aie.generation) {
         instructions.check_generation(generation, "their binary");
     }

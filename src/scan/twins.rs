@@ -7,23 +7,22 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
-use xclbin::Flaws;
+use xclbin::{Family, Flaws};
 
-use crate::binary::Binary;
+use crate::binary::{Binary, Twin};
 use crate::companion::Companion;
-use crate::error::Error;
 use crate::{os, text};
 
-/// Plain copies are common, so only the first few of one UUID have their payload sampled.
+/// Plain copies are common, so only the first few of one UUID and date have their payload sampled.
 const SAMPLED_COPIES: usize = 8;
 /// With more linked files of one name, they are not compared with every packaged one.
 const MOST_LINKED: usize = 64;
 const SAMPLE: u64 = 2048;
 
-/// Marks the copies, and gives a warning for each file that only shares a UUID.
-pub(super) fn mark_copies(binaries: &mut [Binary]) -> Vec<Error> {
-    let mut warnings = Vec::new();
+/// Marks the copies, and the different builds that share a UUID.
+pub(super) fn mark(binaries: &mut [Binary]) {
     let mut copies = Vec::new();
     for twins in sharing_a_uuid(binaries) {
         let first = &binaries[twins[0]];
@@ -31,12 +30,27 @@ pub(super) fn mark_copies(binaries: &mut [Binary]) -> Vec<Error> {
         let has_other_payload = |binary| {
             sample(binary).zip(first_sample.as_ref()).is_some_and(|(own, other)| own != *other)
         };
+        let mut others = Vec::new();
+        let mut alike = vec![twins[0]];
         for (place, &index) in twins.iter().enumerate().skip(1) {
             let binary = &binaries[index];
-            if !look_alike(first, binary) || (place < SAMPLED_COPIES && has_other_payload(binary)) {
-                warnings.push(warning(binary, first));
-            } else if have_same_surroundings(binary, first) {
-                copies.push((index, twins[0]));
+            let is_sampled = place < SAMPLED_COPIES || binary.built != first.built;
+            if is_for_a_cloud(binary) != is_for_a_cloud(first) {
+                // A cloud's copy may keep the UUID of its raw build, and no card takes both.
+            } else if !look_alike(first, binary) || (is_sampled && has_other_payload(binary)) {
+                others.push(index);
+            } else {
+                alike.push(index);
+                if have_same_surroundings(binary, first) {
+                    copies.push((index, twins[0]));
+                }
+            }
+        }
+        let Some(&other) = others.first() else { continue };
+        for (indexes, twin, is_reported_here) in [(others, twins[0], true), (alike, other, false)] {
+            let path: Box<Path> = binaries[twin].path.as_path().into();
+            for index in indexes {
+                binaries[index].uuid_twin = Some(Twin { path: path.clone(), is_reported_here });
             }
         }
     }
@@ -45,7 +59,11 @@ pub(super) fn mark_copies(binaries: &mut [Binary]) -> Vec<Error> {
         let Binary { copy_of, path, .. } = &binaries[original];
         binaries[copy].copy_of = copy_of.clone().or_else(|| Some(text::path(path).into()));
     }
-    warnings
+}
+
+/// AWS puts the id of an AFI in place of the bitstream, and Azure takes the bitstream out.
+fn is_for_a_cloud(binary: &Binary) -> bool {
+    binary.afi.is_some() || (binary.family == Family::Alveo && !binary.has_image)
 }
 
 /// A copy that lies with other firmware or other companions does not stand for the same thing.
@@ -85,7 +103,7 @@ fn linked_stem(binary: &Binary) -> Option<&str> {
     str::from_utf8(name.rsplit(|&byte| byte == b'/').next()?).ok()
 }
 
-/// Returns true if two binaries agree in all the facts that a verdict rests on. Packaging only adds
+/// Returns true if two binaries agree in all that shows of their logic. Packaging only adds
 /// sections, so it changes none of those.
 fn look_alike(a: &Binary, b: &Binary) -> bool {
     let facts = |of: &Binary| {
@@ -96,13 +114,14 @@ fn look_alike(a: &Binary, b: &Binary) -> bool {
     };
     let have_same_arguments = || {
         let mut kernels = a.kernels.iter().zip(b.kernels.iter());
-        kernels.all(|(a, b)| a.args == b.args)
+        kernels.all(|(a, b)| (&a.args, &a.layout) == (&b.args, &b.layout))
     };
     facts(a) == facts(b)
         && (&a.platform, &a.interface_uuids, &a.part) == (&b.platform, &b.interface_uuids, &b.part)
         && (&a.bitstream_part, &a.afi, &a.ps_processors)
             == (&b.bitstream_part, &b.afi, &b.ps_processors)
         && a.flaws == Flaws { trailing: a.flaws.trailing, ..b.flaws.clone() }
+        && (&a.clocks, a.code_digest, a.image_digest) == (&b.clocks, b.code_digest, b.image_digest)
         && a.kernel_names().eq(b.kernel_names())
         && have_same_arguments()
 }
@@ -139,16 +158,6 @@ fn is_packaged_from(source: &Binary, packaged: &Binary) -> bool {
         && source.built <= packaged.built
         && look_alike(source, packaged)
         && sample(source).is_some_and(|own| Some(own) == sample(packaged))
-}
-
-fn warning(binary: &Binary, first: &Binary) -> Error {
-    let message = format!(
-        "differs from {} but has the same UUID {}; a card that holds one would keep it in place of the other",
-        text::path(&first.path),
-        binary.uuid
-    );
-    Error::input(&binary.path, message)
-        .with_fix("remove the stale file, or link it again to give it a UUID of its own")
 }
 
 /// The start, middle and end of what it loads, unless that lies in an archive.

@@ -24,6 +24,19 @@ pub fn abridged_list(items: impl IntoIterator<Item = impl Display>, most: usize)
     }
 }
 
+/// Like [`abridged_list`], but it spells only the items that it shows.
+pub fn abridged_list_by<'a, T, Spelled: Display>(
+    items: &'a [T],
+    most: usize,
+    spell: impl Fn(&'a T) -> Spelled,
+) -> String {
+    let shown = join(items.iter().take(most).map(spell), ", ");
+    match items.len().saturating_sub(most) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 /// Unix seconds as a date and a time.
 pub fn time(seconds: u64) -> Option<String> {
     let time = jiff::Timestamp::from_second(seconds.try_into().ok()?).ok()?;

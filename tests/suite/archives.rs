@@ -71,7 +71,7 @@ fn a_member_reads_like_the_file_that_was_packed() {
     }
     desk.run("info d.tar!/README").exits(2).complains(&["d.tar!/README: not an xclbin"]);
     desk.run("info pack/README!/a").exits(2).complains(&["is no archive"]);
-    desk.run("check d.tar!/x d.tar!/y").exits(2).complains(&["d.tar!/x: ", "d.tar!/y: "]);
+    desk.run("check d.tar!/x d.tar!/y").exits(2).prints(&["d.tar!/x: ", "d.tar!/y: "]);
     desk.run("check pack/lib/a.xclbin pack/lib/a.xclbin!/x").exits(2).complains(&["no archive"]);
 }
 
@@ -80,10 +80,8 @@ fn archives_in_a_folder_are_counted_and_opened_on_request() {
     needs!(Programs("xz zip zstd"));
     let desk = packed();
     desk.write("object.xo", fs::read(desk.path("d.zip")).unwrap());
-    desk.run("check . --exclude npu.bin")
-        .exits(0)
-        .prints(&["10 archives not opened", "--archives"]);
-    desk.run("check . d.tar --exclude npu.bin").exits(0).prints(&["9 archives not opened"]);
+    desk.run("scan .").exits(0).complains(&["10 archives not opened", "--archives"]);
+    desk.run("scan . d.tar").exits(0).complains(&["9 archives not opened"]);
     let all = desk.json("scan . --archives");
     assert_eq!(
         (column(&all["binaries"], "path").len(), column(&all["warnings"], "path").len()),
@@ -136,7 +134,7 @@ fn a_damaged_member_is_named_and_hides_no_other() {
     desk.run("check d.tar.gz")
         .exits(1)
         .prints(&["good.xclbin", "2 files damaged"])
-        .complains(&["d.tar.gz!/cut.xclbin: truncated", "LFS"]);
+        .prints(&["d.tar.gz!/cut.xclbin: truncated", "LFS"]);
 }
 
 #[test]
@@ -187,7 +185,7 @@ fn an_inner_archive_that_cannot_be_read_is_named_and_can_be_left_out() {
         desk.run("check d.tgz")
             .exits(1)
             .prints(&["a.xclbin"])
-            .complains(&[&format!("d.tgz!/docs.zip: {cause}")]);
+            .prints(&[&format!("d.tgz!/docs.zip: {cause}")]);
         desk.run("check d.tgz --exclude docs.zip").exits(0);
         desk.run("check d.tgz!/a.xclbin").exits(0);
     }
@@ -205,7 +203,7 @@ fn a_link_in_an_archive_can_be_named_and_one_that_leads_nowhere_is_a_problem() {
     for name in ["a.xclbin", "current", "current/a.xclbin", "self/self/a.xclbin"] {
         desk.run(&format!("check d.tgz!/{name}")).exits(0);
     }
-    desk.run("check d.tgz").exits(1).complains(&[
+    desk.run("check d.tgz").exits(1).prints(&[
         "d.tgz!/loop.xclbin: a link to loop.xclbin, which is not in the archive",
         "d.tgz!/out.xclbin: a link to ../outside.xclbin",
     ]);

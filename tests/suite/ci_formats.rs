@@ -31,9 +31,9 @@ fn github_gets_one_annotation_a_line() {
         ran.out.lines().map(|line| line[2..].split_once("::").unwrap().0).collect();
     let file = "bins/a%2Cb%3Ac%250A<&\"]]>\\n%3A%3Aerror%3A%3Ax\u{ffff}";
     let expected = [
-        format!("error file={file},title=xclmatch%3A incompatible"),
-        "error file=bins/empty.xclbin,title=xclmatch%3A unreadable".into(),
-        "warning title=xclmatch%3A warning".into(),
+        format!("error file={file},title=xclmatch%3A fits-nothing"),
+        "error file=bins/d.zip,title=xclmatch%3A damaged-file".into(),
+        "error file=bins/empty.xclbin,title=xclmatch%3A damaged-file".into(),
     ];
     assert_eq!((heads, ran.err.as_str()), (expected.iter().map(String::as_str).collect(), ""));
     ran.prints(&["x_%250A<b>\\u{1}\\n::stop", "%0Afix: link it"]);
@@ -57,7 +57,7 @@ fn junit_is_well_formed_and_counts_its_cases() {
             .to_owned()
     };
     let counts = "concat(//@tests, count(//testcase), //@failures, count(//failure))";
-    assert_eq!(query("bins", 1, counts), "3322");
+    assert_eq!(query("bins", 1, counts), "4433");
     assert_eq!(query("bins/good", 0, counts), "1100");
     assert_eq!(query("bins --shell nothing", 2, counts), "1111");
     assert_eq!(query("bins/good --every-device --shell npu1", 1, counts), "2222");

@@ -137,7 +137,7 @@ fn run_names_the_instructions_and_the_folder_or_says_why_not() {
 
     desk.write("b/insts.txt", in_hex(&stream(4, &[8])));
     desk.run("run b -- echo {insts}").exits(1).complains(&["not plain", "insts.bin", "insts.txt"]);
-    desk.run("check b").exits(0).complains(&["not plain"]);
+    desk.run("check b").exits(1).prints(&["not plain"]);
     desk.run("run b --exclude insts.* -- echo {insts}")
         .exits(1)
         .complains(&["no instruction stream"]);
@@ -183,7 +183,7 @@ fn a_model_must_have_the_dpus_fingerprint() {
     needs!(Programs("zip"));
     let desk = dpu_app();
     let check = |more: &str| desk.run(&format!("check app --shell kv260 {more}"));
-    check("").exits(0).complains(&["1 model was not checked", "--dpu", "arch.json"]);
+    check("").exits(1).prints(&["1 model not checked", "--dpu", "arch.json"]);
     let both = ["0x101000016010406", "0x101000016010407", "compile it again"];
     check("--dpu 0x101000016010407").exits(1).prints(&both);
     assert_eq!(check("--dpu 0x101000016010406").exits(0).err, "");
@@ -201,9 +201,9 @@ fn a_model_must_have_the_dpus_fingerprint() {
     desk.write("app/arch.json", r#"{"target": "DPUCZDX8G_ISA1_B4096"}"#);
     check("").exits(1).prints(&["B3136", "B4096"]);
     desk.write("app/arch.json", r#"{"target": "DPUCZDX8G_ISA1_B3136"}"#);
-    check("").exits(0).complains(&["not checked"]);
+    check("").exits(1).prints(&["not checked"]);
     desk.write("app/arch.json", "{}");
-    check("").exits(0).complains(&["app/arch.json", "not checked"]);
+    check("").exits(1).prints(&["not checked"]).complains(&["app/arch.json"]);
     check("--dpu app/arch.json").exits(2).complains(&["no DPU's fingerprint"]);
 }
 

@@ -1,7 +1,8 @@
 //! Edge boards: the chip, the board, and the firmware that is loaded.
 
-use std::fs;
+use std::fs::{self, File, FileTimes};
 use std::os::unix::fs::symlink;
+use std::time::{Duration, SystemTime};
 
 use kit::shells::U50;
 use kit::{Shell, Xclbin, kind, needs};
@@ -9,7 +10,7 @@ use kit::{Shell, Xclbin, kind, needs};
 use crate::kria::{APPS, KV260, Kria, TREE, metadata_only};
 use crate::support::{Desk, column, run, verdicts};
 
-const ZCU102: Shell = Shell::timestamped("xilinx_zcu102_base_202310_1", "xczu9eg", 0);
+pub const ZCU102: Shell = Shell::timestamped("xilinx_zcu102_base_202310_1", "xczu9eg", 0);
 const UNKNOWN: [&str; 1] = ["unknown platform-name"];
 
 fn app(name: &str) -> Xclbin {
@@ -17,15 +18,22 @@ fn app(name: &str) -> Xclbin {
 }
 
 /// Returns a running board with this `compatible` in its device tree.
-fn board(compatible: &str, platform: &str) -> Desk {
+pub fn board(compatible: &str, platform: &str) -> Desk {
     let desk = Desk::new();
     desk.host.edge_board(platform, "");
     desk.write(format!("{TREE}/compatible"), compatible.replace(' ', "\0"));
     desk
 }
 
-fn flat(shell: &Shell) -> Xclbin {
+pub fn flat(shell: &Shell) -> Xclbin {
     Xclbin { mode: 0, ..Xclbin::new(shell, &["k"]) }
+}
+
+/// Sets the times of an attribute of the FPGA manager, as opening it for writing does.
+pub fn write_to_the_manager(desk: &Desk, attribute: &str, when: SystemTime) {
+    let path = desk.write(format!("sys/class/fpga_manager/fpga0/{attribute}"), "");
+    let times = FileTimes::new().set_accessed(when - Duration::from_secs(600)).set_modified(when);
+    File::open(path).unwrap().set_times(times).unwrap();
 }
 
 /// Returns a KV260 with two apps in a folder that dfx-mgr does not know, and none loaded.
@@ -177,7 +185,6 @@ fn a_flat_binary_fits_only_where_xrt_will_program_it() {
     assert!(!desk.run("scan one.xclbin").prints(&["BOOT.BIN"]).out.contains("xmutil"));
 
     let fits = ["compatible platform-name"];
-    assert_eq!(desk.judge(&binary.clone().with(kind::OVERLAY, "overlay")), fits);
     let partial = Xclbin::new(&ZCU102, &["k"]);
     assert_eq!(desk.judge(&partial), fits);
     fs::create_dir(desk.path("sys/class/drm/renderD128/device/of_node")).unwrap();
@@ -186,6 +193,7 @@ fn a_flat_binary_fits_only_where_xrt_will_program_it() {
     assert_eq!(desk.judge(&partial), fits);
 
     desk.write("xrt.ini", "[Runtime]\nenable_flat = true\n");
+    desk.write("sys/class/drm/renderD128/device/xclbinid", "");
     assert_eq!(desk.judge(&binary), fits);
     assert_eq!(desk.judge(&binary.without(kind::BITSTREAM)), UNKNOWN);
     assert_eq!(desk.judge(&flat(&Shell { platform: "xilinx_zcu102_other_1", ..ZCU102 })), UNKNOWN);
@@ -220,6 +228,9 @@ fn a_flat_binary_fits_where_the_boot_image_holds_its_bitstream() {
         let firmware = desk.write(format!("{TREE}/fpga-full/firmware-name"), "later.bit.bin");
         assert_eq!(desk.judge(&with(&data)), UNKNOWN, "an overlay has replaced the logic");
         fs::remove_file(firmware).unwrap();
+        write_to_the_manager(&desk, "firmware", SystemTime::now());
+        assert_eq!(desk.judge(&with(&data)), ["unknown firmware"], "PYNQ has replaced the logic");
+        fs::remove_dir_all(desk.path("sys/class/fpga_manager")).unwrap();
         let statistics = desk.write("proc/stat", "btime 1\n");
         assert_eq!(desk.judge(&with(&data)), UNKNOWN, "it was written after the boot");
         fs::remove_file(statistics).unwrap();

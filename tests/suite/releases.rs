@@ -28,7 +28,7 @@ fn each_device_needs_each_kernel() {
     Xclbin::new(&U50, &["a", "b"]).write(desk.path("bins/u50.xclbin"));
     Xclbin::new(&U55C, &["a"]).write(desk.path("bins/u55c.xclbin"));
     let check = format!("check bins {} -k a -k b", shells());
-    desk.run(&format!("{check} --every-device")).exits(0);
+    desk.run(&check).exits(0);
 
     let check = format!("{check} --require-all");
     let gap = format!("{} has no binary for kernel b", U55C.name);
@@ -74,6 +74,7 @@ fn each_device_needs_each_design() {
     let desk = Desk::new();
     for (path, hw_gen, design) in [("gemm/npu1", 3, 1), ("gemm/npu2", 4, 1), ("conv/npu2", 4, 2)] {
         mlir_aie(hw_gen, design).write(desk.path(format!("builds/{path}/final.xclbin")));
+        desk.write(format!("builds/{path}/insts.bin"), stream(hw_gen as u8, &[1]));
     }
     let check = "check builds --shell phoenix --shell strix --require-all --design gemm";
     desk.run(check).exits(0);

@@ -85,7 +85,7 @@ fn builds_that_differ_in_their_arguments_are_refused_until_a_signature_is_given(
         assert_says(&error.to_string(), &both);
         assert_eq!(run(desk.command("find bins -k").arg(usual)).exits(0).out, "bins/a\n");
         desk.run("find -k vadd bins --device u200").exits(0).prints(&["bins/b"]);
-        desk.run("check bins").complains(&["bins/b: argument"]);
+        desk.run("check bins").exits(1).prints(&["bins/b: argument", "(different-arguments)"]);
     }
 }
 

@@ -31,7 +31,7 @@ static BOARDS: [Board; 16] = [
     board("vck5000-es1", Some("xcvc1902"), &[]),
     board("v70", None, &[0x5094, 0x5095]),
     board("v70pq2", None, &[0x50b0, 0x50b1]),
-    board("v80", None, &[0x50b4, 0x50b5]),
+    board("v80", None, &[0x50b4, 0x50b5, 0x50c1, 0x50c2]),
 ];
 
 impl Board {

@@ -115,6 +115,10 @@ pub struct Description {
     /// The die that its `.bit` header names.
     #[serde(skip)]
     pub bitstream_part: Option<String>,
+    /// A hash of the start of its bitstream, which has the second at which that was written. It tells
+    /// builds apart within one run, and is 0 without a bitstream.
+    #[serde(skip)]
+    pub image_digest: u64,
     /// The section with its logic or code, or else its largest, relative to the start of the binary.
     #[serde(skip)]
     pub image: Range<u64>,

@@ -1,5 +1,6 @@
 //! The first bytes of what would be loaded: a `.bit` header, an AFI id or an ELF header.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use zerocopy::FromBytes;
@@ -30,6 +31,7 @@ pub(crate) fn read(container: &Container, binary: &mut Description) -> Result<()
         return Ok(());
     }
     let head = container.peek(section, 0, HEAD)?;
+    binary.image_digest = foldhash::quality::FixedState::default().hash_one(&*head);
     if section.size <= LONGEST_AFI {
         binary.afi = afi(&head);
     }

@@ -34,6 +34,10 @@ macro_rules! spelled_enum {
         }
 
         impl $name {
+            /// Every value, in the order of their declaration.
+            #[allow(dead_code)]
+            $vis const ALL: &[Self] = &[$(Self::$variant),*];
+
             /// The spelling that the JSON output uses.
             $vis fn as_str(self) -> &'static str {
                 match self {

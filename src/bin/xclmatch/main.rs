@@ -3,6 +3,7 @@
 mod cli;
 mod diff;
 mod doctor;
+mod finding;
 mod fleet;
 mod gate;
 mod job;

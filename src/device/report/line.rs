@@ -34,7 +34,9 @@ pub(super) fn classify(line: &str, is_between_rules: bool) -> Result<Line, Strin
     let is_counter = |marks: &str| before.chars().all(|c| c.is_ascii_digit() || marks.contains(c));
     let may_be_title = |cells: &str| is_between_rules && !has_instance && !cells.contains('|');
     match cells {
-        _ if before == "Card" => Ok(Line::Title(Entry::new(address, ""))),
+        _ if before == "Card" || before.starts_with("Validate Device") => {
+            Ok(Line::Title(Entry::new(address, "")))
+        }
         Some(cells) if before.is_empty() && !may_be_title(&cells) => table_row(address, &cells),
         Some(cells) if is_counter("/") => Ok(Line::Title(Entry::new(address, cells.trim()))),
         None if is_counter("*[] ") && (has_instance || before.ends_with(']')) => {
@@ -73,6 +75,10 @@ fn table_row(address: PciAddress, cells: &str) -> Result<Line, String> {
         if first.starts_with("NPU ") { first } else { first.split(' ').next().unwrap_or_default() };
     if name.is_empty() {
         return Err(format!("the row of {address} names no shell; {WRAPPED}"));
+    }
+    if name == "NOTE:" {
+        // A card that is not ready may have no name, and then the note stands in its place.
+        return Ok(Line::Row(Entry { is_ready: false, ..Entry::new(address, "") }, true));
     }
     let rest = cells.split_once(name).map_or("", |(_, rest)| rest).to_lowercase();
     let words: Vec<&str> =

@@ -2,6 +2,7 @@
 
 pub(super) mod json;
 mod line;
+mod query;
 pub(super) mod text;
 
 use std::collections::BTreeSet;

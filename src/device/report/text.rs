@@ -19,6 +19,8 @@ struct Parser {
     follows_open_row: bool,
     has_heading: bool,
     has_columns: bool,
+    /// Whether the table ends with the device's id, as that of XRT 2.12 does.
+    lacks_ready_column: bool,
     says_empty: bool,
     /// How many cards the report says that it lists, and how many of them are usable.
     announced: Option<(usize, usize)>,
@@ -44,6 +46,11 @@ pub(crate) fn parse(text: &str, catalog: &Catalog) -> Result<Option<Saved>, Stri
         above = Some(line);
     }
     parser.end_part()?;
+    if parser.entries.is_empty()
+        && let Some(devices) = super::query::cards(text, catalog)?
+    {
+        return Ok(Some(Saved { host: None, devices }));
+    }
     parser.check_nothing_is_lost()?;
     let devices = super::devices(&parser.entries, parser.xrt_release.as_deref(), catalog)?;
     Ok((parser.has_heading || !devices.is_empty()).then_some(Saved { host: None, devices }))
@@ -58,7 +65,7 @@ impl Parser {
             self.end_part()?;
         }
         match line {
-            Line::Row(entry, says_if_ready) => self.row(entry, says_if_ready),
+            Line::Row(entry, says_if_ready) => self.row(entry, says_if_ready, text),
             Line::Title(entry) => {
                 self.part = Some(entry);
                 Ok(())
@@ -80,11 +87,13 @@ impl Parser {
         }
     }
 
-    fn row(&mut self, entry: Entry, says_if_ready: bool) -> Result<(), String> {
+    fn row(&mut self, entry: Entry, says_if_ready: bool, text: &str) -> Result<(), String> {
         let address = entry.address;
         if !says_if_ready && entry.npu().is_none() {
-            // Only the lists of XRT 2.11 and 2.12 have no column for it, and no columns at all.
-            if self.has_columns {
+            // Only the lists of XRT 2.11 and 2.12 have no column for it.
+            let is_whole =
+                self.lacks_ready_column && text.trim_end_matches([' ', '|', '"']).ends_with(')');
+            if self.has_columns && !is_whole {
                 return Err(format!("{address}: {WRAPPED}"));
             }
             self.follows_open_row = true;
@@ -106,7 +115,13 @@ impl Parser {
             }
             self.has_heading = true;
         }
-        self.has_columns |= lower.starts_with("bdf");
+        if lower.starts_with("bdf") {
+            self.has_columns = true;
+            self.lacks_ready_column = lower.ends_with("device id");
+        } else if self.entries.is_empty() && !lower.starts_with('-') {
+            // The titles of the columns go on in this line.
+            self.lacks_ready_column = false;
+        }
         self.says_empty |= lower.starts_with("0 devices found");
         if let Some((_, counts)) = lower.split_once("found total") {
             let mut numbers = counts.split(' ').filter_map(|word| word.parse().ok());

@@ -91,6 +91,13 @@ fn irregular_tree(pair: &Pair, findings: &mut Findings) {
 /// Returns true if the card has only the base that this binary's shell partition goes on.
 fn awaits_this_partition(pair: &Pair) -> bool {
     let needed = || pair.catalog.base_of(shell_of(pair.binary, pair.catalog)?);
+    // Of a base that the catalog lacks, all that is known is that it is no other shell's base.
+    if pair.device.state == State::BaseShellOnly && pair.device.has_unknown_bare_base(pair.catalog)
+    {
+        return needed().is_none()
+            && !pair.binary.interface_uuids.is_empty()
+            && closeness::same_board(pair.binary, pair.device);
+    }
     let is_here =
         |base: &Shell| pair.device.bare_base(pair.catalog).is_some_and(|own| own.name == base.name);
     pair.device.state == State::BaseShellOnly && needed().is_some_and(is_here)

@@ -4,7 +4,7 @@
 //! UUID, and using a binary over other logic touches hardware that is not there. So a fit is proven
 //! only by a sign of where the running logic came from, and a loaded UUID is never such a sign.
 
-use xclbin::Soc;
+use xclbin::{BitstreamFlaw, Soc};
 
 use super::{Pair, alveo};
 use crate::binary::app;
@@ -17,7 +17,8 @@ use crate::text;
 
 pub(super) fn board(pair: &Pair, findings: &mut Findings) {
     chip(pair, findings);
-    if findings.is_refused() || is_of_the_loaded_app(pair, findings) {
+    let is_replaced = pair.device.logic_replaced && !pair.device.is_bare_board();
+    if findings.is_refused() || (!is_replaced && is_of_the_loaded_app(pair, findings)) {
         return;
     }
     carrier(pair, findings);
@@ -27,11 +28,21 @@ pub(super) fn board(pair: &Pair, findings: &mut Findings) {
     if pair.device.is_bare_board() {
         return platform_alone(pair, findings);
     }
-    if is_programmed_by_xrt(pair, findings) || is_in_the_boot_image(pair, findings) {
+    let programming = programming_by_xrt(pair);
+    if let Some(Ok(how)) = programming {
+        let message = || format!("built for {}, and XRT programs it, {how}", pair.binary.platform);
+        return findings.prove(Rule::PlatformName, message);
+    }
+    if !is_replaced && is_in_the_boot_image(pair, findings) {
         return;
     }
     match pair.device.app_with(pair.binary.uuid) {
         Some(app) if app.loaded == Some(false) => findings.await_app(|| switch_to(pair, app)),
+        _ if programming.is_some() => findings.doubt(Rule::Bitstream, || {
+            let (cause, fix) = programming.and_then(Result::err).unwrap_or_default();
+            (format!("XRT would report success and program nothing, since {cause}"), fix.into())
+        }),
+        app if is_replaced => findings.doubt(Rule::Firmware, || replaced_logic(pair, app)),
         Some(app) => findings.doubt(Rule::Firmware, || shared_firmware_name(app)),
         None if lacks_its_firmware(pair) => {
             findings.object(Rule::Firmware, Verdict::Blocked, || load_its_firmware(pair));
@@ -113,26 +124,58 @@ fn is_of_the_loaded_app(pair: &Pair, findings: &mut Findings) -> bool {
     false
 }
 
-fn is_programmed_by_xrt(pair: &Pair, findings: &mut Findings) -> bool {
+/// Returns how XRT programs the binary. For one that it seems to program and does not, it returns the
+/// cause and the fix.
+fn programming_by_xrt(pair: &Pair) -> Option<Result<&'static str, (&'static str, &'static str)>> {
     let binary = pair.binary;
     let device = pair.device;
     // A partial bitstream needs its very platform. A whole one needs only its board.
     let is_for_board = || boards(pair).is_some_and(|(own, board)| board.includes(own));
     let takes_whole = || pair.same_name().unwrap_or_else(is_for_board);
-    let how = if !binary.has_image {
-        return false;
-    } else if !binary.flaws.is_flat && !device.ignores_partial && pair.same_name() == Some(true) {
-        "as a partial binary of the board's platform"
-    } else if binary.has_overlay && takes_whole() {
-        "with the device tree overlay that it holds"
-    } else if binary.flaws.is_flat && device.programs_flat && takes_whole() {
-        "since xrt.ini sets `enable_flat`"
-    } else {
-        return false;
+    if !binary.has_image {
+        return None;
+    }
+    if !binary.flaws.is_flat && !device.ignores_partial && pair.same_name() == Some(true) {
+        // The static part that it goes into is gone with the rest of the logic.
+        return (!device.logic_replaced)
+            .then_some(Ok("as a partial binary of the board's platform"));
+    }
+    if binary.has_overlay && takes_whole() {
+        if !device.programs_overlays {
+            return Some(Err((
+                "it has an overlay, which takes root and an XRT that is linked with libdfx",
+                "run it as root under such an XRT, or install its bitstream and overlay as an app",
+            )));
+        }
+        return Some(Ok("with the device tree overlay that it holds"));
+    }
+    if !(binary.flaws.is_flat && device.programs_flat && takes_whole()) {
+        return None;
+    }
+    if binary.flaws.bitstream == Some(BitstreamFlaw::Missing) {
+        return Some(Err((
+            "`enable_flat` programs only a BITSTREAM, and it has none",
+            "boot the image that was packaged with it, and use --force",
+        )));
+    }
+    if device.holds(binary.uuid) && !device.forces_programming {
+        return Some(Err((
+            "zocl holds its UUID already, as it does after one run without `enable_flat`",
+            "also set `force_program_xclbin = true` under [Runtime] in xrt.ini",
+        )));
+    }
+    Some(Ok("since xrt.ini sets `enable_flat`"))
+}
+
+fn replaced_logic(pair: &Pair, app: Option<&InstalledApp>) -> MessageAndFix {
+    let restore = match app {
+        Some(app) => edge::how_to_load(pair.device, &app.name),
+        None => "boot the board again".into(),
     };
-    let message = || format!("built for {}, and XRT programs it, {how}", binary.platform);
-    findings.prove(Rule::PlatformName, message);
-    true
+    (
+        "PYNQ or fpgautil has replaced the board's logic, and nothing shows with what".into(),
+        format!("{restore}; if it was this binary's logic that they loaded, use --force"),
+    )
 }
 
 fn is_in_the_boot_image(pair: &Pair, findings: &mut Findings) -> bool {

@@ -5,6 +5,7 @@ use xclbin::{BitstreamFlaw, Board, Soc};
 
 use super::Pair;
 use crate::binary::Binary;
+use crate::device::AZURES_INTERFACE;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
 
@@ -55,6 +56,10 @@ fn bit_file(flaw: BitstreamFlaw, findings: &mut Findings) {
 pub(super) fn programmed(pair: &Pair, findings: &mut Findings) {
     let binary = pair.binary;
     let device = pair.device;
+    // A report does not say where its card is. Only Azure still offers this shell.
+    if device.on_azure.unwrap_or_else(|| device.has_azures_shell()) {
+        return attested(pair, findings);
+    }
     whole(binary, device.board.as_deref(), findings);
     chip(pair, findings);
     let is_flat_shell = || device.name.normalised().contains("flat");
@@ -66,6 +71,33 @@ pub(super) fn programmed(pair: &Pair, findings: &mut Findings) {
             )
         });
     }
+}
+
+/// Returns true for a binary of Azure's shell that has no bitstream, as an attested one has none.
+pub(super) fn may_be_attested(binary: &Binary) -> bool {
+    !binary.has_image && binary.interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE)
+}
+
+/// Azure keeps the bitstream when it attests a binary, and refuses any that still has one.
+fn attested(pair: &Pair, findings: &mut Findings) {
+    if !pair.binary.has_image || findings.is_refused() {
+        return;
+    }
+    let fix = "have Azure attest it, and use the copy that comes back";
+    if pair.device.on_azure.is_some() {
+        return findings.refuse(Rule::Bitstream, || {
+            ("it is a raw build, and Azure loads only an attested copy".into(), fix.into())
+        });
+    }
+    whole(pair.binary, pair.device.board.as_deref(), findings);
+    chip(pair, findings);
+    findings.doubt(Rule::Bitstream, || {
+        (
+            "it is a raw build, and this is the shell of Azure, which loads only an attested copy"
+                .into(),
+            format!("{fix}; for a card of your own, save `xclmatch devices --json` on its host"),
+        )
+    });
 }
 
 /// Nothing in XRT reads the part in a `.bit` header. A card that names none has its board's.

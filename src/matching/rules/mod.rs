@@ -53,7 +53,7 @@ pub(super) fn apply(pair: &Pair, findings: &mut Findings) {
         &[kind::family],
         &[|pair, findings| file::loadable(pair.binary, pair.device.family, findings)],
         by_family,
-        &[state::usable, state::allowed],
+        &[state::usable, state::host_memory, state::allowed],
     ];
     for checks in stages {
         if findings.is_refused() {
@@ -70,15 +70,18 @@ pub(super) fn apply_alone(binary: &Binary, findings: &mut Findings) {
     file::format(binary, findings);
     if !findings.is_refused() {
         file::loadable(binary, binary.family, findings);
-        if binary.family == Family::Alveo && binary.target == Target::Hw {
+        if binary.family == Family::Alveo
+            && binary.target == Target::Hw
+            && !image::may_be_attested(binary)
+        {
             image::whole(binary, None, findings);
         }
     }
 }
 
 /// Nothing is built for a base partition itself, so the fix names a shell that goes on it.
-fn link_for_a_shell_on(base: &Shell, catalog: &Catalog) -> String {
-    let shells = catalog.shells_on(base);
+fn link_for_a_shell_on(base: Option<&Shell>, catalog: &Catalog) -> String {
+    let shells = base.map(|base| catalog.shells_on(base)).unwrap_or_default();
     match shells.iter().find_map(|shell| Some((shell.platform.as_ref()?, &shell.name))) {
         Some((platform, shell)) => format!(
             "link it with `v++ --platform {platform}`, and program {shell} onto the card's base \
@@ -129,7 +132,8 @@ impl Pair<'_> {
         if let Some(npu) = device.npu {
             return npu.how_to_compile();
         }
-        if let Some(base) = device.bare_base(self.catalog) {
+        let base = device.bare_base(self.catalog);
+        if base.is_some() || device.has_unknown_bare_base(self.catalog) {
             return link_for_a_shell_on(base, self.catalog);
         }
         let shell = device.shell(self.catalog);

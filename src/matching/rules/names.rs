@@ -13,10 +13,9 @@ pub(super) fn aws(pair: &Pair, findings: &mut Findings) {
     match own.zip(pair.device.board.as_deref().filter(aws_board)) {
         Some((own, card)) if own.eq_ignore_ascii_case(card) => {
             if pair.binary.platform.is_aws_f2() {
-    f2_shell_version(pair, findings);
-} else {
-    findings.prove(Rule::PlatformName, || format!("{}: the same board", pair.names()));
-}
+                return f2_shell_version(pair, findings);
+            }
+            findings.prove(Rule::PlatformName, || format!("{}: the same board", pair.names()));
         }
         Some(_) => findings.refuse(Rule::PlatformName, || {
             (format!("{}: the board differs", pair.names()), pair.rebuild())
@@ -51,13 +50,34 @@ fn f2_shell_version(pair: &Pair, findings: &mut Findings) {
     });
 }
 
+/// For some platforms, `emconfigutil` writes the name of their design in Vivado, such as
+/// `xilinx.com:xd:vck5000:1.0`, in place of their own. Returns the words of such a name.
+fn hardware_design(name: &PlatformName) -> Option<Vec<String>> {
+    let name = name.normalised();
+    let (_, design) = name.split_once("_xd_")?;
+    Some(design.split('_').map(str::to_owned).collect())
+}
+
 pub(super) fn emulated(pair: &Pair, findings: &mut Findings) {
     let verdict = match pair.same_name() {
         Some(true) => {
             let message = || format!("built for {}, the emulated platform", pair.binary.platform);
             return findings.prove(Rule::PlatformName, message);
         }
-        Some(false) => Verdict::Incompatible,
+        Some(false) => match hardware_design(&pair.device.name) {
+            None => Verdict::Incompatible,
+            Some(design)
+                if pair
+                    .binary
+                    .platform
+                    .board()
+                    .is_some_and(|own| design.contains(&own.to_lowercase())) =>
+            {
+                let message = || format!("{}: the same board", pair.names());
+                return findings.prove(Rule::PlatformName, message);
+            }
+            Some(_) => Verdict::Unknown,
+        },
         None => Verdict::Unknown,
     };
     findings.object(Rule::PlatformName, verdict, || {

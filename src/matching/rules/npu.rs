@@ -24,7 +24,11 @@ pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
         (Some(width), Some(columns)) => findings.refuse(Rule::NpuColumns, || {
             (
                 format!("it needs {width} columns, and the NPU has {columns}"),
-                format!("compile it for at most {columns} columns"),
+                // Some drivers offer only 4 of the 5 columns of npu1.
+                format!(
+                    "compile it for at most {} columns",
+                    if columns == 5 { 4 } else { columns }
+                ),
             )
         }),
         (None, _) => findings.doubt(Rule::NpuColumns, || {

@@ -45,3 +45,27 @@ pub(super) fn allowed(pair: &Pair, findings: &mut Findings) {
         });
     }
 }
+
+/// The download succeeds without host memory, and then the first buffer in it fails.
+pub(super) fn host_memory(pair: &Pair, findings: &mut Findings) {
+    if pair.device.host_memory != Some(0) {
+        return;
+    }
+    for kernel in pair.binary.real_kernels() {
+        let mut wires = kernel.layout.iter().flat_map(|unit| &unit.connections);
+        let Some(wire) = wires.find(|wire| wire.memory.starts_with("HOST")) else { continue };
+        return findings.object(Rule::HostMemory, Verdict::Blocked, || {
+            let address = pair.device.address.map_or("ADDRESS".into(), |own| own.to_string());
+            (
+                format!(
+                    "argument {} of {} is wired to {}, and the card has no host memory",
+                    wire.argument, kernel.name, wire.memory
+                ),
+                format!(
+                    "run `sudo xrt-smi configure --host-mem --device {address} --size 1G enable` \
+                     (formerly `xbutil`), with as much as the buffers take"
+                ),
+            )
+        });
+    }
+}

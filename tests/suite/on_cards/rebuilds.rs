@@ -7,7 +7,7 @@ use kit::shells::{U50, U55C};
 use kit::{VirtualHost, Xclbin, needs};
 
 use super::{await_waiters, equal_cards, job, start};
-use crate::support::{assert_says, run};
+use crate::support::{assert_says, on_cards, run};
 
 fn rebuilt() -> Xclbin {
     Xclbin { built: 1_800_000_000, ..Xclbin::new(&U50, &["vadd"]) }
@@ -101,4 +101,24 @@ fn after_a_rebuild_during_the_download_the_command_reads_what_the_card_holds() {
     rebuilt().write(host.path("next"));
     host.steer(&cards[0], "on-download", "cp next bins/a");
     run(&mut job(&host, "", "cmp {xclbin} before")).exits(0).complains(&["changed during"]);
+}
+
+#[test]
+fn a_second_build_with_the_same_uuid_is_not_called_loaded() {
+    needs!(VirtualCards);
+    let host = VirtualHost::with(&[("0000:3b:00.1", U50)]);
+    let first = Xclbin { uuid: Some(7), ..Xclbin::new(&U50, &["vadd"]) };
+    first.write(host.path("first/a.xclbin"));
+    run(&mut on_cards(&host, "load first")).exits(0);
+    run(&mut on_cards(&host, "load first")).exits(0).prints(&["already_loaded"]);
+
+    // The card's own units show that it holds another build.
+    Xclbin { uuid: Some(7), ..Xclbin::new(&U50, &["vmul"]) }.write(host.path("second/b.xclbin"));
+    let load = run(&mut on_cards(&host, "load second")).prints(&["failed", "the unit vadd:vadd_1"]);
+    assert_ne!(load.code, Some(0));
+
+    Xclbin { built: first.built + 1, mhz: 250, ..first }.write(host.path("first/newer.xclbin"));
+    let job = run(&mut on_cards(&host, "run -k vadd first -- echo ran")).complains(&["same UUID"]);
+    assert!(job.code != Some(0) && job.out.is_empty(), "{job:?}");
+    assert_eq!(host.downloads().len(), 1);
 }

@@ -172,7 +172,10 @@ impl Card {
         };
         if errno == 0 {
             design::remember(self, image);
-            self.set("kds_custat_raw", &units(image));
+            // A download that is skipped leaves the units of the build that the card holds.
+            if outcome != "kept" || !self.folder().join("kds_custat_raw").exists() {
+                self.set("kds_custat_raw", &units(image));
+            }
             self.describe_registers(image);
         }
         if outcome == "loaded" {

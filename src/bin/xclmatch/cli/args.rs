@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use xclmatch::config::FindingName;
 use xclmatch::load::TIMEOUT;
 use xclmatch::scan::Search;
 use xclmatch::{Config, Error, Inventory, Request};
@@ -37,7 +39,7 @@ pub(super) struct Walking {
     /// Leave out the files and folders that match, such as '_x*'. Repeatable
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
-    /// Also open the archives met in folders
+    /// Also open the archives met in folders, as `check` and `diff` always do
     #[arg(long)]
     archives: bool,
 }
@@ -60,6 +62,26 @@ pub(super) struct Listed {
     /// The DPU that Vitis AI models must fit: an arch.json, saved output of `xdputil query`, or the fingerprint
     #[arg(long, value_name = "FILE|FINGERPRINT")]
     pub dpu: Option<PathBuf>,
+}
+
+/// Which findings a release may have.
+#[derive(clap::Args)]
+pub(super) struct Allowing {
+    /// Accept the findings of this name, where they are intended. Repeatable
+    #[arg(long, value_name = "NAME", value_parser = finding_name())]
+    allow: Vec<FindingName>,
+}
+
+impl Allowing {
+    /// Returns the names that the flag and the config give.
+    pub(super) fn names(&self, config: &Config) -> Vec<FindingName> {
+        [&self.allow, config.allowed_findings()].concat()
+    }
+}
+
+fn finding_name() -> impl TypedValueParser<Value = FindingName> {
+    let names = PossibleValuesParser::new(FindingName::ALL.iter().map(|name| name.as_str()));
+    names.try_map(|name| serde_json::from_value(name.into()))
 }
 
 /// Which of this host's devices.

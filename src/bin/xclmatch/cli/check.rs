@@ -1,19 +1,21 @@
 //! `xclmatch check`
 
+use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
+use std::path::PathBuf;
 
-use xclmatch::companion::Companion;
 use xclmatch::matching::Survey;
-use xclmatch::plan::{self, Demand, Drift};
-use xclmatch::{Binary, Error, text};
+use xclmatch::plan::{self, Demand};
+use xclmatch::{Binary, Error};
 
 use super::Status;
-use super::args::{Devices, Listed};
+use super::args::{Allowing, Devices, Listed};
 use super::context::{Context, Listing};
-use super::json::report::{Report, Requirement};
+use super::json::report::{Findings, Report, Requirement};
+use super::render;
 use super::render::ci::{self, Case};
-use super::render::screen::{Screen, Tone};
-use super::render::{self, binaries};
+use super::render::screen::{self, Screen};
+use crate::finding::Finding;
 use crate::gate::{Gate, GateInputs};
 
 #[derive(clap::Args)]
@@ -22,12 +24,11 @@ pub(super) struct Args {
     listed: Listed,
     #[command(flatten)]
     devices: Devices,
-    /// Also fail unless every device has a compatible binary
-    #[arg(long)]
+    /// Also fail unless every device has a compatible binary, and one for each --kernel and --design
+    #[arg(long, visible_alias = "require-all", overrides_with = "every_device")]
     every_device: bool,
-    /// Also fail unless every device has a compatible binary for each --kernel and each --design
-    #[arg(long)]
-    require_all: bool,
+    #[command(flatten)]
+    allowing: Allowing,
     /// Give the reasons for every distinct device, not only for the nearest
     #[arg(long)]
     why: bool,
@@ -49,7 +50,12 @@ enum Format {
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     // A CI system must find a report, also when the check could not start.
     check(args, context).inspect_err(|error| {
-        write_for_ci(args.format, &[ci::stopped(&error.to_string())], &[], context.screen);
+        write_for_ci(
+            args.format,
+            &[Case::of_check("error", &error.to_string())],
+            &[],
+            context.screen,
+        );
     })
 }
 
@@ -59,29 +65,34 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if args.ignore_state {
         inventory.ignore_states(context.config);
     }
+    let search = args.listed.binaries.search().archives(true);
     let Listing { mut scan, demand, missing, left_out, copies } =
-        context.list(&args.listed, &inventory)?;
+        context.list(search, &args.listed, &inventory)?;
+    let findings = Finding::of_scan(&scan);
     let binaries = ManuallyDrop::new(std::mem::take(&mut scan.binaries));
     let survey = Survey::new(&binaries, &inventory.devices, catalog);
-    let doubts = doubts(&survey, &scan.companions(&binaries), &left_out, &demand, args.require_all);
-    scan.warnings.extend(doubts);
+    let clashes: BTreeSet<Error> = binaries.iter().filter_map(Binary::uuid_clash).collect();
+    scan.warnings.retain(|warning| !clashes.contains(warning));
+    scan.warnings.extend(doubts(&survey, &left_out, &demand, args.every_device));
     let companions = scan.companions(&binaries);
 
     let mut needs = Vec::new();
-    if args.require_all {
+    if args.every_device {
         needs = plan::needs(&survey, &left_out, &demand, &args.listed.binaries.designs, catalog);
     }
     let gaps = plan::gaps(&needs, &survey);
     let unread = inventory.unread_files.as_slice();
-    let every_device = args.every_device || (args.require_all && needs.is_empty());
     let inputs = GateInputs {
-        damaged_files: scan.problems.len(),
+        findings,
         unread_inventories: unread.len(),
         missing,
-        every_device,
+        every_device: args.every_device,
         companions: &companions,
-        gaps: gaps.len(),
+        demand: &demand,
+        gaps: (!needs.is_empty()).then_some(&gaps),
         has_dpu: args.listed.dpu.is_some(),
+        allowed: &args.allowing.names(context.config),
+        catalog,
     };
     let gate = Gate::new(&survey, inputs);
 
@@ -90,8 +101,9 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
         let report = Report::of_binaries(&binaries, catalog).with_troubles(&scan);
         context.screen.json(&Report {
             passed: Some(gate.has_passed()),
-            unserved: every_device.then(unserved),
-            requirements: args.require_all.then(|| Requirement::list(&needs, &survey)),
+            findings: Some(Findings::OfRelease(&gate.findings)),
+            unserved: args.every_device.then(unserved),
+            requirements: args.every_device.then(|| Requirement::list(&needs, &survey)),
             ..report.with_companions(&companions).against(&binaries, &inventory, catalog)
         });
     } else if args.format == Format::Text {
@@ -99,69 +111,47 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
         if !needs.is_empty() {
             render::coverage::print(&needs, &gaps, &survey, context.screen);
         }
-        binaries::print_faults(&companions, context.screen);
+        render::gate::print_findings(&gate, context.screen);
         render::gate::print_outcome(&survey, &companions, &gate, context.screen);
-        if let Some(note) = scan.unopened() {
-            context.screen.paragraph(0, Tone::Doubt, note.message());
+        context.screen.flush();
+        context.warn(&scan.warnings);
+        if let Some(problem) = &scan.named_problem {
+            screen::error(&problem.to_string());
         }
     } else {
-        let problems = [scan.problems.as_slice(), unread].concat();
-        let warnings: Vec<_> = scan.warnings.iter().cloned().chain(scan.unopened()).collect();
-        let mut cases = ci::cases(&survey, &gate, &problems, catalog);
-        cases.extend(companions.iter().map(|companion| ci::of_companion(companion)));
-        cases.extend(ci::of_needs(&needs, &gaps));
-        write_for_ci(args.format, &cases, &warnings, context.screen);
+        let mut checked: Vec<PathBuf> = binaries.iter().map(|one| one.path.clone()).collect();
+        checked.extend(companions.iter().map(|companion| companion.path.clone()));
+        for need in needs.iter().filter(|need| need.served.iter().all(Result::is_ok)) {
+            checked.push(format!("{} {}", need.kind, need.name).into());
+        }
+        let warnings = [scan.warnings.clone(), ci::allowed(&gate)].concat();
+        write_for_ci(args.format, &ci::cases(&gate, checked, unread), &warnings, context.screen);
         if args.format == Format::Github && gate.has_passed() {
             render::gate::print_outcome(&survey, &companions, &gate, context.screen);
         }
-    }
-    context.screen.flush();
-    if args.format == Format::Text {
-        context.show_problems(&scan);
     }
     let has_bad_input = scan.named_problem.is_some() || !unread.is_empty();
     Ok(if has_bad_input { Status::BAD_INPUT } else { Status::of(gate.has_passed()) })
 }
 
-/// Returns a warning for each thing that a passing check does not vouch for.
-fn doubts(
-    survey: &Survey,
-    companions: &[&Companion],
-    left_out: &[Binary],
-    demand: &Demand,
-    requires_all: bool,
-) -> Vec<Error> {
-    let drifts = plan::drifts(survey.newest_per_kernel(), demand);
-    let mut doubts: Vec<Error> = drifts.iter().map(Drift::warning).collect();
-    // Under --require-all such a binary is the nearest miss of a gap, if it leaves one.
-    if !requires_all {
+/// Returns a warning for each thing that is odd, and that fails no host.
+fn doubts(survey: &Survey, left_out: &[Binary], demand: &Demand, every_device: bool) -> Vec<Error> {
+    let mut doubts = Vec::new();
+    for drift in plan::drifts(survey.newest_per_kernel(), demand) {
+        if !drift.breaks_a_release(demand) {
+            doubts.push(drift.warning());
+        }
+    }
+    // Under --every-device such a binary is the nearest miss of a gap, if it leaves one.
+    if !every_device {
         for binary in survey.binaries.iter().chain(left_out) {
             for difference in demand.kernels.iter().filter_map(|kernel| kernel.difference(binary)) {
                 let message = format!("left out for its signature: {difference}");
-                let fix = "add --require-all to fail where that leaves a device without the kernel";
+                let fix =
+                    "add --every-device to fail where that leaves a device without the kernel";
                 doubts.push(Error::input(&binary.path, message).with_fix(fix));
             }
         }
-    }
-    for binary in survey.binaries.iter().filter(|binary| !binary.possible_instructions.is_empty()) {
-        doubts.extend(binary.usable_instructions(None).err());
-    }
-    let unchecked = companions.iter().filter(|companion| companion.is_unchecked_model());
-    let names: Vec<_> = unchecked.map(|model| text::path(&model.path)).collect();
-    if !names.is_empty() {
-        let message = format!(
-            "{} not checked, since no DPU's fingerprint is known: {}",
-            if names.len() == 1 {
-                "1 model was".into()
-            } else {
-                format!("{} models were", names.len())
-            },
-            text::abridged_list(names, 3)
-        );
-        doubts.push(Error::no_fit(message).with_fix(
-            "give --dpu the DPU's arch.json, saved output of `xdputil query` or the fingerprint, or \
-             keep arch.json beside the binary",
-        ));
     }
     doubts
 }

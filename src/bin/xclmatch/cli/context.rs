@@ -111,9 +111,13 @@ impl Context<'_> {
     }
 
     /// Scans for a command that lists, keeping the binaries that hold any of the kernels.
-    pub(super) fn list(&self, listed: &Listed, inventory: &Inventory) -> Result<Listing, Error> {
+    pub(super) fn list(
+        &self,
+        mut search: Search,
+        listed: &Listed,
+        inventory: &Inventory,
+    ) -> Result<Listing, Error> {
         let demand = Demand::for_kernels(&listed.binaries.kernels)?;
-        let mut search = listed.binaries.search();
         if let Some(dpu) = &listed.dpu {
             search = search.dpu(Dpu::from_argument(dpu)?);
         }

@@ -1,17 +1,20 @@
 //! `xclmatch diff`
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use xclmatch::scan::Search;
+use xclmatch::scan::Scan;
 use xclmatch::{Binary, Error, text};
 
 use super::Status;
+use super::args::{Allowing, Walking};
 use super::context::Context;
 use super::json::report::Report;
 use super::render::screen::{Screen, Tone};
 use super::render::table::Table;
 use crate::diff::release::{self, Release};
 use crate::diff::{self, Breaks, Change};
+use crate::finding::Finding;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -21,16 +24,22 @@ pub(super) struct Args {
     /// The one that is to replace it
     #[arg(value_name = "NEW")]
     new: PathBuf,
+    #[command(flatten)]
+    walking: Walking,
+    #[command(flatten)]
+    allowing: Allowing,
 }
 
-fn binaries_in(path: &Path, context: &Context) -> Result<Vec<Binary>, Error> {
-    let mut scan = context.scan_or_stop(Search::default().path(path), true)?;
+/// Scans one side, and leaves out the copies of its binaries.
+fn read_release(path: &Path, args: &Args, context: &Context) -> Result<ManuallyDrop<Scan>, Error> {
+    let search = args.walking.search(&[path.into()]).archives(true);
+    let mut scan = context.scan_or_stop(search, true)?;
     scan.binaries.retain(|binary| binary.copy_of.is_none());
     if scan.binaries.is_empty() {
         let problem = Error::input(path, "it holds no binary");
         return Err(problem.with_fix("name a binary, or a folder or archive of them"));
     }
-    Ok(std::mem::take(&mut scan.binaries))
+    Ok(scan)
 }
 
 /// Returns the error for a release on one side and a single named file on the other.
@@ -40,10 +49,12 @@ fn not_one(path: &Path, binaries: &[Binary]) -> Error {
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
-    let old = binaries_in(&args.old, context)?;
-    let new = binaries_in(&args.new, context)?;
+    let old = std::mem::take(&mut read_release(&args.old, args, context)?.binaries);
+    let mut new_release = read_release(&args.new, args, context)?;
+    let findings = Finding::of_scan(&new_release);
+    let new = std::mem::take(&mut new_release.binaries);
     let catalog = context.config.catalog();
-    let changes = match (old.as_slice(), new.as_slice()) {
+    let mut changes = match (old.as_slice(), new.as_slice()) {
         ([old], [new]) => diff::changes(old, new, catalog),
         ([one], many) if one.path == args.old => return Err(not_one(&args.new, many)),
         (many, [one]) if one.path == args.new => return Err(not_one(&args.old, many)),
@@ -53,6 +64,16 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             catalog,
         ),
     };
+    changes.extend(findings.into_iter().map(Change::from));
+    let allowed = args.allowing.names(context.config);
+    for change in &mut changes {
+        if change.finding.is_some_and(|name| allowed.contains(&name)) {
+            change.breaks = Breaks::Nothing;
+        }
+    }
+    // A change that belongs to no pair of binaries must not stand under the heading of one.
+    changes.sort_by_key(|change| (change.breaks, change.shell.is_some()));
+
     if context.json {
         let both = [old, new].concat();
         context

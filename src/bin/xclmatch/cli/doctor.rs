@@ -2,14 +2,16 @@
 
 use super::Status;
 use super::context::Context;
-use super::json::report::Report;
+use super::json::report::{Findings, Report};
 use super::render::screen::Tone;
 use super::render::table::{Cell, Table};
 
 pub(super) fn run(context: &mut Context) -> Status {
     let findings = crate::doctor::examine(context.config);
     if context.json {
-        context.screen.json(&Report { findings: Some(&findings), ..Report::default() });
+        context
+            .screen
+            .json(&Report { findings: Some(Findings::OfHost(&findings)), ..Report::default() });
     } else {
         let mut table = Table::default();
         for finding in &findings {

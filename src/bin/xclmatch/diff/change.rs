@@ -5,7 +5,10 @@ use std::fmt::Display;
 
 use serde::Serialize;
 use xclbin::spelled_enum;
+use xclmatch::config::FindingName;
 use xclmatch::text;
+
+use crate::finding::Finding;
 
 spelled_enum! {
     /// What a change can break.
@@ -28,6 +31,9 @@ pub(crate) struct Change {
     pub subject: String,
     /// How it changed.
     pub message: String,
+    /// The name by which `--allow` accepts it, if it is a fault of the new release itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<FindingName>,
     /// Between releases, what the binaries were built for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shell: Option<String>,
@@ -39,14 +45,29 @@ pub(crate) struct Change {
     pub new: Option<String>,
 }
 
+impl Change {
+    fn new(breaks: Breaks, subject: String, message: String) -> Self {
+        Self { breaks, subject, message, finding: None, shell: None, old: None, new: None }
+    }
+}
+
+impl From<Finding> for Change {
+    fn from(Finding { name, subject, message, fix, .. }: Finding) -> Self {
+        let fix = fix.map(|fix| format!("; {fix}")).unwrap_or_default();
+        let message = format!("{message} ({name}){fix}");
+        Self {
+            finding: Some(name),
+            ..Self::new(Breaks::Host, text::path(&subject).into(), message)
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Changes(pub Vec<Change>);
 
 impl Changes {
     pub(super) fn add(&mut self, breaks: Breaks, subject: impl Display, message: impl Display) {
-        let subject = subject.to_string();
-        let message = message.to_string();
-        self.0.push(Change { breaks, subject, message, shell: None, old: None, new: None });
+        self.0.push(Change::new(breaks, subject.to_string(), message.to_string()));
     }
 
     pub(super) fn break_something(&self) -> bool {

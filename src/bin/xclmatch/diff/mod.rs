@@ -8,19 +8,21 @@ pub(crate) mod release;
 use std::collections::BTreeSet;
 
 use xclmatch::catalog::Catalog;
+use xclmatch::companion::{Companion, CompanionKind};
+use xclmatch::config::FindingName;
 use xclmatch::{Binary, text};
 
 use self::change::{Changes, listed};
+use crate::finding::Finding;
 
 pub(crate) use self::change::{Breaks, Change};
 
-/// Returns the changes from `old` to `new`, the breaking ones first.
+/// Returns the changes from `old` to `new`.
 pub(crate) fn changes(old: &Binary, new: &Binary, catalog: &Catalog) -> Vec<Change> {
     let mut changes = between(old, new, &old.kernel_names().collect::<Vec<_>>(), catalog);
     for name in new.kernel_names().filter(|name| old.kernel(name).is_none()) {
         changes.add(Breaks::Nothing, format!("kernel {name}"), "added");
     }
-    changes.0.sort_by_key(|change| change.breaks);
     changes.0
 }
 
@@ -53,12 +55,22 @@ fn npu_code(old: &Binary, new: &Binary, changes: &mut Changes) {
     {
         changes.add(Breaks::Nothing, "instructions", "differ");
     }
-    if old.companions.iter().all(|companion| companion.fault.is_none()) {
-        for companion in &new.companions {
-            if let Some(problem) = companion.problem() {
-                changes.add(Breaks::Host, text::path(&companion.path), problem.message());
-            }
-        }
+    if let (Some(instructions), None) = (old.instructions(), new.instructions()) {
+        let message = format!("{} lost", text::path(&instructions.path));
+        let lost = Finding::of_file(FindingName::NoInstructions, "instructions".as_ref(), message);
+        changes.0.push(lost.into());
+    }
+    // A fault that the old release had too breaks nothing that worked.
+    let was_faulty = |new: &Companion| {
+        let is_alike = |own: &&Companion| {
+            own.kind == new.kind
+                && (own.kind != CompanionKind::Model
+                    || own.path.file_name() == new.path.file_name())
+        };
+        old.companions.iter().filter(is_alike).any(|own| own.fault.is_some())
+    };
+    for companion in new.companions.iter().filter(|one| one.fault.is_some() && !was_faulty(one)) {
+        changes.0.extend(Finding::of_companion(companion).map(Change::from));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Compares two releases. Their binaries are paired by what they are for and what they hold.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use xclbin::{Family, Target};
@@ -10,6 +10,7 @@ use xclmatch::matching::built_for;
 use xclmatch::{Binary, text};
 
 use super::change::{Breaks, Change, Changes};
+use crate::finding::Finding;
 
 /// The binaries of a release without their copies, and the path that they were found under.
 #[derive(Clone, Copy)]
@@ -18,7 +19,7 @@ pub(crate) struct Release<'a> {
     pub root: &'a Path,
 }
 
-/// Returns the changes from `old` to `new`, the breaking ones first.
+/// Returns the changes from `old` to `new`.
 pub(crate) fn changes(old: Release, new: Release, catalog: &Catalog) -> Vec<Change> {
     let mut shells = BTreeMap::<String, [Vec<&Binary>; 2]>::new();
     for (side, release) in [old, new].into_iter().enumerate() {
@@ -33,7 +34,7 @@ pub(crate) fn changes(old: Release, new: Release, catalog: &Catalog) -> Vec<Chan
             Target::Hw => built_for(first, catalog).to_owned(),
             target => format!("{} ({target})", built_for(first, catalog)),
         };
-        let comparison = Comparison { was, is, old, new, catalog };
+        let comparison = Comparison { was: Side::new(was, old), is: Side::new(is, new), catalog };
         changes.extend(
             comparison
                 .changes()
@@ -41,7 +42,6 @@ pub(crate) fn changes(old: Release, new: Release, catalog: &Catalog) -> Vec<Chan
                 .map(|change| Change { shell: Some(shell.clone()), ..change }),
         );
     }
-    changes.sort_by_key(|change| change.breaks);
     changes
 }
 
@@ -66,21 +66,52 @@ fn purpose(binary: &Binary, catalog: &Catalog) -> String {
     format!("{} {} {device}", binary.family, binary.target)
 }
 
+/// One release's binaries of one purpose. It is indexed, so that no step looks at every pair.
+struct Side<'a> {
+    binaries: &'a [&'a Binary],
+    /// Each binary's path within its release.
+    names: Vec<String>,
+    by_name: HashMap<String, usize>,
+    by_uuid: HashMap<u128, usize>,
+    /// The binaries that hold each kernel, the oldest first.
+    holders: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> Side<'a> {
+    fn new(binaries: &'a [&'a Binary], release: Release) -> Self {
+        let names: Vec<String> = binaries.iter().map(|binary| name_in(binary, release)).collect();
+        let mut holders = HashMap::<&str, Vec<usize>>::new();
+        for (index, binary) in binaries.iter().enumerate() {
+            for kernel in binary.kernel_names() {
+                holders.entry(kernel).or_default().push(index);
+            }
+        }
+        for builds in holders.values_mut() {
+            builds.sort_by_key(|&index| binaries[index].built);
+        }
+        let by_name = names.iter().cloned().zip(0..).collect();
+        let by_uuid = binaries.iter().map(|binary| binary.uuid.as_u128()).zip(0..).collect();
+        Self { binaries, names, by_name, by_uuid, holders }
+    }
+
+    fn designs(&self) -> Vec<usize> {
+        (0..self.binaries.len()).filter(|&index| is_design(self.binaries[index])).collect()
+    }
+}
+
 /// The binaries of one purpose, before and after.
 struct Comparison<'a> {
-    was: &'a [&'a Binary],
-    is: &'a [&'a Binary],
-    old: Release<'a>,
-    new: Release<'a>,
+    was: Side<'a>,
+    is: Side<'a>,
     catalog: &'a Catalog,
 }
 
-impl<'a> Comparison<'a> {
+impl Comparison<'_> {
     fn changes(&self) -> Vec<Change> {
         let mut changes = Vec::new();
         let mut paired = BTreeSet::new();
         let designs = self.pair_designs();
-        for (index, &old) in self.was.iter().enumerate() {
+        for (index, &old) in self.was.binaries.iter().enumerate() {
             // Each kernel goes its own way, since a binary may have been split or merged.
             let mut partners = BTreeMap::<usize, Vec<&str>>::new();
             let mut lost = Changes::default();
@@ -89,11 +120,13 @@ impl<'a> Comparison<'a> {
                     Some(&partner) => {
                         partners.insert(partner, old.kernel_names().collect());
                     }
-                    None => lost.add(Breaks::Card, self.design_subject(old, self.old), "lost"),
+                    None => {
+                        lost.add(Breaks::Card, format!("design {}", self.was.names[index]), "lost");
+                    }
                 }
             } else {
                 for kernel in old.kernel_names() {
-                    match self.successor(old, kernel) {
+                    match self.successor(index, kernel) {
                         Some(partner) => partners.entry(partner).or_default().push(kernel),
                         None => lost.add(Breaks::Card, format!("kernel {kernel}"), "lost"),
                     }
@@ -102,39 +135,29 @@ impl<'a> Comparison<'a> {
             changes.extend(with_paths(lost, Some(old), None));
             for (partner, kernels) in partners {
                 paired.insert(partner);
-                changes.extend(with_paths(
-                    self.compare(old, self.is[partner], &kernels),
-                    Some(old),
-                    Some(self.is[partner]),
-                ));
+                let new = self.is.binaries[partner];
+                let between = super::between(old, new, &kernels, self.catalog);
+                changes.extend(with_paths(between, Some(old), Some(new)));
             }
         }
-        for (index, &new) in self.is.iter().enumerate() {
-            changes.extend(with_paths(self.gains(new, paired.contains(&index)), None, Some(new)));
+        for (index, &new) in self.is.binaries.iter().enumerate() {
+            changes.extend(with_paths(self.gains(index, paired.contains(&index)), None, Some(new)));
         }
         changes
     }
 
-    fn compare(&self, old: &Binary, new: &Binary, kernels: &[&str]) -> Changes {
-        let mut changes = super::between(old, new, kernels, self.catalog);
-        if let (Some(instructions), None) = (old.instructions(), new.instructions()) {
-            changes.add(
-                Breaks::Host,
-                "instructions",
-                format!("{} lost", text::path(&instructions.path)),
-            );
-        }
-        changes
-    }
-
-    fn gains(&self, new: &Binary, is_paired: bool) -> Changes {
+    fn gains(&self, index: usize, is_paired: bool) -> Changes {
+        let new = self.is.binaries[index];
         let mut gains = Changes::default();
         if new.is_named_by_toolchain() && !is_paired {
-            gains.add(Breaks::Nothing, self.design_subject(new, self.new), "added");
+            gains.add(Breaks::Nothing, format!("design {}", self.is.names[index]), "added");
+            gains
+                .0
+                .extend(new.companions.iter().filter_map(Finding::of_companion).map(Change::from));
             return gains;
         }
         for kernel in new.kernel_names() {
-            if self.was.iter().all(|old| old.kernel(kernel).is_none()) {
+            if !self.was.holders.contains_key(kernel) {
                 gains.add(Breaks::Nothing, format!("kernel {kernel}"), "added");
             }
         }
@@ -144,32 +167,36 @@ impl<'a> Comparison<'a> {
         gains
     }
 
-    fn design_subject(&self, binary: &Binary, release: Release) -> String {
-        format!("design {}", name_in(binary, release))
-    }
-
-    /// Returns the new binary that a host program gets for this kernel in place of `old`.
-    fn successor(&self, old: &Binary, kernel: &str) -> Option<usize> {
-        let holders =
-            |side: &[&'a Binary]| side.iter().filter(|one| one.kernel(kernel).is_some()).count();
+    /// Returns the new binary that a host program gets for this kernel in place of an old one.
+    fn successor(&self, old_index: usize, kernel: &str) -> Option<usize> {
+        let old = self.was.binaries[old_index];
+        let candidates = self.is.holders.get(kernel)?;
+        if let [only] = candidates[..] {
+            return Some(only);
+        }
         // Of several builds the newest is chosen, so the newest must stand in for the newest.
-        let was_chosen = self.was.iter().all(|other| {
-            other.kernel(kernel).is_none() || other.built < old.built || other.path == old.path
-        });
-        let has_choice = holders(self.is) > 1;
-        let candidates =
-            (0..self.is.len()).filter(|&index| self.is[index].kernel(kernel).is_some());
-        candidates.max_by_key(|&index| {
-            let new = self.is[index];
-            let breaks =
-                has_choice && super::between(old, new, &[kernel], self.catalog).break_something();
-            let is_namesake = name_in(old, self.old) == name_in(new, self.new);
+        let newest_rival = self.was.holders[kernel].iter().rev().find(|&&other| other != old_index);
+        let was_chosen =
+            newest_rival.is_none_or(|&rival| self.was.binaries[rival].built < old.built);
+        let namesake = self.is.by_name.get(&self.was.names[old_index]).copied();
+        let holds_it = |index: &usize| self.is.binaries[*index].kernel(kernel).is_some();
+        let breaks = |index: usize| {
+            super::between(old, self.is.binaries[index], &[kernel], self.catalog).break_something()
+        };
+        if !was_chosen {
+            let same_build = self.is.by_uuid.get(&old.uuid.as_u128()).copied().filter(holds_it);
+            let rebuild = || namesake.filter(|index| holds_it(index) && !breaks(*index));
+            let newest_that_serves = || candidates.iter().rev().copied().find(|&one| !breaks(one));
+            let any = || namesake.filter(holds_it).or(candidates.last().copied());
+            return same_build.or_else(rebuild).or_else(newest_that_serves).or_else(any);
+        }
+        candidates.iter().copied().max_by_key(|&index| {
+            let new = self.is.binaries[index];
             (
-                was_chosen.then_some(new.built),
-                new.uuid == old.uuid,
-                !breaks,
-                is_namesake,
                 new.built,
+                new.uuid == old.uuid,
+                !breaks(index),
+                namesake == Some(index),
                 Reverse(index),
             )
         })
@@ -178,32 +205,43 @@ impl<'a> Comparison<'a> {
     /// Pairs the binaries whose kernels' names do not say what they compute. The same code makes a
     /// pair first, then the same place in the release, and last being the only ones left.
     fn pair_designs(&self) -> BTreeMap<usize, usize> {
-        let has_same_kernel = |old: &Binary, new: &Binary| {
+        let have_same_kernel = |old: usize, new: usize| {
+            let (old, new) = (self.was.binaries[old], self.is.binaries[new]);
             old.kernel_names().eq(new.kernel_names())
                 || old.kernel_names().any(|name| new.kernel(name).is_some())
         };
-        let is_same_code = |old: &Binary, new: &Binary| old.design_digest() == new.design_digest();
-        let is_same_place =
-            |old: &Binary, new: &Binary| name_in(old, self.old) == name_in(new, self.new);
-        let is_same =
-            |old: &Binary, new: &Binary| is_same_code(old, new) && is_same_place(old, new);
-        let count = |side: &[&Binary]| side.iter().filter(|one| is_design(one)).count();
-        let is_only = |_: &Binary, _: &Binary| count(self.was) == 1 && count(self.is) == 1;
+        let namesake = |old: usize| {
+            let new = self.is.by_name.get(&self.was.names[old]).copied();
+            new.filter(|&new| have_same_kernel(old, new))
+        };
+        let mut by_code = HashMap::<u64, Vec<usize>>::new();
+        for (index, new) in self.is.binaries.iter().enumerate() {
+            by_code.entry(new.design_digest()).or_default().push(index);
+        }
 
+        let old_designs = self.was.designs();
         let mut pairs = BTreeMap::new();
-        type Test<'t> = &'t dyn Fn(&Binary, &Binary) -> bool;
-        let tests: [Test; 4] = [&is_same, &is_same_code, &is_same_place, &is_only];
-        for (round, is_pair) in tests.into_iter().enumerate() {
-            for (index, old) in self.was.iter().enumerate().filter(|(_, old)| is_design(old)) {
-                // Copies of one design may all have the same successor.
-                let is_free = |new: usize| round < 2 || pairs.values().all(|&taken| taken != new);
-                let partner = (0..self.is.len()).find(|&new| {
-                    has_same_kernel(old, self.is[new]) && is_pair(old, self.is[new]) && is_free(new)
-                });
-                if let Some(partner) = partner {
-                    pairs.entry(index).or_insert(partner);
-                }
+        for &old in &old_designs {
+            let code = self.was.binaries[old].design_digest();
+            let in_place =
+                namesake(old).filter(|&new| self.is.binaries[new].design_digest() == code);
+            // Copies of one design may all have the same successor.
+            let mut elsewhere = by_code.get(&code).into_iter().flatten().copied();
+            let partner = in_place.or_else(|| elsewhere.find(|&new| have_same_kernel(old, new)));
+            pairs.extend(partner.map(|new| (old, new)));
+        }
+        let mut taken: BTreeSet<usize> = pairs.values().copied().collect();
+        for &old in &old_designs {
+            if !pairs.contains_key(&old)
+                && let Some(new) = namesake(old).filter(|&new| taken.insert(new))
+            {
+                pairs.insert(old, new);
             }
+        }
+        if let ([old], [new]) = (&old_designs[..], &self.is.designs()[..])
+            && have_same_kernel(*old, *new)
+        {
+            pairs.entry(*old).or_insert(*new);
         }
         pairs
     }

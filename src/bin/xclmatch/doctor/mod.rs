@@ -103,7 +103,7 @@ fn driver(config: &Config, devices: &[Device]) -> Result<String, Error> {
 }
 
 fn needs_xocl(device: &Device) -> bool {
-    device.is_xocl() && device.state != State::OwnDesign
+    device.is_xocl() && device.state != State::OwnDesign && device.other_driver.is_none()
 }
 
 fn condition(device: &Device) -> Result<String, Error> {

@@ -46,7 +46,7 @@ pub(crate) struct Report<'a> {
     /// The ids of the devices that no binary is compatible with, from `check --every-device`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unserved: Option<Vec<&'a str>>,
-    /// Each named kernel and design on each device, from `check --require-all`.
+    /// Each named kernel and design on each device, from `check --every-device`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requirements: Option<Vec<Requirement<'a>>>,
     /// The OpenCL platforms, from `devices --all`.
@@ -64,9 +64,9 @@ pub(crate) struct Report<'a> {
     /// The differences, from `diff`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<&'a [crate::diff::Change]>,
-    /// The checks of `doctor`.
+    /// The checks of `doctor`, or what `check` holds against a release.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub findings: Option<&'a [crate::doctor::Finding]>,
+    pub findings: Option<Findings<'a>>,
     /// The hosts of `fleet labels`, or those that satisfy `fleet constraint --cards`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<&'a [crate::fleet::Node]>,
@@ -82,6 +82,14 @@ pub(crate) struct Report<'a> {
     /// Why the command could not do its work.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub(crate) enum Findings<'a> {
+    OfHost(&'a [crate::doctor::Finding]),
+    OfRelease(&'a [crate::finding::Finding]),
 }
 
 #[derive(Serialize, JsonSchema)]

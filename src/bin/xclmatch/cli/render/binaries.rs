@@ -112,10 +112,9 @@ fn kernels(binary: &Binary) -> String {
 fn companions(binary: &Binary, folder: &Path) -> Option<String> {
     let name = |path: &Path| relative(path, folder).into_owned();
     if !binary.possible_instructions.is_empty() {
-        let names = binary.possible_instructions.iter().map(|path| name(path));
         return Some(format!(
             "it is not plain which instructions are its own: {}",
-            text::abridged_list(names, 4)
+            text::abridged_list_by(&binary.possible_instructions, 4, |path| name(path))
         ));
     }
     let kind = binary.companions.first()?.kind;

@@ -1,25 +1,28 @@
 //! The result of `check` for CI systems: GitHub's workflow commands, and JUnit XML as Ant writes it.
 
-use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use xclmatch::catalog::Catalog;
-use xclmatch::companion::Companion;
-use xclmatch::matching::{self, Survey};
-use xclmatch::plan::{Gap, Need};
-use xclmatch::{Error, text};
+use xclmatch::{Error, binary, text};
 
 use super::screen::Screen;
 use crate::gate::Gate;
-use xclmatch::binary;
 
 /// One thing that was checked.
-pub(crate) struct Case<'a> {
+pub(crate) struct Case {
     /// The file, or else what the case is about.
-    subject: Cow<'a, Path>,
+    subject: PathBuf,
     is_file: bool,
     /// A title, and lines that explain it.
     failure: Option<(String, Vec<String>)>,
+}
+
+impl Case {
+    /// Returns a failure of the check as a whole.
+    pub(crate) fn of_check(title: &str, message: &str) -> Self {
+        let lines = message.lines().map(str::to_owned).collect();
+        Self { subject: "check".into(), is_file: false, failure: Some((title.into(), lines)) }
+    }
 }
 
 fn lines(problem: &Error) -> Vec<String> {
@@ -30,89 +33,46 @@ fn lines(problem: &Error) -> Vec<String> {
     lines
 }
 
-/// Returns the title and the lines that say why a binary is compatible with no device.
-fn misfit(survey: &Survey, index: usize, catalog: &Catalog) -> (String, Vec<String>) {
-    let Some((_, group)) = survey.nearest(index) else {
-        return ("unchecked".into(), vec!["there is no device to check it against".into()]);
-    };
-    let device = survey.groups.members[group][0];
-    let found = matching::explain(&survey.binaries[index], device, catalog);
-    let mut explanation =
-        vec![format!("it is compatible with no device; the nearest is {}", device.id)];
-    for objection in found.objections() {
-        explanation.extend(lines(&objection));
-    }
-    (found.verdict.to_string(), explanation)
-}
-
-/// Returns a case for each binary, for each of `problems`, which are the files that could not be
-/// read, and for each other failure of the gate.
-pub(crate) fn cases<'a>(
-    survey: &Survey<'a>,
-    gate: &Gate<'a>,
-    problems: &'a [Error],
-    catalog: &Catalog,
-) -> Vec<Case<'a>> {
+/// Returns a case for each failure of the gate, and one for each of `checked` that has none.
+pub(crate) fn cases(gate: &Gate, checked: Vec<PathBuf>, unread_inventories: &[Error]) -> Vec<Case> {
     let mut cases = Vec::new();
-    for (index, binary) in survey.binaries.iter().enumerate() {
-        let is_misfit = gate.misfits.binary_search(&index).is_ok();
-        let failure = is_misfit.then(|| misfit(survey, index, catalog));
-        cases.push(Case { subject: (&binary.path).into(), is_file: true, failure });
+    for finding in gate.findings.iter().filter(|finding| !finding.allowed) {
+        let name = finding.name;
+        let mut lines = finding.lines();
+        lines.push(format!("`--allow {name}` accepts this kind of finding"));
+        cases.push(Case {
+            subject: finding.subject.clone(),
+            is_file: finding.is_about_a_file,
+            failure: Some((name.to_string(), lines)),
+        });
     }
-    for problem in problems {
+    for problem in unread_inventories {
         cases.push(Case {
             subject: problem.path().unwrap_or(Path::new("")).into(),
             is_file: true,
             failure: Some(("unreadable".into(), lines(problem))),
         });
     }
-    let general = |subject: &'a str, title: &str, line| Case {
-        subject: Path::new(subject).into(),
-        is_file: false,
-        failure: Some((title.into(), vec![line])),
-    };
-    for device in &gate.unserved {
-        let line = format!("no binary is compatible with {}, {}", device.id, device.shell_label());
-        cases.push(general(&device.id, "unserved", line));
-    }
-    for absence in &gate.absences {
-        cases.push(general("check", "failed", absence.clone()));
-    }
+    cases.extend(gate.absences.iter().map(|absence| Case::of_check("failed", absence)));
+    let failed: HashSet<PathBuf> = cases.iter().map(|case| case.subject.clone()).collect();
+    let passed = checked.into_iter().filter(|subject| !failed.contains(subject));
+    cases.extend(passed.map(|subject| Case { subject, is_file: false, failure: None }));
     cases
 }
 
-pub(crate) fn of_companion(companion: &Companion) -> Case<'_> {
-    let failure = companion.problem().map(|problem| (companion.kind.to_string(), lines(&problem)));
-    Case { subject: (&companion.path).into(), is_file: true, failure }
-}
-
-/// One case for each gap, and one for each need that has none.
-pub(crate) fn of_needs(needs: &[Need], gaps: &[Gap]) -> Vec<Case<'static>> {
-    let case = |subject: String, failure| Case {
-        subject: PathBuf::from(subject).into(),
-        is_file: false,
-        failure,
-    };
-    let mut cases = Vec::new();
-    for need in needs.iter().filter(|need| need.served.iter().all(Result::is_ok)) {
-        cases.push(case(format!("{} {}", need.kind, need.name), None));
+/// Returns a warning for each finding that is allowed.
+pub(crate) fn allowed(gate: &Gate) -> Vec<Error> {
+    let mut warnings = Vec::new();
+    for finding in gate.findings.iter().filter(|finding| finding.allowed) {
+        let headline = finding.message.lines().next().unwrap_or_default();
+        let message = format!("{headline} ({}, allowed)", finding.name);
+        warnings.push(if finding.is_about_a_file {
+            Error::input(&finding.subject, message)
+        } else {
+            Error::no_fit(message)
+        });
     }
-    for gap in gaps {
-        let mut lines = vec![gap.headline()];
-        lines.extend(gap.miss.to_string().lines().map(str::to_owned));
-        let subject = format!("{} {} on {}", gap.need.kind, gap.need.name, gap.devices[0].id);
-        cases.push(case(subject, Some(("missing".into(), lines))));
-    }
-    cases
-}
-
-/// Returns what stopped the check before it began.
-pub(crate) fn stopped(error: &str) -> Case<'static> {
-    Case {
-        subject: Path::new("check").into(),
-        is_file: false,
-        failure: Some(("error".into(), error.lines().map(str::to_owned).collect())),
-    }
+    warnings
 }
 
 pub(crate) fn github(cases: &[Case], warnings: &[Error], screen: &mut Screen) {

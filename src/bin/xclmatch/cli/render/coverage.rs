@@ -1,4 +1,4 @@
-//! The table of `check --require-all`: kernels and designs against shells, and each gap.
+//! The table of `check --every-device`: kernels and designs against shells, and each gap.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,10 @@
 //! The result of `check` as text: its tables, the unserved devices, and the last line.
 
+use std::collections::HashSet;
+
 use xclmatch::catalog::Catalog;
 use xclmatch::companion::{Companion, CompanionKind};
+use xclmatch::config::FindingName;
 use xclmatch::matching::Survey;
 use xclmatch::{Device, text};
 
@@ -54,6 +57,46 @@ fn print_unserved(unserved: &[&Device], has_several_hosts: bool, screen: &mut Sc
     }
 }
 
+/// Prints the findings that the tables do not show, and each different fix once.
+pub(crate) fn print_findings(gate: &Gate, screen: &mut Screen) {
+    let mut fixes = HashSet::new();
+    for finding in &gate.findings {
+        if matches!(finding.name, FindingName::FitsNothing | FindingName::UnservedDevice) {
+            continue;
+        }
+        let (tone, allowed) =
+            if finding.allowed { (Tone::Doubt, ", allowed") } else { (Tone::Bad, "") };
+        let path = text::path(&finding.subject);
+        let headline = format!("{path}: {} ({}{allowed})", finding.message, finding.name);
+        screen.paragraph(0, tone, &headline);
+        if let Some(fix) = finding.fix.as_ref().filter(|&fix| !finding.allowed && fixes.insert(fix))
+        {
+            screen.paragraph(2, Tone::Plain, &format!("fix: {fix}"));
+        }
+    }
+}
+
+/// Returns the findings of one name in a few words, with that name.
+fn summary(name: FindingName, count: usize, survey: &Survey) -> String {
+    let (noun, fault) = match name {
+        FindingName::FitsNothing => {
+            let originals = survey.binaries.iter().filter(|binary| binary.copy_of.is_none());
+            let total = text::count(originals.count(), "binary");
+            return format!("{count} of {total} compatible with no device ({name})");
+        }
+        FindingName::UnservedDevice => ("gap", "in what the devices need"),
+        FindingName::DamagedFile => ("file", "damaged or unreadable"),
+        FindingName::NoInstructions => ("design", "without instructions"),
+        FindingName::FaultyInstructions => ("file", "of instructions would not run"),
+        FindingName::FaultyModel => ("model", "would not run"),
+        FindingName::UncheckedModels => ("model", "not checked"),
+        FindingName::DifferentArguments => ("build", "with other arguments"),
+        FindingName::DuplicateUuid => ("binary", "with the UUID of another build"),
+        _ => ("finding", "of this kind"),
+    };
+    format!("{} {fault} ({name})", text::count(count, noun))
+}
+
 /// Prints the line that says whether the check has passed.
 pub(crate) fn print_outcome(
     survey: &Survey,
@@ -61,9 +104,16 @@ pub(crate) fn print_outcome(
     gate: &Gate,
     screen: &mut Screen,
 ) {
+    let summaries = |allowed| {
+        gate.counts(allowed).into_iter().map(|(name, count)| summary(name, count, survey))
+    };
     if !gate.has_passed() {
-        let failures = text::join(&gate.failures, "; ");
+        let failures = text::join(gate.absences.iter().cloned().chain(summaries(false)), "; ");
         return screen.paragraph(0, Tone::Bad, &format!("failed: {failures}"));
+    }
+    if !gate.findings.is_empty() {
+        let allowed = text::join(summaries(true), "; ");
+        return screen.paragraph(0, Tone::Good, &format!("passed, allowing {allowed}"));
     }
     let designs = survey.binaries.iter().filter(|binary| !binary.is_pynq_memory_map()).count();
     let outcome = if designs == 0 {

@@ -1,0 +1,93 @@
+//! What `check` and `diff` hold against a release.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use xclmatch::companion::{Companion, CompanionKind};
+use xclmatch::config::FindingName;
+use xclmatch::scan::Scan;
+use xclmatch::{Binary, Error, text};
+
+/// A fault of a release.
+#[derive(Serialize, schemars::JsonSchema)]
+#[schemars(rename = "ReleaseFinding")]
+pub(crate) struct Finding {
+    /// Its kind, which `--allow` takes.
+    pub name: FindingName,
+    /// The path of the file at fault, or else the device and what it lacks.
+    #[serde(serialize_with = "serialize_subject")]
+    pub subject: PathBuf,
+    #[serde(skip)]
+    pub is_about_a_file: bool,
+    /// What is wrong. It may have several lines.
+    pub message: String,
+    /// What to do about it, unless the message says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+    /// Whether `--allow` or the config accepts it, so that it fails nothing.
+    pub allowed: bool,
+}
+
+fn serialize_subject<S: serde::Serializer>(subject: &Path, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&text::path(subject))
+}
+
+impl Finding {
+    pub(crate) fn of_file(name: FindingName, path: &Path, message: String) -> Self {
+        Self {
+            name,
+            subject: path.into(),
+            is_about_a_file: true,
+            message,
+            fix: None,
+            allowed: false,
+        }
+    }
+
+    pub(crate) fn of_device(subject: String, message: String) -> Self {
+        let finding = Self::of_file(FindingName::UnservedDevice, subject.as_ref(), message);
+        Self { is_about_a_file: false, ..finding }
+    }
+
+    pub(crate) fn of_problem(name: FindingName, problem: &Error) -> Self {
+        let path = problem.path().unwrap_or(Path::new(""));
+        let fix = problem.fix().map(str::to_owned);
+        Self { fix, ..Self::of_file(name, path, problem.message().to_owned()) }
+    }
+
+    pub(crate) fn of_companion(companion: &Companion) -> Option<Self> {
+        let name = match companion.kind {
+            CompanionKind::Model => FindingName::FaultyModel,
+            _ => FindingName::FaultyInstructions,
+        };
+        Some(Self::of_problem(name, &companion.problem()?))
+    }
+
+    /// Returns the finding for a design that cannot run for want of its instructions.
+    pub(crate) fn of_missing_instructions(binary: &Binary) -> Option<Self> {
+        if !binary.needs_instructions() || binary.instructions().is_some() {
+            return None;
+        }
+        let problem = binary.usable_instructions(None).err()?;
+        Some(Self::of_problem(FindingName::NoInstructions, &problem))
+    }
+
+    /// Returns the files of a scan that cannot be read, and the builds that share a UUID.
+    pub(crate) fn of_scan(scan: &Scan) -> Vec<Self> {
+        let mut findings = Vec::new();
+        for problem in &scan.problems {
+            findings.push(Self::of_problem(FindingName::DamagedFile, problem));
+        }
+        for problem in scan.binaries.iter().filter_map(Binary::uuid_clash) {
+            findings.push(Self::of_problem(FindingName::DuplicateUuid, &problem));
+        }
+        findings
+    }
+
+    /// Returns the message and the fix, line by line.
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let mut lines: Vec<String> = self.message.lines().map(str::to_owned).collect();
+        lines.extend(self.fix.iter().map(|fix| format!("fix: {fix}")));
+        lines
+    }
+}
