@@ -1,6 +1,6 @@
 //! `--design`, which picks binaries by their names and their folders.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -12,11 +12,11 @@ use crate::{archive, limits, text};
 pub(super) struct Designs<'a> {
     patterns: Vec<(&'a String, GlobMatcher)>,
     /// The paths that were searched. Only what lies below one of them can name a design.
-    roots: &'a [PathBuf],
+    roots: HashSet<PathBuf>,
 }
 
 impl<'a> Designs<'a> {
-    pub(super) fn new(patterns: &'a [String], roots: &'a [PathBuf]) -> Result<Self, String> {
+    pub(super) fn new(patterns: &'a [String], roots: &[PathBuf]) -> Result<Self, String> {
         limits::WANTED_DESIGNS.check(patterns.len())?;
         let mut matchers = Vec::new();
         for pattern in patterns {
@@ -28,21 +28,20 @@ impl<'a> Designs<'a> {
             })?;
             matchers.push((pattern, glob.compile_matcher()));
         }
-        Ok(Self { patterns: matchers, roots })
+        let plain =
+            |root: &PathBuf| root.to_string_lossy().replace("!/", "/").trim_end_matches('!').into();
+        Ok(Self { patterns: matchers, roots: roots.iter().map(plain).collect() })
     }
 
     /// Returns the folders that lead from a searched path to a file, and then the file's stem.
     fn names(&self, file: &Path) -> Vec<String> {
         let whole = file.with_extension("").to_string_lossy().replace("!/", "/");
-        let depth_of = |root: &PathBuf| {
-            let root = root.to_string_lossy().replace("!/", "/");
-            let root = Path::new(root.trim_end_matches('!'));
-            Path::new(&whole).starts_with(root).then(|| root.components().count())
-        };
         let names: Vec<String> =
             Path::new(&whole).iter().map(|name| name.to_string_lossy().into()).collect();
         let last = names.len().saturating_sub(1);
-        let root_depth = self.roots.iter().filter_map(depth_of).min().unwrap_or(last);
+        let outermost =
+            Path::new(&whole).ancestors().filter(|above| self.roots.contains(*above)).last();
+        let root_depth = outermost.map_or(last, |root| root.components().count());
         names[root_depth.min(last)..].into()
     }
 

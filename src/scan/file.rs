@@ -76,16 +76,19 @@ impl FileReader<'_> {
 
     /// Reads the companions of the binaries that were named as files, since no walk has met them.
     pub(super) fn read_beside_named(&self, found: &mut Vec<Found>) {
-        let mut files = BTreeSet::new();
+        let mut folders = BTreeSet::new();
         for one in found.iter().filter(|one| one.origin == Origin::Named) {
             let Item::Binary(binary) = &one.item else { continue };
             if binary.archive.is_some() || !(binary.family == Family::Npu || binary.has_dpu()) {
                 continue;
             }
-            let folder = binary.path.parent().unwrap_or(Path::new(""));
+            folders.insert((binary.path.parent().unwrap_or(Path::new("")), binary.has_dpu()));
+        }
+        let mut files = BTreeSet::new();
+        for (folder, has_dpu) in folders {
             let siblings = os::children(&folder.join("."));
             files.extend(siblings.iter().filter_map(|file| Some(folder.join(file.file_name()?))));
-            if binary.has_dpu() {
+            if has_dpu {
                 let models = WalkDir::new(folder.join("models")).max_depth(2).into_iter().flatten();
                 files.extend(models.map(walkdir::DirEntry::into_path));
             }

@@ -99,6 +99,8 @@ fn different_builds_may_not_share_a_uuid() {
         Xclbin { built: build.built + 1, ..other }.write(desk.path("r/b.xclbin"));
         finds(&desk, "r", "duplicate-uuid", &["r/b.xclbin: differs from r/a.xclbin"]);
 
+        desk.run("diff r/a.xclbin r/b.xclbin").exits(1).prints(&["(duplicate-uuid)"]);
+
         // A card that holds that UUID may have either build.
         desk.run("load --dry-run r").exits(0).prints(&["planned"]);
         desk.write(format!("sys/bus/pci/devices/{CARD}/xclbinuuid"), build.uuid_text());

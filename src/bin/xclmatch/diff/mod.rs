@@ -39,10 +39,25 @@ fn between(old: &Binary, new: &Binary, kernels: &[&str], catalog: &Catalog) -> C
     npu_code(old, new, &mut changes);
     memory_and_clocks(old, new, &mut changes);
     changes.compare(Breaks::Nothing, "UUID", old.uuid, new.uuid);
+    if keeps_the_uuid_of_other_logic(old, new) {
+        let message = "the logic differs and the UUID does not, so a card that holds the old build would keep it";
+        changes.0.push(
+            Finding::of_file(FindingName::DuplicateUuid, "UUID".as_ref(), message.into()).into(),
+        );
+    }
     let tool = |binary: &Binary| listed(binary.build.iter().map(|build| &build.tool));
     changes.compare(Breaks::Nothing, "build tool", tool(old), tool(new));
     changes.compare(Breaks::Nothing, "AFI", listed(&old.afi), listed(&new.afi));
     changes
+}
+
+/// A cloud's copy of a build has no bitstream of its own, and so is not compared with a raw one.
+fn keeps_the_uuid_of_other_logic(old: &Binary, new: &Binary) -> bool {
+    old.uuid == new.uuid
+        && !old.uuid.is_nil()
+        && (old.has_image, old.afi.is_some()) == (new.has_image, new.afi.is_some())
+        && (old.image_digest, &old.clocks, &old.kernels)
+            != (new.image_digest, &new.clocks, &new.kernels)
 }
 
 /// Other code may be a rebuild or another design, and nothing in the binaries says which.
