@@ -53,8 +53,9 @@ fn runs_that_mark_no_output_never_overlap_on_a_buffer() {
         thread::scope(|scope| {
             scope.spawn(|| second.run((&a, &sum, &sum, 3)).unwrap());
             thread::sleep(MOMENT);
-            assert_eq!(masks(host).len(), 1);
+            let started = masks(host).len();
             end_steering(host, "hold");
+            assert_eq!(started, 1);
         });
         assert_eq!(sum.to_vec().unwrap(), [2, 4, 6]);
     });
