@@ -42,14 +42,20 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
     pci.bound_to("xocl").into_iter().map(card).collect()
 }
 
-/// Azure gives every machine this asset tag, and keeps a card's management function to itself.
+/// Azure gives every machine one asset tag. Where no tag can be read, the sign is Azure's shell
+/// without a management function.
 fn is_on_azure(root: &Path, has_management: bool, card: &Device) -> Option<bool> {
     const ASSET_TAG: &str = "7783-7084-3265-9085-8269-3286-77";
     let machine = Folder::new(root.join("sys/class/dmi/id"));
-    let vendor = machine.text("sys_vendor");
-    let is_azure = machine.text("chassis_asset_tag").is_some_and(|tag| tag == ASSET_TAG)
-        || (card.has_azures_shell() && vendor.is_none_or(|name| name.starts_with("Microsoft")));
-    let is_azure = is_azure && !has_management;
+    let is_azure = match machine.text("chassis_asset_tag").filter(|tag| !tag.is_empty()) {
+        Some(tag) => tag == ASSET_TAG,
+        None => {
+            let vendor = machine.text("sys_vendor");
+            card.has_azures_shell()
+                && !has_management
+                && vendor.is_none_or(|name| name.starts_with("Microsoft"))
+        }
+    };
     // On any other shell, saying nothing means the same as saying no.
     (is_azure || card.has_azures_shell()).then_some(is_azure)
 }
@@ -102,7 +108,8 @@ fn read(root: &Path, address: PciAddress, function: &Folder) -> Device {
     device.host_memory = optional
         .number("host_mem_size")
         .or_else(|| optional.sub_device("address_translator")?.number("host_mem_size"));
-    if !device.loaded_uuids.is_empty() {
+    // With binaries in several slots, the table has the units of all of them.
+    if device.loaded_uuids.len() == 1 {
         device.loaded_units = units(&optional.text("kds_custat_raw").unwrap_or_default());
     }
 

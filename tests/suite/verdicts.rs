@@ -95,6 +95,8 @@ fn azure_takes_the_attested_copy_and_other_hosts_the_raw_build() {
     desk.write("sys/class/dmi/id/sys_vendor", "Dell Inc.\n");
     let elsewhere = ["incompatible bitstream", "compatible interface-uuid"];
     assert_eq!(verdicts(&desk.json("scan r")), elsewhere);
+    desk.write("sys/class/dmi/id/chassis_asset_tag", "7783-7084-3265-9085-8269-3286-77\n");
+    assert_eq!(verdicts(&desk.json("scan r")), on_azure);
 }
 
 #[test]

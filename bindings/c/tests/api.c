@@ -111,13 +111,17 @@ static void an_unknown_step_is_refused(void) {
   xclmatch_request_free(request);
 }
 
-int main(void) {
+// With the argument `unstarted`, it runs the one test that leaves no `vadd` on a card.
+int main(int argc, char **argv) {
+  if (argc == 2 && !strcmp(argv[1], "unstarted")) {
+    kernels_that_xrt_does_not_start_load();
+    return 0;
+  }
   errors();
   an_unknown_step_is_refused();
   selection_leases_until_freed();
   flags_keep_a_count();
   a_call_has_warnings();
-  kernels_that_xrt_does_not_start_load();
   units_outlive_their_list();
   return 0;
 }
