@@ -123,8 +123,6 @@ impl Execution {
                 place += 1;
                 continue;
             };
-            // Only a wait readies a command that has ended for its next start.
-            command.wait();
             let command = self.in_flight.remove(place);
             match outcome {
                 Ok(()) => locked(&self.group.idle_commands).push(command),

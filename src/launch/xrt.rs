@@ -201,12 +201,17 @@ impl Memory {
     }
 }
 
+/// The state of a command that has succeeded. All the states are in XRT's `ert.h`.
+const COMPLETED: c_int = 4;
+
 /// One command for a compute unit. It can be started again once it has completed.
 pub(super) struct Command {
     handle: Handle,
     calls: &'static Calls,
     /// The bytes that each argument was last set to, by its index. Most runs change few of them.
     values: BTreeMap<u64, Vec<u8>>,
+    /// Whether a wait has seen its last start complete.
+    has_completed: bool,
 }
 
 impl Command {
@@ -215,7 +220,12 @@ impl Command {
         let calls = kernel.device.calls;
         // SAFETY: the kernel is alive.
         let raw = unsafe { (calls.open_run)(kernel.handle.raw()) };
-        Ok(Self { handle: calls.own(raw, calls.close_run)?, calls, values: BTreeMap::new() })
+        Ok(Self {
+            handle: calls.own(raw, calls.close_run)?,
+            calls,
+            values: BTreeMap::new(),
+            has_completed: false,
+        })
     }
 
     /// Sets an argument's registers. XRT reads whole words, and no more than the argument has.
@@ -264,6 +274,7 @@ impl Command {
 
     /// The caller keeps the command and its buffers until it has ended.
     pub(super) fn start(&mut self) -> XrtResult<()> {
+        self.has_completed = false;
         // SAFETY: the run is alive.
         self.calls.check(unsafe { (self.calls.start)(self.handle.raw()) })
     }
@@ -271,15 +282,18 @@ impl Command {
     /// Blocks until the command has ended, or until XRT gives up. Only `outcome` tells which.
     pub(super) fn wait(&mut self) {
         // SAFETY: the run is alive, and has been started.
-        unsafe { (self.calls.wait)(self.handle.raw()) };
+        self.has_completed = unsafe { (self.calls.wait)(self.handle.raw()) } == COMPLETED;
     }
 
-    /// Returns how the command has ended, or `None` if it has not. The numbers are from `ert.h`.
+    /// Returns how the command has ended, or `None` if it has not.
     pub(super) fn outcome(&mut self) -> Option<XrtResult<()>> {
+        if self.has_completed {
+            return Some(Ok(()));
+        }
         // SAFETY: the run is alive, and has been started.
         let outcome = match unsafe { (self.calls.state)(self.handle.raw()) } {
             ..=3 | 7 => return None,
-            4 => Ok(()),
+            COMPLETED => Ok(()),
             5 => Err("the driver reports an error".into()),
             6 => Err("the driver has aborted it".into()),
             8 => Err("the driver has timed it out".into()),
@@ -287,6 +301,8 @@ impl Command {
             10 | 11 => Err("its code on the card's processor has failed".into()),
             state => Err(format!("its command has ended in state {state}")),
         };
+        // Only a wait readies a command that has ended for its next start.
+        self.wait();
         Some(outcome)
     }
 }
