@@ -4,13 +4,12 @@
 #![cfg_attr(not(feature = "archives"), allow(dead_code, unused_imports))]
 
 pub(crate) use xclbin::limits::{
-    Exceeded, INTERFACES, Limit, NAME, SECTIONS, TABLE_ENTRIES, check_json,
+    Exceeded, INTERFACES, Limit, NAME, NPU_CODE, TABLE_ENTRIES, check_json,
 };
 
 const MIB: u64 = 1 << 20;
 
 pub(crate) const DEVICE_NAME: Limit = Limit::new(255, "bytes in the name of a device or host");
-pub(crate) const INSTRUCTIONS: Limit = Limit::new(64 * MIB, "bytes in an NPU's instructions");
 pub(crate) const MODEL_FIELDS: Limit = Limit::new(16_000_000, "fields read in a model");
 pub(crate) const MODEL_TARGETS: Limit = Limit::new(64, "different DPUs in a model or a report");
 pub(crate) const SUBGRAPH_DEPTH: Limit = Limit::new(64, "levels of subgraphs in a model");

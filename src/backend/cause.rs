@@ -4,7 +4,7 @@ use nix::errno::Errno;
 use uuid::Uuid;
 use xclbin::{Family, PlatformName};
 
-use super::{Fault, Refusal, Step, driver_error};
+use super::{Fault, Refusal, Step, driver_error, npu_contexts};
 use crate::device::trouble::{self, OWN_HANDLES};
 use crate::device::{Device, State};
 use crate::error::{Error, ErrorKind};
@@ -36,6 +36,8 @@ pub(crate) enum Cause {
     /// The caller has not released what an earlier load gave it.
     OwnHandles,
     Xrt(Family, Fault),
+    /// An NPU has as many contexts as it allows, although its driver does not say so.
+    NoContextLeft,
     /// These processes have an edge board open, so its app must stay.
     Opened(Vec<u32>),
     /// An edge board's app was not switched.
@@ -60,6 +62,11 @@ impl Cause {
     /// had the device open beforehand.
     pub(crate) fn of_fault(fault: Fault, device: &Device, was_open: bool) -> Self {
         let cause = Self::Xrt(device.family, fault);
+        if cause.refused_download() == Some((Family::Npu, Errno::EINVAL as i32))
+            && npu_contexts::were_used_up(device)
+        {
+            return Self::NoContextLeft;
+        }
         let may_be_busy = cause.lacks_errno() || cause.blame() == Blame::OtherProgram;
         if may_be_busy && was_open && device.is_for_opencl() && !device.loaded_uuids.is_empty() {
             return Self::OwnHandles;
@@ -96,15 +103,15 @@ impl Cause {
         if let Some((family, errno)) = self.refused_download() {
             return match Errno::from_raw(errno) {
                 Errno::EBUSY => Blame::OtherProgram,
-                Errno::ENOSPC if family == Family::Npu => Blame::OtherProgram,
+                Errno::ENODEV | Errno::ENOENT if family == Family::Npu => Blame::OtherProgram,
                 Errno::EIO | Errno::ENODEV | Errno::ENXIO => Blame::Card,
-                Errno::ETIMEDOUT | Errno::EDEADLK | Errno::EPERM => Blame::Card,
+                Errno::ETIME | Errno::ETIMEDOUT | Errno::EDEADLK | Errno::EPERM => Blame::Card,
                 _ => Blame::CardOrBinary,
             };
         }
         match self {
             Self::Rule(_, state) if state.is_busy() => Blame::OtherProgram,
-            Self::Opened(_) => Blame::OtherProgram,
+            Self::Opened(_) | Self::NoContextLeft => Blame::OtherProgram,
             Self::File(_)
             | Self::Setup(_)
             | Self::Switch(_)
@@ -161,6 +168,10 @@ impl Cause {
             Self::Opened(users) => (
                 format!("{}, so its app is not switched", trouble::in_use_by(users)),
                 "end that program, or queue with `xclmatch run --wait SECONDS`",
+            ),
+            Self::NoContextLeft => (
+                "the NPU has as many contexts as it allows (EINVAL, err = -22)".into(),
+                driver_error::FREE_NPU,
             ),
             Self::OwnHandles => (OWN_HANDLES.0.into(), OWN_HANDLES.1),
             Self::Xrt(family, fault) => explain_fault(*family, fault),

@@ -5,6 +5,8 @@ use xclbin::Family;
 
 const DMESG: &str = "`dmesg` has the driver's own words";
 const RESET: &str = "reset the card with `xrt-smi reset`";
+pub(super) const FREE_NPU: &str =
+    "wait, or end another program on it; `xrt-smi examine --report aie-partitions` lists them";
 
 /// Returns the likely cause and the fix, where the driver of this family gives that errno for a
 /// reason.
@@ -67,15 +69,21 @@ fn of_zocl(errno: Errno) -> Option<(&'static str, &'static str)> {
 
 fn of_amdxdna(errno: Errno) -> Option<(&'static str, &'static str)> {
     Some(match errno {
-        Errno::EINVAL => ("the driver or the NPU's firmware rejected the design", DMESG),
-        Errno::EBUSY | Errno::ENOSPC => (
-            "the NPU has no free columns or contexts",
-            "end another program on it; `xrt-smi examine --report aie-partitions` lists them",
+        Errno::EINVAL => {
+            ("the design is too wide for the driver, or the NPU's firmware rejected it", DMESG)
+        }
+        Errno::ENOSPC => (
+            "the design is wider than the columns that the driver offers, so waiting cannot help",
+            "compile it for fewer columns",
         ),
+        Errno::ENODEV | Errno::EBUSY => ("other programs hold the columns that it needs", FREE_NPU),
+        Errno::ENOENT => ("the NPU has as many contexts as it allows", FREE_NPU),
         Errno::EAGAIN | Errno::ENOMEM => {
             ("XRT could not lock its 64 MiB of memory", "raise the limit that `ulimit -l` shows")
         }
-        Errno::EIO | Errno::ENODEV | Errno::ETIMEDOUT => ("the NPU did not respond", DMESG),
+        Errno::EIO | Errno::ETIME | Errno::ETIMEDOUT => {
+            ("the NPU's firmware did not answer", DMESG)
+        }
         _ => return None,
     })
 }

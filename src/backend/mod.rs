@@ -11,6 +11,7 @@ pub(crate) mod icd;
 pub(crate) mod installation;
 mod legacy_context;
 pub(crate) mod native;
+mod npu_contexts;
 pub(crate) mod opencl;
 pub(crate) mod order;
 mod parallel;

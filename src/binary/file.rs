@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -87,4 +88,13 @@ pub(crate) fn explain(path: &Path, damage: xclbin::Error) -> Error {
         Part { .. } | Limit(_) => "copy it again from its source, or rebuild it",
     };
     Error::input(path, damage).with_fix(fix)
+}
+
+/// Returns true if the name promises a binary, so that anything else there deserves a message.
+pub(crate) fn has_binary_name(path: &Path) -> bool {
+    let name = path.as_os_str().as_bytes();
+    let name = name.strip_suffix(b".link").unwrap_or(name);
+    let ending = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+    ending.len() < name.len()
+        && (ending.eq_ignore_ascii_case(b"xclbin") || ending.eq_ignore_ascii_case(b"awsxclbin"))
 }

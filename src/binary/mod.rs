@@ -3,6 +3,7 @@
 pub(crate) mod app;
 pub(crate) mod file;
 pub(crate) mod in_memory;
+mod instructions;
 
 use std::io::Read;
 use std::ops::{Deref, DerefMut};
@@ -10,13 +11,13 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
-use xclbin::{Architecture, Description, Family, Format, Kernel, Reader, Source};
+use xclbin::{Description, Family, Format, Kernel, Reader, Source};
 
 use self::app::App;
 use self::file::{BootImage, PACKAGE_ENDINGS};
 use self::in_memory::InMemory;
 pub use crate::archive::paths::archive_of;
-use crate::companion::{self, Companion, CompanionKind};
+use crate::companion::{self, Companion};
 use crate::error::Error;
 use crate::{archive, os, text};
 
@@ -40,9 +41,9 @@ pub struct Binary {
     pub description: Description,
     /// The instructions and the models that a scan has found to go with it.
     pub companions: Vec<Companion>,
-    /// The instructions that may be its own, where it is not plain which are.
+    /// Further instructions that may be its own, for all that their names and routes show.
     #[serde(skip)]
-    pub possible_instructions: Arc<[PathBuf]>,
+    pub possible_instructions: Arc<[Companion]>,
     /// A different build that the scan has found with the same UUID.
     #[serde(skip)]
     pub(crate) uuid_twin: Option<Twin>,
@@ -145,15 +146,9 @@ impl Binary {
         problems.find(|problem| !problem.path.starts_with(folder)).map_or(Ok(()), Err)
     }
 
-    /// Returns the NPU instructions that go with it, if a scan has found them and it is plain which
-    /// they are.
-    pub fn instructions(&self) -> Option<&Companion> {
-        self.companions.iter().find(|companion| companion.kind == CompanionKind::Instructions)
-    }
-
-    /// Returns true for an mlir-aie design, which does nothing without instructions.
-    pub fn needs_instructions(&self) -> bool {
-        self.family == Family::Npu && self.kernel("MLIR_AIE").is_some()
+    /// Returns true for a binary that instructions or models can belong to.
+    pub(crate) fn takes_companions(&self) -> bool {
+        (self.family == Family::Npu && self.format != Format::FullElf) || self.has_dpu()
     }
 
     /// Returns the problem of a binary that a scan has found to have the UUID of an earlier,
@@ -175,40 +170,13 @@ impl Binary {
             .with_fix("remove the stale file, or link it again to give it a UUID of its own")
     }
 
-    /// Its instructions, or why it has none that an NPU of this generation can be given.
-    pub fn usable_instructions(
-        &self,
-        generation: Option<Architecture>,
-    ) -> Result<&Companion, Error> {
-        if let Some(instructions) = self.instructions() {
-            let mut checked = instructions.clone();
-            if let (Some(generation), None) = (generation, &checked.fault) {
-                checked.check_generation(generation, "the device");
-            }
-            return match checked.problem() {
-                Some(problem) => Err(problem),
-                None => Ok(instructions),
-            };
-        }
-        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let candidates =
-            text::abridged_list_by(&self.possible_instructions, 4, |path| text::path(path));
-        let cause = if self.possible_instructions.is_empty() {
-            "no instruction stream or NPU program lies beside it".into()
-        } else {
-            format!("it is not plain which instructions are its own; they may be {candidates}")
-        };
-        let fix = format!("keep exactly one file of instructions beside it as {name}.insts.bin");
-        Err(Error::input(&self.path, cause).with_fix(fix))
-    }
-
     /// Tells designs apart, by an NPU binary's code and instructions, and by any other's UUID.
     pub fn design_digest(&self) -> u64 {
         let own = self.code_digest.unwrap_or_else(|| companion::digest(0, self.uuid.as_bytes()));
-        own ^ self.instructions().map_or(0, Companion::digest)
+        own ^ self.instructions_digest()
     }
 
-    /// The start of its [`Self::design_digest`], for a person to compare.
+    /// The start of its [`Self::design_digest`], for a person to compare and to give to `--design`.
     pub fn design_mark(&self) -> String {
         format!("{:06x}", self.design_digest() >> 40)
     }

@@ -3,8 +3,8 @@
 //! Their content says what they are. `scan::ownership` works out whose they are.
 
 pub(crate) mod dpu;
+pub(crate) mod instructions;
 pub(crate) mod model;
-mod program;
 mod stream;
 
 use std::collections::BTreeSet;
@@ -13,12 +13,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use xclbin::{Architecture, spelled_enum};
+use xclbin::{Footprint, NpuElf, spelled_enum};
 
 pub use self::dpu::Dpu;
+use self::instructions::Summary;
 use self::model::{Model, SkipRead};
 use crate::error::Error;
-use crate::{archive, input, limits, os, text};
+use crate::{limits, os, text};
 
 spelled_enum! {
     /// What a companion is for.
@@ -45,6 +46,9 @@ pub struct Companion {
     pub path: PathBuf,
     /// What it is, in words.
     pub description: String,
+    /// How much of each buffer instructions read and write.
+    #[serde(flatten)]
+    pub footprint: Footprint,
     /// Why it does not go with the binary or the DPU.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
@@ -57,16 +61,7 @@ pub struct Companion {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Content {
-    /// `generation` is missing where the stream's layout or its generation is not a known one.
-    Stream {
-        generation: Option<Architecture>,
-        is_text: bool,
-        words: u64,
-        digest: u64,
-    },
-    Program {
-        digest: u64,
-    },
+    Instructions(Summary),
     /// Git LFS has left a few lines of text in place of the file.
     Pointer {
         digest: u64,
@@ -89,21 +84,21 @@ pub(crate) fn is_lfs_pointer(head: &[u8]) -> bool {
     head.trim_ascii_start().starts_with(b"version https://git-lfs")
 }
 
-/// Reads a file of instructions whole, or names the limit that it is past.
-fn read_whole(size: u64, bytes: &mut dyn SkipRead) -> io::Result<Result<Vec<u8>, String>> {
-    if let Err(exceeded) = limits::INSTRUCTIONS.check(size) {
-        return Ok(Err(exceeded.into()));
+/// Reads a file that is within the limit for instructions.
+pub(crate) fn read_whole(head: &[u8], size: u64, bytes: &mut dyn SkipRead) -> io::Result<Vec<u8>> {
+    if size == head.len() as u64 {
+        return Ok(head.into());
     }
-    let mut whole = Vec::new();
+    let mut whole = Vec::with_capacity(size as usize);
     bytes.take(size).read_to_end(&mut whole)?;
-    Ok(Ok(whole))
+    Ok(whole)
 }
 
 impl Companion {
     /// Returns true if a file that starts so is worth reading as a companion.
     pub(crate) fn may_start_with(path: &Path, head: &[u8]) -> bool {
         stream::may_start_with(path, head)
-            || program::may_start_with(head)
+            || NpuElf::is_magic(head)
             || model::may_start_with(path, head)
             || Self::is_pointer_to_one(path, head)
     }
@@ -136,52 +131,40 @@ impl Companion {
                 kind: if is_model { CompanionKind::Model } else { CompanionKind::Instructions },
                 path: path.into(),
                 description: content.description(),
+                footprint: Footprint::default(),
                 fault: Some("it is a Git LFS pointer, not the file itself".into()),
                 fix: Some("run `git lfs pull`".into()),
                 content,
             }));
         }
-        let (kind, found) = if program::may_start_with(head) {
-            (CompanionKind::Instructions, program::examine(read_whole(size, bytes)?))
-        } else if model::may_start_with(path, head) {
-            let found = model::read(path, size, bytes)?.map(|model| {
-                let damage = model.clone().err();
-                (Content::Model { model, is_checked: false }, damage)
-            });
-            (CompanionKind::Model, found)
-        } else {
-            (CompanionKind::Instructions, stream::examine(read_whole(size, bytes)?))
-        };
-        let Some((content, fault)) = found else { return Ok(None) };
-        let fix = fault.is_some().then(|| COPY_AGAIN.into());
-        let description = content.description();
-        Ok(Some(Self { kind, path: path.into(), description, fault, fix, content }))
+        if !NpuElf::is_magic(head) && model::may_start_with(path, head) {
+            return Ok(model::read(path, size, bytes)?.map(|model| Self::of_model(path, model)));
+        }
+        Ok(match limits::NPU_CODE.check(size) {
+            Ok(()) => Self::of_instructions(path, &read_whole(head, size, bytes)?),
+            Err(limit) => Some(Self::past_limit(path, head, limit)),
+        })
+    }
+
+    fn of_model(path: &Path, model: Result<Model, String>) -> Self {
+        let fault = model.clone().err();
+        let content = Content::Model { model, is_checked: false };
+        Self {
+            kind: CompanionKind::Model,
+            path: path.into(),
+            description: content.description(),
+            footprint: Footprint::default(),
+            fix: fault.is_some().then(|| COPY_AGAIN.into()),
+            fault,
+            content,
+        }
     }
 
     /// Tells instructions apart by their bytes. All models have the same.
     pub fn digest(&self) -> u64 {
         match self.content {
-            Content::Stream { digest, .. }
-            | Content::Program { digest }
-            | Content::Pointer { digest } => digest,
+            Content::Instructions(Summary { digest, .. }) | Content::Pointer { digest } => digest,
             Content::Model { .. } => 0,
-        }
-    }
-
-    /// Sets the fault of a stream that is not for `wanted`. `other` names what is, as "its binary".
-    pub(crate) fn check_generation(&mut self, wanted: Architecture, other: &str) {
-        if let Content::Stream { generation: Some(own), .. } = self.content
-            && own != wanted
-        {
-            self.fault = Some(format!(
-                "the instructions are for {}, and {other} is for {}",
-                own.models(),
-                wanted.models()
-            ));
-            self.fix = Some(format!(
-                "build the binary and its instructions together; mlir-aie's word for that NPU is `{}`",
-                wanted.mlir_aie_target()
-            ));
         }
     }
 
@@ -227,44 +210,10 @@ impl Companion {
 impl Content {
     fn description(&self) -> String {
         match self {
-            Content::Stream { generation, is_text, words, .. } => format!(
-                "an NPU instruction stream of {}{}, for {}",
-                text::count(*words as usize, "word"),
-                if *is_text { " in hex" } else { "" },
-                generation.map_or("a generation that it does not show", Architecture::models),
-            ),
-            Content::Program { .. } => {
-                "an NPU program in ELF, which does not show its generation".into()
-            }
+            Content::Instructions(summary) => summary.description(),
             Content::Pointer { .. } => "a Git LFS pointer".into(),
             Content::Model { model: Ok(model), .. } => model.to_string(),
             Content::Model { model: Err(damage), .. } => format!("a Vitis AI model: {damage}"),
         }
-    }
-}
-
-/// Reads a stream again, and gives its words if it is still the one that was scanned.
-pub(crate) fn read_stream(file: &Companion) -> Result<Vec<u32>, Error> {
-    if !matches!(file.content, Content::Stream { .. }) {
-        return Err(Error::input(
-            &file.path,
-            "a launcher supplies an instruction stream, and this is an ELF",
-        )
-        .with_fix("build the design with an insts.bin, or make XRT's calls through `load_with`"));
-    }
-    let bytes = match archive::archive_of(&file.path) {
-        None => input::read(&file.path, limits::INSTRUCTIONS)?,
-        Some(outer) => archive::read_one(outer, &file.path, |stream| {
-            let mut bytes = Vec::new();
-            stream.take(limits::INSTRUCTIONS.max).read_to_end(&mut bytes)?;
-            Ok(bytes)
-        })?
-        .unwrap_or_default(),
-    };
-    let words = stream::words(&bytes);
-    match stream::examine(Ok(bytes)) {
-        Some((content, None)) if content == file.content => Ok(words),
-        _ => Err(Error::input(&file.path, "the file changed after it was matched")
-            .with_fix("load the design again")),
     }
 }

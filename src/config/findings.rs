@@ -14,7 +14,7 @@ spelled_enum! {
         DamagedFile = "damaged-file",
         /// An mlir-aie design has no instructions, or several that may be its own.
         NoInstructions = "no-instructions",
-        /// Instructions are damaged, or are for another generation of NPU.
+        /// Instructions are damaged, are for another generation of NPU, or are from another build.
         FaultyInstructions = "faulty-instructions",
         /// A model is damaged, or is for another DPU.
         FaultyModel = "faulty-model",

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xclbin::{Architecture, Family};
 
-use super::Device;
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
+use super::{Device, npu_setup};
 use crate::pci::PciAddress;
 
 /// An NPU's model.
@@ -137,8 +137,14 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
             device.state = State::NoDriver;
             device.other_driver = pci.other_driver(address);
             device.is_driver_loaded = sysfs::is_driver_loaded(root, "amdxdna");
+            if device.is_driver_loaded && device.other_driver.is_none() {
+                device.npu_firmware =
+                    model.and_then(|npu| npu_setup::installed_firmware(root, npu));
+            }
         } else if device.unreadable.is_some() {
             device.state = State::Unreadable;
+        } else if npu_setup::lacks_iommu(root, &function, device.node.as_deref()) {
+            device.state = State::NoIommu;
         } else if device.node.is_some() {
             device.state = sysfs::access(root, device.node.as_deref());
         }

@@ -10,6 +10,7 @@ pub(crate) mod holder;
 pub(crate) mod inventory;
 mod merge;
 pub mod nodes;
+mod npu_setup;
 mod report;
 pub(crate) mod saved;
 pub(crate) mod selector;
@@ -123,6 +124,9 @@ pub struct Device {
     /// The driver that holds it in place of XRT's, such as `vfio-pci`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_driver: Option<String>,
+    /// The firmware files that are installed for an NPU, if its driver has not taken it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub npu_firmware: Option<Vec<String>>,
     /// Whether PYNQ or `fpgautil` has programmed an edge board since its boot or its last app.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub logic_replaced: bool,

@@ -38,6 +38,8 @@ spelled_enum! {
         OwnDesign = "own-design",
         /// A job holds it, and it is otherwise `ready`. No verdict depends on that.
         Leased = "leased",
+        /// An NPU whose IOMMU is off, so that its driver lets no program open it.
+        NoIommu = "no-iommu",
     }
 }
 

@@ -3,7 +3,7 @@
 use xclbin::Family;
 
 use super::state::State;
-use super::{Device, edge};
+use super::{Device, edge, npu_setup};
 use crate::text;
 
 /// The cause and the fix where the caller is in its own way.
@@ -26,6 +26,11 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
     let user = device.address.map_or("ADDRESS".into(), |address| address.to_string());
     let management = device.address.map_or("ADDRESS".into(), |address| address.slot().to_string());
     let driver = if device.family == Family::Npu { "amdxdna" } else { "xocl" };
+    if let (State::NoDriver, Some(npu), Some(files)) =
+        (device.state, device.npu, &device.npu_firmware)
+    {
+        return Some(npu_setup::firmware_trouble(npu, files));
+    }
     Some(match device.state {
         State::Ready | State::Leased => return None,
         State::InUse if device.is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
@@ -44,6 +49,10 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
         State::BadState => (
             "the driver has marked the card as in a bad state, as after a kernel hung".into(),
             format!("end the programs on it, and run `xrt-smi reset --device {user}` (formerly `xbutil`)"),
+        ),
+        State::NoIommu => (
+            "the IOMMU is disabled, so the driver refuses every program with `SVA bind device failed`".into(),
+            "remove amd_iommu=off and iommu=off from the kernel's command line, enable the IOMMU in the BIOS, and reboot".into(),
         ),
         State::NoFirmware => edge::lack_of_zocl(device),
         State::OwnDesign if device.board.as_deref() == Some("v80") => (

@@ -67,6 +67,7 @@ fn find_functions() -> Result<CApi, libloading::Error> {
             wait: *library.get(b"xrtRunWait")?,
             packet: packet_of,
             bind: None,
+            open_kernel_with_elf: None,
             last_failure: None,
         };
         Ok(CApi {

@@ -3,40 +3,36 @@
 use std::fmt;
 use std::sync::Arc;
 
-use xclbin::{Family, Kernel};
+use xclbin::{Family, Format, Kernel};
 
 use super::arguments::{ArgumentValue, KernelArguments, Plain};
 use super::buffer::{Buffer, Site};
 use super::card::LoadedCard;
 use super::execution::{Execution, Value};
+use super::npu::NpuProgram;
 use super::parameter::Parameter;
 use super::queue::Queue;
 use super::run::Run;
 use super::storage::Access;
-use super::units::{self, UnitGroup};
+use super::units::{self, Code, UnitGroup};
 use super::work::WorkSize;
 use super::xrt::Placement;
-use crate::device::Npu;
 use crate::error::{Error, ErrorKind};
-use crate::{companion, text};
-
-/// An mlir-aie kernel starts with an opcode, the instructions and their count.
-const NPU_PREAMBLE: usize = 3;
-/// The opcode that has an NPU run a stream of instructions.
-const RUN_STREAM: u64 = 3;
+use crate::text;
 
 /// Makes buffers for one kernel on one card, and runs it. It can be shared between threads.
 ///
 /// Before anything reaches the device, the arguments are checked against the binary: their number,
 /// buffer or scalar, an integer's range, a float's width, a buffer's element where the binary records
-/// it, and a buffer's card and bank.
+/// it, and a buffer's card and bank. On an NPU, each buffer is also checked against what the
+/// instructions read and write in it, where [that is known](crate::companion::Companion::footprint).
 ///
 /// Pass `&mut` for each buffer that the kernel writes, and `&` for one that it only reads. A run that
 /// writes a buffer follows all earlier runs on it, and a run that reads one follows the last that
 /// wrote it. Runs that only read a buffer overlap.
 ///
-/// **What is not promised:** the binary does not say how much a kernel reads or writes. One that is
-/// given too large a count still overruns its buffers on the device. On an NPU, an edge board or a
+/// **What is not promised:** an FPGA's binary does not say how much a kernel reads or writes. One that
+/// is given too large a count still overruns its buffers on the device. On an edge board or in a
 /// `HOST` bank, what lies beyond them is the host's own memory. A kernel that hangs cannot be
 /// stopped.
 ///
@@ -50,8 +46,8 @@ const RUN_STREAM: u64 = 3;
 /// # Ok::<(), xclmatch::Error>(())
 /// ```
 pub struct Launcher {
-    /// An mlir-aie design's instructions, which the launcher itself supplies.
-    instructions: Option<Buffer<u32>>,
+    /// The instructions of an mlir-aie design or a full ELF, which the launcher itself supplies.
+    program: Option<NpuProgram>,
     /// There is always at least one.
     groups: Vec<Arc<UnitGroup>>,
     parameters: Vec<Parameter>,
@@ -88,34 +84,35 @@ impl Launcher {
         queue: &Arc<Queue>,
         name: &str,
         only_unit: Option<&str>,
+        instructions: Option<&str>,
     ) -> Result<Self, Error> {
         let device = card.device();
         let kernel = card.kernel(name)?;
         check_can_be_launched(kernel)?;
-        let groups = units::open_groups(card, kernel, only_unit)
+        let instance = only_unit.or(name.split_once(':').map(|(_, instance)| instance));
+        let (program, code) = NpuProgram::find(&**card, kernel, instance, instructions)?.unzip();
+        let groups = units::open_groups(card, kernel, only_unit, code.as_ref())
             .map_err(|cause| card.refusal(&format!("open {name}"), &cause))?;
         if groups.is_empty() {
             let unit = only_unit.unwrap_or_default();
             return Err(Error::usage(format!("{unit} is no unit of `{name}`")));
         }
         let mut launcher = Self {
-            instructions: None,
+            program: None,
             groups,
             parameters: Parameter::all_of(kernel),
             work: WorkSize::of(kernel),
             queue: Arc::clone(queue),
             title: format!("{name} on {}", device.id).into(),
         };
-
-        if device.family == Family::Npu
-            && name == "MLIR_AIE"
-            && launcher.parameters.len() >= NPU_PREAMBLE
-        {
-            let file = card.binary().usable_instructions(device.npu.and_then(Npu::architecture))?;
-            let words = companion::read_stream(file)?;
-            let site = launcher.site_of(&launcher.parameters[1])?;
-            let site = Site { placement: Placement::Instructions, ..site };
-            launcher.instructions = Some(site.filled(&words)?);
+        if let Some(mut program) = program {
+            if let Some(Code::Stream(stream)) = code {
+                let site = launcher.site_of(&launcher.parameters[1])?;
+                program.set_stream(
+                    Site { placement: Placement::Instructions, ..site }.filled(&stream)?,
+                );
+            }
+            launcher.program = Some(program);
         }
         Ok(launcher)
     }
@@ -168,8 +165,8 @@ impl Launcher {
     }
 
     /// Starts the kernel on a unit that can reach its buffers, once the runs that it follows have
-    /// ended. It does not wait for those. For an mlir-aie design the arguments are the data buffers
-    /// alone, and only as many as the design uses.
+    /// ended. It does not wait for those. For an mlir-aie design or a full ELF the arguments are the
+    /// data buffers alone, and only as many as the design uses.
     ///
     /// # Errors
     /// `ErrorKind::Usage` with the argument, what it takes and what it got. `ErrorKind::Device` when XRT
@@ -188,7 +185,7 @@ impl Launcher {
 
     /// Returns the parameters that the caller gives.
     fn callers_parameters(&self) -> &[Parameter] {
-        &self.parameters[if self.instructions.is_some() { NPU_PREAMBLE } else { 0 }..]
+        &self.parameters[self.program.as_ref().map_or(0, NpuProgram::preamble_length)..]
     }
 
     fn site_for<T: Plain>(&self, argument: &str) -> Result<Site<'_>, Error> {
@@ -200,9 +197,13 @@ impl Launcher {
     fn site_of<'a>(&'a self, parameter: &'a Parameter) -> Result<Site<'a>, Error> {
         let UnitGroup { opened, banks, card, .. } = &*self.groups[0];
         let banks = banks[parameter.place].clone();
-        let memory_group = opened.memory_group(parameter.argument.index).map_err(|cause| {
-            card.refusal(&format!("find the bank of {}", parameter.title), &cause)
-        })?;
+        // A full ELF has no banks.
+        let memory_group = match card.binary().format {
+            Format::FullElf => 0,
+            _ => opened.memory_group(parameter.argument.index).map_err(|cause| {
+                card.refusal(&format!("find the bank of {}", parameter.title), &cause)
+            })?,
+        };
         let is_npu = card.device().family == Family::Npu;
         let placement = if is_npu { Placement::Host } else { Placement::in_banks(&banks) };
         Ok(Site { parameter, card, device: &opened.device, banks, memory_group, placement })
@@ -217,6 +218,9 @@ impl Launcher {
             return Err(Error::usage(message).with_fix("call `set_work_size` first"));
         };
         let values = self.values(given)?;
+        if let Some(program) = &self.program {
+            program.check(self.callers_parameters(), given)?;
+        }
         let group = self.group_that_reaches(given)?;
         for argument in given {
             if let ArgumentValue::Buffer(_, storage, _) = argument {
@@ -229,7 +233,11 @@ impl Launcher {
     fn check_count(&self, given: usize) -> Result<(), Error> {
         let parameters = self.callers_parameters();
         // mlir-aie declares five buffers or more, however few a design uses.
-        let fewest = if self.instructions.is_some() { 1 } else { parameters.len() };
+        let fewest = match &self.program {
+            Some(program) if program.knows_its_buffers() => 0,
+            Some(_) => 1,
+            None => parameters.len(),
+        };
         if given == parameters.len() || (fewest..parameters.len()).contains(&given) {
             return Ok(());
         }
@@ -242,17 +250,15 @@ impl Launcher {
     /// Returns the index and the checked value of every argument.
     fn values(&self, given: &[ArgumentValue]) -> Result<Vec<(u64, Value)>, Error> {
         let mut values = Vec::with_capacity(self.parameters.len());
-        if let Some(instructions) = &self.instructions {
-            let preamble = [
-                Value::Scalar(RUN_STREAM.to_le_bytes().into()),
-                Value::Buffer(Arc::clone(&instructions.storage), Access::Read),
-                Value::Scalar((instructions.len() as u64).to_le_bytes().into()),
-            ];
-            values.extend(self.parameters.iter().map(|one| one.argument.index).zip(preamble));
+        if let Some(program) = &self.program {
+            values.extend(
+                self.parameters.iter().map(|one| one.argument.index).zip(program.preamble()),
+            );
         }
         // A kernel's results go somewhere. If no buffer is marked for them and it has no stream, then
         // any of its buffers may get them.
         let names_its_output = self.groups[0].has_streams()
+            || self.program.as_ref().is_some_and(NpuProgram::knows_its_buffers)
             || given.iter().any(|one| matches!(one, ArgumentValue::Buffer(.., Access::Write)));
         for (place, parameter) in self.callers_parameters().iter().enumerate() {
             let value = match given.get(place) {

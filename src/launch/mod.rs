@@ -1,7 +1,7 @@
 //! Runs a kernel from safe Rust, after checking its arguments against what the binary says.
 //!
-//! `launcher`, `buffer`, `run` and `registers` have the public types. `parameter` and `work` have
-//! the checks. `storage` and `queue` put runs in order, and `execution` carries one out. `xrt` makes the
+//! `launcher`, `buffer`, `run` and `registers` have the public types. `parameter`, `work` and `npu`
+//! have the checks. `storage` and `queue` put runs in order, and `execution` carries one out. `xrt` makes the
 //! calls, with the functions that `c_api` finds for a card from `load`, or with those of `native`.
 
 pub use self::arguments::{KernelArgument, KernelArguments, Plain};
@@ -19,6 +19,7 @@ mod execution;
 mod launcher;
 #[cfg(feature = "xrt")]
 pub(crate) mod native;
+mod npu;
 mod outcome;
 mod parameter;
 pub(crate) mod queue;

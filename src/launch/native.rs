@@ -11,7 +11,7 @@ unsafe extern "C" {
     safe static xclmatch_shim_calls: Calls;
     safe fn xclmatch_shim_last_errno() -> c_int;
     fn xclmatch_shim_open(address: *const c_char, index: c_uint) -> Raw;
-    fn xclmatch_shim_load(device: Raw, image: *const u8) -> c_int;
+    fn xclmatch_shim_load(device: Raw, image: *const u8, size: usize) -> c_int;
     fn xclmatch_shim_close(device: Raw) -> c_int;
     fn xclmatch_shim_open_unit(device: Raw, name: *const c_char) -> Raw;
     fn xclmatch_shim_read_register(unit: Raw, offset: u32, word: &mut u32) -> c_int;
@@ -36,8 +36,9 @@ impl Opened {
         // SAFETY: the address is a string or null.
         let raw = unsafe { xclmatch_shim_open(address, download.index() as c_uint) };
         let handle = calls.own(raw, xclmatch_shim_close).map_err(refused(Step::Open))?;
+        let image = download.bytes();
         // SAFETY: the bytes are a whole binary, which has been checked.
-        let status = unsafe { xclmatch_shim_load(raw, download.bytes().as_ptr()) };
+        let status = unsafe { xclmatch_shim_load(raw, image.as_ptr(), image.len()) };
         calls.check(status).map_err(refused(Step::Download))?;
         // The shim remembers which binary it has loaded.
         let device = Arc::new(Device { calls, handle, binary_uuid: [0; 16] });

@@ -111,6 +111,8 @@ impl Parameter {
             let type_name = signature::canonical_type(&argument.type_name);
             let takes = match argument.qualifier {
                 "stream" | "local" => continue,
+                // An NPU's toolchains declare every buffer as `char*` or `void*`, whatever it holds.
+                "global" if kernel.kind == "dpu" => Takes::Buffer(None),
                 "global" | "constant" => {
                     // The host lays out an `ap_uint` as it likes, so only C's own numbers count.
                     let element = type_name.strip_suffix('*').filter(|name| !name.contains('<'));

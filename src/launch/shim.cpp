@@ -6,7 +6,10 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <memory>
+#include <sstream>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 
@@ -18,6 +21,14 @@
 #if __has_include(<xrt/xrt_hw_context.h>)
 #include <xrt/xrt_hw_context.h>
 #define HAS_HW_CONTEXT 1
+#endif
+
+// The releases that can load a full ELF came after those that have moved their headers here.
+#if __has_include(<xrt/experimental/xrt_ext.h>) && __has_include(<xrt/experimental/xrt_elf.h>)
+#include <xrt/experimental/xrt_elf.h>
+#include <xrt/experimental/xrt_ext.h>
+#include <xrt/experimental/xrt_module.h>
+#define HAS_ELF 1
 #endif
 
 #if __has_include(<xrt/experimental/xrt_ip.h>)
@@ -34,6 +45,7 @@ struct loaded_device {
 #else
   xrt::uuid binary;
 #endif
+  bool holds_full_elf = false;
 };
 
 // This is `Calls` in xrt.rs, in the same order.
@@ -54,6 +66,7 @@ struct calls {
   int (*wait)(xrt::run *);
   void *(*packet)(xrt::run *);
   int (*bind)(xrt::run *, int, xrt::bo *);
+  xrt::kernel *(*open_kernel_with_elf)(loaded_device *, const char *, const char *, size_t);
   const char *(*last_failure)();
 };
 
@@ -103,8 +116,44 @@ template <typename Object> int destroy(Object *object) noexcept {
   return 0;
 }
 
+#ifdef HAS_ELF
+xrt::elf elf_of(const char *bytes, size_t size) {
+  std::istringstream stream(std::string(bytes, size));
+  return xrt::elf(stream);
+}
+#else
+[[noreturn]] void refuse_elf() {
+  throw std::runtime_error(
+      "this release of XRT takes no ELF for an NPU; build against a later one");
+}
+#endif
+
 xrt::kernel *open_kernel(loaded_device *card, const unsigned char *, const char *name) {
+#ifdef HAS_ELF
+  if (card->holds_full_elf)
+    return pointer_from([&] { return new xrt::kernel(xrt::ext::kernel(card->context, name)); });
+#endif
   return open_named<xrt::kernel>(card, name);
+}
+
+xrt::kernel *open_kernel_with_elf(loaded_device *card, const char *name, const char *bytes,
+                                  size_t size) {
+  return pointer_from([&]() -> xrt::kernel * {
+#ifdef HAS_ELF
+    return new xrt::kernel(xrt::ext::kernel(card->context, xrt::module(elf_of(bytes, size)), name));
+#else
+    refuse_elf();
+#endif
+  });
+}
+
+void load_full_elf(loaded_device *card, const char *bytes, size_t size) {
+#ifdef HAS_ELF
+  card->context = xrt::hw_context(card->device, elf_of(bytes, size));
+  card->holds_full_elf = true;
+#else
+  refuse_elf();
+#endif
 }
 
 int memory_group(xrt::kernel *kernel, int argument) {
@@ -163,14 +212,23 @@ const char *last_message() { return last_failure.message; }
 extern "C" {
 
 extern const calls xclmatch_shim_calls = {
-    open_kernel,      destroy<xrt::kernel>,
-    memory_group,     allocate,
-    destroy<xrt::bo>, map_buffer,
-    address_of,       sync_buffer,
-    open_run,         destroy<xrt::run>,
-    set_value,        start_run,
-    state_of,         wait_for,
-    packet_of,        bind_buffer,
+    open_kernel,
+    destroy<xrt::kernel>,
+    memory_group,
+    allocate,
+    destroy<xrt::bo>,
+    map_buffer,
+    address_of,
+    sync_buffer,
+    open_run,
+    destroy<xrt::run>,
+    set_value,
+    start_run,
+    state_of,
+    wait_for,
+    packet_of,
+    bind_buffer,
+    open_kernel_with_elf,
     last_message,
 };
 
@@ -185,8 +243,11 @@ loaded_device *xclmatch_shim_open(const char *address, unsigned index) noexcept 
   });
 }
 
-int xclmatch_shim_load(loaded_device *card, const axlf *image) noexcept {
+int xclmatch_shim_load(loaded_device *card, const char *bytes, size_t size) noexcept {
   return status_of([&] {
+    if (std::memcmp(bytes, "\177ELF", 4) == 0)
+      return load_full_elf(card, bytes, size);
+    const auto *image = reinterpret_cast<const axlf *>(bytes);
 #ifdef HAS_HW_CONTEXT
     card->context = xrt::hw_context(card->device, card->device.register_xclbin(xrt::xclbin(image)));
 #else

@@ -31,6 +31,16 @@ impl UnitGroup {
     }
 }
 
+/// Where the instructions of a kernel come from.
+pub(super) enum Code {
+    /// The words of a stream, which go into a buffer that is one of the kernel's arguments.
+    Stream(Vec<u8>),
+    /// An ELF, with which XRT opens the kernel.
+    Elf(Vec<u8>),
+    /// The instance of this name, in the full ELF that the NPU holds.
+    Instance(String),
+}
+
 /// A [`UnitGroup`] before its kernel is opened.
 struct Wiring {
     units: Vec<String>,
@@ -42,6 +52,7 @@ pub(super) fn open_groups(
     card: &Arc<dyn LoadedCard>,
     kernel: &Kernel,
     only_unit: Option<&str>,
+    code: Option<&Code>,
 ) -> XrtResult<Vec<Arc<UnitGroup>>> {
     let device = card.attach()?;
     let mut groups = Vec::new();
@@ -51,9 +62,14 @@ pub(super) fn open_groups(
         } else {
             format!("{}:{{{}}}", kernel.name, units.join(","))
         };
+        let opened = match code {
+            Some(Code::Instance(instance)) => xrt::Kernel::open(&device, instance)?,
+            Some(Code::Elf(elf)) => xrt::Kernel::open_with_elf(&device, &name, elf)?,
+            Some(Code::Stream(_)) | None => xrt::Kernel::open(&device, &name)?,
+        };
         groups.push(Arc::new(UnitGroup {
             idle_commands: Mutex::default(),
-            opened: xrt::Kernel::open(&device, &name)?,
+            opened,
             kernel: kernel.clone(),
             units,
             banks,

@@ -39,6 +39,9 @@ pub(super) struct Calls {
     pub packet: unsafe extern "C" fn(Raw) -> *mut u32,
     /// Sets a buffer as an argument and names it to the driver, as an NPU needs.
     pub bind: Option<unsafe extern "C" fn(Raw, c_int, Raw) -> c_int>,
+    /// Opens an NPU's kernel with the instructions in an ELF, which is given by its bytes.
+    pub open_kernel_with_elf:
+        Option<unsafe extern "C" fn(Raw, *const c_char, *const u8, usize) -> Raw>,
     /// Gives the message of this thread's last failure. XRT's own functions only log theirs, and often
     /// leave `errno` as it was.
     pub last_failure: Option<unsafe extern "C" fn() -> *const c_char>,
@@ -129,6 +132,15 @@ impl Kernel {
         let name = CString::new(name).unwrap_or_default();
         // SAFETY: the device is alive, and XRT reads the UUID and the name only during the call.
         let raw = unsafe { (calls.open_kernel)(handle.raw(), binary_uuid.as_ptr(), name.as_ptr()) };
+        Ok(Self { handle: calls.own(raw, calls.close_kernel)?, device: Arc::clone(device) })
+    }
+
+    pub(super) fn open_with_elf(device: &Arc<Device>, name: &str, elf: &[u8]) -> XrtResult<Self> {
+        let Device { calls, handle, .. } = &**device;
+        let open = calls.open_kernel_with_elf.ok_or("its C API serves no NPU")?;
+        let name = CString::new(name).unwrap_or_default();
+        // SAFETY: the device is alive, and the shim reads the name and the bytes only during the call.
+        let raw = unsafe { open(handle.raw(), name.as_ptr(), elf.as_ptr(), elf.len()) };
         Ok(Self { handle: calls.own(raw, calls.close_kernel)?, device: Arc::clone(device) })
     }
 

@@ -119,6 +119,7 @@ impl Candidates {
             scan.leave_out_embedded();
         }
         self.scan = scan;
+        self.demand.searched_paths = search.paths;
         Ok(self)
     }
 

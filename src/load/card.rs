@@ -45,13 +45,23 @@ impl<Handles> Card<Handles> {
 #[allow(private_bounds)]
 impl<Handles: Api> Card<Handles> {
     /// Makes buffers for any kernel of the binary, and runs it on whichever unit can reach them. For
-    /// an mlir-aie design, the launcher supplies the opcode, the instructions and their count.
+    /// an mlir-aie design, the launcher supplies the opcode, the instructions and their count. In a
+    /// full ELF, a kernel that has several instances is named with one, as in `main:sequence`.
     ///
     /// # Errors
     /// It fails if the binary has no such kernel, if XRT refuses it, for a kernel that is free-running
-    /// or user-managed, and for a design without a sound instruction stream.
+    /// or user-managed, and for a design without exactly one sound file of instructions.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, None)
+        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, None, None)
+    }
+
+    /// Like [`Card::launcher`], for an mlir-aie design that has several files of instructions.
+    /// `instructions` is the name of one, its path, or a pattern such as `*m128*`.
+    ///
+    /// # Errors
+    /// As there, and `ErrorKind::Usage` with a list of the files unless exactly one matches.
+    pub fn launcher_with(&self, kernel: &str, instructions: &str) -> Result<Launcher, Error> {
+        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, None, Some(instructions))
     }
 
     /// Returns each compute unit that XRT can start. Under OpenCL, each unit of the wanted kernels is a
@@ -121,7 +131,7 @@ impl<Handles: Api> Unit<Handles> {
     /// # Errors
     /// As there, and if this is no unit of that kernel.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, Some(&self.name))
+        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, Some(&self.name), None)
     }
 }
 

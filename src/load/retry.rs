@@ -118,7 +118,7 @@ fn spare_other_cards(binary: &Binary, reserved: &Reserved, reserver: &mut Reserv
 
 #[cfg(test)]
 mod tests {
-    use nix::libc::{EBUSY, EINVAL, EIO, ENOSPC};
+    use nix::libc::{EBUSY, EINVAL, EIO, ENODEV};
     use xclbin::Family;
 
     use super::*;
@@ -130,7 +130,7 @@ mod tests {
 
     #[test]
     fn a_busy_device_is_waited_for_by_every_caller() {
-        for cause in [refused(Family::Alveo, EBUSY), refused(Family::Npu, ENOSPC)] {
+        for cause in [refused(Family::Alveo, EBUSY), refused(Family::Npu, ENODEV)] {
             assert_eq!(next_step(&cause, false, false), Next::WaitForCard);
         }
     }

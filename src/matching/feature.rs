@@ -179,6 +179,8 @@ fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Description> {
             let widths = 1..=device.npu.map_or(0, |npu| npu.columns.min(64));
             let partitions = widths.flat_map(|columns| {
                 [Architecture::Aie2, Architecture::Aie2p].map(|generation| AiePartition {
+                    other_family: None,
+                    routes: None,
                     columns,
                     operations_per_cycle: 0,
                     hw_gen: None,

@@ -70,6 +70,7 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         programs_overlays,
         forces_programming,
         other_driver: _,
+        npu_firmware: _,
         loaded_units: _,
         has_zocl_node: _,
         app: _,

@@ -90,6 +90,8 @@ spelled_enum! {
         Firmware = "firmware",
         /// The card has host memory, where an argument is wired to that.
         HostMemory = "host-memory",
+        /// The NPU can run a full ELF, where the binary is one.
+        NpuFullElf = "npu-full-elf",
     }
 }
 

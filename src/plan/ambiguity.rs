@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::scan::design;
 use crate::text;
 
 /// At most this many are named.
@@ -21,7 +20,16 @@ pub(crate) enum Ambiguity {
     /// An edge board runs none of these apps, each of which has a binary that would serve.
     Apps(BTreeMap<String, PathBuf>),
     /// These binaries hold different code, under a kernel's name that a toolchain gives them all.
-    Designs { kernel: String, binaries: Vec<PathBuf> },
+    Designs {
+        kernel: String,
+        count: usize,
+        /// A value of `--design` for each.
+        choices: String,
+        /// Whether they are what is left by a `--design`, to which another would only add.
+        were_picked: bool,
+        /// Whether one of them is known to have been built last.
+        has_newest: bool,
+    },
 }
 
 impl fmt::Display for Ambiguity {
@@ -39,12 +47,12 @@ impl fmt::Display for Ambiguity {
                     "binaries with different kernels fit{place}: {listing}; name the kernel that you want"
                 )
             }
-            Self::Designs { kernel, binaries } => write!(
+            Self::Designs { kernel, count, choices, were_picked, has_newest } => write!(
                 f,
-                "{} designs fit that all call their kernel {kernel}: {}; pick one with --design \
-                 NAME, or the last that was built with --newest",
-                binaries.len(),
-                text::abridged_list(design::short_names(binaries), LISTED),
+                "{count} designs fit that all call their kernel {kernel}: {choices}; pick one with \
+                 --design NAME{}{}",
+                if *were_picked { " in place of the one that you gave" } else { "" },
+                if *has_newest { ", or the last that was built with --newest" } else { "" },
             ),
             Self::Apps(apps) => {
                 let entries =

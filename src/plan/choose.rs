@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::PathBuf;
 
 use super::ambiguity::{Ambiguity, KernelsByBinary};
 use super::assign::assign;
@@ -13,6 +12,7 @@ use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::matching::{self, Groups, Verdict};
+use crate::scan::design::{Build, Designs};
 
 /// A binary that a device admits.
 #[derive(Clone, Copy)]
@@ -194,21 +194,36 @@ impl Planner<'_> {
     /// Lists the designs, if the candidates for some kernels hold different code under a name that
     /// does not say what they compute.
     fn rival_designs(&self, list: &[Candidate]) -> Option<Ambiguity> {
-        if self.demand.newest {
-            return None;
-        }
-        let mut designs = BTreeMap::<(Served, &str), BTreeMap<u64, &PathBuf>>::new();
+        // The list has the newest build first, and so that one stands for each design.
+        let mut designs = BTreeMap::<(Served, &str), BTreeMap<u64, &Binary>>::new();
         for candidate in list {
             let binary = &self.binaries[candidate.binary];
             if let Some(kernel) = self.demand.toolchain_kernel_in(binary) {
                 let of_kernel = designs.entry((candidate.served, kernel)).or_default();
-                of_kernel.entry(binary.design_digest()).or_insert(&binary.path);
+                of_kernel.entry(binary.design_digest()).or_insert(binary);
             }
         }
-        let ((_, kernel), rivals) = designs.into_iter().find(|(_, rivals)| rivals.len() > 1)?;
-        let mut binaries: Vec<PathBuf> = rivals.into_values().cloned().collect();
-        binaries.sort();
-        Some(Ambiguity::Designs { kernel: kernel.into(), binaries })
+        for ((_, kernel), rivals) in designs {
+            let mut rivals: Vec<&Binary> = rivals.into_values().collect();
+            rivals.sort_by_key(|binary| Reverse(binary.built));
+            let [latest, next, ..] = rivals[..] else { continue };
+            let has_newest = latest.built > next.built && rivals.iter().all(|one| one.built > 0);
+            if has_newest && self.demand.newest {
+                continue;
+            }
+            rivals.sort_by_key(|binary| &binary.path);
+            let listed: Vec<Build> = rivals.iter().copied().map(Build::of).collect();
+            let all: Vec<Build> =
+                list.iter().map(|one| Build::of(&self.binaries[one.binary])).collect();
+            return Some(Ambiguity::Designs {
+                kernel: kernel.into(),
+                count: rivals.len(),
+                choices: Designs::below(&self.demand.searched_paths).choices(&listed, &all),
+                were_picked: !latest.designs.is_empty(),
+                has_newest,
+            });
+        }
+        None
     }
 
     /// Returns the app that a board would have to be switched to.

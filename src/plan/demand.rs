@@ -1,5 +1,9 @@
 //! What the caller wants served.
 
+use std::path::PathBuf;
+
+use xclbin::Format;
+
 use super::signature::KernelSpec;
 use crate::binary::Binary;
 use crate::error::Error;
@@ -22,6 +26,8 @@ pub struct Demand {
     pub(crate) newest: bool,
     /// Admit a binary of an app that an edge board has installed, and does not run.
     pub(crate) switch_app: bool,
+    /// The paths that the binaries were found in, below which `--design` looks for its names.
+    pub(crate) searched_paths: Vec<PathBuf>,
 }
 
 impl Demand {
@@ -56,7 +62,8 @@ impl Demand {
     /// Returns a wanted kernel of the binary whose name is a toolchain's fixed one.
     pub(super) fn toolchain_kernel_in<'b>(&self, binary: &'b Binary) -> Option<&'b str> {
         let is_wanted = |name: &str| {
-            self.kernels.is_empty() || self.kernels.iter().any(|kernel| kernel.name == name)
+            let mut wanted = self.kernels.iter().filter_map(|spec| binary.kernel(&spec.name));
+            self.kernels.is_empty() || wanted.any(|kernel| kernel.name == name)
         };
         binary.kernel_names().find(|name| binary.is_toolchain_name(name) && is_wanted(name))
     }
@@ -84,6 +91,17 @@ impl Demand {
         }
         // XRT has no object for a free-running or user-managed kernel.
         names.retain(|name| binary.kernel(name).is_none_or(|kernel| kernel.can_be_started()));
-        names.into_iter().map(str::to_owned).collect()
+        let mut to_open = Vec::new();
+        for name in names {
+            match binary.kernel(name).filter(|kernel| kernel.name == name) {
+                // In a full ELF, XRT opens a kernel that has several instances only by one of those.
+                Some(kernel) if binary.format == Format::FullElf && kernel.layout.len() > 1 => {
+                    to_open
+                        .extend(kernel.compute_units.iter().map(|unit| format!("{name}:{unit}")));
+                }
+                _ => to_open.push(name.to_owned()),
+            }
+        }
+        to_open
     }
 }

@@ -86,7 +86,8 @@ fn has_target_of(remains: &Description, device: &Device) -> bool {
 
 /// Returns false if the header shows that the binary is for another kind of device.
 fn may_fit(remains: &Description, device: &Device, planner: Planner) -> bool {
-    let family = remains.platform.family();
+    let family =
+        if remains.family == Family::Npu { Family::Npu } else { remains.platform.family() };
     if !has_target_of(remains, device) || ![Family::Unknown, device.family].contains(&family) {
         return false;
     }

@@ -1,4 +1,4 @@
-//! `--design`, which picks binaries by their names and their folders.
+//! `--design`, which picks binaries by their names, their folders and their marks.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -6,10 +6,30 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::found::{Found, Item};
+use crate::binary::Binary;
 use crate::error::Error;
 use crate::{archive, limits, text};
 
-pub(super) struct Designs<'a> {
+/// At most this many designs are named in a message.
+const LISTED: usize = 8;
+
+/// What `--design` knows of a binary.
+pub(crate) struct Build {
+    pub path: PathBuf,
+    mark: String,
+    /// Whether a pattern has picked it already, and so has hidden the binaries that a name of it would
+    /// match too.
+    was_picked: bool,
+}
+
+impl Build {
+    pub(crate) fn of(binary: &Binary) -> Self {
+        let was_picked = !binary.designs.is_empty();
+        Self { path: binary.path.clone(), mark: binary.design_mark(), was_picked }
+    }
+}
+
+pub(crate) struct Designs<'a> {
     patterns: Vec<(&'a String, GlobMatcher)>,
     /// The paths that were searched. Only what lies below one of them can name a design.
     roots: HashSet<PathBuf>,
@@ -21,16 +41,22 @@ impl<'a> Designs<'a> {
         let mut matchers = Vec::new();
         for pattern in patterns {
             // A shell's completion leaves a slash after a folder, and the ending on a file.
-            let bare = pattern.trim_end_matches('/').trim_end_matches(".xclbin");
+            let bare =
+                pattern.trim_end_matches('/').trim_end_matches(".xclbin").trim_end_matches(".elf");
             let glob = GlobBuilder::new(bare).literal_separator(true).build();
             let glob = glob.map_err(|error| {
                 format!("`{pattern}` is no pattern of a design: {}", error.kind())
             })?;
             matchers.push((pattern, glob.compile_matcher()));
         }
+        Ok(Self { patterns: matchers, ..Self::below(roots) })
+    }
+
+    /// Returns the designs below these paths, with no pattern.
+    pub(crate) fn below(roots: &[PathBuf]) -> Self {
         let plain =
             |root: &PathBuf| root.to_string_lossy().replace("!/", "/").trim_end_matches('!').into();
-        Ok(Self { patterns: matchers, roots: roots.iter().map(plain).collect() })
+        Self { patterns: Vec::new(), roots: roots.iter().map(plain).collect() }
     }
 
     /// Returns the folders that lead from a searched path to a file, and then the file's stem.
@@ -58,7 +84,7 @@ impl<'a> Designs<'a> {
 
     /// Drops the binaries of other designs. Returns a problem for each pattern that none matches.
     pub(super) fn keep(&self, found: &mut Vec<Found>) -> Vec<Error> {
-        let mut files = Vec::new();
+        let mut builds = Vec::new();
         let mut matched = BTreeSet::new();
         found.retain_mut(|one| {
             if let Item::Damaged(file) = &one.item
@@ -68,33 +94,73 @@ impl<'a> Designs<'a> {
                 one.item = Item::Problem(file.problem.clone().into());
             }
             let Item::Binary(binary) = &mut one.item else { return true };
-            files.push(binary.path.clone());
+            let build = Build::of(binary);
             binary.designs = self.of(&binary.path);
+            let patterns = self.patterns.iter().map(|(pattern, _)| *pattern);
+            binary
+                .designs
+                .extend(patterns.filter(|word| word.eq_ignore_ascii_case(&build.mark)).cloned());
+            builds.push(build);
             matched.extend(binary.designs.iter().cloned());
             !binary.designs.is_empty()
         });
         let unmatched = self.patterns.iter().filter(|(pattern, _)| !matched.contains(*pattern));
-        unmatched.map(|(pattern, _)| self.missing(pattern, &files)).collect()
+        unmatched.map(|(pattern, _)| self.missing(pattern, &builds)).collect()
     }
 
-    fn missing(&self, pattern: &str, files: &[PathBuf]) -> Error {
-        let names: BTreeSet<String> = files.iter().flat_map(|file| self.names(file)).collect();
+    fn missing(&self, pattern: &str, builds: &[Build]) -> Error {
+        let mut names = BTreeSet::new();
+        for build in builds {
+            names.extend(self.names(&build.path).into_iter().filter(|name| is_literal(name)));
+        }
         let similar = text::similar(pattern, names.iter().map(String::as_str));
-        let hint = if files.is_empty() {
+        let hint = if builds.is_empty() {
             "no binary was found at all".into()
         } else if similar.is_empty() {
-            format!("there are {}", text::abridged_list(short_names(files), 8))
+            format!("there are {}", self.choices(builds, builds))
         } else {
-            format!("did you mean {}?", similar.join(" or "))
+            format!(
+                "did you mean {}?",
+                text::join(similar.into_iter().map(text::shell_word), " or ")
+            )
         };
         Error::no_fit(format!("no binary is of design `{pattern}`; {hint}"))
     }
+
+    /// Lists a value of `--design` for each of `listed`, which picks its design alone out of `all`.
+    /// That is a part of its path if one will do, and else its mark.
+    pub(crate) fn choices(&self, listed: &[Build], all: &[Build]) -> String {
+        let all: Vec<_> = all.iter().map(|build| (self.names(&build.path), &build.mark)).collect();
+        let paths: Vec<&Path> = listed.iter().map(|build| build.path.as_path()).collect();
+        let named: Vec<_> = short_names(&paths).into_iter().zip(listed).collect();
+        text::abridged_list_by(&named, LISTED, |(name, build)| {
+            let parts: Vec<&str> = name.split('/').collect();
+            let has_name = |names: &[String]| names.windows(parts.len()).any(|run| run == parts);
+            let picks_it_alone = is_literal(name)
+                && !build.was_picked
+                && has_name(&self.names(&build.path))
+                && all.iter().all(|(names, mark)| **mark == build.mark || !has_name(names));
+            if picks_it_alone {
+                text::shell_word(name).into()
+            } else {
+                format!("{} ({name})", build.mark)
+            }
+        })
+    }
 }
 
-/// For each file, a value of `--design` that tells it from the others: its path without what all of
-/// them start and end with.
-pub(crate) fn short_names(files: &[PathBuf]) -> Vec<String> {
-    let split = |file: &PathBuf| {
+/// Returns true if `--design` takes this name as it stands, and as nothing else.
+fn is_literal(name: &str) -> bool {
+    !name.starts_with('-')
+        && !name.contains(['*', '?', '[', ']', '{', '}', '\\', char::REPLACEMENT_CHARACTER])
+        && !name.contains(char::is_control)
+        && !name.ends_with(".xclbin")
+        && !name.ends_with(".elf")
+}
+
+/// Returns the path of each file, without what all of them start and end with.
+fn short_names(files: &[&Path]) -> Vec<String> {
+    let split = |file: &&Path| {
         let whole = file.with_extension("").to_string_lossy().replace("!/", "/");
         whole.split('/').map(str::to_owned).collect::<Vec<_>>()
     };

@@ -12,11 +12,11 @@ use xclbin::{Family, Reader};
 
 use super::found::{Found, Identity, Item, Origin};
 use super::members::Archive;
-use super::walk::{Entry, has_binary_name};
+use super::walk::Entry;
 use super::{embedded, impostor};
 use crate::binary::Binary;
 use crate::binary::app::App;
-use crate::binary::file::FileSource;
+use crate::binary::file::{FileSource, has_binary_name};
 use crate::error::Error;
 use crate::exclude::Exclusions;
 use crate::{archive, os, text};
@@ -79,7 +79,7 @@ impl FileReader<'_> {
         let mut folders = BTreeSet::new();
         for one in found.iter().filter(|one| one.origin == Origin::Named) {
             let Item::Binary(binary) = &one.item else { continue };
-            if binary.archive.is_some() || !(binary.family == Family::Npu || binary.has_dpu()) {
+            if binary.archive.is_some() || !binary.takes_companions() {
                 continue;
             }
             folders.insert((binary.path.parent().unwrap_or(Path::new("")), binary.has_dpu()));
@@ -129,8 +129,13 @@ impl FileReader<'_> {
         let file = os::open(path)?;
         let mut buffer = [0; HEAD];
         let head = read_head(&file, &mut buffer)?;
-        if let Some(item) = read_companion(path, &file, head, origin)? {
-            found.push(Found { origin, identity: None, item });
+        if let Some(item) = self.read_other_file(path, &file, head, origin)? {
+            let mut identity = None;
+            if item.is_build() {
+                let metadata = file.metadata()?;
+                identity = Some(Identity::in_file(metadata.dev(), metadata.ino(), 0));
+            }
+            found.push(Found { origin, identity, item });
             return Ok(());
         }
         let Some(content) = self.content(path, head, origin) else { return Ok(()) };
@@ -162,6 +167,29 @@ impl FileReader<'_> {
             },
         }
         Ok(())
+    }
+
+    /// Reads a file if it is a full ELF or a companion, or helps to tell whose a companion is.
+    fn read_other_file(
+        &self,
+        path: &Path,
+        file: &File,
+        head: &[u8],
+        origin: Origin,
+    ) -> io::Result<Option<Item>> {
+        if xclbin::is_magic(head) && origin == Origin::Beside {
+            let binary = self.binaries.describe(&FileSource { head, ..FileSource::new(file, 0)? });
+            return Ok(Some(Item::neighbour(path, binary.ok().as_ref())));
+        }
+        if xclbin::is_magic(head) || !Item::may_be_other_file(path, head) {
+            return Ok(None);
+        }
+        let size = file.metadata()?.len();
+        match Item::of_other_file(path, head, size, &mut BufReader::new(file))? {
+            Some(Item::ArchFile(..)) if origin == Origin::Named => Ok(None),
+            Some(item) if item.is_build() && origin == Origin::Beside => Ok(None),
+            item => Ok(item),
+        }
     }
 
     fn read_binary(&self, path: &Path, source: &FileSource) -> Item {
@@ -210,25 +238,6 @@ impl FileReader<'_> {
 fn read_head<'a>(file: &File, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
     let length = file.read_at(buffer, 0)?;
     Ok(&buffer[..length])
-}
-
-/// Reads a file if it is a companion, or helps to tell whose a companion is.
-fn read_companion(
-    path: &Path,
-    file: &File,
-    head: &[u8],
-    origin: Origin,
-) -> io::Result<Option<Item>> {
-    if xclbin::is_magic(head) {
-        return Ok((origin == Origin::Beside).then(|| Item::Neighbour(path.into())));
-    }
-    if has_binary_name(path) || !Item::may_be_companion(path, head) {
-        return Ok(None);
-    }
-    match Item::of_companion(path, head, file.metadata()?.len(), &mut BufReader::new(file))? {
-        Some(Item::ArchFile(..)) if origin == Origin::Named => Ok(None),
-        item => Ok(item),
-    }
 }
 
 /// PYNQ leaves its stub in place after downloading the binary beside it.

@@ -6,12 +6,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use foldhash::fast::FixedState;
-use xclbin::Description;
+use xclbin::{AiePartition, Description, Family, NpuElf, Reader};
 
 use super::damaged::Damaged;
 use crate::binary::Binary;
+use crate::binary::file::{self, has_binary_name};
 use crate::companion::model::SkipRead;
-use crate::companion::{Companion, Dpu, dpu};
+use crate::companion::{self, Companion, Dpu, dpu};
 use crate::error::Error;
 use crate::limits;
 
@@ -55,8 +56,9 @@ pub(super) enum Item {
     Companion(Box<Companion>),
     /// An `arch.json`, with the DPU that it describes.
     ArchFile(PathBuf, Box<Result<Dpu, Error>>),
-    /// A binary that was not asked for. The instructions beside it may be its own.
-    Neighbour(PathBuf),
+    /// A binary that was not asked for, with the part of an NPU that it occupies. The instructions
+    /// beside it may be its own.
+    Neighbour(PathBuf, Option<Box<AiePartition>>),
 }
 
 impl From<Result<Binary, Error>> for Item {
@@ -68,28 +70,76 @@ impl From<Result<Binary, Error>> for Item {
     }
 }
 
+impl From<Companion> for Item {
+    fn from(companion: Companion) -> Self {
+        Self::Companion(companion.into())
+    }
+}
+
 impl Item {
     pub(super) fn damaged(problem: Error, remains: Option<Description>) -> Self {
         Self::Damaged(Damaged::new(problem, remains).into())
     }
 
-    /// Reads a file that is no binary, if it is a companion or describes a DPU.
-    pub(super) fn of_companion(
+    /// Reads a file that is no xclbin, if it is a full ELF or a companion, or describes a DPU.
+    pub(super) fn of_other_file(
         path: &Path,
         head: &[u8],
         size: u64,
         bytes: &mut dyn SkipRead,
     ) -> io::Result<Option<Self>> {
+        if NpuElf::is_magic(head) {
+            return Self::of_npu_elf(path, head, size, bytes);
+        }
         if dpu::is_arch_file(path) {
             let mut content = Vec::new();
             bytes.take(limits::CONFIG.max).read_to_end(&mut content)?;
             return Ok(Some(Self::ArchFile(path.into(), Dpu::from_bytes(path, &content).into())));
         }
-        Ok(Companion::read(path, head, size, bytes)?.map(|found| Self::Companion(found.into())))
+        Ok(Companion::read(path, head, size, bytes)?.map(Self::from))
     }
 
-    pub(super) fn may_be_companion(path: &Path, head: &[u8]) -> bool {
+    /// Only its sections tell a full ELF from instructions, so it is read whole in either case.
+    fn of_npu_elf(
+        path: &Path,
+        head: &[u8],
+        size: u64,
+        bytes: &mut dyn SkipRead,
+    ) -> io::Result<Option<Self>> {
+        let damaged = |problem| {
+            let remains = Description { family: Family::Npu, ..Description::default() };
+            Self::damaged(problem, Some(remains))
+        };
+        if let Err(limit) = limits::NPU_CODE.check(size) {
+            if NpuElf::starts_as_full(head) {
+                return Ok(Some(damaged(file::explain(path, limit.into()))));
+            }
+            return Ok(Companion::read(path, head, size, bytes)?.map(Self::from));
+        }
+        let whole = companion::read_whole(head, size, bytes)?;
+        if NpuElf::parse(&whole).map_or(NpuElf::starts_as_full(head), |elf| elf.is_full()) {
+            let binary = Binary::read(path, &whole.as_slice(), &Reader::new());
+            return Ok(Some(binary.map_or_else(damaged, |binary| Self::Binary(binary.into()))));
+        }
+        let instructions = Companion::of_instructions(path, &whole);
+        Ok(instructions.filter(|_| !has_binary_name(path)).map(Self::from))
+    }
+
+    /// Returns true if a file that starts so is worth giving to [`Self::of_other_file`].
+    pub(super) fn may_be_other_file(path: &Path, head: &[u8]) -> bool {
+        if has_binary_name(path) {
+            return NpuElf::is_magic(head);
+        }
         Companion::may_start_with(path, head) || dpu::is_arch_file(path)
+    }
+
+    pub(super) fn neighbour(path: &Path, binary: Option<&Description>) -> Self {
+        Self::Neighbour(path.into(), binary.and_then(|binary| binary.aie).map(Box::new))
+    }
+
+    /// Returns true for a binary, whole or not.
+    pub(super) fn is_build(&self) -> bool {
+        matches!(self, Self::Binary(_) | Self::Damaged(_))
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -98,7 +148,9 @@ impl Item {
             Self::Problem(problem) => &problem.path,
             Self::Damaged(file) => &file.problem.path,
             Self::Companion(companion) => &companion.path,
-            Self::UnopenedArchive(path) | Self::ArchFile(path, _) | Self::Neighbour(path) => path,
+            Self::UnopenedArchive(path) | Self::ArchFile(path, _) | Self::Neighbour(path, _) => {
+                path
+            }
         }
     }
 }
@@ -120,10 +172,10 @@ impl Found {
     }
 
     /// One file that is linked into two folders is two designs if their instructions differ.
-    fn identity_of_design(&self) -> Option<(Identity, Option<u64>)> {
+    fn identity_of_design(&self) -> Option<(Identity, u64)> {
         let instructions = match &self.item {
-            Item::Binary(binary) => binary.instructions().map(Companion::digest),
-            _ => None,
+            Item::Binary(binary) => binary.instructions_digest(),
+            _ => 0,
         };
         Some((self.identity?, instructions))
     }

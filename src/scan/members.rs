@@ -8,9 +8,8 @@ use std::path::Path;
 use super::found::{Found, Identity, Item, Origin};
 use super::impostor;
 use super::layers::Layers;
-use super::walk::has_binary_name;
 use crate::archive::{self, Member, Selection};
-use crate::binary::file;
+use crate::binary::file::{self, has_binary_name};
 use crate::companion::{Companion, dpu};
 use crate::error::Error;
 use crate::exclude::Exclusions;
@@ -94,7 +93,8 @@ impl Archive<'_> {
         let head = member.head;
         if xclbin::is_magic(head) {
             if origin == Origin::Beside {
-                return Ok(Some(Item::Neighbour(path.into())));
+                let binary = file::read_member(member, self.path)?.ok();
+                return Ok(Some(Item::neighbour(path, binary.as_deref())));
             }
             return Ok(Some(match file::read_member(member, self.path)? {
                 Ok(binary) => Item::Binary(binary.into()),
@@ -105,11 +105,16 @@ impl Archive<'_> {
         if origin != Origin::Named && text::file_name(path).starts_with("._") {
             return Ok(None);
         }
-        if !has_binary_name(path) && Item::may_be_companion(path, head) {
+        if Item::may_be_other_file(path, head) {
             let stream: &mut dyn io::Read = member.stream;
-            let item = Item::of_companion(path, head, member.size, &mut BufReader::new(stream))?;
-            if item.is_some() {
-                return Ok(item);
+            match Item::of_other_file(path, head, member.size, &mut BufReader::new(stream))? {
+                Some(item) if item.is_build() && origin == Origin::Beside => return Ok(None),
+                Some(Item::Binary(mut binary)) => {
+                    binary.archive = Some(self.path.into());
+                    return Ok(Some(Item::Binary(binary)));
+                }
+                Some(item) => return Ok(Some(item)),
+                None => {}
             }
         }
         let is_promised = has_binary_name(path) || archive::has_archive_name(path);

@@ -12,6 +12,7 @@ mod impostor;
 mod layers;
 mod members;
 mod ownership;
+mod pairing;
 mod pool;
 pub(crate) mod search;
 mod twins;
@@ -86,7 +87,7 @@ impl Scan {
         for item in found {
             match item.item {
                 Item::UnopenedArchive(path) => scan.unopened_archives.push(path),
-                Item::Companion(_) | Item::ArchFile(..) | Item::Neighbour(_) => {}
+                Item::Companion(_) | Item::ArchFile(..) | Item::Neighbour(..) => {}
                 Item::Binary(binary) => {
                     scan.warnings
                         .extend(binary.notes.iter().map(|note| Error::input(&binary.path, note)));

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use xclbin::Family;
+use xclbin::AiePartition;
 
 use super::found::{Found, Item, Origin};
+use super::pairing::Pairing;
 use crate::binary::Binary;
 use crate::companion::{Companion, CompanionKind, Dpu};
 use crate::error::Error;
@@ -23,72 +23,15 @@ pub(super) struct Leftovers {
 /// What one folder holds.
 #[derive(Default)]
 struct Folder {
-    /// The binaries that take instructions, and any that only lie beside a named one.
-    binaries: HashSet<PathBuf>,
+    /// The binaries that take companions, and any that only lie beside a named one. Each has the part
+    /// of an NPU that it occupies.
+    binaries: HashMap<PathBuf, Option<AiePartition>>,
     instructions: Vec<Companion>,
     dpu: Option<Result<Dpu, Error>>,
     /// The models in it, and below it, that belong to the DPU binaries in it.
     models: Vec<Companion>,
     /// The names of the DPU kernels in it, such as `DPUCZDX8G`.
     dpu_kernels: BTreeSet<String>,
-}
-
-/// The instructions that may belong to a binary.
-struct Candidates {
-    first: Companion,
-    are_alike: bool,
-    paths: Arc<[PathBuf]>,
-}
-
-impl Candidates {
-    fn of(files: &[&Companion]) -> Option<Self> {
-        let first = *files.first()?;
-        Some(Self {
-            first: first.clone(),
-            are_alike: files.iter().all(|other| other.digest() == first.digest()),
-            paths: files.iter().map(|file| file.path.clone()).collect(),
-        })
-    }
-}
-
-/// A folder's instructions, sorted once by the binaries that may own them.
-struct Claims {
-    by_design: HashMap<String, Candidates>,
-    /// Those that no binary is named like. A binary whose name has no design in it may own any.
-    unclaimed: Option<Candidates>,
-    /// Those of the unclaimed that name no design themselves.
-    unnamed: Option<Candidates>,
-    has_one_binary: bool,
-}
-
-impl Claims {
-    fn of(folder: &Folder) -> Self {
-        let designs: HashSet<String> =
-            folder.binaries.iter().map(|binary| design_words(binary, "final")).collect();
-        let mut by_design = HashMap::<String, Vec<&Companion>>::new();
-        let mut unclaimed = Vec::new();
-        let mut unnamed = Vec::new();
-        for file in &folder.instructions {
-            let design = design_words(&file.path, "insts");
-            if designs.contains(&design) {
-                by_design.entry(design).or_default().push(file);
-                continue;
-            }
-            unclaimed.push(file);
-            // `insts_conv.bin` is not for `gemm.xclbin`, even where they are alone together.
-            if design.is_empty() || design == design_words(&file.path, "") {
-                unnamed.push(file);
-            }
-        }
-        let candidates =
-            |(design, files): (String, Vec<_>)| Some((design, Candidates::of(&files)?));
-        Self {
-            by_design: by_design.into_iter().filter_map(candidates).collect(),
-            unclaimed: Candidates::of(&unclaimed),
-            unnamed: Candidates::of(&unnamed),
-            has_one_binary: folder.binaries.len() == 1,
-        }
-    }
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -98,17 +41,16 @@ fn folder_of(path: &Path) -> &Path {
 /// Takes all but the binaries and problems out of `found`. `dpu` outranks every `arch.json`.
 pub(super) fn assign(found: &mut Vec<Found>, dpu: Option<&Dpu>) -> Leftovers {
     let is_extra = |one: &mut Found| {
-        matches!(one.item, Item::Companion(_) | Item::ArchFile(..) | Item::Neighbour(_))
+        matches!(one.item, Item::Companion(_) | Item::ArchFile(..) | Item::Neighbour(..))
     };
     let extras: Vec<Found> = found.extract_if(.., is_extra).collect();
     if extras.is_empty() {
         return Leftovers::default();
     }
     let mut folders = HashMap::<PathBuf, Folder>::new();
-    for binary in binaries(found).filter(|binary| binary.family == Family::Npu || binary.has_dpu())
-    {
+    for binary in binaries(found).filter(|binary| binary.takes_companions()) {
         let folder = folders.entry(folder_of(&binary.path).into()).or_default();
-        folder.binaries.insert(binary.path.clone());
+        folder.binaries.insert(binary.path.clone(), binary.aie);
         if binary.has_dpu() {
             let kernels = binary.kernel_names().filter(|name| binary.is_toolchain_name(name));
             folder.dpu_kernels.extend(kernels.map(str::to_owned));
@@ -116,14 +58,16 @@ pub(super) fn assign(found: &mut Vec<Found>, dpu: Option<&Dpu>) -> Leftovers {
     }
     let mut leftovers = sort_into_folders(extras, &mut folders, dpu);
 
-    let claims: HashMap<&Path, Claims> =
-        folders.iter().map(|(path, folder)| (path.as_path(), Claims::of(folder))).collect();
-    for binary in binaries(found) {
-        let Some(folder) = folders.get(folder_of(&binary.path)) else { continue };
+    let mut pairings = HashMap::new();
+    for (path, folder) in &folders {
+        pairings.insert(path.as_path(), Pairing::new(&folder.binaries, &folder.instructions));
+    }
+    for binary in binaries(found).filter(|binary| binary.takes_companions()) {
+        let folder = folder_of(&binary.path);
         if binary.has_dpu() {
-            binary.companions.clone_from(&folder.models);
-        } else if binary.family == Family::Npu {
-            give_instructions(binary, &claims[folder_of(&binary.path)]);
+            binary.companions.clone_from(&folders[folder].models);
+        } else {
+            (binary.companions, binary.possible_instructions) = pairings[folder].of(&binary.path);
         }
     }
     let owned: HashSet<&Path> = binaries(found)
@@ -155,8 +99,8 @@ fn sort_into_folders(
     for Found { item, origin, .. } in extras {
         let folder = folders.get_mut(folder_of(item.path()));
         match (item, folder) {
-            (Item::Neighbour(path), Some(folder)) => {
-                folder.binaries.insert(path);
+            (Item::Neighbour(path, partition), Some(folder)) => {
+                folder.binaries.insert(path, partition.map(|boxed| *boxed));
             }
             (Item::ArchFile(_, dpu), Some(folder)) => folder.dpu = Some(*dpu),
             (Item::Companion(model), _) if model.kind == CompanionKind::Model => {
@@ -205,29 +149,4 @@ fn sort_into_folders(
     }
     leftovers.warnings.dedup();
     leftovers
-}
-
-/// Gives an NPU binary the instructions that are named like it, or else the only ones beside it.
-fn give_instructions(binary: &mut Binary, claims: &Claims) {
-    let design = design_words(&binary.path, "final");
-    let namesakes = claims.by_design.get(&design);
-    let others = if design.is_empty() { &claims.unclaimed } else { &claims.unnamed };
-    let Some(candidates) = namesakes.or(others.as_ref()) else { return };
-    if !candidates.are_alike || !(namesakes.is_some() || claims.has_one_binary) {
-        binary.possible_instructions = Arc::clone(&candidates.paths);
-        return;
-    }
-    let mut instructions = candidates.first.clone();
-    if let Some(generation) = binary.aie.and_then(|aie| aie.generation) {
-        instructions.check_generation(generation, "their binary");
-    }
-    binary.companions.push(instructions);
-}
-
-/// Returns the words of a file's stem without `usual`, which the toolchain gives every such file.
-/// So `final_gemm_512.xclbin` and `gemm_512.insts.txt` have the same ones.
-fn design_words(path: &Path, usual: &str) -> String {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let words = stem.split(['.', '_', '-']).filter(|word| !word.is_empty() && *word != usual);
-    words.collect::<Vec<_>>().join("_")
 }

@@ -42,7 +42,8 @@ impl Search {
     }
 
     /// Keeps only the binaries of a design: those whose file stem, or one of whose folders below a
-    /// searched path, matches a pattern such as `gemm*`. With several, any of them will do.
+    /// searched path, matches a pattern such as `gemm*`, or whose [mark](crate::Binary::design_mark) it
+    /// is. With several, any of them will do.
     pub fn design(mut self, pattern: impl Into<String>) -> Self {
         self.designs.push(pattern.into());
         self

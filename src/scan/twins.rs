@@ -12,7 +12,6 @@ use std::path::Path;
 use xclbin::{Family, Flaws};
 
 use crate::binary::{Binary, Twin};
-use crate::companion::Companion;
 use crate::{os, text};
 
 /// Plain copies are common, so only the first few of one UUID and date have their payload sampled.
@@ -68,10 +67,9 @@ fn is_for_a_cloud(binary: &Binary) -> bool {
 
 /// A copy that lies with other firmware or other companions does not stand for the same thing.
 fn have_same_surroundings(a: &Binary, b: &Binary) -> bool {
-    let has_models =
-        |binary: &Binary| binary.companions.len() > usize::from(binary.instructions().is_some());
+    let has_models = |binary: &Binary| binary.companions.len() > binary.instructions().count();
     (&a.app, &a.designs) == (&b.app, &b.designs)
-        && a.instructions().map(Companion::digest) == b.instructions().map(Companion::digest)
+        && a.instructions_digest() == b.instructions_digest()
         && (!(has_models(a) || has_models(b)) || a.companions == b.companions)
 }
 

@@ -6,25 +6,16 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use super::found::Origin;
+use crate::binary::file::has_binary_name;
 use crate::error::Error;
 use crate::exclude::Exclusions;
 use crate::{archive, os, text};
-
-/// Returns true if the name promises a binary, so that anything else there deserves a message.
-pub(super) fn has_binary_name(path: &Path) -> bool {
-    let name = path.as_os_str().as_bytes();
-    let name = name.strip_suffix(b".link").unwrap_or(name);
-    let ending = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
-    ending.len() < name.len()
-        && (ending.eq_ignore_ascii_case(b"xclbin") || ending.eq_ignore_ascii_case(b"awsxclbin"))
-}
 
 /// A file to read, or the reason why a path cannot be read.
 pub(super) struct Entry {

@@ -14,7 +14,7 @@ const B3136: u64 = 0x101000016010406;
 const B4096: u64 = 0x101000016010407;
 
 /// Returns a host with a Strix NPU, and these files in `b`. The binaries are designs of their own.
-fn npu_with(binaries: &[&str], files: &[(&str, Vec<u8>)]) -> Desk {
+pub fn npu_with(binaries: &[&str], files: &[(&str, Vec<u8>)]) -> Desk {
     let desk = Desk::new();
     desk.host.npu("0000:c5:00.1", "0x17f0", "0x10");
     for (design, name) in binaries.iter().enumerate() {
@@ -27,7 +27,7 @@ fn npu_with(binaries: &[&str], files: &[(&str, Vec<u8>)]) -> Desk {
 }
 
 /// The names of each binary's companions.
-fn owned(desk: &Desk, path: &str) -> Vec<String> {
+pub fn owned(desk: &Desk, path: &str) -> Vec<String> {
     let report = desk.json(&format!("scan {path}"));
     let names = |binary: &serde_json::Value| {
         let paths = column(&binary["companions"], "path");
@@ -271,7 +271,7 @@ proptest! {
         let content = if is_text { in_hex(kept).into() } else { kept.to_vec() };
         let desk = npu_with(&["final"], &[("insts.bin", content)]);
         let scan = xclmatch::scan([desk.path("b")]).unwrap();
-        prop_assert_eq!(scan.binaries[0].instructions().unwrap().fault.is_none(), kept == whole);
+        prop_assert_eq!(scan.binaries[0].companions[0].fault.is_none(), kept == whole);
     }
 
     #[test]
@@ -281,6 +281,8 @@ proptest! {
             let place = place.index(content.len());
             content[place] = *byte;
         }
+        // What says that it is a full ELF is a damaged binary, and no companion.
+        prop_assume!(!xclbin::NpuElf::starts_as_full(&content));
         let desk = npu_with(&["final"], &[("insts.bin", content.clone()), ("net.xmodel", content)]);
         let scan = xclmatch::scan([desk.path("b")]).unwrap();
         prop_assert_eq!((scan.binaries.len(), scan.problems.len()), (1, 0));

@@ -1,11 +1,13 @@
 //! Binaries whose kernels all have a toolchain's one name, and `--design`.
 
+use std::collections::BTreeSet;
+
 use kit::companions::{mlir_aie, stream};
 use kit::shells::U50;
 use kit::{Xclbin, kind};
 
 use crate::kria::metadata_only;
-use crate::support::{CARD, Desk, run};
+use crate::support::{CARD, Desk, XCLMATCH, run};
 
 /// Two designs for Strix, of which `conv` is the newer, and `gemm` for Phoenix too.
 fn builds() -> Desk {
@@ -62,6 +64,58 @@ fn a_design_is_named_by_its_stem_or_a_folder_below_the_path() {
     run(desk.program("tar").args(["czf", "gemm.tgz", "builds"])).exits(0);
     desk.run("find gemm.tgz --shell strix --design conv").exits(0).prints(&["conv.xclbin"]);
     desk.run("find gemm.tgz --shell strix --design gemm*").exits(0).prints(&["gemm/strix"]);
+}
+
+/// Returns the values of `--design` that an error lists after these words.
+fn advised(error: &str, after: &str) -> Vec<String> {
+    let error = error.split_whitespace().collect::<Vec<_>>().join(" ");
+    let listing = error.split_once(after).unwrap().1.split(';').next().unwrap();
+    listing.split(", ").map(|entry| entry.split(" (").next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn each_design_that_an_error_lists_can_be_picked_by_that_very_word() {
+    let layouts: [(&str, &[&str]); 6] = [
+        ("b", &["b/gemm/final", "b/big/gemm/final"]),
+        ("b", &["b/gemm", "b/gemm/other", "b/conv"]),
+        ("x/build y/build", &["x/build/final", "y/build/final"]),
+        ("b", &["b/gemm[1]", "b/-f", "b/it's mine", "b/{a}"]),
+        ("b", &["b/a.xclbin/final", "b/a/final"]),
+        ("b --design g*", &["b/g1/small", "b/g1/large", "b/conv/small"]),
+    ];
+    for (words, files) in layouts {
+        let desk = Desk::new();
+        for (design, file) in files.iter().enumerate() {
+            mlir_aie(4, design).write(desk.path(format!("{file}.xclbin")));
+        }
+        let paths = words.split(" --").next().unwrap();
+        let ambiguous = desk.run(&format!("find --shell strix {words}")).exits(2);
+        // They were all built in the same second.
+        assert!(!ambiguous.err.contains("--newest"));
+        let missing = desk.run(&format!("find --shell strix {paths} --design qqqqqqqq")).exits(1);
+        for choices in [advised(&ambiguous.err, "MLIR_AIE: "), advised(&missing.err, "there are ")]
+        {
+            let mut found = BTreeSet::new();
+            for choice in &choices {
+                let script = format!("{XCLMATCH} find --shell strix {paths} --design {choice}");
+                found.insert(run(desk.program("sh").args(["-c", &script])).exits(0).out);
+            }
+            assert!(found.len() == choices.len() && found.len() >= 2, "{choices:?}");
+        }
+    }
+}
+
+#[test]
+fn the_mark_that_scan_shows_picks_its_design() {
+    let desk = builds();
+    let scan = desk.run("scan builds").out;
+    let marks = scan.split("(design ").skip(1).map(|rest| &rest[..6]);
+    for (mark, (npu, file)) in
+        marks.zip([("phoenix", "phoenix/final"), ("strix", "conv"), ("strix", "strix/final")])
+    {
+        desk.run(&format!("find builds --shell {npu} --design {mark}")).exits(0).prints(&[file]);
+        desk.run(&format!("scan builds --design {mark}")).exits(0).prints(&[mark, "1 binary"]);
+    }
 }
 
 #[test]

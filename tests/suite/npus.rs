@@ -151,3 +151,49 @@ proptest! {
         }
     }
 }
+
+const NPU: &str = "0000:c5:00.1";
+
+#[test]
+fn a_disabled_iommu_is_named_and_blocks_the_npu() {
+    let desk = Desk::new();
+    desk.host.npu(NPU, "0x17f0", "0x10");
+    Xclbin::npu(4, 4).write(desk.path("b/a.xclbin"));
+    assert!(!desk.run("doctor").out.contains("IOMMU"));
+
+    std::fs::remove_dir_all(desk.path(format!("sys/bus/pci/devices/{NPU}/iommu_group"))).unwrap();
+    let words = ["IOMMU is disabled", "amd_iommu=off"];
+    desk.run("devices").prints(&words).prints(&["no-iommu"]);
+    desk.run("doctor").exits(1).prints(&words);
+    desk.run("run b --wait 100 -- true").exits(1).complains(&words);
+
+    // A copy of sysfs that shows nothing of the IOMMU is no evidence, unless the kernel's line is.
+    std::fs::remove_dir_all(desk.path("sys/kernel")).unwrap();
+    desk.run("run b -- true").exits(0);
+    desk.write("proc/cmdline", "quiet amd_iommu=off\n");
+    desk.run("devices").prints(&words);
+}
+
+#[test]
+fn firmware_that_is_missing_or_does_not_suit_the_driver_is_named() {
+    let desk = Desk::new();
+    desk.host.npu(NPU, "0x17f0", "0x11");
+    std::fs::remove_file(desk.path(format!("sys/bus/pci/drivers/amdxdna/{NPU}"))).unwrap();
+    let says = |words: &[&str]| {
+        desk.run("devices").prints(words);
+        desk.run("doctor").exits(1).prints(words);
+        desk.write("saved.json", desk.run("devices --json").out);
+        desk.run("devices --cards saved.json").prints(words);
+    };
+    desk.write("lib/firmware/amdnpu/17f0_10/npu.sbin", "");
+    says(&["firmware is missing from /lib/firmware/amdnpu/17f0_11", "linux-firmware"]);
+
+    let link = desk.path("lib/firmware/amdnpu/17f0_11/npu.sbin.zst");
+    for (version, words) in [("1.1.2.65", "speaks protocol 7"), ("1.0.0.166", "does not suit it")] {
+        let name = format!("npu.sbin.{version}.zst");
+        desk.write(format!("lib/firmware/amdnpu/17f0_11/{name}"), "");
+        std::os::unix::fs::symlink(&name, &link).unwrap();
+        says(&[&name, words]);
+        std::fs::remove_file(&link).unwrap();
+    }
+}

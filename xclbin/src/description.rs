@@ -36,6 +36,8 @@ spelled_enum! {
         Xclbin0 = "xclbin0",
         /// A shell's own image (`.xsabin`, `.dsabin`), which must never be loaded.
         ShellPackage = "shell-package",
+        /// An NPU program in ELF that needs no xclbin.
+        FullElf = "full-elf",
     }
 }
 
@@ -63,7 +65,7 @@ pub struct Description {
     pub part: Option<String>,
     /// Its length in bytes, without what may follow it in the file.
     pub size: u64,
-    /// When it was built, in Unix seconds.
+    /// When it was built, in Unix seconds. A full ELF does not say, and has 0.
     pub built: u64,
     /// The major, minor and patch version of the XRT that packaged it.
     pub xrt_version: [u16; 3],
@@ -125,8 +127,16 @@ pub struct Description {
 }
 
 impl Description {
-    /// The kernel of this name, unless it is only a placeholder, or has no PDI to run from.
+    /// The kernel of this name, unless it is only a placeholder, or has no PDI to run from. In a full
+    /// ELF, an instance may follow the name, as in `main:sequence`.
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        if self.format == Format::FullElf
+            && let Some((name, instance)) = name.split_once(':')
+        {
+            let has_instance =
+                |kernel: &&Kernel| kernel.compute_units.iter().any(|own| own == instance);
+            return self.kernel(name).filter(has_instance);
+        }
         self.real_kernels().find(|kernel| kernel.name == name)
     }
 
@@ -162,10 +172,15 @@ impl Description {
     }
 
     /// Returns true for a kernel's name that a toolchain gives every design, so that it does not
-    /// say what the binary computes.
+    /// say what the binary computes. A full ELF holds its sizes in its instructions, so two with one
+    /// kernel need not take the same buffers, whatever that is called.
     pub fn is_toolchain_name(&self, kernel: &str) -> bool {
         match self.family {
-            Family::Npu => kernel == "MLIR_AIE" || kernel.starts_with("DPU"),
+            _ if self.format == Format::FullElf => true,
+            Family::Npu => {
+                kernel.starts_with("DPU")
+                    || self.kernel(kernel).is_some_and(Kernel::takes_instructions)
+            }
             _ => kernel.starts_with("DPUC") || kernel == "dpu_xrt_top",
         }
     }

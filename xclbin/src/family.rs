@@ -14,6 +14,9 @@ pub(crate) fn assign(binary: &mut Description) {
         for kernel in Arc::make_mut(&mut binary.kernels) {
             kernel.placeholder = kernel.name == "vadd" && kernel.kind == "pl";
         }
+    } else {
+        // The AI engines of a Versal are only a part of its design.
+        binary.code_digest = None;
     }
 }
 

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::Footprint;
+
 /// A kernel in a binary.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
@@ -15,7 +17,7 @@ pub struct Kernel {
     pub placeholder: bool,
     /// How the host starts it, such as `ap_ctrl_hs`.
     pub protocol: Option<String>,
-    /// The names of its compute units.
+    /// The names of its compute units. In a full ELF those are its instances.
     pub compute_units: Vec<String>,
     /// Its arguments, by index.
     pub args: Vec<Argument>,
@@ -52,6 +54,19 @@ impl Kernel {
     /// (`ap_ctrl_none`) or is driven through its registers (`user_managed`).
     pub fn can_be_started(&self) -> bool {
         !matches!(self.protocol.as_deref(), Some("ap_ctrl_none" | "user_managed"))
+    }
+
+    /// Returns true for the kernel of an mlir-aie design, which does nothing without a file of
+    /// instructions. It is called `MLIR_AIE` unless its build has renamed it.
+    pub fn takes_instructions(&self) -> bool {
+        self.name == "MLIR_AIE" || self.starts_with_instructions()
+    }
+
+    /// Returns true if its first arguments are an opcode, the instructions and their count. Those
+    /// that mlir-aie made until 2024 have no opcode.
+    pub fn starts_with_instructions(&self) -> bool {
+        let names = self.args.iter().take(3).map(|argument| argument.name.as_str());
+        self.kind == "dpu" && names.eq(["opcode", "instr", "ninstr"])
     }
 
     /// Its declaration, such as `vadd(int* in1, int size)`, in the form that a request takes.
@@ -118,6 +133,9 @@ pub struct UnitLayout {
     pub base_address: Option<u64>,
     /// The memory that its arguments are wired to.
     pub connections: Vec<Connection>,
+    /// The buffers that it uses, if it is an instance of a kernel in a full ELF.
+    #[serde(flatten)]
+    pub footprint: Footprint,
 }
 
 impl UnitLayout {

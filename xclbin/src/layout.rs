@@ -140,32 +140,6 @@ pub(crate) struct PdiGroup {
     _reserved: [u8; 72],
 }
 
-/// What stands before the commands in a PDI's image.
-#[derive(Clone, Copy, FromBytes, Immutable, Unaligned)]
-#[repr(C)]
-pub(crate) struct StreamHeader {
-    _magic: [u8; 4],
-    _version: U32,
-    pub words: U32,
-    _checksum: U32,
-}
-
-/// A length of 255 words means that the next word has the real one.
-#[derive(Clone, Copy, FromBytes, Immutable, Unaligned)]
-#[repr(C)]
-pub(crate) struct Command {
-    pub opcode: U16,
-    pub words: u8,
-    _reserved: u8,
-}
-
-#[derive(Clone, Copy, FromBytes, Immutable, Unaligned)]
-#[repr(C)]
-pub(crate) struct BlockWrite {
-    _high_address: U32,
-    pub address: U32,
-}
-
 /// Returns the layout that `bytes` start with, if they are long enough.
 pub(crate) fn first<T: FromBytes>(bytes: &[u8]) -> Option<T> {
     T::read_from_prefix(bytes).ok().map(|(value, _)| value)

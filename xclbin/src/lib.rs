@@ -28,7 +28,10 @@ mod spelling;
 mod tables;
 mod xml;
 
-pub use aie::{AiePartition, Evidence};
+pub use aie::{
+    AiePartition, BufferUse, Channel, Channels, Evidence, Footprint, Instructions, NpuElf,
+    StreamHeader,
+};
 pub use board::{Board, die};
 pub use container::{Section, is_magic};
 pub use description::{Description, Format, Target};

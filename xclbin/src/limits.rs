@@ -40,8 +40,15 @@ pub const JSON_VALUES: Limit = Limit::new(1_000_000, "JSON values");
 pub const JSON_OBJECTS: Limit = Limit::new(100_000, "JSON objects");
 /// The most kernel ids in an NPU binary's PDIs.
 pub const NPU_KERNEL_IDS: Limit = Limit::new(65_536, "kernel ids in an NPU binary's PDIs");
-/// The most commands searched for an NPU's code.
-pub const NPU_COMMANDS: Limit = Limit::new(262_144, "commands searched for an NPU's code");
+/// The most bytes in a PDI, or in a full ELF.
+pub const NPU_CODE: Limit =
+    Limit::new(64 * MIB, "bytes in an NPU's image, instructions or program");
+/// The most symbols or relocations in an NPU's ELF.
+pub const NPU_SYMBOLS: Limit = Limit::new(1_048_576, "symbols or relocations in an NPU's ELF");
+/// The most transfers that are followed in one stream.
+pub const NPU_TRANSFERS: Limit = Limit::new(1_048_576, "transfers in a stream");
+/// The most buffers that one stream uses.
+pub const NPU_BUFFERS: Limit = Limit::new(256, "buffers in a stream");
 /// The most core programs read.
 pub const NPU_PROGRAMS: Limit = Limit::new(256, "core programs read");
 /// The most embedded binaries.

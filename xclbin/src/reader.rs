@@ -7,8 +7,8 @@ use crate::container::{self, Container, Kind};
 use crate::logic::{Known, Logic};
 use crate::source::Endless;
 use crate::{
-    Description, Error, Family, Format, Kernel, PlatformName, Source, Target, aie, board, details,
-    family, limits, partition, payload, xml,
+    Description, Error, Family, Format, Kernel, NpuElf, PlatformName, Source, Target, aie, board,
+    details, family, limits, partition, payload, xml,
 };
 
 /// The sections that are always read.
@@ -63,7 +63,14 @@ impl Reader {
     /// # Errors
     /// It fails unless the bytes are a whole, sound binary.
     pub fn describe(&self, source: &dyn Source) -> Result<Description, Error> {
-        let (mut container, mut binary) = Container::open(source)?;
+        let (mut container, mut binary) = match Container::open(source) {
+            Err(Error::Magic)
+                if NpuElf::is_magic(&source.read(0, source.size().min(64) as usize)?) =>
+            {
+                return aie::full_elf::describe(source);
+            }
+            opened => opened?,
+        };
         let metadata =
             ESSENTIAL.iter().chain(&DESCRIPTIVE).filter_map(|&kind| container.first(kind));
         limits::METADATA
@@ -84,9 +91,7 @@ impl Reader {
             binary.part = build.and_then(|build| board::die(&build.fpga_part));
         }
         family::assign(&mut binary);
-        if binary.family == Family::Npu {
-            binary.code_digest = aie::code_digest(&container)?;
-        } else if binary.target == Target::Hw && !logic.tables.is_wired {
+        if binary.family != Family::Npu && binary.target == Target::Hw && !logic.tables.is_wired {
             let kernel = binary.kernels.iter().find(|kernel| takes_pointers(kernel));
             binary.flaws.unwired_kernel = kernel.map(|kernel| kernel.name.as_str().into());
         }

@@ -9,7 +9,7 @@ pub trait Source {
     /// Returns how many bytes there are.
     fn size(&self) -> u64;
 
-    /// Returns exactly `length` bytes. The limits keep `length` below 50 MB.
+    /// Returns exactly `length` bytes. The limits keep `length` within 64 MiB.
     fn read(&self, offset: u64, length: usize) -> io::Result<Cow<'_, [u8]>>;
 }
 

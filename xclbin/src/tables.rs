@@ -191,7 +191,12 @@ fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &
             && let Some(kernel) = kernels.iter_mut().find(|k| k.name == kernel)
         {
             let base_address = Some(ip.base_address.get()).filter(|&address| address != u64::MAX);
-            kernel.layout.push(UnitLayout { name: unit.into(), base_address, connections });
+            kernel.layout.push(UnitLayout {
+                name: unit.into(),
+                base_address,
+                connections,
+                footprint: Default::default(),
+            });
             // XRT goes by the protocol in this table, and older XML names none.
             let protocol = ip.properties.get() >> 8 & 0xff;
             if ip.kind == KERNEL && protocol == AP_CTRL_NONE && kernel.can_be_started() {

@@ -95,13 +95,23 @@ typedef struct xclmatch_cards xclmatch_cards;
 // The kernels that are wanted, and where to look for them.
 typedef struct xclmatch_request xclmatch_request;
 
+// How much of one buffer an NPU's instructions touch.
+typedef struct xclmatch_buffer_use {
+  // Its place among the kernel's data buffers. The first, which mlir-aie calls bo0, is 0.
+  size_t index;
+  // How many bytes from the buffer's start hold all that the NPU reads.
+  uint64_t read;
+  // How many bytes from the buffer's start hold all that the NPU writes.
+  uint64_t written;
+} xclmatch_buffer_use;
+
 // A leased device, and the checked bytes that it is to get. Valid during the call that gets it.
 typedef struct xclmatch_download {
   // The PCI address; NULL for an edge board or an emulated device.
   const char *address;
   // XRT's index for a device that has no address.
   size_t index;
-  // The binary.
+  // The binary. It is an xclbin, or a full ELF for an NPU.
   const void *bytes;
   // Its length.
   size_t size;
@@ -163,6 +173,16 @@ const char *xclmatch_card_companion_path(const struct xclmatch_card *card, size_
 
 // Why a companion does not go with the binary, or NULL if it does. Borrowed from the list.
 const char *xclmatch_card_companion_fault(const struct xclmatch_card *card, size_t index);
+
+// 1 if a companion is instructions whose buffers are known, and else 0. `xclmatch info` says why not.
+int xclmatch_card_companion_knows_buffers(const struct xclmatch_card *card,
+                                          size_t index);
+
+// One of the buffers that a companion's instructions use, or NULL past the last. `place` counts
+// only those that are used. Borrowed from the list.
+const struct xclmatch_buffer_use *xclmatch_card_companion_buffer(const struct xclmatch_card *card,
+                                                                 size_t index,
+                                                                 size_t place);
 
 // The binary's UUID. Borrowed from the list.
 const char *xclmatch_card_uuid(const struct xclmatch_card *card);

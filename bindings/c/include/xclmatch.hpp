@@ -44,9 +44,12 @@ inline void check(xclmatch_status status) {
 class cards;
 
 // A file that goes with a binary. `kind` is "instructions" or "model", and `fault` is empty unless
-// the two do not go together.
+// the two do not go together. For instructions, `buffers` says how much of each buffer they read
+// and write, if `knows_buffers` is true.
 struct companion {
   std::string kind, path, fault;
+  bool knows_buffers;
+  std::vector<xclmatch_buffer_use> buffers;
 };
 
 // A card, or one compute unit of it. After select() its OpenCL handles are null.
@@ -60,8 +63,12 @@ public:
     std::vector<companion> all;
     for (size_t i = 0; i < xclmatch_card_companion_count(get()); i++) {
       const char *fault = xclmatch_card_companion_fault(get(), i);
+      std::vector<xclmatch_buffer_use> buffers;
+      while (const auto *buffer = xclmatch_card_companion_buffer(get(), i, buffers.size()))
+        buffers.push_back(*buffer);
       all.push_back({xclmatch_card_companion_kind(get(), i), xclmatch_card_companion_path(get(), i),
-                     fault ? fault : ""});
+                     fault ? fault : "", xclmatch_card_companion_knows_buffers(get(), i) != 0,
+                     buffers});
     }
     return all;
   }

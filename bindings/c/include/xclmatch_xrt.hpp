@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
+#include <sstream>
 #include <system_error>
 
 #include <xrt/xrt_device.h>
@@ -21,6 +23,15 @@
 #define XCLMATCH_HAS_HW_CONTEXT 1
 #else
 #define XCLMATCH_HAS_HW_CONTEXT 0
+#endif
+
+// The releases that can load a full ELF came after those that have moved their headers here.
+#if __has_include(<xrt/experimental/xrt_ext.h>) && __has_include(<xrt/experimental/xrt_elf.h>)
+#include <xrt/experimental/xrt_elf.h>
+#include <xrt/experimental/xrt_ext.h>
+#define XCLMATCH_HAS_FULL_ELF 1
+#else
+#define XCLMATCH_HAS_FULL_ELF 0
 #endif
 
 #include "xclmatch.hpp"
@@ -37,11 +48,27 @@ struct xrt_handles {
   std::vector<std::pair<std::string, xrt::kernel>> kernels;
 };
 
+#if XCLMATCH_HAS_FULL_ELF
+inline void load_full_elf(xrt_handles &made, const xclmatch_download &download, int &step) {
+  std::istringstream bytes(std::string(static_cast<const char *>(download.bytes), download.size));
+  made.context = xrt::hw_context(made.device, xrt::elf(bytes));
+  step = XCLMATCH_STEP_KERNEL;
+  for (const char *const *name = download.kernels; *name; ++name)
+    made.kernels.emplace_back(*name, xrt::ext::kernel(made.context, *name));
+}
+#else
+inline void load_full_elf(xrt_handles &, const xclmatch_download &, int &) {
+  throw std::runtime_error("this release of XRT takes no full ELF; build against a later one");
+}
+#endif
+
 inline void load_into(xrt_handles &made, const xclmatch_download &download, int &step) {
   step = XCLMATCH_STEP_OPEN;
   made.device = download.address ? xrt::device(std::string(download.address))
                                  : xrt::device(static_cast<unsigned>(download.index));
   step = XCLMATCH_STEP_DOWNLOAD;
+  if (std::memcmp(download.bytes, "\177ELF", 4) == 0)
+    return load_full_elf(made, download, step);
   const auto *image = static_cast<const axlf *>(download.bytes);
 #if XCLMATCH_HAS_HW_CONTEXT
   made.context = xrt::hw_context(made.device, made.device.register_xclbin(xrt::xclbin(image)));

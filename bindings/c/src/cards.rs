@@ -1,6 +1,6 @@
 //! The list of cards that a request gives, and what each card tells.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
@@ -40,6 +40,19 @@ struct CompanionTexts {
     kind: CString,
     path: CString,
     fault: Option<CString>,
+    buffers: Option<Vec<BufferUse>>,
+}
+
+/// How much of one buffer an NPU's instructions touch.
+#[derive(Clone)]
+#[repr(C)]
+pub struct BufferUse {
+    /// Its place among the kernel's data buffers. The first, which mlir-aie calls bo0, is 0.
+    index: usize,
+    /// How many bytes from the buffer's start hold all that the NPU reads.
+    read: u64,
+    /// How many bytes from the buffer's start hold all that the NPU writes.
+    written: u64,
 }
 
 /// What an entry owns. That depends on the call that made its list.
@@ -52,10 +65,20 @@ enum Held {
 
 impl Texts {
     fn new(Selection { device, binary, reason, .. }: &Selection) -> Self {
+        let buffer = |own: &xclmatch::xclbin::BufferUse| BufferUse {
+            index: own.index,
+            read: own.read,
+            written: own.written,
+        };
         let companion = |companion: &Companion| CompanionTexts {
             kind: c_string(companion.kind.to_string()),
             path: c_string(companion.path.as_os_str().as_bytes()),
             fault: companion.fault.as_deref().map(c_string),
+            buffers: companion
+                .footprint
+                .buffers
+                .as_ref()
+                .map(|all| all.iter().map(buffer).collect()),
         };
         Self {
             address: c_string(device.id.as_str()),
@@ -206,6 +229,26 @@ pub extern "C" fn xclmatch_card_companion_fault(
     index: usize,
 ) -> *const c_char {
     text(companion(card, index).and_then(|companion| companion.fault.as_ref()))
+}
+
+/// 1 if a companion is instructions whose buffers are known, and else 0. `xclmatch info` says why not.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_companion_knows_buffers(
+    card: Option<&Card>,
+    index: usize,
+) -> c_int {
+    companion(card, index).is_some_and(|companion| companion.buffers.is_some()).into()
+}
+
+/// One of the buffers that a companion's instructions use, or NULL past the last. `place` counts
+/// only those that are used. Borrowed from the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_companion_buffer(
+    card: Option<&Card>,
+    index: usize,
+    place: usize,
+) -> Option<&BufferUse> {
+    companion(card, index)?.buffers.as_ref()?.get(place)
 }
 
 /// The binary's UUID. Borrowed from the list.

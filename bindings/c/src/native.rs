@@ -17,7 +17,7 @@ pub struct Download {
     address: *const c_char,
     /// XRT's index for a device that has no address.
     index: usize,
-    /// The binary.
+    /// The binary. It is an xclbin, or a full ELF for an NPU.
     bytes: *const c_void,
     /// Its length.
     size: usize,

@@ -1,5 +1,6 @@
 // xclmatch_xrt.hpp on the mixed virtual cards: leases, signatures and explained failures. Given a
-// kernel and a binary for the NPU, it loads that together with the cards.
+// kernel and a binary for the NPU, it loads that together with the cards. Given a folder, it runs
+// the full ELF in that.
 
 #include <cassert>
 #include <cstring>
@@ -93,13 +94,35 @@ void a_design_comes_with_its_instructions() {
       xclmatch::load_xrt(xclmatch::request("MLIR_AIE").path("designs").design("vadd"));
   const xclmatch::companion own = vadd[0].companions().at(0);
   assert(own.kind == "instructions" && own.path == "designs/vadd/insts.bin" && own.fault.empty());
+  assert(own.knows_buffers && own.buffers.size() == 3 && own.buffers[0].read == 256);
+  assert(own.buffers[2].index == 2 && own.buffers[2].read == 0 && own.buffers[2].written == 256);
   const auto gemm = xclmatch::request("MLIR_AIE").path("designs").design("gemm").select();
   assert(gemm[0].companions().at(0).fault.find("npu4") != std::string::npos);
+}
+
+void a_full_elf_runs(const char *folder) {
+  for (const char *name : {"main", "main:sequence"}) {
+    const auto npu = xclmatch::load_xrt(name, folder)[0];
+    const auto filled = [&npu](int value) {
+      xrt::bo buffer(npu.device(), 256, xrt::bo::flags::host_only, 0);
+      std::fill_n(buffer.map<int *>(), 64, value);
+      buffer.sync(XCL_BO_SYNC_BO_TO_DEVICE);
+      return buffer;
+    };
+    xrt::bo a = filled(1), b = filled(10), out = filled(0);
+    assert(npu.kernel()(a, b, out).wait() == ERT_CMD_STATE_COMPLETED);
+    out.sync(XCL_BO_SYNC_BO_FROM_DEVICE);
+    assert(out.map<int *>()[63] == 11);
+  }
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
+  if (argc == 2) {
+    a_full_elf_runs(argv[1]);
+    return 0;
+  }
   a_signature_is_checked_before_any_card_is_opened();
   a_card_is_leased_while_it_lives();
   kernels_that_xrt_does_not_start_load();

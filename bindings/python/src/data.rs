@@ -1,15 +1,17 @@
 //! Descriptions, as read-only Python classes. The stubs document their attributes.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use xclmatch::xclbin::Footprint;
 
 /// The types that the classes wrap, under the names of those classes.
 mod library {
     pub use xclmatch::companion::Companion;
     pub use xclmatch::device::Holder;
     pub use xclmatch::matching::{Match, Reason};
-    pub use xclmatch::xclbin::{Argument, Kernel};
+    pub use xclmatch::xclbin::{Argument, BufferUse, Kernel};
     pub use xclmatch::{Binary, Device, Error as Problem};
 }
 
@@ -54,18 +56,36 @@ class!(Argument, own =>
     size: u64 = own.size,
 );
 
+class!(BufferUse, own =>
+    index: usize = own.index,
+    read: u64 = own.read,
+    written: u64 = own.written,
+);
+
+fn buffers(footprint: &Footprint) -> Option<Vec<BufferUse>> {
+    Some(footprint.buffers.as_ref()?.iter().copied().map(BufferUse).collect())
+}
+
+fn buffers_by_instance(kernel: &library::Kernel) -> BTreeMap<String, Vec<BufferUse>> {
+    let instances = kernel.layout.iter();
+    instances.filter_map(|one| Some((one.name.clone(), buffers(&one.footprint)?))).collect()
+}
+
 class!(Kernel, own =>
     name: String = own.name.clone(),
     signature: String = own.signature(),
     placeholder: bool = own.placeholder,
     compute_units: Vec<String> = own.compute_units.clone(),
     args: Vec<Argument> = own.args.iter().cloned().map(Argument).collect(),
+    buffers: BTreeMap<String, Vec<BufferUse>> = buffers_by_instance(own),
 );
 
 class!(Companion, own =>
     path: PathBuf = own.path.clone(),
     kind: &'static str = own.kind.as_str(),
     fault: Option<String> = own.fault.clone(),
+    buffers: Option<Vec<BufferUse>> = buffers(&own.footprint),
+    buffers_unknown: Option<String> = own.footprint.buffers_unknown.clone(),
 );
 
 class!(Binary, own =>

@@ -226,7 +226,8 @@ fn load_with(
 mod _native {
     #[pymodule_export]
     use super::data::{
-        Argument, Binary, Companion, Device, Holder, Kernel, Match, Problem, Reason, Scan,
+        Argument, Binary, BufferUse, Companion, Device, Holder, Kernel, Match, Problem, Reason,
+        Scan,
     };
     #[pymodule_export]
     use super::held::{Card, Selection};

@@ -102,6 +102,8 @@ def test_a_design_comes_with_its_instructions():
     with xclmatch.xrt.load("MLIR_AIE", "designs", design="vadd") as (npu,):
         (own,) = npu.binary.companions
     assert (own.kind, own.path, own.fault) == ("instructions", Path("designs/vadd/insts.bin"), None)
+    sizes = [(buffer.index, buffer.read, buffer.written) for buffer in own.buffers]
+    assert (sizes, own.buffers_unknown) == ([(0, 256, 0), (1, 256, 0), (2, 0, 256)], None)
     (gemm,) = xclmatch.scan("designs", design="g*").binaries
     assert "npu4" in gemm.companions[0].fault
     assert xclmatch.find("MLIR_AIE", "designs", design="gemm").binary.uuid == gemm.uuid

@@ -13,6 +13,7 @@ from ._list import CardList
 from ._native import (
     Argument,
     Binary,
+    BufferUse,
     Card,
     Companion,
     Device,
@@ -28,6 +29,7 @@ from ._native import (
 __all__ = [
     "Argument",
     "Binary",
+    "BufferUse",
     "BusyError",
     "Card",
     "Cards",

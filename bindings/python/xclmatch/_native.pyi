@@ -60,6 +60,9 @@ class Kernel:
     def compute_units(self) -> list[str]: ...
     @property
     def args(self) -> list[Argument]: ...
+    @property
+    def buffers(self) -> dict[str, list[BufferUse]]:
+        """In a full ELF, the buffers that each instance uses, where those are known."""
 
 @final
 class Binary:
@@ -89,6 +92,17 @@ class Binary:
     def companions(self) -> list[Companion]: ...
 
 @final
+class BufferUse:
+    """How many bytes of one buffer an NPU's instructions read and write. The first has index 0."""
+
+    @property
+    def index(self) -> int: ...
+    @property
+    def read(self) -> int: ...
+    @property
+    def written(self) -> int: ...
+
+@final
 class Companion:
     """A file that goes with a binary: its NPU instructions, or a Vitis AI model."""
 
@@ -98,6 +112,12 @@ class Companion:
     def path(self) -> Path: ...
     @property
     def fault(self) -> str | None: ...
+    @property
+    def buffers(self) -> list[BufferUse] | None:
+        """The buffers that instructions use, where those are known."""
+    @property
+    def buffers_unknown(self) -> str | None:
+        """Why they are not known."""
 
 @final
 class Device:

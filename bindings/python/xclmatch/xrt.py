@@ -112,6 +112,11 @@ def _errno_in(words: str) -> int:
     return 0
 
 
+def _is_elf(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
 def _load_device(
     pyxrt: ModuleType, place: str | int, path: str, names: list[str]
 ) -> tuple[_Handles, None] | tuple[None, tuple[str, int, str]]:
@@ -121,7 +126,12 @@ def _load_device(
         device = pyxrt.device(place)
         step = "download"
         create_kernel: Callable[[str], Any]
-        if hasattr(pyxrt, "hw_context"):
+        if _is_elf(path):
+            if not hasattr(pyxrt, "ext"):
+                raise RuntimeError("this release of pyxrt takes no full ELF; install a later one")
+            context = pyxrt.hw_context(device, pyxrt.elf(path))
+            create_kernel = partial(pyxrt.ext.kernel, context)
+        elif hasattr(pyxrt, "hw_context"):
             binary = pyxrt.xclbin(path)
             device.register_xclbin(binary)
             context = pyxrt.hw_context(device, binary.get_uuid())
@@ -131,7 +141,7 @@ def _load_device(
             create_kernel = partial(pyxrt.kernel, device, device.load_xclbin(path))
         step = "kernel"
         return _Handles(device, context, {name: create_kernel(name) for name in names}), None
-    except (RuntimeError, ValueError, IndexError, MemoryError) as error:
+    except (RuntimeError, TypeError, ValueError, IndexError, MemoryError) as error:
         return None, (step, _errno_in(str(error)), str(error))
 
 

@@ -65,10 +65,10 @@ impl Finding {
 
     /// Returns the finding for a design that cannot run for want of its instructions.
     pub(crate) fn of_missing_instructions(binary: &Binary) -> Option<Self> {
-        if !binary.needs_instructions() || binary.instructions().is_some() {
+        if !binary.needs_instructions() || binary.instructions().next().is_some() {
             return None;
         }
-        let problem = binary.usable_instructions(None).err()?;
+        let problem = binary.choose_instructions(None, None).err()?;
         Some(Self::of_problem(FindingName::NoInstructions, &problem))
     }
 

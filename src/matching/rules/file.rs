@@ -9,7 +9,7 @@ use crate::matching::findings::Findings;
 
 pub(super) fn format(binary: &Binary, findings: &mut Findings) {
     let (message, fix) = match binary.format {
-        Format::Xclbin2 => return,
+        Format::Xclbin2 | Format::FullElf => return,
         Format::Xclbin0 => (
             "too old to load: it has the xclbin0 format of 2017, and XRT 2.x takes only xclbin2",
             "rebuild it with a current Vitis",
@@ -33,6 +33,9 @@ pub(super) fn memory_map(findings: &mut Findings) {
 
 /// What XRT and the driver of a device of `family` demand of any binary.
 pub(super) fn loadable(binary: &Binary, family: Family, findings: &mut Findings) {
+    if binary.format == Format::FullElf {
+        return full_elf(binary, findings);
+    }
     if binary.target == Target::Hw {
         null_uuid(binary, findings);
         xrt_version(binary, findings);
@@ -47,6 +50,18 @@ pub(super) fn loadable(binary: &Binary, family: Family, findings: &mut Findings)
         }
     }
     length(binary, findings);
+}
+
+/// XRT finds a full ELF's kernels by its groups of sections.
+fn full_elf(binary: &Binary, findings: &mut Findings) {
+    if binary.kernels.is_empty() {
+        findings.refuse(Rule::Format, || {
+            (
+                "it is a full ELF with no group of sections, so XRT finds no kernel in it".into(),
+                "build it again with a current toolchain".into(),
+            )
+        });
+    }
 }
 
 /// XRT and the driver copy only as many bytes as the header declares, and then read past them.

@@ -47,11 +47,12 @@ pub(super) fn apply(pair: &Pair, findings: &mut Findings) {
         Family::Unknown => &[],
     };
     // A refusal at one stage makes the later ones beside the point.
-    let stages: [&[Check]; 6] = [
+    let stages: [&[Check]; 7] = [
         &[|pair, findings| file::format(pair.binary, findings)],
         &[kind::target],
         &[kind::family],
         &[|pair, findings| file::loadable(pair.binary, pair.device.family, findings)],
+        &[npu::full_elf],
         by_family,
         &[state::usable, state::host_memory, state::allowed],
     ];

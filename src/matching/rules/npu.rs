@@ -1,10 +1,28 @@
 //! Rules for Ryzen AI NPUs.
 
-use xclbin::{Architecture, Evidence};
+use xclbin::{Architecture, Evidence, Format};
 
 use super::Pair;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
+
+/// The driver runs a full ELF only on firmware that can preempt, and npu1's cannot.
+pub(super) fn full_elf(pair: &Pair, findings: &mut Findings) {
+    if pair.binary.format == Format::FullElf
+        && pair.device.npu.is_some_and(|npu| npu.generation == 1)
+    {
+        findings.refuse(Rule::NpuFullElf, || {
+            (
+                "it is a full ELF, and npu1 (Phoenix) cannot run one, since its firmware has no \
+                 preemption; XRT says only err=-22"
+                    .into(),
+                "compile it for npu1 as an xclbin with its instructions; in mlir-aie, leave out \
+                 --generate-full-elf"
+                    .into(),
+            )
+        });
+    }
+}
 
 pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
     let width = pair.binary.aie.map(|aie| aie.columns).filter(|&width| width > 0);
@@ -57,6 +75,7 @@ pub(super) fn generation(pair: &Pair, findings: &mut Findings) {
     // A later instruction set may read as AIE2P.
     let may_be_later = aie.hw_gen.is_some_and(|hw_gen| hw_gen > 4);
     match (aie.generation, npu.architecture()) {
+        (_, Some(_)) if aie.other_family.is_some() => findings.refuse(Rule::NpuGeneration, compile),
         (Some(own), Some(other)) if own != other => findings.refuse(Rule::NpuGeneration, compile),
         (None, Some(Architecture::Aie2)) if aie.evidence == Evidence::Geometry => {
             findings.refuse(Rule::NpuGeneration, compile);

@@ -19,7 +19,9 @@ pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
         State::InUse | State::Downloading => (Rule::InUse, Some(Errno::EBUSY)),
         State::Offline => (Rule::NotReady, Some(Errno::ENXIO)),
         State::BadState => (Rule::BadState, Some(Errno::EDEADLK)),
-        State::NotReady | State::NoDriver | State::Unreadable => (Rule::NotReady, None),
+        State::NotReady | State::NoDriver | State::NoIommu | State::Unreadable => {
+            (Rule::NotReady, None)
+        }
         State::GoldenImage => (Rule::GoldenImage, None),
         State::BaseShellOnly => (Rule::BaseShellOnly, None),
         State::NoPermission | State::NoNode => (Rule::NoAccess, None),

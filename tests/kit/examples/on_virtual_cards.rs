@@ -1,13 +1,15 @@
 //! The program behind `scripts/on-virtual-cards`. It runs a command on four fresh virtual cards, in a
 //! folder that holds the fixture binaries as `bins`, and a free-running and a user-managed kernel in
 //! `unstarted`. `--npu` adds an NPU, a binary for it in `npu`, and two in `designs`, of which `gemm` has
-//! instructions for another generation. With `--loaded`, it fails unless the command leaves `vadd` on
+//! instructions for another generation. `--strix` adds a later NPU in its place, and a full ELF in
+//! `programs`. With `--loaded`, it fails unless the command leaves `vadd` on
 //! every card.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 
-use kit::companions::{mlir_aie, stream};
+use kit::companions::mlir_aie;
+use kit::instructions::Stream;
 use kit::shells::U55C;
 use kit::{Kernel, Xclbin};
 
@@ -28,9 +30,13 @@ fn main() -> ExitCode {
             mlir_aie(3, design).write(host.path(&format!("designs/{name}/final.xclbin")));
             kit::write(
                 host.path(&format!("designs/{name}/insts.bin")),
-                stream(3 + design as u8, &[64]),
+                Stream::vadd(3 + design as u8, 64).long(),
             );
         }
+    }
+    if words.next_if_eq("--strix").is_some() {
+        host.strix(kit::fixtures::NPU);
+        kit::write(host.path("programs/vadd.elf"), kit::assembler::full_vadd(64));
     }
     let must_load = words.next_if_eq("--loaded").is_some();
     let mut command = host.command(words.next().expect("give a command"));

@@ -6,6 +6,10 @@ use crate::{Kernel, NpuDesign, Xclbin};
 
 /// Returns a binary as mlir-aie builds it. Each `design` has other code.
 pub fn mlir_aie(hw_gen: u32, design: usize) -> Xclbin {
+    mlir_aie_of(&NpuDesign { data: 64 + 4 * design, ..NpuDesign::new(1, hw_gen) })
+}
+
+pub fn mlir_aie_of(design: &NpuDesign) -> Xclbin {
     let arguments = [
         "uint64_t opcode",
         "char* instr",
@@ -13,13 +17,14 @@ pub fn mlir_aie(hw_gen: u32, design: usize) -> Xclbin {
         "void* bo0",
         "void* bo1",
         "void* bo2",
+        "void* bo3",
+        "void* bo4",
     ];
     let kernel = Kernel { dpu_id: Some(KERNEL_ID), ..Kernel::new("MLIR_AIE").args(&arguments) };
-    let code = NpuDesign { data: 64 + 4 * design, ..NpuDesign::new(1, hw_gen) };
-    Xclbin { kernels: vec![kernel], platform: String::new(), ..Xclbin::for_npu(&code, None) }
+    Xclbin { kernels: vec![kernel], platform: String::new(), ..Xclbin::for_npu(design, None) }
 }
 
-/// Returns an instruction stream with these words after its header.
+/// Returns a stream with these words after its header. They need not be operations.
 pub fn stream(hw_gen: u8, body: &[u32]) -> Vec<u8> {
     let header = [u32::from_le_bytes([0, 1, hw_gen, 6]), 0x101, 1, 16 + 4 * body.len() as u32];
     header.iter().chain(body).flat_map(|word| word.to_le_bytes()).collect()

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::companions::{mlir_aie, stream};
+use crate::companions::mlir_aie;
+use crate::instructions::Stream;
 use crate::shells::{U50, U55C, U55C_OLD, U200, U250_BASE, U250_SHELL};
 use crate::{Host, Kernel, Shell, VirtualHost, Xclbin, kind};
 
@@ -82,7 +83,7 @@ fn write_designs(folder: &Path) {
         [("phoenix/gemm", 3, 0), ("strix/gemm", 4, 0), ("strix/vadd", 4, 1)]
     {
         mlir_aie(hw_gen.into(), design).write(folder.join(build).join("final.xclbin"));
-        crate::write(folder.join(build).join("insts.bin"), stream(hw_gen, &[64]));
+        crate::write(folder.join(build).join("insts.bin"), Stream::vadd(hw_gen, 64).long());
     }
 }
 

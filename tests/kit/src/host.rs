@@ -86,9 +86,11 @@ impl Host {
 
     pub fn npu(&self, address: &str, device: &str, revision: &str) -> CardFiles {
         let node = write(self.root.join("dev/accel/accel0"), "");
+        fs::create_dir_all(self.root.join("sys/kernel/iommu_groups/27")).unwrap();
         CardFiles { node, ..self.function(address, "amdxdna", "0x1022", device) }
             .set("revision", revision)
             .set("vbnv", "NPU")
+            .set("iommu_group/type", "identity")
             .set("accel/accel0/dev", "261:0")
     }
 

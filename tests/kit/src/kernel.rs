@@ -78,7 +78,7 @@ impl Kernel {
                 _ => (0, "S_AXI_CONTROL", 4),
             };
             // An NPU's kernel has no control registers, and its arguments follow each other.
-            let offset = if self.name == "MLIR_AIE" { end } else { end.max(0x10 + 12 * id) };
+            let offset = if self.args[0].1 == "opcode" { end } else { end.max(0x10 + 12 * id) };
             end = offset + size;
             arguments.push(Argument { id, type_name, name, qualifier, port, size, offset });
         }

@@ -1,8 +1,10 @@
 //! Builds binaries and hosts for tests, fixtures and benchmarks. It shares no code with xclmatch.
 
+pub mod assembler;
 pub mod companions;
 pub mod fixtures;
 mod host;
+pub mod instructions;
 mod kernel;
 mod layout;
 mod needs;

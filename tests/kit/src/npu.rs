@@ -1,5 +1,6 @@
 //! Writes AIE_PARTITION: PDIs whose command streams hold made-up code of either instruction set.
 
+use crate::instructions::{Channel, VADD_ROUTES};
 use crate::record::{record, words};
 
 pub const KERNEL_ID: u64 = 0x901;
@@ -13,6 +14,8 @@ pub struct NpuDesign {
     pub kernel_id: u64,
     /// Bytes that each PDI writes to a data memory before its programs.
     pub data: usize,
+    /// The channels that each PDI gives a route, each with its column.
+    pub routes: Vec<(u32, Channel)>,
 }
 
 /// Returns instructions of these lengths in bytes, where 2 is the no-op. The low bits of each mark
@@ -45,6 +48,19 @@ fn block_write(address: usize, data: &[u8]) -> Vec<u8> {
     command
 }
 
+/// Returns the commands that connect a channel to its shim's switch, and enable its port there.
+fn route(column: usize, channel: Channel) -> Vec<u8> {
+    let (selector, lowest_bit, port) = match channel {
+        Channel::Read0 => (0x1_f000, 10, 0x3_f114),
+        Channel::Read1 => (0x1_f000, 14, 0x3_f124),
+        Channel::Write0 => (0x1_f004, 4, 0x3_f010),
+        Channel::Write1 => (0x1_f004, 6, 0x3_f014),
+    };
+    let masked_write = [0x102 | 3 << 16, column << 25 | selector, 3 << lowest_bit, 1 << lowest_bit];
+    let write = [0x108 | 3 << 16, 0, column << 25 | port, 1 << 31];
+    words(&[masked_write, write].concat())
+}
+
 impl NpuDesign {
     /// Returns a design with one program, in the instruction set of `hw_gen`.
     pub fn new(columns: u16, hw_gen: u32) -> Self {
@@ -60,6 +76,7 @@ impl NpuDesign {
             pdis: vec![vec![code]],
             kernel_id: KERNEL_ID,
             data: 64,
+            routes: VADD_ROUTES.into(),
         }
     }
 
@@ -71,10 +88,13 @@ impl NpuDesign {
         }
     }
 
-    fn image(&self, programs: &[Vec<u8>]) -> Vec<u8> {
+    pub(crate) fn image(&self, programs: &[Vec<u8>]) -> Vec<u8> {
         let mut commands = block_write(2 << 20, &vec![0x11; self.data]);
         for code in programs.iter() {
             commands.extend(block_write(2 << 20 | 0x2_0000, code));
+        }
+        for &(column, channel) in &self.routes {
+            commands.extend(route(column as usize, channel));
         }
         [vec![0; 0x154], b"CDO\0".to_vec(), words(&[0x200, commands.len() / 4, 0]), commands]
             .concat()

@@ -118,6 +118,14 @@ impl VirtualHost {
         self.host.npu(address, "0x1502", "0x00").set("vbnv", "RyzenAI-npu1").set("device_type", "0")
     }
 
+    /// Adds a Strix NPU.
+    pub fn strix(&self, address: &str) -> CardFiles {
+        self.npu(address)
+            .set("device", "0x17f0")
+            .set("revision", "0x10")
+            .set("vbnv", "RyzenAI-npu4")
+    }
+
     /// Writes two folders for XILINX_XRT whose core is of no use: `cut` and `text`.
     pub fn write_broken_xrts(&self) {
         let real =

@@ -264,29 +264,3 @@ fn under_emulation_the_config_beside_the_command_counts() {
     let mut emulated = on_cards(&host, "run --kernel vadd bins -- app/echo {xclbin} {bdf}");
     run(emulated.env("XCL_EMULATION_MODE", "sw_emu")).exits(0).prints(&["test.xclbin emu:0"]);
 }
-
-#[test]
-fn an_mlir_aie_host_gets_its_design_with_its_instructions() {
-    needs!(VirtualCards);
-    use kit::companions::{mlir_aie, stream};
-
-    // XRT 2.13 knows no NPU.
-    let host = kit::VirtualHost::on(kit::Xrt::New);
-    host.npu(kit::fixtures::NPU);
-    for (folder, hw_gen, mark) in [("gemm/npu1", 3, 11), ("gemm/npu2", 4, 12), ("conv/npu1", 3, 21)]
-    {
-        mlir_aie(hw_gen, mark as usize).write(host.path(&format!("builds/{folder}/final.xclbin")));
-        kit::write(host.path(&format!("builds/{folder}/insts.bin")), stream(hw_gen as u8, &[mark]));
-    }
-    let source = kit::project().join("tests/programs/npu_host.cpp");
-    run(host.command("c++").arg(source).args(["-o", "host"]).args(kit::XRT_FLAGS)).exits(0);
-
-    run(&mut on_cards(&host, "run builds -- ./host {xclbin} {insts}")).exits(2);
-    for design in ["gemm", "conv"] {
-        let words = format!("run --design {design} builds -- ./host {{xclbin}} {{insts}}");
-        run(&mut on_cards(&host, &words)).exits(0);
-    }
-    let executed: Vec<String> =
-        host.journal("execute").into_iter().map(|line| line[1].clone()).collect();
-    assert_eq!(executed, ["11", "21"]);
-}

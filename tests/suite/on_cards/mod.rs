@@ -9,6 +9,7 @@ mod jobs;
 mod leases;
 mod loading;
 mod members;
+mod npu;
 mod platforms;
 mod queue;
 mod rebuilds;

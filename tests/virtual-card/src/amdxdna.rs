@@ -1,12 +1,16 @@
 //! The amdxdna driver's answers. An NPU takes no download: each process creates a context of so
 //! many tiles, and then configures its compute units, each with an image of its own.
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::fs;
+use std::fs::{self, File};
+use std::ops::Range;
 
+use crate::array::{Array, HostMemory};
 use crate::buffers::{Buffer, Buffers};
 use crate::card::Card;
 use crate::node::{Argument, Driver};
+use crate::solver;
 
 const CLOSE_BUFFER: u8 = 0x09;
 const CREATE_CONTEXT: u8 = 0x40;
@@ -19,6 +23,8 @@ const QUERY: u8 = 0x47;
 
 const ROWS: u16 = 6;
 const ROWS_OF_CORES: u16 = 4;
+/// The type of the buffers that XRT calls `host_only`, which are the only ones that can hold data.
+const SHARED: u32 = 1;
 /// The type of the buffers that lie inside the heap, and so are not mapped by themselves.
 const IN_HEAP: u32 = 3;
 const HEAP: u32 = 2;
@@ -28,13 +34,30 @@ pub struct Amdxdna {
     card: Card,
     buffers: Buffers,
     heap: Buffer,
+    /// The contexts of this node, by their handles.
+    contexts: BTreeMap<u32, File>,
+}
+
+/// The addresses at which this process has mapped its data buffers.
+struct DataBuffers(Vec<Range<u64>>);
+
+impl HostMemory for DataBuffers {
+    fn word(&self, address: u64) -> Option<*mut u32> {
+        let holds = |buffer: &Range<u64>| {
+            buffer.start <= address && address.saturating_add(4) <= buffer.end
+        };
+        self.0.iter().any(holds).then_some(address as *mut u32)
+    }
 }
 
 impl Driver for Amdxdna {
     fn ioctl(&mut self, request: u8, argument: Argument) -> c_int {
         match request {
             CREATE_CONTEXT => return self.create_context(argument),
-            DESTROY_CONTEXT => self.card.journal("end-context"),
+            DESTROY_CONTEXT => {
+                self.contexts.remove(&argument.get(0));
+                self.card.journal("end-context");
+            }
             CONFIGURE_CONTEXT if argument.get::<u32>(4) == 0 => {
                 self.card.journal(&format!("configure {}", argument.follow(8).get::<u16>(0)));
             }
@@ -61,9 +84,15 @@ impl Driver for Amdxdna {
             }
             QUERY if argument.get::<u32>(0) == 1 => {
                 let metadata = argument.follow(8);
-                metadata.set(4, self.columns());
+                metadata.set(4, solver::columns(&self.card) as u16);
                 metadata.set(6, ROWS);
                 metadata.set(16, ROWS_OF_CORES);
+            }
+            QUERY if argument.get::<u32>(0) == 5 => {
+                let room = argument.get::<u32>(4) as usize / 64;
+                for (place, context) in solver::contexts(&self.card).iter().take(room).enumerate() {
+                    argument.follow(8).set(64 * place + 16, context.pid);
+                }
             }
             _ => {}
         }
@@ -73,7 +102,12 @@ impl Driver for Amdxdna {
 
 impl Amdxdna {
     pub fn new(card: Card, fd: c_int) -> Self {
-        Self { card, buffers: Buffers::new(fd, false), heap: Buffer::default() }
+        Self {
+            card,
+            buffers: Buffers::new(fd, false),
+            heap: Buffer::default(),
+            contexts: BTreeMap::new(),
+        }
     }
 
     /// The buffers that are made after the heap lie in it in the order in which they lie in the
@@ -86,50 +120,90 @@ impl Amdxdna {
         }
     }
 
-    /// Runs an mlir-aie command, which must have the opcode of a stream and that stream's length.
-    /// The stream's last word says how many numbers to add. Journals `execute <that word> <how many of
-    /// the five data buffers have an address>`.
+    /// Runs a command. Journals `execute <words written> <how many of the five data buffers have an
+    /// address>`, or `fault <cause>`.
     fn execute(&self, handle: u32) {
-        const STREAM_OPCODE: u64 = 3;
         const COMPLETED: u32 = 4;
         const ERROR: u32 = 5;
-        let command = self.buffers.get(handle).memory;
-        let [header, opcode, address, count] =
-            [(0, 4), (8, 8), (16, 8), (24, 4)].map(|(at, width)| command.host_number(at, width));
-        let in_stream = |at: u64| {
-            self.heap.memory.host_number((address.saturating_sub(HEAP_ADDRESS) + at) as usize, 4)
+        let command = self.buffers.get(handle);
+        let (state, entry) = match self.run(&command) {
+            Ok((words, addresses)) => (COMPLETED, format!("execute {words} {addresses}")),
+            Err(cause) => (ERROR, format!("fault {cause}")),
         };
-        let data = [28, 36, 44].map(|at| command.host_number(at, 8) as *mut i32);
-        let is_sound =
-            opcode == STREAM_OPCODE && in_stream(0) & 0xffff == 0x100 && in_stream(12) == 4 * count;
-        if !is_sound || data.iter().any(|buffer| buffer.is_null()) {
-            self.card.journal("fault");
-            return command.set_host_word(0, header as u32 & !0xf | ERROR);
-        }
-        let numbers = in_stream(4 * count - 4);
-        for index in 0..numbers as usize {
-            // SAFETY: an NPU uses the process's own addresses, and the tests' buffers are long enough.
-            unsafe { *data[2].add(index) = *data[0].add(index) + *data[1].add(index) };
-        }
-        let addresses = (0..5).filter(|place| command.host_number(28 + 8 * place, 8) != 0).count();
-        self.card.journal(&format!("execute {numbers} {addresses}"));
-        command.set_host_word(0, header as u32 & !0xf | COMPLETED);
+        self.card.journal(&entry);
+        command.memory.set_host_word(0, command.memory.host_number(0, 4) as u32 & !0xf | state);
     }
 
-    fn columns(&self) -> u16 {
-        let id = fs::read_to_string(self.card.folder().join("device")).unwrap_or_default();
-        if id.trim() == "0x1502" { 5 } else { 8 }
+    fn run(&self, command: &Buffer) -> Result<(usize, usize), &'static str> {
+        // The kinds of command: with a stream as an argument, with an ELF, and with a full ELF.
+        const START_UNIT: u64 = 0;
+        const START_NPU: u64 = 20;
+        const START_FULL_ELF: u64 = 22;
+        const STREAM_OPCODE: u64 = 3;
+        let number = |at, width| command.memory.host_number(at, width);
+        let kind = number(0, 4) >> 23 & 0x1f;
+        let (address, length, first_buffer) = match kind {
+            START_UNIT if number(8, 8) == STREAM_OPCODE => (number(16, 8), number(24, 4), 28),
+            START_NPU if number(24, 8) == STREAM_OPCODE => (number(8, 8), number(16, 4), 44),
+            START_FULL_ELF if solver::is_phoenix(&self.card) => return Err("no-preemption"),
+            START_FULL_ELF => (number(8, 8), number(32, 4), 56),
+            _ => return Err("opcode"),
+        };
+        let stream = self.stream_at(address).ok_or("not-cacheable")?;
+        // Some hosts count a stream's words, and some its bytes.
+        if ![length, 4 * length].contains(&stream.get(3).copied().unwrap_or(0).into()) {
+            return Err("length");
+        }
+        let arguments: Vec<u64> =
+            (0..16).map(|place| number(first_buffer + 8 * place, 8)).collect();
+        let patches = (kind == START_UNIT).then_some(&arguments[..]);
+        let words = Array::default().run(&stream, patches, &self.data_buffers())?;
+        Ok((words, arguments[..5].iter().filter(|&&address| address != 0).count()))
+    }
+
+    /// Returns the words from an address to the end of its buffer, which must lie in the heap.
+    fn stream_at(&self, address: u64) -> Option<Vec<u32>> {
+        let mut in_heap = self.buffers.all().filter(|buffer| buffer.flags == IN_HEAP);
+        let buffer = in_heap.find(|buffer| self.address(buffer) == address)?;
+        let bytes =
+            self.heap.memory.device_bytes((address - HEAP_ADDRESS) as usize, buffer.size as usize);
+        Some(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
+    }
+
+    /// An NPU uses the process's own addresses, so those are found in its list of mappings.
+    fn data_buffers(&self) -> DataBuffers {
+        let mut mapped = Vec::new();
+        let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+        for line in maps.lines().filter(|line| line.contains("/accel")) {
+            let fields: Vec<&str> = line.split(' ').collect();
+            let (start, end) = fields[0].split_once('-').unwrap_or_default();
+            let [start, end, offset] =
+                [start, end, fields[2]].map(|hex| u64::from_str_radix(hex, 16).unwrap_or(0));
+            // Neighbouring mappings may have been merged.
+            for buffer in self.buffers.all().filter(|buffer| buffer.flags == SHARED) {
+                if (offset..offset + (end - start)).contains(&buffer.offset) {
+                    let first = start + buffer.offset - offset;
+                    mapped.push(first..first + buffer.size);
+                }
+            }
+        }
+        DataBuffers(mapped)
     }
 
     /// Journals `context <columns> <outcome>`, and gives the errno or 0.
-    fn create_context(&self, argument: Argument) -> c_int {
+    fn create_context(&mut self, argument: Argument) -> c_int {
         let columns = argument.get::<u32>(36) / u32::from(ROWS_OF_CORES);
-        let (outcome, errno) = match self.card.setting("fail") {
-            _ if columns == 0 || columns > self.columns().into() => ("refused", libc::EINVAL),
-            Some(errno) => ("failed", errno as c_int),
-            None => ("created", 0),
-        };
-        argument.set(48, 1u32);
+        let handle = self.contexts.last_key_value().map_or(1, |(last, _)| last + 1);
+        let (outcome, errno) =
+            match (solver::allocate(&self.card, columns), self.card.setting("fail")) {
+                (Err(errno), _) => ("refused", errno),
+                (Ok(_), Some(errno)) => ("failed", errno as c_int),
+                (Ok(context), None) => {
+                    self.contexts.insert(handle, context);
+                    ("created", 0)
+                }
+            };
+        argument.set(48, handle);
         argument.set(52, 1u32);
         self.card.journal(&format!("context {columns} {outcome}"));
         errno

@@ -142,6 +142,10 @@ impl Buffers {
         self.by_handle.contains_key(&handle)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Buffer> {
+        self.by_handle.values()
+    }
+
     /// Returns the buffer that the device finds at an address, and how far into it that is.
     pub fn at_address(&self, address: u64) -> Option<(Buffer, usize)> {
         let holds =

@@ -8,6 +8,7 @@
 //! - `fail-runs`: the state that each run ends in without doing its work, such as 5 for an error, 6
 //!   for an abort or 8 for a time-out;
 //! - `fail-transfers`: the errno that each transfer ends with;
+//! - `out-of-tree`: an NPU's errors are those of AMD's own driver;
 //! - `hash`: the journal has a hash of each download's bytes;
 //! - `pid-offset`: is added to each pid in `kdsstat`, which shows the host's pids to a container;
 //! - `rescan`: the next download removes the card from the bus and adds it again, as on AWS;
@@ -102,8 +103,18 @@ impl Card {
     /// Marks this process as a holder of this kind, for as long as the file stays open. The kernel
     /// drops the lock when the process dies, as the real driver drops its contexts.
     pub fn hold(&self, kind: &str) -> Option<File> {
-        let file = File::create(self.control(&format!("{kind}-{}", std::process::id()))).ok()?;
+        self.hold_as(kind, &std::process::id().to_string())
+    }
+
+    /// Like `hold`, under another name than the pid.
+    pub fn hold_as(&self, kind: &str, name: &str) -> Option<File> {
+        let file = File::create(self.control(&format!("{kind}-{name}"))).ok()?;
         if lock(&file, libc::LOCK_SH) { Some(file) } else { None }
+    }
+
+    /// Keeps out every other process that asks for this lock, for as long as the file stays open.
+    pub fn lock(&self, name: &str) -> Option<File> {
+        File::create(self.control(name)).ok().filter(|file| lock(file, libc::LOCK_EX))
     }
 
     /// Returns the pids of the holders of a kind. A file that is not empty stands for a process

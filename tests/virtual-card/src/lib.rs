@@ -4,12 +4,14 @@
 //! `/dev`. Ioctls on its nodes are answered here. Everything above the system call is real.
 
 mod amdxdna;
+mod array;
 mod buffers;
 mod card;
 mod checks;
 mod design;
 mod node;
 mod rescan;
+mod solver;
 mod xocl;
 mod zocl;
 

@@ -4,17 +4,16 @@
 //! right lengths meets no-ops and no other two-byte instruction; the wrong lengths soon land
 //! inside an instruction.
 
-use zerocopy::little_endian::U32;
+use zerocopy::IntoBytes;
 
-use super::window::Window;
-use crate::layout::{BlockWrite, Command, Pdi, StreamHeader};
-use crate::{Architecture, Error, limits};
+use super::pdi::{Command, Commands};
+use crate::{Architecture, limits};
 
-/// How far into an image its command stream may start.
-const STREAM_WITHIN: u64 = 1024;
-const BLOCK_WRITE: u16 = 0x105;
+/// Where a core's program memory starts. Rows 0 and 1 have no cores.
+const PROGRAM_MEMORY: u32 = 0x2_0000;
+const FIRST_ROW_OF_CORES: u32 = 2;
 /// How much of one program is stepped through.
-const SAMPLE: u64 = 2048;
+const SAMPLE: usize = 2048;
 /// A shorter program might fit the wrong set by chance.
 const FEWEST_INSTRUCTIONS: usize = 4;
 
@@ -62,70 +61,17 @@ fn architecture_of(program: &[u8]) -> Option<Architecture> {
     }
 }
 
-/// Returns true if an address is the start of a core's program memory. Rows 0 and 1 have no cores.
-fn is_program(address: u32) -> bool {
-    let row = address >> 20 & 0x1f;
-    let offset = address & 0xf_ffff;
-    row >= 2 && offset == 0x2_0000
-}
-
-/// Returns the instruction set of the first program that shows it. Past the limits there is no
+/// Returns the instruction set of the first program in a PDI that shows it. Past the limit there is no
 /// answer.
-pub(super) fn architecture(
-    window: &mut Window,
-    pdis: &[Pdi],
-) -> Result<Option<Architecture>, Error> {
-    let mut commands = 0u64;
-    let mut programs = 0u64;
-    for pdi in pdis {
-        let Some((mut at, end)) = stream(window, pdi)? else { continue };
-        while let Some((opcode, start, after)) = command(window, at, end)? {
-            at = after;
-            commands += 1;
-            let code = start + size_of::<BlockWrite>() as u64;
-            if opcode == BLOCK_WRITE
-                && code < after
-                && is_program(window.get::<BlockWrite>(start)?.address.get())
-            {
-                programs += 1;
-                let program = window.bytes(code, (after - code).min(SAMPLE) as usize)?;
-                if let Some(found) = architecture_of(program) {
-                    return Ok(Some(found));
-                }
-            }
-            if commands >= limits::NPU_COMMANDS.max || programs >= limits::NPU_PROGRAMS.max {
-                return Ok(None);
-            }
+pub(super) fn architecture(image: &[u8]) -> Option<Architecture> {
+    let programs = Commands::of(image)?.filter_map(|command| match command {
+        Command::BlockWrite { address, words }
+            if address.row >= FIRST_ROW_OF_CORES && address.register == PROGRAM_MEMORY =>
+        {
+            Some(words.as_bytes())
         }
-    }
-    Ok(None)
-}
-
-/// Returns where the commands of a PDI start and end.
-fn stream(window: &mut Window, pdi: &Pdi) -> Result<Option<(u64, u64)>, Error> {
-    let (start, end) = window.place::<u8>(pdi.image)?;
-    let head = window.bytes(start, (end - start).min(STREAM_WITHIN) as usize)?;
-    let Some(found) = memchr::memmem::find(head, b"CDO\0") else { return Ok(None) };
-    let header = start + found as u64;
-    let first = header + size_of::<StreamHeader>() as u64;
-    if first > end {
-        return Ok(None);
-    }
-    let words = window.get::<StreamHeader>(header)?.words.get();
-    Ok(Some((first, end.min(first + 4 * u64::from(words)))))
-}
-
-/// Returns the opcode of the command at `at`, and where its payload starts and ends, if before
-/// `end`.
-fn command(window: &mut Window, at: u64, end: u64) -> Result<Option<(u16, u64, u64)>, Error> {
-    if at + 8 > end {
-        return Ok(None);
-    }
-    let command = window.get::<Command>(at)?;
-    let (start, words) = match command.words {
-        u8::MAX => (at + 8, window.get::<U32>(at + 4)?.get()),
-        words => (at + 4, words.into()),
-    };
-    let after = start + 4 * u64::from(words);
-    Ok((after <= end).then_some((command.opcode.get(), start, after)))
+        _ => None,
+    });
+    let mut programs = programs.take(limits::NPU_PROGRAMS.max as usize);
+    programs.find_map(|program| architecture_of(&program[..program.len().min(SAMPLE)]))
 }

@@ -1,6 +1,19 @@
-//! AIE_PARTITION and AIE_METADATA: what a binary needs of an AI engine array.
+//! What a binary needs of an AI engine array, and what an NPU's instructions do with it.
+//!
+//! This file reads AIE_PARTITION and AIE_METADATA. `pdi` and `code` read the images in the first of
+//! those. `stream` takes each `operation` of some instructions, and follows it through `shim` and
+//! `descriptor` to the buffers that it uses. `elf` and `full_elf` read the two kinds of ELF.
 
+mod channel;
 mod code;
+mod descriptor;
+mod elf;
+mod footprint;
+pub(crate) mod full_elf;
+mod operation;
+mod pdi;
+mod shim;
+mod stream;
 mod window;
 
 use std::collections::BTreeSet;
@@ -12,6 +25,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use zerocopy::little_endian::{U16, U64};
 
+pub use self::channel::{Channel, Channels};
+pub use self::elf::NpuElf;
+pub use self::footprint::{BufferUse, Footprint};
+pub use self::stream::{Instructions, StreamHeader};
 use self::window::Window;
 use crate::container::{Container, Kind};
 use crate::layout::{AieHeader, Pdi, PdiGroup};
@@ -31,6 +48,12 @@ pub struct AiePartition {
     pub generation: Option<Architecture>,
     /// What tells.
     pub evidence: Evidence,
+    /// The family of arrays that a full ELF names, if that is neither AIE2 nor AIE2P.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_family: Option<&'static str>,
+    /// The channels to the host that it gives a route, where its one PDI settles that.
+    #[serde(skip)]
+    pub routes: Option<Channels>,
 }
 
 spelled_enum! {
@@ -40,6 +63,8 @@ spelled_enum! {
         Code = "code",
         /// Its `hw_gen` and its start columns, which agree.
         Metadata = "metadata",
+        /// The headers of a full ELF's streams, which agree.
+        Instructions = "instructions",
         /// It reaches past npu1's last column, which rules out that generation and proves none.
         Geometry = "geometry",
         /// Nothing.
@@ -52,7 +77,13 @@ const NPU1_COLUMNS: u32 = 5;
 impl AiePartition {
     /// Returns the generation and the evidence for it, as a phrase about the binary.
     pub fn grounds(&self) -> String {
+        if let Some(family) = self.other_family {
+            return format!("its header says that it is for an array of the {family} family");
+        }
         match (self.generation, self.evidence) {
+            (Some(own), Evidence::Instructions) => {
+                format!("its instructions are for {}", own.models())
+            }
             (Some(own), Evidence::Code) => {
                 format!("its cores' code is {own}, for {}", own.models())
             }
@@ -72,10 +103,10 @@ pub(crate) fn read(container: &Container, binary: &mut Description) -> Result<()
     let header = window.get::<AieHeader>(0)?;
     let starts = window.array::<U16>(header.start_columns)?;
     let pdis = window.array::<Pdi>(header.pdis)?;
-    let code = code::architecture(&mut window, &pdis)?;
+    let columns = header.columns.get();
+    let Images { code, routes, digest } = Images::read(&window, columns, &pdis)?;
     find_pdis(&mut window, &pdis, Arc::make_mut(&mut binary.kernels))?;
 
-    let columns = header.columns.get();
     let hw_gen = hw_gen(container, &mut binary.notes)?;
     let last_start = starts.iter().map(|start| u32::from(start.get())).max();
     let is_too_wide = last_start.unwrap_or(0) + u32::from(columns) > NPU1_COLUMNS;
@@ -90,7 +121,16 @@ pub(crate) fn read(container: &Container, binary: &mut Description) -> Result<()
         _ => (None, Evidence::None),
     };
     let operations_per_cycle = header.operations_per_cycle.get();
-    binary.aie = Some(AiePartition { columns, operations_per_cycle, hw_gen, generation, evidence });
+    binary.aie = Some(AiePartition {
+        columns,
+        operations_per_cycle,
+        hw_gen,
+        generation,
+        evidence,
+        other_family: None,
+        routes,
+    });
+    binary.code_digest = digest;
     Ok(())
 }
 
@@ -108,29 +148,39 @@ fn hw_gen(container: &Container, notes: &mut Vec<String>) -> Result<Option<u32>,
     Ok(config.and_then(|config| details::scalar(&config["hw_gen"]).parse().ok()))
 }
 
-/// Tells the code of an NPU binary from other code. Only the PDIs' images count,
-/// since their UUIDs change with each build.
-pub(crate) fn code_digest(container: &Container) -> Result<Option<u64>, Error> {
-    const CHUNK: u64 = 1 << 16;
-    let Some(section) = container.first(Kind::AIE_PARTITION).filter(|section| section.size > 0)
-    else {
-        return Ok(None);
-    };
-    let mut window = Window::new(container, section);
-    let header = window.get::<AieHeader>(0)?;
-    let mut digest = u64::from(header.columns.get());
-    let mut unread = section.size;
-    for pdi in window.array::<Pdi>(header.pdis)? {
-        // Images that overlap or lie outside the section are no code that can be compared.
-        let Ok((start, end)) = window.place::<u8>(pdi.image) else { return Ok(None) };
-        let Some(rest) = unread.checked_sub(end - start) else { return Ok(None) };
-        unread = rest;
-        for at in (start..end).step_by(CHUNK as usize) {
-            let chunk = container.peek(section, at, CHUNK.min(end - at))?;
-            digest = FixedState::with_seed(digest).hash_one(&*chunk);
+/// What the images of a binary's PDIs show.
+#[derive(Default)]
+struct Images {
+    code: Option<Architecture>,
+    routes: Option<Channels>,
+    /// Tells this code from other code. Only the images count, since the UUIDs of the PDIs change
+    /// with each build.
+    digest: Option<u64>,
+}
+
+impl Images {
+    fn read(window: &Window, columns: u16, pdis: &[Pdi]) -> Result<Self, Error> {
+        let mut images = Self::default();
+        let mut unread = window.size();
+        for pdi in pdis {
+            let (start, end) = window.place::<u8>(pdi.image)?;
+            // Images that overlap are no code that can be compared, and reading them has no end.
+            let Some(rest) = unread.checked_sub(end - start) else {
+                return Ok(Self { code: images.code, ..Self::default() });
+            };
+            unread = rest;
+            let image = window.whole(start, end)?;
+            images.code = images.code.or_else(|| code::architecture(&image));
+            if pdis.len() == 1 {
+                images.routes = pdi::routed_channels(&image);
+            }
+            if !image.is_empty() {
+                let earlier = images.digest.unwrap_or(columns.into());
+                images.digest = Some(FixedState::with_seed(earlier).hash_one(&*image));
+            }
         }
+        Ok(images)
     }
-    Ok((unread < section.size).then_some(digest))
 }
 
 /// Clears the wanted id of each kernel that some PDI serves.

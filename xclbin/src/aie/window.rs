@@ -18,7 +18,7 @@ pub(super) struct Window<'a> {
     bytes: Cow<'a, [u8]>,
 }
 
-pub(super) fn overrun() -> Error {
+fn overrun() -> Error {
     Error::part("AIE_PARTITION", "it is shorter than its own fields")
 }
 
@@ -27,7 +27,21 @@ impl<'a> Window<'a> {
         Self { container, section, start: 0, bytes: Cow::default() }
     }
 
-    pub(super) fn bytes(&mut self, at: u64, length: usize) -> Result<&[u8], Error> {
+    pub(super) fn size(&self) -> u64 {
+        self.section.size
+    }
+
+    /// Reads a span that has come from [`Self::place`].
+    pub(super) fn whole(&self, start: u64, end: u64) -> Result<Cow<'_, [u8]>, Error> {
+        limits::NPU_CODE.check(end - start)?;
+        let held = start.checked_sub(self.start);
+        match held.and_then(|at| range(&self.bytes, at, (end - start) as usize)) {
+            Some(bytes) => Ok(bytes.into()),
+            None => self.container.peek(self.section, start, end - start),
+        }
+    }
+
+    fn bytes(&mut self, at: u64, length: usize) -> Result<&[u8], Error> {
         let end = self.start + self.bytes.len() as u64;
         if at < self.start || at + length as u64 > end {
             self.bytes = self.container.peek(self.section, at, LENGTH.max(length as u64))?;

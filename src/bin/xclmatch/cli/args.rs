@@ -20,7 +20,7 @@ pub(super) struct Binaries {
     /// Only binaries that hold kernel K: a name, or a signature such as 'vadd(int*, int)'. Repeatable
     #[arg(long = "kernel", short, value_name = "K")]
     pub kernels: Vec<String>,
-    /// Only binaries whose file stem, or one of whose folders below PATH, matches. Repeatable
+    /// Only binaries whose file stem, or one of whose folders below PATH, matches, or that have this mark in `scan`. Repeatable
     #[arg(long = "design", value_name = "GLOB")]
     pub designs: Vec<String>,
     #[command(flatten)]

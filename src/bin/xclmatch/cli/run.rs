@@ -33,6 +33,10 @@ pub(super) struct Args {
     /// Lease N cards that take one binary, all or none. {bdf} and {index} are then lists with commas
     #[arg(long, value_name = "N", default_value = "1")]
     count: NonZeroUsize,
+    /// Which of an NPU binary's files of instructions {insts} is: a name, a path, or a pattern such as
+    /// '*m128*'
+    #[arg(long, value_name = "FILE|GLOB")]
+    insts: Option<String>,
     #[command(flatten)]
     choosing: Choosing,
     #[command(flatten)]
@@ -56,7 +60,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let config = context.config;
     let has_flag = args.confine || args.no_confine;
     let confine = if has_flag { Some(args.confine) } else { config.confine() };
-    let preparation = Preparation::new(&args.command, confine, count, config.root())?;
+    let preparation =
+        Preparation::new(&args.command, args.insts.as_deref(), confine, count, config.root())?;
     if !args.downloads.wait.is_zero() {
         preparation.check_before_waiting(count)?;
     }

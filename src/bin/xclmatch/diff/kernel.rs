@@ -6,6 +6,7 @@ use xclbin::{Argument, Kernel};
 use xclmatch::plan::same_type;
 
 use super::change::{Breaks, Changes, listed};
+use super::instructions;
 
 pub(super) fn compare(old: &Kernel, new: &Kernel, changes: &mut Changes) {
     let subject = format!("kernel {}", old.name);
@@ -38,6 +39,14 @@ pub(super) fn compare(old: &Kernel, new: &Kernel, changes: &mut Changes) {
         listed(&new.compute_units),
     );
     wiring(old, new, &subject, changes);
+    for was in &old.layout {
+        if let Some(is) =
+            new.layout.iter().find(|is| is.name == was.name && is.footprint != was.footprint)
+        {
+            let subject = format!("{subject}:{}", was.name);
+            instructions::compare_buffers(&was.footprint, &is.footprint, &subject, changes);
+        }
+    }
 }
 
 /// Host programs place their buffers by bank.

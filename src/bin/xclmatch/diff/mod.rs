@@ -2,15 +2,16 @@
 
 mod change;
 mod device;
+mod instructions;
 mod kernel;
 pub(crate) mod release;
 
 use std::collections::BTreeSet;
 
+use xclmatch::Binary;
 use xclmatch::catalog::Catalog;
-use xclmatch::companion::{Companion, CompanionKind};
+use xclmatch::companion::Companion;
 use xclmatch::config::FindingName;
-use xclmatch::{Binary, text};
 
 use self::change::{Changes, listed};
 use crate::finding::Finding;
@@ -65,22 +66,12 @@ fn npu_code(old: &Binary, new: &Binary, changes: &mut Changes) {
     if old.code_digest.zip(new.code_digest).is_some_and(|(was, is)| was != is) {
         changes.add(Breaks::Nothing, "NPU code", "differs, so it may compute something else");
     }
-    if let (Some(was), Some(is)) = (old.instructions(), new.instructions())
-        && was.digest() != is.digest()
-    {
-        changes.add(Breaks::Nothing, "instructions", "differ");
-    }
-    if let (Some(instructions), None) = (old.instructions(), new.instructions()) {
-        let message = format!("{} lost", text::path(&instructions.path));
-        let lost = Finding::of_file(FindingName::NoInstructions, "instructions".as_ref(), message);
-        changes.0.push(lost.into());
-    }
+    instructions::compare(old, new, changes);
     // A fault that the old release had too breaks nothing that worked.
     let was_faulty = |new: &Companion| {
         let is_alike = |own: &&Companion| {
             own.kind == new.kind
-                && (own.kind != CompanionKind::Model
-                    || own.path.file_name() == new.path.file_name())
+                && (old.instructions().count() == 1 || own.path.file_name() == new.path.file_name())
         };
         old.companions.iter().filter(is_alike).any(|own| own.fault.is_some())
     };

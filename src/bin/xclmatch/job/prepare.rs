@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::{self, Path};
 
+use xclmatch::binary::archive_of;
+use xclmatch::companion::Companion;
 use xclmatch::device::Npu;
 use xclmatch::load::Handover;
 use xclmatch::{Device, Error, ErrorKind, Selection, text};
@@ -18,6 +20,8 @@ const NOT_UNPACKED: &str = "/dev/null/name-XCLMATCH_DIR-in-the-command-to-unpack
 
 pub(crate) struct Preparation<'a> {
     command: &'a [OsString],
+    /// The value of `--insts`.
+    wanted_instructions: Option<&'a str>,
     /// The folder under which devices are read.
     root: &'a Path,
     view: View,
@@ -27,11 +31,12 @@ impl<'a> Preparation<'a> {
     /// The job will have `count` devices. This process must have one thread.
     pub(crate) fn new(
         command: &'a [OsString],
+        wanted_instructions: Option<&'a str>,
         confine: Option<bool>,
         count: usize,
         root: &'a Path,
     ) -> Result<Self, Error> {
-        Ok(Self { command, root, view: View::new(confine, count, root)? })
+        Ok(Self { command, wanted_instructions, root, view: View::new(confine, count, root)? })
     }
 
     /// Fails now for what would otherwise fail at the end of the queue.
@@ -43,17 +48,26 @@ impl<'a> Preparation<'a> {
     pub(crate) fn check(&self, chosen: &[Selection]) -> Result<(), Error> {
         self.view.check(self.command, view::other_cards(&devices(chosen), self.root))?;
         self.values(chosen)?.fill(self.command)?;
-        let wants_instructions =
-            self.command.iter().any(|word| placeholders::has_placeholder("insts", word));
-        for Selection { binary, device, .. } in chosen {
-            // Faulty instructions would hang the NPU.
-            if let Err(problem) = binary.usable_instructions(device.npu.and_then(Npu::architecture))
-                && (wants_instructions || binary.instructions().is_some())
-            {
-                return Err(problem.with_kind(ErrorKind::NoFit));
-            }
-        }
         Ok(())
+    }
+
+    /// Returns the instructions that the job is given, if any. Faulty ones would hang the NPU.
+    fn instructions(&self, chosen: &[Selection]) -> Result<Option<Companion>, Error> {
+        let Selection { binary, device, .. } = &chosen[0];
+        let generation = device.npu.and_then(Npu::architecture);
+        let is_told = self.wanted_instructions.is_some()
+            || self.command.iter().any(|word| placeholders::has_placeholder("insts", word));
+        let own = binary.instructions().count();
+        match binary.choose_instructions(self.wanted_instructions, generation) {
+            Ok(instructions) => Ok(Some(instructions)),
+            Err(problem) if problem.kind() == ErrorKind::Usage => {
+                // A program that is not given any finds its instructions by itself.
+                let is_needed = is_told || placeholders::is_used("insts", self.command);
+                if is_needed { Err(problem) } else { Ok(None) }
+            }
+            Err(problem) if is_told || own > 0 => Err(problem.with_kind(ErrorKind::NoFit)),
+            Err(_) => Ok(None),
+        }
     }
 
     /// Returns true if the command sees other cards, and is not told which one is its own.
@@ -67,10 +81,12 @@ impl<'a> Preparation<'a> {
         let mut values = Values { image, ..self.values(&selections)? };
         let mut unpacked = None;
         if binary.archive().is_some()
-            && (binary.instructions().is_some() || placeholders::is_used("dir", self.command))
+            && (binary.instructions().next().is_some()
+                || !values.instructions.as_os_str().is_empty()
+                || placeholders::is_used("dir", self.command))
         {
             values.folder.clone_from(&unpacked.insert(Unpacked::new(binary)?).folder);
-            if let Some(name) = binary.instructions().and_then(|file| file.path.file_name()) {
+            if let Ok(name) = values.instructions.strip_prefix(NOT_UNPACKED) {
                 values.instructions = values.folder.join(name);
             }
         }
@@ -99,13 +115,16 @@ impl<'a> Preparation<'a> {
         let binary = &chosen[0].binary;
         // What lies in an archive gets a real path if it is unpacked. Until then it has one that leads
         // nowhere, since a script would take an empty folder name for the root.
-        let on_disk = |path: &Path| match binary.archive() {
-            Some(_) => Path::new(NOT_UNPACKED).join("file"),
+        let on_disk = |path: &Path| match archive_of(path) {
+            Some(_) => Path::new(NOT_UNPACKED).join(path.file_name().unwrap_or_default()),
             None => path::absolute(path).unwrap_or_else(|_| path.to_owned()),
         };
         let path = on_disk(&binary.path);
         Ok(Values {
-            instructions: binary.instructions().map(|file| on_disk(&file.path)).unwrap_or_default(),
+            instructions: self
+                .instructions(chosen)?
+                .map(|file| on_disk(&file.path))
+                .unwrap_or_default(),
             folder: path.parent().map(Path::to_owned).unwrap_or_default(),
             path,
             image: None,

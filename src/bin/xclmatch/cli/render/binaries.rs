@@ -111,10 +111,10 @@ fn kernels(binary: &Binary) -> String {
 
 fn companions(binary: &Binary, folder: &Path) -> Option<String> {
     let name = |path: &Path| relative(path, folder).into_owned();
-    if !binary.possible_instructions.is_empty() {
+    if binary.companions.is_empty() && !binary.possible_instructions.is_empty() {
         return Some(format!(
             "it is not plain which instructions are its own: {}",
-            text::abridged_list_by(&binary.possible_instructions, 4, |path| name(path))
+            text::abridged_list_by(&binary.possible_instructions, 4, |file| name(&file.path))
         ));
     }
     let kind = binary.companions.first()?.kind;

@@ -1,6 +1,6 @@
 //! Everything in one binary, for `info`.
 
-use xclbin::{Family, Kernel};
+use xclbin::{Family, Footprint, Format, Kernel};
 use xclmatch::catalog::Catalog;
 use xclmatch::companion::Companion;
 use xclmatch::{Binary, matching, text};
@@ -21,7 +21,11 @@ pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
     }
     for kernel in binary.kernels.iter() {
         screen.end_line();
-        describe_kernel(kernel, screen);
+        if binary.format == Format::FullElf {
+            describe_instances(kernel, screen);
+        } else {
+            describe_kernel(kernel, screen);
+        }
     }
     if !binary.memory.is_empty() {
         heading("Memory", screen);
@@ -56,7 +60,8 @@ pub(crate) fn print(binary: &Binary, catalog: &Catalog, screen: &mut Screen) {
 pub(crate) fn companions(companions: &[Companion], screen: &mut Screen) {
     for companion in companions {
         screen.line(Tone::Plain, &text::path(&companion.path));
-        screen.paragraph(2, Tone::Plain, &companion.description.clone());
+        screen.paragraph(2, Tone::Plain, &companion.description);
+        buffers(&companion.footprint, screen);
         if let Some(problem) = companion.problem() {
             screen.paragraph(2, Tone::Bad, problem.message());
             screen.paragraph(
@@ -66,6 +71,22 @@ pub(crate) fn companions(companions: &[Companion], screen: &mut Screen) {
             );
         }
     }
+}
+
+/// Prints what an NPU's instructions do to each buffer.
+fn buffers(footprint: &Footprint, screen: &mut Screen) {
+    if let Some(reason) = &footprint.buffers_unknown {
+        screen.paragraph(2, Tone::Plain, &format!("the buffers are not known: {reason}"));
+    }
+    let Some(buffers) = &footprint.buffers else { return };
+    if buffers.is_empty() {
+        return screen.paragraph(2, Tone::Plain, "no buffer is read or written");
+    }
+    let mut table = Table::new(&["BUFFER", "BYTES READ", "BYTES WRITTEN"]).indented();
+    for buffer in buffers {
+        table.row([buffer.index as u64, buffer.read, buffer.written].map(|cell| cell.to_string()));
+    }
+    table.print(screen);
 }
 
 fn heading(title: &str, screen: &mut Screen) {
@@ -86,13 +107,13 @@ fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>, screen: &mut Scr
 
 fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 20] {
     let time = Some(binary.built).filter(|&time| time > 0).and_then(text::time);
+    let is_xclbin = binary.format != Format::FullElf;
+    let of_xclbin = |value: String| if is_xclbin { value } else { String::new() };
     let aie = binary.aie.map(|aie| {
         let generation = aie.hw_gen.map_or("not given".into(), |hw_gen| hw_gen.to_string());
-        format!(
-            "{} wide, {} operations a cycle, hw_gen {generation}",
-            text::count(aie.columns.into(), "column"),
-            aie.operations_per_cycle
-        )
+        let rest =
+            format!(", {} operations a cycle, hw_gen {generation}", aie.operations_per_cycle);
+        format!("{} wide{}", text::count(aie.columns.into(), "column"), of_xclbin(rest))
     });
     let is_for_npu = binary.family == Family::Npu;
     let design = binary.is_named_by_toolchain().then(|| binary.design_mark());
@@ -115,8 +136,8 @@ fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 20] 
         ("target", binary.target.to_string()),
         ("part", binary.part.clone().unwrap_or_default()),
         ("interface UUID", text::join(&binary.interface_uuids, " ")),
-        ("ROM timestamp", binary.rom_timestamp.to_string()),
-        ("static UUID", binary.static_uuid.to_string()),
+        ("ROM timestamp", of_xclbin(binary.rom_timestamp.to_string())),
+        ("static UUID", of_xclbin(binary.static_uuid.to_string())),
         ("AFI", binary.afi.clone().unwrap_or_default()),
         ("AI engines", aie.unwrap_or_default()),
         (
@@ -128,9 +149,9 @@ fn identity(binary: &Binary, catalog: &Catalog) -> [(&'static str, String); 20] 
         ),
         ("code for", text::join(code, ", ")),
         ("content", format!("{}, {}", binary.content, size(binary.size))),
-        ("signed", if binary.signed { "yes" } else { "no" }.into()),
+        ("signed", of_xclbin(if binary.signed { "yes" } else { "no" }.into())),
         ("built", time.unwrap_or_default()),
-        ("XRT version", text::join(binary.xrt_version, ".")),
+        ("XRT version", of_xclbin(text::join(binary.xrt_version, "."))),
         ("sections", text::join(binary.sections.iter().map(|section| section.kind), ", ")),
     ]
 }
@@ -143,6 +164,16 @@ fn size(bytes: u64) -> String {
         }
         Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift)),
         None => format!("{bytes} bytes"),
+    }
+}
+
+/// Prints a kernel of a full ELF. Its arguments are all pointers, so only their use is of interest.
+fn describe_instances(kernel: &Kernel, screen: &mut Screen) {
+    let declared = text::count(kernel.args.len(), "buffer");
+    for instance in &kernel.layout {
+        let title = format!("Kernel {}:{}, which declares {declared}", kernel.name, instance.name);
+        screen.paragraph(0, Tone::Title, &title);
+        buffers(&instance.footprint, screen);
     }
 }
 

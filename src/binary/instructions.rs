@@ -1,0 +1,142 @@
+//! An NPU binary's instructions, and the choice among them.
+
+use std::path::Path;
+
+use globset::GlobBuilder;
+use xclbin::{Architecture, Family, Kernel};
+
+use super::Binary;
+use crate::companion::{Companion, CompanionKind};
+use crate::error::Error;
+use crate::{input, limits, text};
+
+/// At most this many files are named in a message.
+const LISTED: usize = 32;
+
+impl Binary {
+    /// Returns the NPU instructions that a scan has found to be its own. It may have several, such as
+    /// one stream for each size of matrix.
+    pub fn instructions(&self) -> impl Iterator<Item = &Companion> + Clone {
+        self.companions.iter().filter(|companion| companion.kind == CompanionKind::Instructions)
+    }
+
+    /// Returns true for an mlir-aie design, which does nothing without instructions.
+    pub fn needs_instructions(&self) -> bool {
+        self.family == Family::Npu && self.real_kernels().any(Kernel::takes_instructions)
+    }
+
+    /// Tells its instructions from other instructions. It is 0 if it has none.
+    pub(crate) fn instructions_digest(&self) -> u64 {
+        self.instructions().map(Companion::digest).fold(0, u64::wrapping_add)
+    }
+
+    /// Returns the instructions that a run on an NPU of this generation is to get.
+    ///
+    /// `choice` is the name of a file, its path, or a pattern such as `*m128*`. Without one, the binary
+    /// must have just one file of instructions that its routes do not rule out.
+    ///
+    /// # Errors
+    /// `ErrorKind::Usage` with a list of the files, if the choice is not of exactly one.
+    /// `ErrorKind::Input` if there are no instructions, or if they have a fault.
+    pub fn choose_instructions(
+        &self,
+        choice: Option<&str>,
+        generation: Option<Architecture>,
+    ) -> Result<Companion, Error> {
+        let mut chosen = match choice {
+            Some(choice) => self.instructions_named(choice)?,
+            None => self.only_instructions()?.clone(),
+        };
+        if let (Some(partition), None) = (&self.aie, &chosen.fault) {
+            chosen.check_against_partition(partition);
+        }
+        if let (Some(generation), None) = (generation, &chosen.fault) {
+            chosen.check_generation(generation, "the device");
+        }
+        chosen.problem().map_or(Ok(chosen), Err)
+    }
+
+    fn only_instructions(&self) -> Result<&Companion, Error> {
+        let Some(first) = self.instructions().next() else {
+            return Err(self.lack_of_instructions());
+        };
+        let mut fitting = Vec::from_iter(self.instructions());
+        fitting.retain(|file| !file.is_ruled_out_for(self.aie.as_ref()));
+        match fitting[..] {
+            [] => Ok(first),
+            [only] => Ok(only),
+            _ => Err(self
+                .choice_needed(&format!("it has {} instruction streams", fitting.len()), &fitting)),
+        }
+    }
+
+    fn lack_of_instructions(&self) -> Error {
+        if !self.takes_companions() || self.has_dpu() {
+            let cause = "it takes no file of instructions; only an xclbin for an NPU does";
+            return Error::input(&self.path, cause).with_fix("give the program only the binary");
+        }
+        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let keep = format!("keep exactly one file of instructions beside it as {name}.insts.bin");
+        if self.possible_instructions.is_empty() {
+            let cause = "no instruction stream or NPU program beside it is its own";
+            return Error::input(&self.path, cause).with_fix(keep);
+        }
+        let files =
+            text::abridged_list_by(&self.possible_instructions, 4, |file| text::path(&file.path));
+        Error::input(
+            &self.path,
+            format!("it is not plain which instructions are its own; they may be {files}"),
+        )
+        .with_fix(format!("{keep}, or name one with `run --insts`"))
+    }
+
+    fn instructions_named(&self, choice: &str) -> Result<Companion, Error> {
+        if !self.takes_companions() || self.has_dpu() {
+            return Err(self.lack_of_instructions());
+        }
+        let known = Vec::from_iter(self.instructions().chain(self.possible_instructions.iter()));
+        let mut matching = known.clone();
+        matching.retain(|file| file.path.ends_with(choice));
+        if matching.is_empty() {
+            // The user may know better than the names do, so any other file is taken too.
+            let beside = self.path.with_file_name(choice);
+            if let Some(path) = [Path::new(choice), &beside].into_iter().find(|path| path.is_file())
+            {
+                return read_named(path);
+            }
+            let pattern = GlobBuilder::new(&format!("**/{choice}")).literal_separator(true).build();
+            let pattern = pattern.map_err(|error| {
+                Error::usage(format!("`{choice}` is no pattern of a file: {}", error.kind()))
+            })?;
+            let pattern = pattern.compile_matcher();
+            matching.extend(known.iter().filter(|file| pattern.is_match(&file.path)));
+        }
+        match matching[..] {
+            [only] => Ok(only.clone()),
+            [] if known.is_empty() => Err(Error::input(choice, "there is no such file")
+                .with_fix("give the path of the instructions")),
+            [] => {
+                Err(self.choice_needed(&format!("`{choice}` is none of its instructions"), &known))
+            }
+            _ => Err(self.choice_needed(&format!("`{choice}` matches several files"), &matching)),
+        }
+    }
+
+    fn choice_needed(&self, cause: &str, files: &[&Companion]) -> Error {
+        let names = text::abridged_list_by(files, LISTED, |file| {
+            text::shell_word(text::file_name(&file.path)).into_owned()
+        });
+        Error::usage(format!("{}: {cause}; choose among {names}", text::path(&self.path)))
+            .with_fix("give one of those to `run --insts`, or to `launcher_with` in Rust")
+    }
+}
+
+fn read_named(path: &Path) -> Result<Companion, Error> {
+    let bytes = input::read(path, limits::NPU_CODE)?;
+    let file =
+        Companion::may_start_with(path, &bytes).then(|| Companion::of_instructions(path, &bytes));
+    file.flatten().ok_or_else(|| {
+        Error::input(path, "it holds no instructions for an NPU")
+            .with_fix("name the insts.bin, insts.txt or insts.elf of the design")
+    })
+}
