@@ -1,10 +1,11 @@
 //! An NPU's instruction stream. mlir-aie writes its words as they are, and once wrote them in hex,
 //! one a line.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use xclbin::StreamHeader;
-use zerocopy::IntoBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::digest;
 use crate::{os, text};
@@ -27,19 +28,25 @@ fn hex_word(line: &str) -> Option<u32> {
     u32::from_str_radix(digits, 16).ok()
 }
 
-fn binary_words(bytes: &[u8]) -> Vec<u32> {
+fn binary_words(bytes: &[u8]) -> Cow<'_, [u32]> {
+    // A copy would take as long as following the stream does.
+    if cfg!(target_endian = "little")
+        && let Ok((words, _)) = <[u32]>::ref_from_prefix(bytes)
+    {
+        return words.into();
+    }
     bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
 /// Returns the words up to the first line that is none, and whether there was no such line.
-fn text_words(bytes: &[u8]) -> (Vec<u32>, bool) {
+fn text_words(bytes: &[u8]) -> (Cow<'_, [u32]>, bool) {
     let text = text::decode(bytes).unwrap_or_default();
     let mut words = Vec::new();
     for line in text.split_whitespace() {
-        let Some(word) = hex_word(line) else { return (words, false) };
+        let Some(word) = hex_word(line) else { return (words.into(), false) };
         words.push(word);
     }
-    (words, true)
+    (words.into(), true)
 }
 
 pub(super) fn may_start_with(path: &Path, head: &[u8]) -> bool {
@@ -56,15 +63,15 @@ pub(super) fn may_start_with(path: &Path, head: &[u8]) -> bool {
 }
 
 /// The words of a stream in either form.
-pub(super) struct Stream {
-    pub words: Vec<u32>,
+pub(super) struct Stream<'a> {
+    pub words: Cow<'a, [u32]>,
     pub is_text: bool,
     pub header: Option<StreamHeader>,
 }
 
-impl Stream {
+impl<'a> Stream<'a> {
     /// Returns `None` for bytes that are no stream.
-    pub(super) fn read(bytes: &[u8]) -> Option<Self> {
+    pub(super) fn read(bytes: &'a [u8]) -> Option<Self> {
         if xclbin::NpuElf::is_magic(bytes) {
             return None;
         }

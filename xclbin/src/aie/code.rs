@@ -64,14 +64,10 @@ fn architecture_of(program: &[u8]) -> Option<Architecture> {
 /// Returns the instruction set of the first program in a PDI that shows it. Past the limit there is no
 /// answer.
 pub(super) fn architecture(image: &[u8]) -> Option<Architecture> {
-    let programs = Commands::of(image)?.filter_map(|command| match command {
-        Command::BlockWrite { address, words }
-            if address.row >= FIRST_ROW_OF_CORES && address.register == PROGRAM_MEMORY =>
-        {
-            Some(words.as_bytes())
-        }
-        _ => None,
-    });
-    let mut programs = programs.take(limits::NPU_PROGRAMS.max as usize);
+    let is_program = |command: &Command| {
+        command.address.register == PROGRAM_MEMORY && command.address.row >= FIRST_ROW_OF_CORES
+    };
+    let programs = Commands::of(image)?.filter(is_program).filter_map(|command| command.block());
+    let mut programs = programs.map(IntoBytes::as_bytes).take(limits::NPU_PROGRAMS.max as usize);
     programs.find_map(|program| architecture_of(&program[..program.len().min(SAMPLE)]))
 }

@@ -24,6 +24,10 @@ pub(super) struct Descriptor {
 }
 
 impl Descriptor {
+    pub(super) fn new(words: [u32; WORDS]) -> Self {
+        Self { words, written: u8::MAX, target: None }
+    }
+
     pub(super) fn write(&mut self, word: usize, mask: u32, value: u32) {
         self.words[word] = self.words[word] & !mask | value & mask;
         if mask == u32::MAX {

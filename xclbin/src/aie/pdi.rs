@@ -8,20 +8,26 @@ use super::channel::{Address, COLUMNS, Channel, Channels};
 /// How far into an image its commands may start.
 const COMMANDS_WITHIN: usize = 1024;
 
-/// What a command does to the array.
-pub(super) enum Command<'a> {
-    /// It sets those bits of a register that the mask has.
-    Write {
-        address: Address,
-        mask: u32,
-        value: u32,
-    },
-    /// It sets registers or memory that follow each other.
-    BlockWrite {
-        address: Address,
-        words: &'a [U32],
-    },
-    Other,
+const MASKED_WRITE: u32 = 0x102;
+const WRITE: u32 = 0x103;
+/// This command and the next two start with the high half of their address.
+const BLOCK_WRITE: u32 = 0x105;
+const WIDE_MASKED_WRITE: u32 = 0x107;
+const WIDE_WRITE: u32 = 0x108;
+
+pub(super) struct Command<'a> {
+    opcode: u32,
+    /// The register that it writes, if it is a write of any kind.
+    pub address: Address,
+    /// The words after that address.
+    operands: &'a [U32],
+}
+
+impl<'a> Command<'a> {
+    /// Returns the words that it writes from its address on, if it writes a block.
+    pub(super) fn block(&self) -> Option<&'a [U32]> {
+        (self.opcode == BLOCK_WRITE).then_some(self.operands)
+    }
 }
 
 /// The commands of an image, as far as they can be followed.
@@ -50,6 +56,7 @@ impl<'a> Commands<'a> {
 impl<'a> Iterator for Commands<'a> {
     type Item = Command<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Command<'a>> {
         let (first, rest) = self.rest.split_first()?;
         // A length of 255 words means that the next word has the real one.
@@ -59,21 +66,11 @@ impl<'a> Iterator for Commands<'a> {
         };
         let (payload, rest) = rest.split_at_checked(length as usize)?;
         self.rest = rest;
-        // The commands 0x105, 0x107 and 0x108 start with the high half of their address.
-        Some(match (first.get() & 0xffff, payload) {
-            (0x102, [address, mask, value]) | (0x107, [_, address, mask, value]) => {
-                let address = Address::new(address.get());
-                Command::Write { address, mask: mask.get(), value: value.get() }
-            }
-            (0x103, [address, value]) | (0x108, [_, address, value]) => {
-                let address = Address::new(address.get());
-                Command::Write { address, mask: u32::MAX, value: value.get() }
-            }
-            (0x105, [_, address, words @ ..]) => {
-                Command::BlockWrite { address: Address::new(address.get()), words }
-            }
-            _ => Command::Other,
-        })
+        let opcode = first.get() & 0xffff;
+        // An image has thousands of commands, so they are not told apart until one is of interest.
+        let from_address = payload.get(usize::from(opcode >= BLOCK_WRITE)..).unwrap_or_default();
+        let (address, operands) = from_address.split_first().unwrap_or((&U32::MAX_VALUE, &[]));
+        Some(Command { opcode, address: Address::new(address.get()), operands })
     }
 }
 
@@ -100,14 +97,16 @@ pub(super) fn routed_channels(image: &[u8]) -> Option<Channels> {
         Some(())
     };
     let mut commands = Commands::of(image)?;
-    for command in &mut commands {
-        match command {
-            Command::Write { address, mask, value } if address.is_in_shim() => {
-                write(address, mask, value)?;
+    for Command { opcode, address, operands } in
+        commands.by_ref().filter(|one| one.address.is_in_shim())
+    {
+        match (opcode, operands) {
+            (MASKED_WRITE | WIDE_MASKED_WRITE, [mask, value]) => {
+                write(address, mask.get(), value.get())?
             }
-            Command::BlockWrite { address, words } if address.is_in_shim() => {
-                for (place, word) in words.iter().enumerate() {
-                    write(address.after(place), u32::MAX, word.get())?;
+            (WRITE | WIDE_WRITE | BLOCK_WRITE, values) => {
+                for (place, value) in values.iter().enumerate() {
+                    write(address.after(place), u32::MAX, value.get())?;
                 }
             }
             _ => {}

@@ -34,19 +34,30 @@ fn place_in_descriptor(address: Address) -> Option<(usize, usize)> {
 }
 
 impl Shims {
-    /// Sets those bits of a register that the mask has.
+    /// Sets those bits of a register in a shim that the mask has.
     ///
     /// # Errors
     /// It fails past a limit, where the instructions are not to be followed any further.
     pub(super) fn write(&mut self, address: Address, mask: u32, value: u32) -> Result<(), String> {
         if let Some((number, word)) = place_in_descriptor(address) {
             self.descriptor(address.column, number)?.write(word, mask, value);
-        } else if !address.is_in_shim() {
-            return Ok(());
         } else if let Some(number) = QUEUES.iter().position(|&queue| queue == address.register) {
             self.start(Channel { column: address.column, number }, value & mask)?;
         } else if pdi::is_routing(address.register) {
             self.sets_routes = true;
+        }
+        Ok(())
+    }
+
+    /// Sets registers that follow each other.
+    pub(super) fn write_block(&mut self, address: Address, values: &[u32]) -> Result<(), String> {
+        // Nearly every block is one whole descriptor.
+        if let (Some((number, 0)), Ok(words)) = (place_in_descriptor(address), values.try_into()) {
+            *self.descriptor(address.column, number)? = Descriptor::new(words);
+            return Ok(());
+        }
+        for (place, &value) in values.iter().enumerate() {
+            self.write(address.after(place), u32::MAX, value)?;
         }
         Ok(())
     }

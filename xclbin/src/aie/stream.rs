@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::channel::{Address, Channels};
-use super::descriptor::{self, Target};
+use super::descriptor::{self, Descriptor, Target};
 use super::footprint::Footprint;
 use super::operation::{Operation, Unreadable, first_operation};
 use super::shim::Shims;
@@ -118,11 +118,11 @@ fn follow(
         let operation = Operation::of(own, header.is_short).map_err(|why| why.at_word(at))?;
         at += own.len();
         match (operation, patches) {
-            (Operation::Write { address, mask, value }, _) => shims.write(address, mask, value)?,
+            (Operation::Write { address, mask, value }, _) if address.is_in_shim() => {
+                shims.write(address, mask, value)?;
+            }
             (Operation::BlockWrite { address, values }, _) if address.is_in_shim() => {
-                for (place, &value) in values.iter().enumerate() {
-                    shims.write(address.after(place), u32::MAX, value)?;
-                }
+                shims.write_block(address, values)?;
                 if let Patches::Relocations(relocations) = patches {
                     relocate(relocations, at - values.len()..at, address, shims)?;
                 }
@@ -183,15 +183,15 @@ fn follow_old_layout(words: &[u32], shims: &mut Shims) -> Result<(), String> {
             (OLD_NO_OP, _) => 1,
             (OLD_WAIT, [_, ..]) => 2,
             (OLD_WRITE, &[register, value, ..]) => {
-                shims.write(Address { column, row: row_or_count.into(), register }, !0, value)?;
+                if row_or_count == 0 {
+                    shims.write(Address { column, row: 0, register }, u32::MAX, value)?;
+                }
                 3
             }
             (OLD_DESCRIPTOR, [_, values @ ..]) if values.len() >= descriptor::WORDS => {
                 for column in column..column + usize::from(row_or_count.max(1)) {
                     let descriptor = shims.descriptor(column, usize::from(numbers & 0xf))?;
-                    for (word, &value) in values[..descriptor::WORDS].iter().enumerate() {
-                        descriptor.write(word, u32::MAX, value);
-                    }
+                    *descriptor = Descriptor::new(std::array::from_fn(|word| values[word]));
                     let index = u64::from(numbers >> 4);
                     descriptor.target =
                         Some(Target::Buffer { index, offset: descriptor.address() });
