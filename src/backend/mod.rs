@@ -96,7 +96,7 @@ impl Download {
         self.index
     }
 
-    /// Returns the binary, exactly as it was checked.
+    /// Returns the binary, exactly as it was checked. For an NPU it may be a full ELF.
     pub fn bytes(&self) -> &[u8] {
         self.image.bytes()
     }

@@ -237,11 +237,12 @@ fn a_full_elf_is_loaded_and_launched() {
             ["argv0", "argv1", "argv2"],
             host,
         );
+        assert_eq!(host.journal("execute"), [[NPU, "64", "3"]]);
         says(wide[0].launcher_with("main", "insts.bin"), &["takes no file of instructions"]);
 
         for wanted in ["add", "add:three"] {
             let many = Request::new(wanted).path("b").load_native().unwrap();
-            says(many[0].launcher("add"), &["add:two, add:three"]);
+            says(many[0].launcher("add"), &["add:three, add:two"]);
             says(many[0].launcher("add:four"), &["no kernel `add:four`"]);
             for (name, expected) in
                 [("add:two", [11, 22, 0]), ("add:three", [11, 22, 33]), ("first", [11, 0, 0])]
@@ -249,7 +250,7 @@ fn a_full_elf_is_loaded_and_launched() {
                 assert_eq!(sums(&many[0].launcher(name).unwrap(), "argv0"), expected, "{name}");
             }
             let units = many[0].units().unwrap();
-            assert_eq!(sums(&units[0].launcher("add").unwrap(), "argv0"), [11, 22, 0]);
+            assert_eq!(sums(&units[1].launcher("add").unwrap(), "argv0"), [11, 22, 0]);
         }
         let columns: Vec<_> =
             host.journal("context").into_iter().map(|line| line[1].clone()).collect();

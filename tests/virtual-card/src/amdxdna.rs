@@ -146,7 +146,7 @@ impl Amdxdna {
             START_UNIT if number(8, 8) == STREAM_OPCODE => (number(16, 8), number(24, 4), 28),
             START_NPU if number(24, 8) == STREAM_OPCODE => (number(8, 8), number(16, 4), 44),
             START_FULL_ELF if solver::is_phoenix(&self.card) => return Err("no-preemption"),
-            START_FULL_ELF => (number(8, 8), number(32, 4), 56),
+            START_FULL_ELF => (number(8, 8), number(32, 4), 48),
             _ => return Err("opcode"),
         };
         let stream = self.stream_at(address).ok_or("not-cacheable")?;

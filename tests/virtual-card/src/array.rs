@@ -72,6 +72,11 @@ impl Array {
                     }
                     length
                 }
+                (3, true) => {
+                    let held = self.registers.get(&word(2)?).copied().unwrap_or(0);
+                    self.write(word(2)?, held & !word(5)? | word(4)? & word(5)?)?;
+                    word(6)? as usize / 4
+                }
                 (8, _) => 4,
                 (0x80, _) => word(1)? as usize / 4,
                 (0x81, _) => {

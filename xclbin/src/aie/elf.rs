@@ -167,6 +167,14 @@ impl<'a> NpuElf<'a> {
         for relocation in &relocations {
             let symbol = symbols.get(relocation.r_sym);
             let (symbol, name) = symbol.ok_or_else(|| damaged("a relocation has no symbol"))?;
+            // XRT joins the sections of a later family, and unpacks a compressed one, before it patches.
+            let lies_outside = self.sections.get(symbol.st_shndx).is_none_or(|section| {
+                section.header.sh_flags & COMPRESSED == 0
+                    && relocation.r_offset >= section.bytes.len() as u64
+            });
+            if lies_outside && self.bytes[EI_OSABI] == AIE2_FAMILY {
+                return Err(damaged("a relocation lies outside its section"));
+            }
             self.relocations.entry(symbol.st_shndx).or_default().push((relocation, name));
         }
         Ok(())
@@ -230,8 +238,10 @@ impl<'a> NpuElf<'a> {
                     }
                     _ => return Err("a relocation does not give the number of a buffer".into()),
                 };
-                if member == code && kind == DESCRIPTOR {
-                    targets.insert(relocation.r_offset as usize / 4, target);
+                let is_address = member == code && kind == DESCRIPTOR;
+                if is_address && targets.insert(relocation.r_offset as usize / 4, target).is_some()
+                {
+                    return Err("two relocations patch one descriptor".into());
                 }
             }
         }
