@@ -68,10 +68,10 @@ fn npu_code(old: &Binary, new: &Binary, changes: &mut Changes) {
     }
     instructions::compare(old, new, changes);
     // A fault that the old release had too breaks nothing that worked.
+    let had_one_file = old.instructions().count() == 1;
     let was_faulty = |new: &Companion| {
         let is_alike = |own: &&Companion| {
-            own.kind == new.kind
-                && (old.instructions().count() == 1 || own.path.file_name() == new.path.file_name())
+            own.kind == new.kind && (had_one_file || own.path.file_name() == new.path.file_name())
         };
         old.companions.iter().filter(is_alike).any(|own| own.fault.is_some())
     };
