@@ -1,7 +1,6 @@
 """Runs the full ELF in the folder `programs` on the NPU, with buffers of the sizes that it needs."""
 
 import pyxrt
-
 import xclmatch.xrt
 
 with xclmatch.xrt.load("main", "programs") as (npu,):
