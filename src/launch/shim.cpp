@@ -244,6 +244,7 @@ loaded_device *xclmatch_shim_open(const char *address, unsigned index) noexcept 
 }
 
 int xclmatch_shim_load(loaded_device *card, const char *bytes, size_t size) noexcept {
+  // cppcheck-suppress throwInNoexceptFunction ; `status_of` catches every exception.
   return status_of([&] {
     if (std::memcmp(bytes, "\177ELF", 4) == 0)
       return load_full_elf(card, bytes, size);
