@@ -9,6 +9,7 @@ from typing_extensions import Self, disjoint_base
 __all__ = [
     "Argument",
     "Binary",
+    "BufferUse",
     "Card",
     "Companion",
     "Device",
