@@ -76,7 +76,7 @@ fn of_amdxdna(errno: Errno) -> Option<(&'static str, &'static str)> {
             "the design is wider than the columns that the driver offers, so waiting cannot help",
             "compile it for fewer columns",
         ),
-        Errno::ENODEV | Errno::EBUSY => ("other programs hold the columns that it needs", FREE_NPU),
+        Errno::ENODEV | Errno::EBUSY => ("the NPU has no free columns for it", FREE_NPU),
         Errno::ENOENT => ("the NPU has as many contexts as it allows", FREE_NPU),
         Errno::EAGAIN | Errno::ENOMEM => {
             ("XRT could not lock its 64 MiB of memory", "raise the limit that `ulimit -l` shows")

@@ -288,7 +288,7 @@ fn a_wait_is_for_columns_and_contexts_and_never_for_a_design_that_is_too_wide() 
             });
         };
         let all_contexts = || (0..6).map(|_| load("w1").unwrap()).collect();
-        waits_for("w4", vec![load("w1").unwrap()], "hold the columns");
+        waits_for("w4", vec![load("w1").unwrap()], "no free columns");
         waits_for("w1", all_contexts(), "as many contexts as it allows (EINVAL");
         host.steer(NPU, "out-of-tree", "");
         waits_for("w1", all_contexts(), "as many contexts as it allows (ENOENT");
