@@ -5,6 +5,8 @@ use std::io::{self, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use xclbin::Family;
+
 use super::found::{Found, Identity, Item, Origin};
 use super::impostor;
 use super::layers::Layers;
@@ -93,6 +95,11 @@ impl Archive<'_> {
         let head = member.head;
         if xclbin::is_magic(head) {
             if origin == Origin::Beside {
+                // A member may have to be unpacked, which is worth the time only for an NPU's binary.
+                let family = xclbin::remains(&head).map(|header| header.platform.family());
+                if !matches!(family, Some(Family::Npu | Family::Unknown)) {
+                    return Ok(Some(Item::neighbour(path, None)));
+                }
                 let binary = file::read_member(member, self.path)?.ok();
                 return Ok(Some(Item::neighbour(path, binary.as_deref())));
             }

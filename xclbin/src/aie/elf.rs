@@ -65,9 +65,11 @@ pub(super) fn words(bytes: &[u8]) -> Vec<u32> {
 impl<'a> NpuElf<'a> {
     /// Returns true if a file that starts so is an ELF for an NPU.
     pub fn is_magic(head: &[u8]) -> bool {
+        if !head.starts_with(b"\x7fELF\x01\x01") {
+            return false;
+        }
         let Ok(header) = Elf::parse_header(head) else { return false };
-        head.starts_with(b"\x7fELF\x01\x01")
-            && header.e_machine == MACHINE
+        header.e_machine == MACHINE
             && matches!(header.e_ident[EI_OSABI], 64 | 65 | AIE2_FAMILY | 70 | 75 | 86 | 105)
     }
 
