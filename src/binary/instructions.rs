@@ -7,7 +7,7 @@ use xclbin::{Architecture, Family, Kernel};
 
 use super::Binary;
 use crate::companion::{Companion, CompanionKind};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::{input, limits, text};
 
 /// At most this many files are named in a message.
@@ -43,6 +43,12 @@ impl Binary {
         choice: Option<&str>,
         generation: Option<Architecture>,
     ) -> Result<Companion, Error> {
+        if !self.is_npu_xclbin() {
+            let cause = "it takes no file of instructions; only an xclbin for an NPU does";
+            return Err(
+                Error::input(&self.path, cause).with_fix("give the program only the binary")
+            );
+        }
         let mut chosen = match choice {
             Some(choice) => self.instructions_named(choice)?,
             None => self.only_instructions()?.clone(),
@@ -71,10 +77,6 @@ impl Binary {
     }
 
     fn lack_of_instructions(&self) -> Error {
-        if !self.takes_companions() || self.has_dpu() {
-            let cause = "it takes no file of instructions; only an xclbin for an NPU does";
-            return Error::input(&self.path, cause).with_fix("give the program only the binary");
-        }
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
         let keep = format!("keep exactly one file of instructions beside it as {name}.insts.bin");
         if self.possible_instructions.is_empty() {
@@ -91,9 +93,6 @@ impl Binary {
     }
 
     fn instructions_named(&self, choice: &str) -> Result<Companion, Error> {
-        if !self.takes_companions() || self.has_dpu() {
-            return Err(self.lack_of_instructions());
-        }
         let known = Vec::from_iter(self.instructions().chain(self.possible_instructions.iter()));
         let mut matching = known.clone();
         matching.retain(|file| file.path.ends_with(choice));
@@ -126,7 +125,8 @@ impl Binary {
         let names = text::abridged_list_by(files, LISTED, |file| {
             text::shell_word(text::file_name(&file.path)).into_owned()
         });
-        Error::usage(format!("{}: {cause}; choose among {names}", text::path(&self.path)))
+        Error::input(&self.path, format!("{cause}; choose among {names}"))
+            .with_kind(ErrorKind::Usage)
             .with_fix("give one of those to `run --insts`, or to `launcher_with` in Rust")
     }
 }

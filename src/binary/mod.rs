@@ -148,7 +148,11 @@ impl Binary {
 
     /// Returns true for a binary that instructions or models can belong to.
     pub(crate) fn takes_companions(&self) -> bool {
-        (self.family == Family::Npu && self.format != Format::FullElf) || self.has_dpu()
+        self.is_npu_xclbin() || self.has_dpu()
+    }
+
+    fn is_npu_xclbin(&self) -> bool {
+        self.family == Family::Npu && self.format != Format::FullElf
     }
 
     /// Returns the problem of a binary that a scan has found to have the UUID of an earlier,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use xclbin::{AiePartition, Architecture, Channel, Channels, Footprint, Instructions, NpuElf};
 
-use super::{COPY_AGAIN, Companion, CompanionKind, Content, digest, stream};
+use super::{Companion, CompanionKind, Content, digest, stream};
 use crate::error::Error;
 use crate::{archive, input, limits, text};
 
@@ -99,15 +99,7 @@ impl Companion {
         damage: Option<String>,
     ) -> Self {
         let content = Content::Instructions(Summary { form, digest, generation, channels });
-        Self {
-            kind: CompanionKind::Instructions,
-            path: path.into(),
-            description: content.description(),
-            footprint,
-            fix: damage.is_some().then(|| COPY_AGAIN.into()),
-            fault: damage,
-            content,
-        }
+        Self { footprint, ..Self::new(CompanionKind::Instructions, path, content, damage) }
     }
 
     pub(crate) fn summary(&self) -> Option<&Summary> {

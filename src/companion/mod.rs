@@ -126,15 +126,11 @@ impl Companion {
     ) -> io::Result<Option<Self>> {
         if Self::is_pointer_to_one(path, head) {
             let is_model = model::has_model_name(path);
-            let content = Content::Pointer { digest: digest(0, head) };
+            let kind = if is_model { CompanionKind::Model } else { CompanionKind::Instructions };
             return Ok(Some(Self {
-                kind: if is_model { CompanionKind::Model } else { CompanionKind::Instructions },
-                path: path.into(),
-                description: content.description(),
-                footprint: Footprint::default(),
                 fault: Some("it is a Git LFS pointer, not the file itself".into()),
                 fix: Some("run `git lfs pull`".into()),
-                content,
+                ..Self::new(kind, path, Content::Pointer { digest: digest(0, head) }, None)
             }));
         }
         if !NpuElf::is_magic(head) && model::may_start_with(path, head) {
@@ -147,15 +143,18 @@ impl Companion {
     }
 
     fn of_model(path: &Path, model: Result<Model, String>) -> Self {
-        let fault = model.clone().err();
-        let content = Content::Model { model, is_checked: false };
+        let damage = model.clone().err();
+        Self::new(CompanionKind::Model, path, Content::Model { model, is_checked: false }, damage)
+    }
+
+    fn new(kind: CompanionKind, path: &Path, content: Content, damage: Option<String>) -> Self {
         Self {
-            kind: CompanionKind::Model,
+            kind,
             path: path.into(),
             description: content.description(),
             footprint: Footprint::default(),
-            fix: fault.is_some().then(|| COPY_AGAIN.into()),
-            fault,
+            fix: damage.is_some().then(|| COPY_AGAIN.into()),
+            fault: damage,
             content,
         }
     }

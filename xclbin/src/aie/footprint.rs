@@ -50,7 +50,7 @@ pub struct Footprint {
 
 impl Footprint {
     /// Returns the footprint of instructions that cannot be followed, for this reason.
-    pub fn unknown(reason: impl Into<String>) -> Self {
+    pub(super) fn unknown(reason: impl Into<String>) -> Self {
         Self { buffers: None, buffers_unknown: Some(reason.into()) }
     }
 }

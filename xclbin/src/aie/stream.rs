@@ -77,7 +77,7 @@ impl Instructions {
     }
 
     /// Returns instructions that cannot be followed, for this reason.
-    pub fn unknown(reason: impl Into<String>) -> Self {
+    pub(super) fn unknown(reason: impl Into<String>) -> Self {
         Self { footprint: Footprint::unknown(reason), ..Self::default() }
     }
 
