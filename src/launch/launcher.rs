@@ -33,8 +33,8 @@ use crate::text;
 ///
 /// **What is not promised:** an FPGA's binary does not say how much a kernel reads or writes. One that
 /// is given too large a count still overruns its buffers on the device. On an edge board or in a
-/// `HOST` bank, what lies beyond them is the host's own memory. A kernel that hangs cannot be
-/// stopped.
+/// `HOST` bank, what lies beyond them is the host's own memory. So it is on an NPU, whose buffers are
+/// not checked when their sizes are not known. A kernel that hangs cannot be stopped.
 ///
 /// ```no_run
 /// # let cards = xclmatch::Request::new("vadd").load()?;
