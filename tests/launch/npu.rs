@@ -90,8 +90,10 @@ fn the_caller_passes_only_data() {
             }
         }
 
+        let earlier = cases.len() * if cfg!(feature = "archives") { 3 } else { 2 };
+        assert_eq!(host.journal("execute").len(), earlier);
+
         // Neither a command that is used again nor a new one keeps a buffer that it was not given.
-        let earlier = host.journal("execute").len();
         let vadd = launcher("hex").unwrap();
         let buffer = || vadd.buffer("bo0", &[1, 2, 3]).unwrap();
         let (a, mut out) = (buffer(), buffer());
@@ -151,7 +153,8 @@ fn a_buffer_that_is_small_missing_or_only_lent_is_refused() {
 }
 
 /// The virtual NPU finds each address by stepping counters, and the product has a formula. A run must
-/// succeed with buffers of just the sizes that the product gives, and touch the last word of each.
+/// succeed with a buffer of just the size that the product gives. In a larger one, it must touch the
+/// last word of that size, and none beyond.
 #[test]
 fn the_sizes_are_just_what_the_npu_touches() {
     const CASES: u32 = 40;
@@ -189,10 +192,12 @@ fn the_sizes_are_just_what_the_npu_touches() {
             let launcher = npus[0].launcher_with("MLIR_AIE", file.path.to_str().unwrap()).unwrap();
             let words = file.footprint.buffers.as_ref().unwrap()[0].written as usize / 4;
             let unused = launcher.zeroed::<u32>("bo0", 1).unwrap();
-            let mut out = launcher.buffer("bo1", &vec![7u32; words + 2000]).unwrap();
-            launcher.run((&unused, &mut out)).unwrap();
-            let last = out.to_vec().unwrap().iter().rposition(|&word| word != 7);
-            assert_eq!(last, Some(words - 1), "{}", file.path.display());
+            for length in [words, words + 2000] {
+                let mut out = launcher.buffer("bo1", &vec![7u32; length]).unwrap();
+                launcher.run((&unused, &mut out)).unwrap();
+                let last = out.to_vec().unwrap().iter().rposition(|&word| word != 7);
+                assert_eq!(last, Some(words - 1), "{}", file.path.display());
+            }
         }
     });
 }

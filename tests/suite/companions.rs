@@ -281,10 +281,10 @@ proptest! {
             let place = place.index(content.len());
             content[place] = *byte;
         }
-        // What says that it is a full ELF is a damaged binary, and no companion.
-        prop_assume!(!xclbin::NpuElf::starts_as_full(&content));
+        // Where the damage also makes it start as a full ELF, each copy is a damaged binary.
+        let is_damaged_binary = xclbin::NpuElf::starts_as_full(&content) && xclbin::NpuElf::parse(&content).is_err();
         let desk = npu_with(&["final"], &[("insts.bin", content.clone()), ("net.xmodel", content)]);
         let scan = xclmatch::scan([desk.path("b")]).unwrap();
-        prop_assert_eq!((scan.binaries.len(), scan.problems.len()), (1, 0));
+        prop_assert_eq!((scan.binaries.len(), scan.problems.len()), (1, if is_damaged_binary { 2 } else { 0 }));
     }
 }

@@ -1,5 +1,6 @@
 //! NPUs: the generation in a binary's code, and the models that devices are.
 
+use kit::fixtures::NPU;
 use kit::{NpuDesign, Xclbin, kind, npu_code};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -151,8 +152,6 @@ proptest! {
         }
     }
 }
-
-const NPU: &str = "0000:c5:00.1";
 
 #[test]
 fn a_disabled_iommu_is_named_and_blocks_the_npu() {
