@@ -28,6 +28,8 @@ pub(crate) enum Cause {
     /// A sysroot hides this line of the system's config.
     Banned(String),
     Vanished,
+    /// The card went down, as for a reset, before its download began.
+    WentDown,
     /// XRT reported success, and the card does not hold the binary.
     NotHeld {
         held: Vec<Uuid>,
@@ -44,11 +46,42 @@ pub(crate) enum Cause {
     Switch(Error),
 }
 
+/// A device that did not get its binary.
+#[derive(Debug, Clone)]
+pub(crate) struct Failure {
+    pub cause: Cause,
+    /// The binary that the card held before, if the failed download has left it empty.
+    pub lost: Option<Uuid>,
+}
+
+impl From<Cause> for Failure {
+    fn from(cause: Cause) -> Self {
+        Self { cause, lost: None }
+    }
+}
+
+impl Failure {
+    pub(crate) fn error(&self) -> Error {
+        let mut error = self.cause.error();
+        if let Some(lost) = self.lost {
+            error.message += &format!("; the card is now empty, and no longer holds {lost}");
+        }
+        error
+    }
+
+    /// Returns true if the binary may be at fault, or has cost a card its own whoever is at fault.
+    pub(crate) fn counts_against_binary(&self) -> bool {
+        self.lost.is_some() || self.cause.blame() == Blame::CardOrBinary
+    }
+}
+
 /// Where the fault lies, which says what else is worth trying.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Blame {
     /// The same card may serve later.
     OtherProgram,
+    /// The same card may serve once its reset has ended.
+    Reset,
     /// Another card may serve.
     Card,
     /// Another card may serve, or may fail in the same way.
@@ -104,14 +137,16 @@ impl Cause {
             return match Errno::from_raw(errno) {
                 Errno::EBUSY => Blame::OtherProgram,
                 Errno::ENODEV | Errno::ENOENT if family == Family::Npu => Blame::OtherProgram,
-                Errno::EIO | Errno::ENODEV | Errno::ENXIO => Blame::Card,
-                Errno::ETIME | Errno::ETIMEDOUT | Errno::EDEADLK | Errno::EPERM => Blame::Card,
+                Errno::EPERM if family != Family::Npu => Blame::OtherProgram,
+                Errno::ENXIO => Blame::Reset,
+                Errno::EIO | Errno::ETIME | Errno::ETIMEDOUT | Errno::EDEADLK => Blame::Card,
                 _ => Blame::CardOrBinary,
             };
         }
         match self {
             Self::Rule(_, state) if state.is_busy() => Blame::OtherProgram,
             Self::Opened(_) | Self::NoContextLeft => Blame::OtherProgram,
+            Self::WentDown => Blame::Reset,
             Self::File(_)
             | Self::Setup(_)
             | Self::Switch(_)
@@ -119,7 +154,7 @@ impl Cause {
             | Self::Xrt(_, Fault::Short(_)) => Blame::FileOrProcess,
             Self::OtherCard { .. }
             | Self::Banned(_)
-            | Self::Xrt(_, Fault::Unlisted | Fault::StaleList)
+            | Self::Xrt(_, Fault::Unlisted | Fault::StaleList | Fault::Spared)
             | Self::Xrt(_, Fault::Refused(Refusal { step: Step::Open, .. })) => Blame::Card,
             // A card that hangs, crashes XRT or goes down may have been brought down by the binary.
             _ => Blame::CardOrBinary,
@@ -157,6 +192,10 @@ impl Cause {
             Self::Vanished => (
                 "the card disappeared during the load, as in a reset".into(),
                 "see `dmesg`, and load it again once `xclmatch devices` lists it",
+            ),
+            Self::WentDown => (
+                "the card went offline before its download, as for a reset".into(),
+                "load it again once `xclmatch devices` shows it as ready, or give --wait",
             ),
             Self::NotHeld { held, wanted } => {
                 let held = if held.is_empty() { "nothing".into() } else { text::join(held, ", ") };
@@ -206,6 +245,10 @@ fn explain_fault(family: Family, fault: &Fault) -> (String, &'static str) {
             "see `dmesg`, and load the cards one at a time with --device",
         ),
         Fault::Short(shortage) => shortage.cause_and_fix(),
+        Fault::Spared => (
+            "it was not tried, since the binary has failed on two cards; it still holds what it held".into(),
+            "see why those failed; to try this card all the same, name it with --device",
+        ),
     }
 }
 

@@ -33,11 +33,19 @@ fn of_xocl(errno: Errno) -> Option<(&'static str, &'static str)> {
             "the shell's ROM timestamp is not the binary's",
             "compare `xclmatch info` with `xclmatch devices`",
         ),
-        Errno::EINVAL => ("the driver rejected the bitstream or its interface UUIDs", DMESG),
-        Errno::ETIMEDOUT => (
-            "the management function did not answer",
-            "check that xclmgmt is loaded or, in a VM, that mpd and msd run",
+        Errno::EINVAL => (
+            "the driver rejected the bitstream, the interface UUIDs or one of the binary's tables",
+            DMESG,
         ),
+        Errno::ETIMEDOUT => (
+            "the card's programming port or its memory did not come ready, or the management function did not answer",
+            "`dmesg` says which; reset the card with `xrt-smi reset`, and in a VM check that mpd and msd run",
+        ),
+        Errno::EDOM => (
+            "the driver could not set the card's clocks as the binary's table asks",
+            "`dmesg` names the clock; link it again for this shell",
+        ),
+        Errno::ENODATA => ("the binary holds no bitstream", "use the file as v++ wrote it"),
         Errno::EDEADLK => ("a compute unit hangs", RESET),
         Errno::E2BIG => (
             "the binary needs more host-mapped memory than is reserved",
@@ -45,11 +53,13 @@ fn of_xocl(errno: Errno) -> Option<(&'static str, &'static str)> {
         ),
         Errno::EPERM => (
             "a process still holds buffers on the card",
-            "end that process; `fuser` on the card's node names it",
+            "wait for that process to end; `fuser` on the card's node names it",
         ),
         Errno::EACCES => ("access was denied, or the binary is tied to another card's DNA", DMESG),
         Errno::ENOMEM => ("the driver could not allocate a buffer for the binary", DMESG),
-        Errno::EIO | Errno::ENODEV | Errno::ENXIO => ("the card did not respond", RESET),
+        Errno::ENXIO => ("the card is offline, as during a reset", "wait for the reset to end"),
+        Errno::ENODEV => ("the card lacks a part that the binary's tables need", DMESG),
+        Errno::EIO => ("the card did not respond", RESET),
         _ => return None,
     })
 }

@@ -3,7 +3,6 @@
 //! their crashes, hangs, log lines and contexts all end with it.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -12,13 +11,13 @@ use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::resource::{Resource, setrlimit};
-use nix::{libc, unistd};
+use nix::unistd;
 use serde::{Deserialize, Serialize};
 use xclbin::Family;
 
 use super::installation::{Installation, Release};
 use super::start::{START_LIMIT, StartFault};
-use super::{Backend, Download, Fault, Place, Refusal, Step, driver_error};
+use super::{Backend, Download, Fault, Place, Refusal, Risk, Step, driver_error};
 use crate::binary::Binary;
 use crate::config::Config;
 use crate::device::Device;
@@ -32,7 +31,7 @@ pub(crate) const ARGUMENT: &str = "--serve-as-helper";
 #[derive(Serialize, Deserialize)]
 pub(super) enum HelperRequest {
     /// Answered with a `Result<XrtView, StartFault>`, then with a `Finished` for each card.
-    Program(Vec<(Place, RawFd)>),
+    Program { cards: Vec<(Risk, (Place, RawFd))>, limit: Duration },
     /// Answered with the platforms of one vendor's library.
     ListPlatforms { library: String, is_xrt: bool },
 }
@@ -73,11 +72,11 @@ pub(super) fn bypass_loader(command: &mut Command) {
     command.env("OPENCL_DYLIB_PATH", Installation::find().opencl);
 }
 
-fn start_xrt(downloads: &[Download]) -> Result<(Helper, XrtView), StartFault> {
+fn start_xrt(downloads: &[Download], limit: Duration) -> Result<(Helper, XrtView), StartFault> {
     let mut cards = Vec::new();
     let mut descriptors = Vec::new();
-    for download @ Download { image, lease, .. } in downloads {
-        cards.push((download.place(), image.descriptor()));
+    for download @ Download { image, lease, risk, .. } in downloads {
+        cards.push((*risk, (download.place(), image.descriptor())));
         descriptors.push(image.descriptor());
         // If this process is killed, the card stays leased until the helper has let go of it too.
         descriptors.extend(lease.iter().flat_map(|lease| lease.descriptors()));
@@ -90,7 +89,7 @@ fn start_xrt(downloads: &[Download]) -> Result<(Helper, XrtView), StartFault> {
         command.env("Runtime.enable_flat", board.device.programs_flat.to_string());
     }
     let mut helper = Helper::spawn(command).map_err(|error| StartFault::of_spawn(&error))?;
-    helper.send(&HelperRequest::Program(cards));
+    helper.send(&HelperRequest::Program { cards, limit });
     let answer =
         helper.receive(START_LIMIT).unwrap_or_else(|failure| Err(StartFault::Died(failure)));
     Ok((helper, answer.map_err(StartFault::or_shortage)?))
@@ -98,7 +97,7 @@ fn start_xrt(downloads: &[Download]) -> Result<(Helper, XrtView), StartFault> {
 
 /// Starts XRT and opens no device.
 pub(crate) fn try_xrt() -> Result<XrtView, StartFault> {
-    Ok(start_xrt(&[])?.1)
+    Ok(start_xrt(&[], Duration::ZERO)?.1)
 }
 
 /// Programs cards from a fresh copy of this program, and lets go of them. The program must call
@@ -148,11 +147,12 @@ impl XrtHelper {
     ) -> Vec<Result<(), Fault>> {
         let since = Instant::now();
         let mut answers = vec![None; cards];
-        helper.restart_clock();
         let mut failure = None;
         for ended in 0..cards {
             *locked(&self.downloading) = Some(Downloading { cards, ended, since });
-            match helper.receive::<Finished>(limit) {
+            // The helper keeps the limit itself, unless it has hung as a whole.
+            helper.restart_clock();
+            match helper.receive::<Finished>(limit.saturating_add(Duration::from_secs(1))) {
                 Ok((place, result)) => answers[place] = Some(result),
                 Err(error) => {
                     failure = Some(error);
@@ -177,8 +177,11 @@ impl Backend for XrtHelper {
         downloads: Vec<Download>,
         limit: Duration,
     ) -> Result<Vec<Result<(), Fault>>, StartFault> {
-        let (mut helper, _) = start_xrt(&downloads)?;
+        let (mut helper, _) = start_xrt(&downloads, limit)?;
         let results = self.collect(&mut helper, downloads.len(), limit);
+        if results.contains(&Err(Fault::TimedOut(limit))) {
+            helper.expect_no_end();
+        }
         let log = helper.log();
         locked(&self.log).clone_from(&log);
         Ok(results
@@ -214,10 +217,7 @@ fn with_log(fault: Fault, log: &str) -> Fault {
 /// XRT logs a card's error as a number, and a board's in the C library's words.
 fn logged_errno(line: &str) -> Option<i32> {
     if let Some((_, message)) = line.rsplit_once("failed to load xclbin: ") {
-        let has_this_message = |&errno: &i32| {
-            io::Error::from_raw_os_error(errno).to_string().starts_with(&format!("{message} ("))
-        };
-        return (1..=libc::EHWPOISON).find(has_this_message);
+        return os::errno_described_as(message);
     }
     line.to_lowercase().rsplit_once("err = -")?.1.trim().parse().ok()
 }

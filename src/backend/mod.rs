@@ -25,10 +25,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::libc;
 use serde::{Deserialize, Serialize};
 
 pub use self::health::examine_xrt;
 pub use self::helper::{Downloading, XrtHelper};
+pub(crate) use self::parallel::Risk;
 pub use self::platforms::{OpenClDevice, Platform, list_platforms};
 pub use self::serve::serve_if_asked;
 use self::start::StartFault;
@@ -70,6 +72,7 @@ pub struct Download {
     pub(crate) index: usize,
     pub(crate) image: Arc<Sealed>,
     pub(crate) kernels: Vec<String>,
+    pub(crate) risk: Risk,
     /// A download that was given up on keeps its card leased for as long as it hangs.
     pub(crate) lease: Option<Arc<Lease>>,
 }
@@ -150,4 +153,20 @@ pub(crate) enum Fault {
     TimedOut(Duration),
     Died(HelperFailure),
     Short(Shortage),
+    /// The binary has failed on as many cards as it may, so this one was left as it is.
+    Spared,
+}
+
+impl Fault {
+    /// Returns true if the download cannot have begun, so that the card still holds what it held.
+    pub(crate) fn leaves_card_alone(&self) -> bool {
+        match self {
+            Self::Refused(Refusal { step: Step::Download, errno, .. }) => {
+                matches!(*errno, libc::EBUSY | libc::EPERM | libc::ENXIO)
+            }
+            Self::Refused(Refusal { step, .. }) => *step == Step::Open,
+            Self::Unlisted | Self::StaleList | Self::Spared => true,
+            Self::TimedOut(_) | Self::Died(_) | Self::Short(_) => false,
+        }
+    }
 }

@@ -7,7 +7,7 @@ use nix::errno::Errno;
 use nix::libc;
 
 use super::start::{self, StartFault};
-use super::{Backend, Download, Fault, Refusal, Step, legacy_context, parallel};
+use super::{Backend, Download, Fault, Refusal, Step, legacy_context, order, parallel};
 
 type Open<T> = dyn Fn(&Download) -> Result<T, Refusal> + Send + Sync;
 
@@ -22,7 +22,8 @@ impl<T: Send + 'static> Backend for ByHost<T> {
         limit: Duration,
     ) -> Result<Vec<Result<T, Fault>>, StartFault> {
         let open = Arc::clone(&self.0);
-        let results = parallel::each(downloads, limit, move |download| {
+        let results = parallel::results(downloads, limit, move |download| {
+            order::check_node(&download.device)?;
             if download.device.is_xocl() {
                 legacy_context::download(download.device.address, download.bytes())
                     .map_err(Fault::Refused)?;

@@ -50,7 +50,8 @@ impl Backend for InProcess {
                 RUNTIME.get_or_init(|| started)
             }
         };
-        Ok(parallel::each(downloads, limit, |download: &Download| {
+        Ok(parallel::results(downloads, limit, |download: &Download| {
+            order::check_node(&download.device)?;
             let card = runtime.program(download.place(), download.bytes())?;
             let create = |name: &String| Ok((name.clone(), card.kernel(name)?));
             let kernels = download.kernels.iter().map(create).collect::<Result<_, _>>()?;

@@ -4,9 +4,11 @@
 //! has that card.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
+use super::Fault;
 use super::installation::{Installation, Release};
-use crate::device::{Device, amdxdna, xocl, zocl};
+use crate::device::{Device, amdxdna, nodes, xocl, zocl};
 use crate::pci::PciAddress;
 
 /// The first release that counts its cards upward by PCI address.
@@ -51,4 +53,16 @@ pub(super) fn before_zocl(root: &Path, xrt: &Installation) -> usize {
     let loads_plugins = xrt.release.is_none_or(|release| release >= EDGE_PLUGINS_FROM);
     let has_npu = !zocl::bound_to(&root.join("sys/class/accel"), "amdxdna").is_empty();
     usize::from(loads_plugins && xrt.npu_plugin().is_some() && has_npu)
+}
+
+/// Fails for a card whose node has changed since this process first loaded any. Cards may swap their
+/// nodes in a reset, and XRT would go on to open the old one, which is then another card's.
+pub(super) fn check_node(device: &Device) -> Result<(), Fault> {
+    type Nodes = Vec<(Option<PciAddress>, Vec<String>)>;
+    static AT_FIRST: LazyLock<Nodes> = LazyLock::new(|| nodes::of_every_device("/".as_ref()));
+    let own = |all: &Nodes| all.iter().find(|(address, _)| *address == device.address).cloned();
+    if device.is_xocl() && own(&AT_FIRST) != own(&nodes::of_every_device("/".as_ref())) {
+        return Err(if own(&AT_FIRST).is_some() { Fault::StaleList } else { Fault::Unlisted });
+    }
+    Ok(())
 }

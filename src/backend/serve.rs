@@ -6,8 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
-use std::sync::Mutex;
-use std::thread;
+use std::time::Duration;
 
 use nix::libc;
 use nix::sys::prctl;
@@ -16,11 +15,10 @@ use super::helper::{Finished, HelperRequest, XrtView};
 use super::installation::Installation;
 use super::opencl::Runtime;
 use super::start::StartFault;
-use super::{Fault, Place, platforms};
+use super::{Place, Risk, parallel, platforms};
+use crate::os;
 use crate::os::helper::send;
 use crate::os::sealed::Sealed;
-use crate::os::shortage::Shortage;
-use crate::os::{self, locked};
 
 /// Does the work of an [`XrtHelper`](super::XrtHelper), if this process was started as one. It then
 /// returns the status to exit with.
@@ -42,11 +40,15 @@ fn serve() -> io::Result<()> {
         HelperRequest::ListPlatforms { library, is_xrt } => {
             send(&channel, &platforms::query(&library, is_xrt))
         }
-        HelperRequest::Program(cards) => serve_downloads(&channel, &cards),
+        HelperRequest::Program { cards, limit } => serve_downloads(&channel, cards, limit),
     }
 }
 
-fn serve_downloads(channel: &UnixStream, cards: &[(Place, RawFd)]) -> io::Result<()> {
+fn serve_downloads(
+    channel: &UnixStream,
+    cards: Vec<(Risk, (Place, RawFd))>,
+    limit: Duration,
+) -> io::Result<()> {
     let runtime = match Runtime::start(&Installation::find()) {
         Ok(runtime) => runtime,
         Err(fault) => return send(channel, &Err::<XrtView, _>(fault.or_shortage())),
@@ -56,23 +58,16 @@ fn serve_downloads(channel: &UnixStream, cards: &[(Place, RawFd)]) -> io::Result
     send(channel, &Ok::<_, StartFault>(view))?;
 
     let mut images = HashMap::new();
-    for descriptor in cards.iter().map(|&(_, image)| image).collect::<BTreeSet<_>>() {
+    for descriptor in cards.iter().map(|&(_, (_, image))| image).collect::<BTreeSet<_>>() {
         // SAFETY: the parent has handed this descriptor down, and it is taken once.
         images.insert(descriptor, Sealed::seal(unsafe { File::from_raw_fd(descriptor) })?);
     }
-    let channel = Mutex::new(channel);
-    let report = |finished: Finished| {
-        let _ = send(&locked(&channel), &finished);
+    let download = move |&(card, image): &(Place, RawFd)| {
+        runtime.program(card, images[&image].bytes()).map(drop)
     };
-    thread::scope(|scope| {
-        for (place, &(card, image)) in cards.iter().enumerate() {
-            let runtime = &runtime;
-            let image = images[&image].bytes();
-            let download = move || report((place, runtime.program(card, image).map(drop)));
-            if thread::Builder::new().spawn_scoped(scope, download).is_err() {
-                report((place, Err(Fault::Short(Shortage::Processes))));
-            }
-        }
+    parallel::each(cards, limit, download, |place, result| {
+        let finished: Finished = (place, result);
+        let _ = send(channel, &finished);
     });
     Ok(())
 }

@@ -168,9 +168,12 @@ fn misleading_variable() -> Option<StartFault> {
 /// Returns the fault to blame where the host's own XRT has opened nothing, if XILINX_XRT is to
 /// blame: XRT has then not even come as far as loading its core.
 pub(super) fn variable_fault() -> Option<StartFault> {
-    let has_begun = loaded("libxrt_coreutil.so.2").is_some();
     let is_emulating = !matches!(Emulation::selected(), Ok(None));
-    if has_begun && !is_emulating && loaded(CORE).is_none() { misleading_variable() } else { None }
+    if is_loaded() && !is_emulating && loaded(CORE).is_none() {
+        misleading_variable()
+    } else {
+        None
+    }
 }
 
 /// Returns the fault to blame where XRT lists nothing on an edge board. Without XILINX_XRT, its
@@ -190,6 +193,11 @@ pub(crate) fn check_loader() -> Result<(), StartFault> {
     let mut names = own.split(';').filter(|name| !name.is_empty()).chain(["libOpenCL.so.1"]);
     let is_there = names.any(|name| load(name, name.as_ref(), RTLD_LAZY).is_ok());
     if is_there { Ok(()) } else { Err(StartFault::NoLoader) }
+}
+
+/// Returns true if XRT is in this process.
+pub(crate) fn is_loaded() -> bool {
+    loaded("libxrt_coreutil.so.2").is_some()
 }
 
 pub(super) fn loaded(name: &str) -> Option<Library> {

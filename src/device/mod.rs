@@ -3,6 +3,7 @@
 pub(crate) mod amdxdna;
 pub(crate) mod apps;
 mod boot_image;
+mod download_lock;
 pub(crate) mod edge;
 pub(crate) mod emulation;
 mod fpga_manager;
@@ -133,6 +134,15 @@ pub struct Device {
     /// Whether an edge board's XRT can program a binary that has an overlay. That takes libdfx and root.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub programs_overlays: bool,
+    /// Whether a card's driver sets the kernels' clocks from each binary's table.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sets_clocks: bool,
+    /// Whether a card runs XRT's older scheduler, which takes 128 compute units in place of 64.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_older_scheduler: bool,
+    /// Whether a card's management function is in this machine, and xclmgmt is not bound to it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_management_driver: bool,
     /// The compute units of the binary on a card, each as `kernel:unit`.
     #[serde(skip)]
     pub(crate) loaded_units: Vec<String>,
@@ -304,6 +314,12 @@ impl Device {
     /// Returns true for the U250's shell that Azure's NP machines have.
     pub(crate) fn has_azures_shell(&self) -> bool {
         self.interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE)
+    }
+
+    /// Returns true for a card in the middle of a reset, when its driver shows nothing of its shell.
+    pub(crate) fn hides_its_shell(&self) -> bool {
+        let has_identifier = !self.interface_uuids.is_empty() || self.rom_timestamp.is_some();
+        self.state == State::Offline && (self.name.is_empty() || !has_identifier)
     }
 
     /// Returns true if the binary of this UUID is on it.

@@ -53,5 +53,11 @@ impl<'a> Selector<'a> {
             || is_text(&device.id)
             || device.board.as_deref().is_some_and(is_text)
             || self.names.contains(&device.name)
+            || (device.hides_its_shell() && self.names.iter().any(|name| may_run(device, name)))
     }
+}
+
+/// Returns true if a card is of the board that a shell is for, or of a board that is not known.
+fn may_run(card: &Device, shell: &PlatformName) -> bool {
+    shell.board().is_some_and(|board| card.board.as_deref().is_none_or(|own| own == board))
 }

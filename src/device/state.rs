@@ -40,6 +40,8 @@ spelled_enum! {
         Leased = "leased",
         /// An NPU whose IOMMU is off, so that its driver lets no program open it.
         NoIommu = "no-iommu",
+        /// It runs its recovery image, not a shell.
+        RecoveryImage = "recovery-image",
     }
 }
 

@@ -17,7 +17,19 @@ use crate::pci::PciAddress;
 use crate::{os, text};
 
 /// An attribute is at most a page long.
-const LONGEST: u64 = 65_536;
+pub(super) const LONGEST: u64 = 65_536;
+
+pub(super) fn read(attribute: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    os::open(attribute)?.take(LONGEST).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Returns the binaries that an attribute lists, with or without slot numbers.
+pub(super) fn binaries_in(text: &str) -> Vec<Uuid> {
+    let uuids = text.split_whitespace().filter_map(|word| word.parse::<Uuid>().ok());
+    uuids.filter(|uuid| !uuid.is_nil()).collect()
+}
 
 /// A folder of attributes.
 pub(super) struct Folder {
@@ -40,9 +52,15 @@ impl Folder {
         self.fault.get().cloned()
     }
 
-    /// Keeps an error, unless it only means that the driver has no such value.
+    pub(super) fn path_of(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
+    /// Keeps an error, unless it only means that the driver has no such value. ENODEV is the answer
+    /// for an attribute that is removed as it is read.
     fn note(&self, path: &Path, error: &io::Error) {
-        if !matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::EINVAL)) {
+        const ABSENT: [i32; 4] = [libc::ENOENT, libc::ENOTDIR, libc::EINVAL, libc::ENODEV];
+        if error.raw_os_error().is_none_or(|errno| !ABSENT.contains(&errno)) {
             let cause =
                 Shortage::of_open(error).map_or(error.to_string(), |short| short.cause_and_fix().0);
             self.fault.get_or_init(|| format!("{}: {cause}", text::path(path)));
@@ -55,10 +73,13 @@ impl Folder {
 
     /// Returns the attribute without surrounding space; `None` if it cannot be read.
     pub(super) fn text(&self, name: &str) -> Option<String> {
-        let path = self.path.join(name);
-        let mut bytes = Vec::new();
-        let read = os::open(&path).and_then(|file| file.take(LONGEST).read_to_end(&mut bytes));
-        read.inspect_err(|error| self.note(&path, error)).ok()?;
+        let path = self.path_of(name);
+        self.text_of(&path, read(&path))
+    }
+
+    /// Like `text`, for an attribute that has been read already.
+    pub(super) fn text_of(&self, path: &Path, read: io::Result<Vec<u8>>) -> Option<String> {
+        let bytes = read.inspect_err(|error| self.note(path, error)).ok()?;
         let text = String::from_utf8_lossy(&bytes);
         Some(text.trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned())
     }
@@ -77,15 +98,6 @@ impl Folder {
         let mut seen = BTreeSet::new();
         let uuids = text.split_whitespace().filter_map(|word| word.parse::<ShellUuid>().ok());
         uuids.filter(|uuid| !uuid.is_nil() && seen.insert(uuid.clone())).collect()
-    }
-
-    /// Returns the binaries that an attribute lists, with or without slot numbers.
-    pub(super) fn loaded(&self, name: &str) -> Vec<Uuid> {
-        let text = self.text(name).unwrap_or_default();
-        text.split_whitespace()
-            .filter_map(|word| word.parse::<Uuid>().ok())
-            .filter(|uuid| !uuid.is_nil())
-            .collect()
     }
 
     /// Returns the sub-device whose `name` says so or, lacking one, whose folder starts with

@@ -31,6 +31,12 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
     {
         return Some(npu_setup::firmware_trouble(npu, files));
     }
+    let flash = || {
+        format!(
+            "flash {shell} with `sudo xbmgmt program --base --device {management}`, then \
+             power-cycle the host"
+        )
+    };
     Some(match device.state {
         State::Ready | State::Leased => return None,
         State::InUse if device.is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
@@ -74,6 +80,16 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
                 ),
             )
         }
+        State::NotReady if device.lacks_management_driver => (
+            format!(
+                "the xclmgmt driver is not bound to the card's management function {management}, so \
+                 nothing can be downloaded"
+            ),
+            format!(
+                "run `sudo modprobe xclmgmt`; if that is loaded, see why in `dmesg`, and run \
+                 `echo {management} | sudo tee /sys/bus/pci/drivers/xclmgmt/bind`"
+            ),
+        ),
         State::NotReady if device.family == Family::Aws => (
             "the driver reports the card as not ready".into(),
             "start XRT's `mpd` service with `sudo systemctl start mpd`, and wait a few seconds".into(),
@@ -92,16 +108,17 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
         State::NotReady => (
             "the driver reports the card as not ready".into(),
             format!(
-                "wait if it is being reset; else install its shell's deployment package, and \
+                "wait if it has only just started; else install its shell's deployment package, and \
                  see `dmesg` and `sudo xbmgmt examine --device {management}`"
             ),
         ),
         State::GoldenImage => (
             "the card runs its factory (golden) image, not a shell".into(),
-            format!(
-                "flash {shell} with `sudo xbmgmt program --base --device {management}`, then \
-                 power-cycle the host"
-            ),
+            flash(),
+        ),
+        State::RecoveryImage => (
+            "the card runs its recovery image, as it does when its shell is erased or does not boot".into(),
+            flash(),
         ),
         State::BaseShellOnly => (
             format!("the card has only its base partition, {}", device.name),

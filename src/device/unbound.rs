@@ -47,6 +47,9 @@ fn state(function: &Folder, board: Option<&str>, is_managed: bool) -> State {
     if has_golden_id || function.number("mfg") == Some(1) {
         return State::GoldenImage;
     }
+    if xocl::runs_recovery_image(function) {
+        return State::RecoveryImage;
+    }
     let has_foreign_id =
         function.number("vendor") == Some(XILINX) && id.is_some_and(|id| !may_be_shell(id));
     if !is_managed && (has_foreign_id || board == Some("v80")) {

@@ -114,7 +114,8 @@ fn with_node(device: Device, root: &Path, render: &str) -> Device {
     // zocl programs a partial bitstream only where the tree tells it how to isolate the region.
     let tree_node = folder.join("of_node");
     let ignores_partial = tree_node.is_dir() && !tree_node.join("xlnx,pr-isolation-addr").exists();
-    Device { loaded_uuids: driver.loaded("xclbinid"), state, node, ignores_partial, ..device }
+    let loaded_uuids = sysfs::binaries_in(&driver.text("xclbinid").unwrap_or_default());
+    Device { loaded_uuids, state, node, ignores_partial, ..device }
 }
 
 /// Adds the signs of which logic runs: the firmware and its app, or else the boot image.

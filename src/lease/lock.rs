@@ -19,7 +19,7 @@ use nix::libc;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use xclbin::Family;
 
-use crate::device::Device;
+use crate::device::{Device, State};
 use crate::os;
 
 /// Each card has a byte for every depth of nested `run`.
@@ -50,8 +50,10 @@ impl Lock {
             let folder = if root.join(EDGE_BOARDS).exists() { EDGE_BOARDS } else { "sys" };
             return Self::of_card(root, folder, number).map(Some);
         }
+        // A card has no node during a reset, and jobs may queue for it all the same.
+        let has_node = device.node.is_some() || device.state == State::Offline;
         match device.address {
-            Some(address) if device.node.is_some() && device.family != Family::Npu => {
+            Some(address) if has_node && device.family != Family::Npu => {
                 Self::of_card(root, CARDS, address.number()).map(Some)
             }
             _ => Ok(None),

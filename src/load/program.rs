@@ -7,12 +7,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::slice;
 use std::sync::{Arc, Mutex};
 
+use uuid::Uuid;
+
 use super::candidates::Candidates;
 use super::image::{self, Image};
 use super::reserved::Reserved;
 use super::switch;
-use crate::backend::cause::Cause;
-use crate::backend::{Backend, Download, Fault, order};
+use crate::backend::cause::{Cause, Failure};
+use crate::backend::{Backend, Download, Fault, Risk, order, start};
 use crate::binary::Binary;
 use crate::config::Config;
 use crate::device::{Device, Inventory, State, xocl, zocl};
@@ -28,7 +30,7 @@ pub(crate) struct Programmed<Handles> {
     pub reserved: Reserved,
 }
 
-pub(crate) type Outcome<Handles> = Result<Ready<Handles>, Cause>;
+pub(crate) type Outcome<Handles> = Result<Ready<Handles>, Failure>;
 
 /// A device that can be used.
 pub(crate) struct Ready<Handles> {
@@ -38,6 +40,21 @@ pub(crate) struct Ready<Handles> {
     pub binary: Binary,
     /// The bytes that were sent, unless the device needed none.
     pub sent: Option<Arc<Sealed>>,
+}
+
+/// Counts how often each binary has failed in a way that may be its own fault, over all the rounds of
+/// one load.
+#[derive(Default)]
+pub(crate) struct Strikes(HashMap<Uuid, usize>);
+
+impl Strikes {
+    /// One card may be broken, but two that fail point to the file.
+    const MOST: usize = 2;
+
+    /// Returns on how many more cards a binary may fail.
+    pub(crate) fn left(&self, binary: Uuid) -> usize {
+        Self::MOST.saturating_sub(self.0.get(&binary).copied().unwrap_or(0))
+    }
 }
 
 /// A download whose bytes have been checked against its device.
@@ -54,8 +71,12 @@ struct Checked {
 static LEFT_OPEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 impl<Handles> Programmed<Handles> {
-    /// Does all the downloads at once. A device that fails leaves the others alone.
-    pub(crate) fn new(mut reserved: Reserved, backend: &impl Backend<Handles = Handles>) -> Self {
+    /// Does the downloads side by side, and adds to `strikes`.
+    pub(crate) fn new(
+        mut reserved: Reserved,
+        backend: &impl Backend<Handles = Handles>,
+        strikes: &mut Strikes,
+    ) -> Self {
         let mut unswitched = switch_apps(&mut reserved);
         let planner = reserved.candidates.planner();
         let config = &reserved.candidates.config;
@@ -70,15 +91,17 @@ impl<Handles> Programmed<Handles> {
                 .or_else(|| check_host(device, config).err())
                 .or_else(|| other_build(device, scanned))
             {
-                outcomes.insert(place, Err(cause));
+                outcomes.insert(place, Err(cause.into()));
             } else if let Some(handles) = backend.without_xrt(device, scanned) {
                 // The file may have changed during the wait.
-                let binary = image::read_again(scanned).map_err(Cause::File);
+                let binary = image::read_again(scanned).map_err(|error| Cause::File(error).into());
                 let ready = |binary| Ready { handles, device: device.clone(), binary, sent: None };
                 outcomes.insert(place, binary.map(ready));
             } else {
                 let image = images.entry(choice.binary).or_insert_with(|| Image::read(scanned));
-                let was_open = device.node.as_deref().is_some_and(os::is_open)
+                // A process without XRT may have inherited the node, and has no handles to release.
+                let was_open = start::is_loaded()
+                    && device.node.as_deref().is_some_and(os::is_open)
                     && !os::locked(&LEFT_OPEN).contains(&device.id);
                 let image = image.clone().map_err(Cause::File);
                 match image
@@ -86,19 +109,24 @@ impl<Handles> Programmed<Handles> {
                 {
                     Ok(image) => checked.push(Checked { place, image, was_open }),
                     Err(cause) => {
-                        outcomes.insert(place, Err(cause));
+                        outcomes.insert(place, Err(cause.into()));
                     }
                 }
             }
         }
         if !checked.is_empty() {
-            outcomes.extend(download(&reserved, checked, backend));
+            outcomes.extend(download(&reserved, checked, backend, strikes));
         }
-        Self { outcomes: outcomes.into_values().collect(), reserved }
+        let programmed = Self { outcomes: outcomes.into_values().collect(), reserved };
+        for (_, binary, failure) in programmed.failures() {
+            *strikes.0.entry(binary.uuid).or_default() +=
+                usize::from(failure.counts_against_binary());
+        }
+        programmed
     }
 
     /// Each device that failed, with the binary that it was to get and the cause.
-    pub(crate) fn failures(&self) -> impl Iterator<Item = (&Device, &Binary, &Cause)> {
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (&Device, &Binary, &Failure)> {
         self.reserved.choices().iter().zip(&self.outcomes).filter_map(|(choice, outcome)| {
             let (device, binary) = self.reserved.pair(choice);
             Some((device, binary, outcome.as_ref().err()?))
@@ -106,7 +134,7 @@ impl<Handles> Programmed<Handles> {
     }
 
     pub(crate) fn errors(&self) -> Vec<Error> {
-        self.failures().map(|(device, _, cause)| cause.error().on_device(&device.id)).collect()
+        self.failures().map(|(device, _, failure)| failure.error().on_device(&device.id)).collect()
     }
 }
 
@@ -138,6 +166,7 @@ fn download<B: Backend>(
     reserved: &Reserved,
     checked: Vec<Checked>,
     backend: &B,
+    strikes: &Strikes,
 ) -> Vec<(usize, Outcome<B::Handles>)> {
     let candidates = &reserved.candidates;
     let planner = reserved.candidates.planner();
@@ -149,7 +178,11 @@ fn download<B: Backend>(
             Some(_) => None,
             None => order::indexes("/".as_ref(), slice::from_ref(device))[0],
         };
+        let binary = image.binary.uuid;
+        let other = device.loaded_uuids.first().copied().filter(|_| !device.holds(binary));
+        let replaces = device.address.filter(|_| device.is_xocl()).zip(other);
         downloads.push(Download {
+            risk: Risk { binary, replaces, allowance: strikes.left(binary) },
             index: index.unwrap_or(0),
             device: device.clone(),
             image: Arc::clone(&image.bytes),
@@ -162,7 +195,7 @@ fn download<B: Backend>(
         Err(fault) => {
             return checked
                 .iter()
-                .map(|one| (one.place, Err(Cause::Setup(fault.problem()))))
+                .map(|one| (one.place, Err(Cause::Setup(fault.problem()).into())))
                 .collect();
         }
     };
@@ -170,8 +203,15 @@ fn download<B: Backend>(
         Inventory::present(&candidates.config, candidates.policy.program_folder.as_deref()).devices;
     let mut outcomes = Vec::new();
     for (one, mut result) in checked.into_iter().zip(results) {
-        let Some(now) = afterwards.iter().find(|now| now.id == device_at(one.place).id) else {
-            outcomes.push((one.place, Err(Cause::Vanished)));
+        let before = device_at(one.place);
+        let now = afterwards.iter().find(|now| now.id == before.id);
+        let is_down = now.is_none_or(|now| matches!(now.state, State::Offline | State::NotReady));
+        if is_down && result.as_ref().is_err_and(Fault::leaves_card_alone) {
+            outcomes.push((one.place, Err(Cause::WentDown.into())));
+            continue;
+        }
+        let Some(now) = now else {
+            outcomes.push((one.place, Err(Cause::Vanished.into())));
             continue;
         };
         if result.is_ok() {
@@ -185,7 +225,11 @@ fn download<B: Backend>(
         {
             result = Ok(handles);
         }
-        outcomes.push((one.place, confirm(result, one, now, planner)));
+        let is_empty = now.loaded_uuids.is_empty() && now.state != State::Downloading && !is_down;
+        let lost = before.loaded_uuids.first().copied().filter(|_| is_empty);
+        let place = one.place;
+        let confirmed = confirm(result, one, now, planner);
+        outcomes.push((place, confirmed.map_err(|cause| Failure { cause, lost })));
     }
     outcomes
 }
@@ -267,7 +311,7 @@ fn confirm<Handles>(
     sent: Checked,
     now: &Device,
     planner: Planner,
-) -> Outcome<Handles> {
+) -> Result<Ready<Handles>, Cause> {
     let Image { bytes, binary } = sent.image;
     let shows_its_binary = now.is_for_opencl() && matches!(now.state, State::Ready | State::InUse);
     if result.is_ok() && shows_its_binary && !now.holds(binary.uuid) {

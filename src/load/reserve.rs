@@ -110,6 +110,13 @@ impl Reserver {
         }
     }
 
+    /// Notes that a card has gone down under this job, so that it waits for the card as it last was.
+    pub(super) fn expect_back(&mut self, card: &Device) {
+        self.own_exclusions.insert(card.id.clone(), Exclusion::Away);
+        self.awaited.retain(|other| other.id != card.id);
+        self.awaited.push(card.clone());
+    }
+
     /// Returns true if the job has waited, and some file has been damaged or removed.
     fn may_be_copying(&self, reserved: &Reserved) -> bool {
         !self.awaited.is_empty() && !reserved.candidates.scan.damaged.is_empty()
@@ -185,16 +192,19 @@ impl Reserver {
         own_exclusions: &mut HashMap<String, Exclusion>,
     ) {
         for last_seen in &self.awaited {
+            // Whoever used the card then has lost it in the reset.
+            let state = if last_seen.state.is_busy() { State::Ready } else { last_seen.state };
+            let last_seen = Device { state, clients: Vec::new(), ..last_seen.clone() };
             let is_up = |now: &Device| {
                 let is_plain = matches!(now.state, State::Ready | State::BadState);
-                now.id == last_seen.id
-                    && (is_plain || now.state.is_busy() || now.state == last_seen.state)
+                let is_as_before = now.state == last_seen.state && !now.hides_its_shell();
+                now.id == last_seen.id && (is_plain || now.state.is_busy() || is_as_before)
             };
             // A card that is down shows no shell, so it is judged as it was last seen.
             if !devices.iter().any(is_up) {
                 devices.retain(|now| now.id != last_seen.id);
-                devices.push(last_seen.clone());
                 own_exclusions.entry(last_seen.id.clone()).or_insert(Exclusion::Away);
+                devices.push(last_seen);
             }
         }
         devices.sort_by(|a, b| a.id.cmp(&b.id));

@@ -8,7 +8,7 @@ use std::time::Instant;
 use xclbin::spelled_enum;
 
 use super::candidates::Candidates;
-use super::program::Programmed;
+use super::program::{Programmed, Strikes};
 use super::reserve::Reserver;
 use super::reserved::Reserved;
 use crate::backend::XrtHelper;
@@ -72,13 +72,16 @@ impl Candidates {
         let loads = BTreeMap::new();
         let mut rollout =
             Rollout { candidates: Arc::clone(self), loads, doubts: Vec::new(), shortfall: None };
+        let mut strikes = Strikes::default();
         loop {
             rollout.add_plan(&reserved);
             if self.policy.only_looks {
                 return Ok(rollout);
             }
             let may_wait = !reserver.time_left().is_zero();
-            let is_unfinished = rollout.load_round(reserved, helper, &mut reserver);
+            let started = Instant::now();
+            let programmed = Programmed::new(reserved, helper, &mut strikes);
+            let is_unfinished = rollout.add_round(programmed, started, &mut reserver);
             if !(is_unfinished && may_wait) {
                 return Ok(rollout);
             }
@@ -136,16 +139,15 @@ impl Rollout {
         }
     }
 
-    /// Loads the reserved cards, and lets go of them. Returns true if some card is still busy.
-    fn load_round(
+    /// Notes what became of the cards, and lets go of them. Returns true if some card is still busy.
+    fn add_round(
         &mut self,
-        reserved: Reserved,
-        helper: &XrtHelper,
+        programmed: Programmed<()>,
+        started: Instant,
         reserver: &mut Reserver,
     ) -> bool {
-        let started = Instant::now();
-        let Programmed { outcomes, reserved } = Programmed::new(reserved, helper);
-        let mut refused_as_busy = 0;
+        let Programmed { outcomes, reserved } = programmed;
+        let mut to_retry = 0;
         for (choice, outcome) in reserved.choices().iter().zip(&outcomes) {
             let (device, binary) = reserved.pair(choice);
             let Some(load) = self.loads.get_mut(&device.id) else { continue };
@@ -156,23 +158,29 @@ impl Rollout {
                     }
                     Exclusion::Done(reserved.candidates.planner().demand.served_by(binary))
                 }
-                Err(cause) => {
+                Err(failure) => {
                     load.outcome = Outcome::Failed;
-                    load.note = Some(cause.error());
-                    if cause.blame() == Blame::OtherProgram {
-                        refused_as_busy += 1;
-                        Exclusion::DriverBusy
-                    } else {
-                        Exclusion::Failed
+                    load.note = Some(failure.error());
+                    match failure.cause.blame() {
+                        Blame::OtherProgram => {
+                            to_retry += 1;
+                            Exclusion::DriverBusy
+                        }
+                        Blame::Reset => {
+                            to_retry += 1;
+                            reserver.expect_back(device);
+                            continue;
+                        }
+                        _ => Exclusion::Failed,
                     }
                 }
             };
             reserver.own_exclusions.insert(device.id.clone(), exclusion);
         }
-        if refused_as_busy < outcomes.len() {
+        if to_retry < outcomes.len() {
             // A download does not count as waiting.
             reserver.since += started.elapsed();
         }
-        refused_as_busy > 0 || reserved.held_back().next().is_some()
+        to_retry > 0 || reserved.held_back().next().is_some()
     }
 }

@@ -17,7 +17,7 @@ use xclbin::{
 use crate::binary::Binary;
 use crate::catalog::Catalog;
 use crate::device::{Device, Npu, State};
-use crate::matching::{self, Verdict};
+use crate::matching::{self, MOST_UNITS, Verdict};
 
 /// Kubernetes' limit on a label's name.
 const LONGEST: usize = 63;
@@ -28,7 +28,7 @@ fn digest(text: &str) -> String {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()).simple().to_string()
 }
 
-fn name(binary: &Description) -> String {
+fn name(binary: &Description, has_many_units: bool) -> String {
     let mut name_parts: Vec<String> = vec!["xcl".into()];
     match binary.family {
         Family::Alveo | Family::Unknown => {
@@ -67,6 +67,9 @@ fn name(binary: &Description) -> String {
         if binary.signed {
             name_parts.push("signed".into());
         }
+        if has_many_units {
+            name_parts.push("many".into());
+        }
     }
     let name = name_parts.join("-");
     let is_plain =
@@ -97,6 +100,7 @@ pub fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
         board: binary.platform.board().map(str::to_owned),
         rom_timestamp: binary.timestamp(),
         npu: binary.aie.map(npu),
+        has_older_scheduler: true,
         ..Device::default()
     };
     if binary.family == Family::Alveo {
@@ -108,7 +112,7 @@ pub fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
     let found = matching::explain(binary, &ideal, catalog);
     let reason = &found.reasons[0];
     match found.verdict {
-        Verdict::Compatible => Ok(name(binary)),
+        Verdict::Compatible => Ok(name(binary, binary.scheduled_units() > MOST_UNITS)),
         Verdict::Unknown => Err(format!(
             "it lacks the identifiers that would prove a fit on any card ({})",
             reason.rule
@@ -128,7 +132,8 @@ pub fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
     for description in made_up_binaries(device, catalog) {
         let binary = Binary { description, ..Binary::default() };
         if matching::decide(&binary, &idle, catalog).verdict == Verdict::Compatible {
-            features.insert(name(&binary));
+            features.insert(name(&binary, false));
+            features.insert(name(&binary, matching::takes_many_units(device)));
         }
     }
     features

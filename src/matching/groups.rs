@@ -69,6 +69,9 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         logic_replaced,
         programs_overlays,
         forces_programming,
+        sets_clocks,
+        has_older_scheduler,
+        lacks_management_driver: _,
         other_driver: _,
         npu_firmware: _,
         loaded_units: _,
@@ -94,5 +97,6 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
     let lacks_memory = *host_memory == Some(0);
     let host =
         (signature_required, processor, xrt_release, banned.is_some(), lacks_memory, on_azure);
-    (shell, edge, programming, host, npu, emulation, state, held)
+    let limits = (sets_clocks, has_older_scheduler);
+    (shell, limits, edge, programming, host, npu, emulation, state, held)
 }

@@ -20,6 +20,15 @@ use crate::catalog::{Catalog, Shell};
 use crate::device::Device;
 use crate::error::Error;
 
+/// The scheduler of a card takes this many compute units, unless it is XRT's older one.
+const MOST_UNITS: usize = 64;
+
+/// Returns true if a card takes more units than that. From 2.13, XRT brings the newer scheduler for
+/// every shell, so only a shell with firmware of its own still has the older.
+fn takes_many_units(card: &Device) -> bool {
+    card.has_older_scheduler || card.xrt_minor().is_some_and(|minor| minor < 13)
+}
+
 spelled_enum! {
     /// How well a binary fits a device. The greater verdict is the better one.
     pub enum Verdict {
@@ -92,6 +101,12 @@ spelled_enum! {
         HostMemory = "host-memory",
         /// The NPU can run a full ELF, where the binary is one.
         NpuFullElf = "npu-full-elf",
+        /// Its table of clocks is one from which the driver can set the shell's.
+        Clocks = "clocks",
+        /// It has no more compute units than the card's scheduler takes.
+        ComputeUnits = "compute-units",
+        /// The card is not on its recovery image.
+        RecoveryImage = "recovery-image",
     }
 }
 

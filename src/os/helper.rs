@@ -29,6 +29,8 @@ pub(crate) struct Helper {
     channel: BufReader<UnixStream>,
     log: File,
     started: Instant,
+    /// How long to wait for its end, once it has been killed.
+    patience: Duration,
 }
 
 /// Why a helper gave no answer, worded to follow a subject.
@@ -64,7 +66,13 @@ impl Helper {
         let log = File::from(memfd_create("xclmatch-log", MFdFlags::MFD_CLOEXEC)?);
         command.stdin(OwnedFd::from(far_end)).stdout(log.try_clone()?).stderr(log.try_clone()?);
         let child = command.spawn()?;
-        Ok(Self { child, channel: BufReader::new(channel), log, started: Instant::now() })
+        Ok(Self {
+            child,
+            channel: BufReader::new(channel),
+            log,
+            started: Instant::now(),
+            patience: KILL_TIMEOUT,
+        })
     }
 
     /// A helper that has died shows that in `receive`.
@@ -103,6 +111,11 @@ impl Helper {
         String::from_utf8_lossy(&log[..length]).into_owned()
     }
 
+    /// Says that it is stuck, so that its end is waited for only for a moment.
+    pub(crate) fn expect_no_end(&mut self) {
+        self.patience = KILL_TIMEOUT / 20;
+    }
+
     fn last_log_line(&self) -> Option<String> {
         let log = self.log();
         // A C++ exception that reaches Rust leaves only the runtime's remark, which names no cause.
@@ -116,7 +129,7 @@ impl Helper {
     fn end(&mut self) -> Option<ExitStatus> {
         let _ = self.child.kill();
         let started = Instant::now();
-        while started.elapsed() < KILL_TIMEOUT {
+        while started.elapsed() < self.patience {
             match self.child.try_wait() {
                 Ok(None) => thread::sleep(Duration::from_micros(100)),
                 status => return status.ok().flatten(),

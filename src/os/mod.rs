@@ -176,3 +176,10 @@ pub(crate) fn is_in_hosts_pid_namespace() -> bool {
     const FIRST: u32 = 0xefff_fffc;
     matches!(pid_namespace(), 0 | FIRST)
 }
+
+/// Returns the error that the C library describes in these words.
+pub(crate) fn errno_described_as(words: &str) -> Option<i32> {
+    let start = format!("{words} (");
+    let is_it = |&errno: &i32| io::Error::from_raw_os_error(errno).to_string().starts_with(&start);
+    (1..=libc::EHWPOISON).find(is_it)
+}

@@ -124,7 +124,7 @@ fn what_would_make_xrt_read_out_of_bounds_is_refused() {
         (patched(rich().bytes(), header::SIGNATURE_LENGTH, 1 << 30), "signature is longer"),
         (in_section(kind::MEMORY, 0, 5), "damaged MEM_TOPOLOGY"),
         (in_section(kind::IP_LAYOUT, 0, 3), "damaged IP_LAYOUT"),
-        (in_section(kind::CLOCKS, 0, 2), "damaged CLOCK_FREQ_TOPOLOGY"),
+        (in_section(kind::CLOCKS, 0, 3), "damaged CLOCK_FREQ_TOPOLOGY"),
         (in_section(kind::CONNECTIVITY, 4, u32::MAX), "it wires argument -1"),
         (rich().without(kind::MEMORY).bytes(), "entry 0 of MEM_TOPOLOGY, which has 0"),
         (in_section(kind::CONNECTIVITY, 8, 2), "entry 2 of IP_LAYOUT"),

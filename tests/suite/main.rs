@@ -31,6 +31,7 @@ mod oracle;
 mod output;
 mod pairs;
 mod pasted_reports;
+mod programming;
 mod public_reports;
 mod refusals;
 mod releases;

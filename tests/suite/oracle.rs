@@ -55,6 +55,10 @@ enum Departure {
     CutBitstream,
     NoMemory,
     DamagedMemory,
+    NoLayout,
+    Clocks(Vec<&'static str>),
+    NoClocks,
+    Units(usize),
     Signed,
 }
 
@@ -75,7 +79,12 @@ fn departures() -> impl Strategy<Value = Departure> {
         CutBitstream,
         NoMemory,
         DamagedMemory,
+        NoLayout,
+        NoClocks,
+        Units(64),
+        Units(65),
     ];
+    let clock = select(&["UNUSED", "DATA", "KERNEL", "SYSTEM"][..]);
     prop_oneof![
         12 => select(rare),
         // The cards that are in use hold this UUID.
@@ -84,6 +93,7 @@ fn departures() -> impl Strategy<Value = Departure> {
         1 => shell().prop_map(PlatformOf),
         1 => shell().prop_map(PartOf),
         2 => subsequence(interfaces, 0..3).prop_map(Interfaces),
+        2 => prop::collection::vec(clock, 0..6).prop_map(Clocks),
         3 => Just(AllInterfacesOfItsShell),
         7 => Just(Signed),
     ]
@@ -117,6 +127,13 @@ fn depart(mut binary: Xclbin, shell: &Shell, departure: Departure) -> Xclbin {
         Departure::DamagedMemory => {
             binary = binary.with(kind::MEMORY, [0; 12]).without(kind::CONNECTIVITY);
         }
+        Departure::NoLayout => binary = binary.without(kind::IP_LAYOUT),
+        Departure::Clocks(kinds) => {
+            let clocks: Vec<_> = kinds.into_iter().map(|kind| (kind, 300)).collect();
+            binary = binary.with(kind::CLOCKS, kit::clock_table(&clocks));
+        }
+        Departure::NoClocks => binary = binary.without(kind::CLOCKS),
+        Departure::Units(count) => binary.kernels = vec![kit::Kernel::new("vadd").units(count)],
         Departure::Signed => binary.signed = true,
     }
     binary
@@ -145,7 +162,9 @@ pub fn populate(host: &Host) {
         let card = |number| host.card(&format!("{}.1", slot(number)), shell);
         card(0);
         card(1);
-        host.management(&slot(1), "0x5098").set("icap.m.0/sec_level", "1");
+        host.management(&slot(1), "0x5098")
+            .set("icap.m.0/sec_level", "1")
+            .set("clock_wizard.m.0/clock_wiz_freqs", "300");
         card(2).in_use_by(9).set("xclbinuuid", "00000000-0000-0000-0000-000000000002");
         let trouble = if bus % 2 == 0 { "dev_offline" } else { "device_bad_state" };
         card(3).set(trouble, "1");

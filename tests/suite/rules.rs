@@ -162,7 +162,7 @@ fn an_unreadable_card_hides_no_other_and_proves_nothing() {
     assert_eq!(desk.judge(&vadd(&U50)), [doubt, doubt, fits, fits]);
     assert_eq!(
         column(&desk.json("devices")["devices"], "state"),
-        ["unreadable", "not-ready", "ready", "ready"]
+        ["unreadable", "offline", "ready", "ready"]
     );
     desk.run("devices").prints(&["0000:10:00.1/interface_uuids: Is a directory"]);
     assert_eq!(

@@ -150,6 +150,12 @@ impl Description {
         self.real_kernels().map(|kernel| kernel.name.as_str())
     }
 
+    /// Returns how many compute units the driver schedules: those in the logic that have registers.
+    pub fn scheduled_units(&self) -> usize {
+        let units = self.kernels.iter().flat_map(|kernel| &kernel.layout);
+        units.filter(|unit| unit.base_address.is_some()).count()
+    }
+
     /// Its `rom_timestamp`, where it has one.
     pub fn timestamp(&self) -> Option<u64> {
         Some(self.rom_timestamp).filter(|&time| time != 0)

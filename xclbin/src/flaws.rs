@@ -23,6 +23,13 @@ pub struct Flaws {
     pub bitstream: Option<BitstreamFlaw>,
     /// What is amiss in its MEM_TOPOLOGY.
     pub memory: Option<MemoryFlaw>,
+    /// What is amiss in its IP_LAYOUT.
+    pub layout: Option<LayoutFlaw>,
+    /// What is amiss in its CLOCK_FREQ_TOPOLOGY. A binary that brings its own clock generators has no
+    /// such flaw, since the driver then goes on without the table.
+    pub clocks: Option<ClockFlaw>,
+    /// It has a checker that ties it to the serial numbers, or DNA, of particular FPGAs.
+    pub checks_dna: bool,
 }
 
 /// The size of the driver's field for a name.
@@ -58,4 +65,26 @@ pub enum MemoryFlaw {
         /// The size that the count implies.
         want: usize,
     },
+}
+
+/// Why the driver would refuse the table of compute units and other blocks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LayoutFlaw {
+    /// There is no such section, or it is empty.
+    Missing,
+    /// A memory controller's name starts with `SRSR`, and is not `SRSR-BANK` and a number.
+    SelfRefreshName,
+}
+
+/// Why the driver could not set a shell's clocks from the table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ClockFlaw {
+    /// There is no such section, or it is empty.
+    Missing,
+    /// It lists more than four clocks.
+    TooMany,
+    /// The driver finds no data clock in it.
+    NoDataClock,
+    /// The driver finds no kernel clock in it.
+    NoKernelClock,
 }

@@ -39,7 +39,7 @@ pub use details::{Build, SystemClock};
 pub use elf::embedded;
 pub use error::Error;
 pub use excerpt::Excerpt;
-pub use flaws::{BitstreamFlaw, Flaws, LONGEST_NAME, MemoryFlaw};
+pub use flaws::{BitstreamFlaw, ClockFlaw, Flaws, LONGEST_NAME, LayoutFlaw, MemoryFlaw};
 pub use kernel::{Argument, Connection, Kernel, Port, UnitLayout, WorkGroups};
 pub use names::{Architecture, Family, Processor, ShellUuid};
 pub use payload::configuration_data;

@@ -12,6 +12,8 @@ pub(crate) struct PartitionMetadata {
     pub irregular: bool,
     /// Shells have a logic UUID of their own.
     pub logic_uuid: Option<String>,
+    /// Whether the kernels' clock is generated in this partition.
+    pub has_clock_generator: bool,
 }
 
 fn damaged(cause: impl ToString) -> Error {
@@ -35,6 +37,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<PartitionMetadata, Error> {
                 written.push(None);
                 limits::INTERFACES.check(written.len())?;
             }
+            (3, Item::Node(b"ep_aclk_kernel_00")) => partition.has_clock_generator = true,
             (1, Item::Property(b"logic_uuid", value)) => {
                 partition.logic_uuid = Some(layout::string(value).into());
             }

@@ -116,6 +116,9 @@ fn add_logic(logic: &Logic, binary: &mut Description) {
     binary.flaws.has_no_xml = logic.xml.is_none();
     binary.flaws.has_no_kernel = logic.kernels.is_empty();
     binary.flaws.memory = logic.tables.memory_flaw;
+    binary.flaws.layout = logic.tables.layout_flaw;
+    binary.flaws.clocks = logic.tables.clock_flaw;
+    binary.flaws.checks_dna = logic.tables.checks_dna;
 }
 
 fn add_partition(container: &Container, binary: &mut Description) -> Result<(), Error> {
@@ -129,6 +132,9 @@ fn add_partition(container: &Container, binary: &mut Description) -> Result<(), 
     };
     binary.interface_uuids = partition.interface_uuids;
     binary.flaws.irregular_interfaces = partition.irregular;
+    if partition.has_clock_generator {
+        binary.flaws.clocks = None;
+    }
     binary.logic_uuid = partition.logic_uuid.as_ref().and_then(|uuid| uuid.parse().ok());
     if SHELL_ONLY.iter().any(|&kind| container.first(kind).is_some_and(|s| s.size > 0))
         || (partition.logic_uuid.is_some() && binary.kernels.is_empty())

@@ -13,7 +13,13 @@ use zerocopy::{FromBytes, Immutable, Unaligned};
 use crate::container::{Container, Kind};
 use crate::layout::{self, ClockEntry, IpEntry, MemoryEntry, Wire};
 use crate::limits::{self, Limit};
-use crate::{Connection, Error, Kernel, MemoryFlaw, UnitLayout};
+use crate::{ClockFlaw, Connection, Error, Kernel, LayoutFlaw, MemoryFlaw, UnitLayout};
+
+// These are kinds of entry in IP_LAYOUT.
+const KERNEL: u32 = 1;
+const DNA_CHECKER: u32 = 2;
+const DDR4_CONTROLLER: u32 = 3;
+const PS_KERNEL: u32 = 7;
 
 /// A memory bank or stream of the platform.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -131,7 +137,10 @@ impl Table<'_, Wire> {
 pub(crate) struct Tables {
     pub memory: Arc<[Memory]>,
     pub memory_flaw: Option<MemoryFlaw>,
+    pub layout_flaw: Option<LayoutFlaw>,
+    pub checks_dna: bool,
     pub clocks: Arc<[Clock]>,
+    pub clock_flaw: Option<ClockFlaw>,
     /// Whether any argument is wired to memory.
     pub is_wired: bool,
 }
@@ -160,7 +169,10 @@ pub(crate) fn read(container: &Container, kernels: &mut [Kernel]) -> Result<Tabl
     Ok(Tables {
         memory: banks.entries().iter().map(memory).collect(),
         memory_flaw: memory_flaw(&banks),
+        layout_flaw: layout_flaw(&ips),
+        checks_dna: ips.entries().iter().any(|ip| ip.kind == DNA_CHECKER),
         clocks: clocks.entries().iter().map(clock).collect(),
+        clock_flaw: clock_flaw(&clocks),
         is_wired: wires.count > 0 || group_wires.count > 0,
     })
 }
@@ -173,6 +185,37 @@ fn memory_flaw(banks: &Table<MemoryEntry>) -> Option<MemoryFlaw> {
     }
 }
 
+fn layout_flaw(ips: &Table<IpEntry>) -> Option<LayoutFlaw> {
+    if ips.bytes.is_empty() {
+        return Some(LayoutFlaw::Missing);
+    }
+    for ip in ips.entries().iter().filter(|ip| ip.kind == DDR4_CONTROLLER) {
+        let bank = ip.name.strip_prefix(b"SRSR-BANK");
+        let names_a_bank = bank.is_some_and(|number| number[0].is_ascii_hexdigit());
+        if ip.name[..4].eq_ignore_ascii_case(b"SRSR") && !names_a_bank {
+            return Some(LayoutFlaw::SelfRefreshName);
+        }
+    }
+    None
+}
+
+fn clock_flaw(table: &Table<ClockEntry>) -> Option<ClockFlaw> {
+    // The driver stops reading at the first clock that is unused.
+    let all_kinds = table.entries().iter().map(clock_kind);
+    let kinds: Vec<&str> = all_kinds.take_while(|&kind| kind != "unused").collect();
+    if table.bytes.is_empty() {
+        Some(ClockFlaw::Missing)
+    } else if table.count > 4 {
+        Some(ClockFlaw::TooMany)
+    } else if !kinds.contains(&"data") {
+        Some(ClockFlaw::NoDataClock)
+    } else if !kinds.contains(&"kernel") {
+        Some(ClockFlaw::NoKernelClock)
+    } else {
+        None
+    }
+}
+
 fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &[MemoryEntry]) {
     let mut connections = vec![Vec::new(); ips.len()];
     for wire in wires {
@@ -182,8 +225,6 @@ fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &
             unit.push(Connection { argument: wire.argument.get().into(), memory });
         }
     }
-    const KERNEL: u32 = 1;
-    const PS_KERNEL: u32 = 7;
     const AP_CTRL_NONE: u32 = 2;
     for (ip, connections) in ips.iter().zip(connections) {
         let name = layout::string(&ip.name);
@@ -237,8 +278,15 @@ fn memory(entry: &MemoryEntry) -> Memory {
     }
 }
 
-fn clock(entry: &ClockEntry) -> Clock {
+fn clock_kind(entry: &ClockEntry) -> &'static str {
     let kinds = ["unused", "data", "kernel", "system"];
-    let kind = kinds.get(usize::from(entry.kind)).unwrap_or(&kinds[0]);
-    Clock { name: layout::string(&entry.name).into(), kind, mhz: entry.mhz.get() }
+    kinds.get(usize::from(entry.kind)).unwrap_or(&kinds[0])
+}
+
+fn clock(entry: &ClockEntry) -> Clock {
+    Clock {
+        name: layout::string(&entry.name).into(),
+        kind: clock_kind(entry),
+        mhz: entry.mhz.get(),
+    }
 }

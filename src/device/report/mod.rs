@@ -119,8 +119,11 @@ fn devices(
             ),
             None => Device { xrt_release: xrt_release.map(str::to_owned), ..entry.card(catalog) },
         };
-        if entry.name.to_lowercase().split('_').any(|word| word == "golden" || word == "recovery") {
+        let has_word = |wanted| entry.name.to_lowercase().split('_').any(|word| word == wanted);
+        if has_word("golden") {
             device.state = State::GoldenImage;
+        } else if has_word("recovery") {
+            device.state = State::RecoveryImage;
         } else if !entry.is_ready {
             device.state = State::NotReady;
         }

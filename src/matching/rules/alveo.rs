@@ -130,7 +130,8 @@ fn rom_timestamp(pair: &Pair, findings: &mut Findings) {
 }
 
 fn unidentified_card(pair: &Pair, findings: &mut Findings) {
-    let has_no_shell = matches!(pair.device.state, State::GoldenImage | State::NoDriver);
+    let has_no_shell =
+        matches!(pair.device.state, State::GoldenImage | State::RecoveryImage | State::NoDriver);
     // On the right board, it is the state alone that stands in the way.
     if !(has_no_shell && closeness::same_board(pair.binary, pair.device)) {
         let fix = "take `xclmatch devices --json` on the host while the card is ready, or add the \

@@ -9,15 +9,19 @@ use crate::device::AZURES_INTERFACE;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
 
-const LINK_AGAIN: &str = "use the file as `v++ --link --target hw` wrote it";
+pub(super) const LINK_AGAIN: &str = "use the file as `v++ --link --target hw` wrote it";
+
+/// Returns true if `board`, or else the board that the binary names, is programmed from `.bit` files.
+pub(super) fn takes_bit_files(binary: &Binary, board: Option<&str>) -> bool {
+    match board.or_else(|| binary.platform.board()).and_then(Board::named) {
+        Some(board) => board.takes_bit_files(),
+        None => binary.part.as_deref().and_then(Soc::of_die).is_none(),
+    }
+}
 
 /// The flaws of an Alveo binary's image, on `board` or else on the board that it names.
 pub(super) fn whole(binary: &Binary, board: Option<&str>, findings: &mut Findings) {
-    let takes_bit_files = match board.or_else(|| binary.platform.board()).and_then(Board::named) {
-        Some(board) => board.takes_bit_files(),
-        None => binary.part.as_deref().and_then(Soc::of_die).is_none(),
-    };
-    if takes_bit_files {
+    if takes_bit_files(binary, board) {
         if let Some(flaw) = binary.flaws.bitstream {
             bit_file(flaw, findings);
         }
@@ -35,10 +39,9 @@ pub(super) fn whole(binary: &Binary, board: Option<&str>, findings: &mut Finding
 }
 
 fn bit_file(flaw: BitstreamFlaw, findings: &mut Findings) {
-    let errno = if flaw == BitstreamFlaw::Missing { Errno::ENODATA } else { Errno::EINVAL };
-    findings.refuse_as_xrt(Rule::Bitstream, errno, || match flaw {
+    let explain = || match flaw {
         BitstreamFlaw::Missing => (
-            "it holds no bitstream (before 2.16, XRT reports success and programs nothing)".into(),
+            "it holds no bitstream; XRT would say `err = -61`, or `err = -22` before 2.16".into(),
             LINK_AGAIN.into(),
         ),
         BitstreamFlaw::Checkpoint => (
@@ -50,7 +53,12 @@ fn bit_file(flaw: BitstreamFlaw, findings: &mut Findings) {
             format!("its bitstream is cut short, at {have} of {want} bytes"),
             "package it again from the whole `.bit` file".into(),
         ),
-    });
+    };
+    if flaw == BitstreamFlaw::Missing {
+        findings.refuse(Rule::Bitstream, explain);
+    } else {
+        findings.refuse_as_xrt(Rule::Bitstream, Errno::EINVAL, explain);
+    }
 }
 
 pub(super) fn programmed(pair: &Pair, findings: &mut Findings) {

@@ -7,6 +7,7 @@ mod image;
 mod kind;
 mod names;
 mod npu;
+mod programming;
 mod state;
 
 use xclbin::{Family, Target};
@@ -36,12 +37,19 @@ pub(super) fn apply(pair: &Pair, findings: &mut Findings) {
             alveo::part,
             image::programmed,
             image::kernels,
+            programming::tables,
+            programming::units,
             alveo::signature,
             kind::elf_machine,
         ],
-        Family::Aws => {
-            &[names::aws, alveo::aws_interfaces, alveo::part, image::kernels, alveo::signature]
-        }
+        Family::Aws => &[
+            names::aws,
+            alveo::aws_interfaces,
+            alveo::part,
+            image::kernels,
+            programming::units,
+            alveo::signature,
+        ],
         Family::Edge => &[edge::board, kind::elf_machine],
         Family::Npu => &[npu::columns, npu::generation],
         Family::Unknown => &[],
@@ -76,6 +84,9 @@ pub(super) fn apply_alone(binary: &Binary, findings: &mut Findings) {
             && !image::may_be_attested(binary)
         {
             image::whole(binary, None, findings);
+            if image::takes_bit_files(binary, None) {
+                programming::layout(binary, findings);
+            }
         }
     }
 }

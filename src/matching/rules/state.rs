@@ -23,11 +23,13 @@ pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
             (Rule::NotReady, None)
         }
         State::GoldenImage => (Rule::GoldenImage, None),
+        State::RecoveryImage => (Rule::RecoveryImage, None),
         State::BaseShellOnly => (Rule::BaseShellOnly, None),
         State::NoPermission | State::NoNode => (Rule::NoAccess, None),
     };
     findings.object(rule, Verdict::Blocked, || {
-        let needs_a_shell = matches!(rule, Rule::GoldenImage | Rule::BaseShellOnly);
+        let needs_a_shell =
+            matches!(rule, Rule::GoldenImage | Rule::RecoveryImage | Rule::BaseShellOnly);
         let shell = match pair.package() {
             Some(file) if needs_a_shell => format!("{}, installed as {file}", pair.built_for()),
             _ => pair.built_for().into(),

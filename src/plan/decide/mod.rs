@@ -93,6 +93,9 @@ pub(crate) fn decide(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> 
         // A job holds no card while it waits for others, or two jobs could wait for each other.
         cards = worth_waiting_for(planner, snapshot, standings);
     }
+    if snapshot.has_time_left && (plan.choices.is_empty() || !is_complete && !policy.is_rollout) {
+        cards.extend(being_reset(snapshot, standings));
+    }
     if !cards.is_empty() {
         return Decision::Wait(allocation, cards);
     }
@@ -242,6 +245,19 @@ fn worth_waiting_for(
             binary: may_overtake.then(|| queue::digest(binary.uuid)),
             until: until(snapshot, device, &standings[device]),
         });
+    }
+    cards
+}
+
+/// Returns the cards that show no shell just now. Any of them may turn out to fit.
+fn being_reset(snapshot: &Snapshot, standings: &[Standing]) -> Vec<AwaitedCard> {
+    let mut cards = Vec::new();
+    for (index, (device, standing)) in snapshot.devices.iter().zip(standings).enumerate() {
+        let is_ruled_out = standing.as_ref().is_err_and(|exclusion| !exclusion.is_temporary());
+        if device.hides_its_shell() && device.banned.is_none() && !is_ruled_out {
+            let until = until(snapshot, index, standing);
+            cards.push(AwaitedCard { device: index, binary: None, until });
+        }
     }
     cards
 }

@@ -65,6 +65,7 @@ impl Host {
         .set(&format!("drm/{render}/dev"), "226:128")
         .set("xclbinuuid", "00000000-0000-0000-0000-000000000000")
         .set("kdsstat", "contexts:\t\t0\nclient pid:")
+        .set("memstat_raw", "0 0 0")
         .set("kds_numcdmas", "0")
         .set("rom.u.0/VBNV", shell.name)
         .set("rom.u.0/FPGA", if shell.timestamp == 0 { "" } else { shell.part })

@@ -21,8 +21,8 @@ pub(crate) struct Layout {
 }
 
 /// Returns the address of a compute unit's registers.
-pub(crate) fn unit_base(index: usize) -> u64 {
-    0x140_0000 + 0x1_0000 * index as u64
+pub(crate) fn unit_base(first: u64, index: usize) -> u64 {
+    first + 0x1_0000 * index as u64
 }
 
 /// Returns the banks that a name such as `HBM[0:3]` stands for.
@@ -33,7 +33,7 @@ fn banks_named(name: &str) -> RangeInclusive<usize> {
 }
 
 impl Layout {
-    pub fn of(kernels: &[Kernel]) -> Self {
+    pub fn of(kernels: &[Kernel], first_unit: u64) -> Self {
         let has_hbm = kernels.iter().any(|kernel| !kernel.wires.is_empty());
         let mut is_used = vec![false; BANKS + usize::from(has_hbm)];
         let mut units = Vec::new();
@@ -61,7 +61,7 @@ impl Layout {
                         range_wires.push(words(&[argument, units.len(), is_used.len() + place]));
                     }
                 }
-                units.push(unit_entry(kernel, &name, unit_base(units.len())));
+                units.push(unit_entry(kernel, &name, unit_base(first_unit, units.len())));
             }
         }
         let bank = |(index, &is_used)| bank_entry(index..=index, is_used, has_hbm);

@@ -25,7 +25,7 @@ pub use npu::{NpuDesign, npu_code};
 pub use shells::Shell;
 pub use tree::device_tree;
 pub use virtual_host::{Download, VirtualHost, XRT_FLAGS, compile, on_virtual_cards};
-pub use xclbin::{Xclbin, bit_file, elf, header, kind};
+pub use xclbin::{Xclbin, bit_file, clock_table, elf, header, kind};
 pub use xrt::Xrt;
 
 /// Returns the top of the checkout.

@@ -60,6 +60,8 @@ pub struct Xclbin {
     pub xrt_major: u8,
     pub signed: bool,
     pub mhz: u16,
+    /// The address of the first compute unit's registers.
+    pub first_unit: u64,
     pub kernels: Vec<Kernel>,
     /// Sections that replace or, as `None`, remove the usual one of their kind.
     pub overrides: Vec<(u32, Option<Vec<u8>>)>,
@@ -94,6 +96,19 @@ pub fn bit_file(die: &str, data: &[u8]) -> Vec<u8> {
     [&file[..], b"e", &(data.len() as u32).to_be_bytes(), data].concat()
 }
 
+/// Returns CLOCK_FREQ_TOPOLOGY for clocks such as `("DATA", 300)`.
+pub fn clock_table(clocks: &[(&str, u16)]) -> Vec<u8> {
+    let mut entries = Vec::new();
+    for (kind, mhz) in clocks {
+        let number = ["UNUSED", "DATA", "KERNEL", "SYSTEM"].iter().position(|known| known == kind);
+        let name = format!("{kind}_CLK");
+        let fields: [(usize, &[u8]); 3] =
+            [(0, &mhz.to_le_bytes()), (2, &[number.unwrap() as u8]), (8, name.as_bytes())];
+        entries.push(record(136, &fields));
+    }
+    table(2, entries)
+}
+
 impl Xclbin {
     pub fn new(shell: &Shell, kernels: &[&str]) -> Self {
         Self {
@@ -107,6 +122,7 @@ impl Xclbin {
             xrt_major: 2,
             signed: false,
             mhz: 300,
+            first_unit: 0x140_0000,
             kernels: kernels.iter().map(|name| Kernel::new(name)).collect(),
             overrides: Vec::new(),
         }
@@ -171,7 +187,7 @@ impl Xclbin {
             4 => "hw_em",
             _ => "csim",
         };
-        let mut bases = (0..).map(unit_base);
+        let mut bases = (0..).map(|index| unit_base(self.first_unit, index));
         let kernels: String =
             self.kernels.iter().map(|kernel| kernel.xml(|| bases.next().unwrap())).collect();
         format!(
@@ -190,8 +206,7 @@ impl Xclbin {
     }
 
     pub fn sections(&self) -> Vec<(u32, Vec<u8>)> {
-        let layout = Layout::of(&self.kernels);
-        let clock = record(136, &[(0, &self.mhz.to_le_bytes()), (2, &[1]), (8, b"DATA_CLK")]);
+        let layout = Layout::of(&self.kernels, self.first_unit);
         let build = json!({"build_metadata": {
             "dsa": {"board": {"part": self.part}},
             "xclbin": {
@@ -210,7 +225,7 @@ impl Xclbin {
             (kind::MEMORY, layout.memory),
             (kind::IP_LAYOUT, layout.units),
             (kind::CONNECTIVITY, layout.wires),
-            (kind::CLOCKS, table(2, vec![clock])),
+            (kind::CLOCKS, clock_table(&[("DATA", self.mhz), ("KERNEL", 500)])),
             (kind::BUILD, build.to_string().into()),
             (kind::XML, self.xml().into()),
         ];

@@ -56,7 +56,7 @@ fn an_error_has_a_kind_a_fix_and_a_source() {
         let _ = request("vadd").device("5e:00.1").load();
         let failure = request("vadd").load().unwrap().failures.remove(0);
         assert_eq!((failure.kind(), errno(&failure)), (ErrorKind::Device, Some(110)));
-        assert_says(failure.fix().unwrap(), &["xclmgmt"]);
+        assert_says(failure.fix().unwrap(), &["xrt-smi reset"]);
     });
 }
 

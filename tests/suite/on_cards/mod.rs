@@ -3,6 +3,7 @@
 mod api;
 mod confinement;
 mod doctor;
+mod emptying;
 mod errors;
 mod helper;
 mod jobs;
@@ -13,6 +14,7 @@ mod npu;
 mod platforms;
 mod queue;
 mod rebuilds;
+mod resets;
 mod rollout;
 mod soak;
 mod vendor_tools;

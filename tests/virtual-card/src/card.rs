@@ -2,7 +2,7 @@
 //!
 //! A test steers a card with files in `virtual/<address>/`:
 //! - `delay`: milliseconds that a download takes;
-//! - `fail`: the errno that a download ends with;
+//! - `fail`: the errno that a download ends with. It leaves a card empty, unless it means busy or offline;
 //! - `ignore`: a download succeeds and changes nothing;
 //! - `hold`: no kernel that is started ends while this exists;
 //! - `fail-runs`: the state that each run ends in without doing its work, such as 5 for an error, 6
@@ -23,12 +23,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::checks::{self, Shell};
+use crate::checks::{self, Damage, Refusal, Shell};
 use crate::{design, rescan};
 
-/// The kinds of holder: a process with a compute unit open, and one with a hardware context.
+/// The kinds of holder: a process with a compute unit open, one with a hardware context, and one with a
+/// buffer in a bank.
 pub const CLIENT: &str = "client";
 pub const HARDWARE_CONTEXT: &str = "context";
+pub const BUFFER: &str = "buffer";
 
 #[derive(Clone)]
 pub struct Card {
@@ -146,6 +148,23 @@ impl Card {
         }
     }
 
+    /// Brings `memstat_raw` up to date, as if each holder had one buffer in the first bank.
+    pub fn refresh_buffers(&self) {
+        let count = self.holders(BUFFER).len();
+        let content =
+            format!("0 {count} 0\n4294967274 -22 4294967274\n0 {count} 0\n0 0 0\n0 0 0\n");
+        if fs::read_to_string(self.folder().join("memstat_raw")).is_ok_and(|old| old != content) {
+            self.set("memstat_raw", &content);
+        }
+    }
+
+    /// Sleeps while the card downloads, as a reader of some of its attributes does.
+    pub fn await_download(&self) {
+        if let Ok(file) = File::open(self.control("downloading")) {
+            while !lock(&file, libc::LOCK_SH) {}
+        }
+    }
+
     /// Adds the subdevices from which XRT reads the size of each unit's registers. It looks for them
     /// only where a unit is user-managed.
     fn describe_registers(&self, image: &[u8]) {
@@ -161,11 +180,23 @@ impl Card {
         }
     }
 
+    fn suffer(&self, damage: Damage) {
+        if damage != Damage::None {
+            self.set("xclbinuuid", "00000000-0000-0000-0000-000000000000\n");
+            self.set("kds_custat_raw", "");
+        }
+        if damage == Damage::NeedsReset {
+            self.set("device_bad_state", "1\n");
+        }
+    }
+
     /// Journals `download <uuid> <outcome> <hash of the bytes>`, and gives the errno or 0.
     pub fn download(&self, image: &[u8]) -> i32 {
+        let _downloading = self.lock("downloading");
         self.refresh_clients();
         let mut shell = Shell::read(self.root, &self.address);
         shell.contexts += self.holders(HARDWARE_CONTEXT).len() as u32;
+        shell.has_buffers = !self.holders(BUFFER).is_empty();
         let verdict = checks::check(&shell, image);
         if verdict == Ok(true) {
             if rescan::begins(self) {
@@ -175,9 +206,17 @@ impl Card {
             std::thread::sleep(Duration::from_millis(self.setting("delay").unwrap_or(0)));
         }
         let (outcome, errno) = match (verdict, self.setting("fail")) {
-            (Err(errno), _) => ("refused", errno),
+            (Err(Refusal { errno, damage }), _) => {
+                self.suffer(damage);
+                ("refused", errno)
+            }
             (Ok(false), _) => ("kept", 0),
-            (Ok(true), Some(errno)) => ("failed", errno as i32),
+            (Ok(true), Some(errno)) => {
+                if ![libc::EBUSY, libc::EPERM, libc::ENXIO].contains(&(errno as i32)) {
+                    self.suffer(Damage::LosesBinary);
+                }
+                ("failed", errno as i32)
+            }
             (Ok(true), None) if self.control("ignore").exists() => ("ignored", 0),
             (Ok(true), None) => ("loaded", 0),
         };

@@ -1,13 +1,16 @@
-//! What the xocl driver checks before a download. This is the oracle that the matcher is tested
-//! against, so it shares no code with it and follows the driver's own order.
+//! What the xocl and xclmgmt drivers check in a download. This is the oracle that the matcher is tested
+//! against, so it shares no code with it and follows the drivers' own order. The table of cases in
+//! `tests/suite/on_cards/drivers` holds it against the real ones.
 
 use std::fs;
 use std::path::Path;
 
+pub const EPERM: i32 = 1;
 pub const ENXIO: i32 = 6;
 pub const EBUSY: i32 = 16;
 pub const ENODEV: i32 = 19;
 pub const EINVAL: i32 = 22;
+pub const EDOM: i32 = 33;
 pub const EDEADLK: i32 = 35;
 pub const ENODATA: i32 = 61;
 pub const EOPNOTSUPP: i32 = 95;
@@ -20,6 +23,7 @@ pub mod kind {
     pub const MEMORY: u64 = 6;
     pub const CONNECTIVITY: u64 = 7;
     pub const IP_LAYOUT: u64 = 8;
+    pub const CLOCKS: u64 = 11;
     pub const PARTIAL_PDI: u64 = 19;
     pub const PARTITION: u64 = 20;
     pub const GROUP_MEMORY: u64 = 26;
@@ -45,7 +49,27 @@ pub struct Shell {
     interfaces: Vec<String>,
     is_secure: bool,
     loaded: String,
+    has_clocks: bool,
+    has_older_scheduler: bool,
     pub contexts: u32,
+    pub has_buffers: bool,
+    /// Whether the drivers are those of XRT 2.13, and not of 2.25.
+    pub is_old: bool,
+}
+
+/// Why the drivers do not take a binary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Refusal {
+    pub errno: i32,
+    pub damage: Damage,
+}
+
+/// What a refusal does to the card.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Damage {
+    None,
+    LosesBinary,
+    NeedsReset,
 }
 
 impl Shell {
@@ -71,6 +95,11 @@ impl Shell {
                 .parse::<u32>()
                 .is_ok_and(|level| level > 0),
             loaded: user("xclbinuuid"),
+            has_clocks: (user("rom.u.0/uuid").is_empty() && user("rom.u.0/timestamp") != "0")
+                || devices.join(format!("{slot}0/clock_wizard.m.0")).exists(),
+            has_older_scheduler: user("ert_ctrl.u.0/status") == "Version: 0x0\nConnected: 1",
+            has_buffers: false,
+            is_old: std::env::var("VIRTUAL_CARD_XRT").ok().is_none_or(|release| release == "2.13"),
             contexts: contexts.and_then(|count| count.trim().parse().ok()).unwrap_or(0),
         }
     }
@@ -97,9 +126,26 @@ pub fn section(image: &[u8], kind: u64) -> Option<&[u8]> {
     image.get(number(image, at + 24, 8) as usize..)?.get(..number(image, at + 32, 8) as usize)
 }
 
-/// Returns `Ok(true)` if the driver would download the binary, `Ok(false)` if the card holds it
-/// already, and otherwise the driver's errno.
-pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
+/// Returns `Ok(true)` if the drivers would download the binary, and `Ok(false)` if the card holds it
+/// already.
+pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, Refusal> {
+    let harmless = |errno| Refusal { errno, damage: Damage::None };
+    if !is_new_and_accepted(shell, image).map_err(harmless)? {
+        return Ok(false);
+    }
+    program(shell, image).map_err(|errno| Refusal { errno, damage: Damage::LosesBinary })?;
+    let layout = section(image, kind::IP_LAYOUT).unwrap_or_default();
+    let entries = layout.get(8..).unwrap_or_default().chunks_exact(80);
+    let units = entries.filter(|ip| number(ip, 0, 4) == 1 && number(ip, 8, 8) != u64::MAX).count();
+    if units > 64 && !shell.has_older_scheduler {
+        let damage = if shell.is_old { Damage::LosesBinary } else { Damage::NeedsReset };
+        return Err(Refusal { errno: EINVAL, damage });
+    }
+    Ok(true)
+}
+
+/// The checks of the user function, while the card still holds its old binary.
+fn is_new_and_accepted(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
     if shell.is_offline {
         return Err(ENXIO);
     }
@@ -109,21 +155,16 @@ pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
     if shell.is_stuck {
         return Err(EDEADLK);
     }
+    if !shell.is_old {
+        version_and_timestamp(shell, image)?;
+    }
     if uuid(image) == shell.loaded {
         return Ok(false);
     }
     if shell.contexts > 0 {
         return Err(EBUSY);
     }
-    if !matches!(image[XRT_MAJOR], 0 | 2) {
-        return Err(EINVAL);
-    }
-    if !shell.is_aws
-        && shell.rom_uuid.is_empty()
-        && shell.rom_timestamp != number(image, ROM_TIMESTAMP, 8)
-    {
-        return Err(EOPNOTSUPP);
-    }
+    version_and_timestamp(shell, image)?;
     if let Some(tree) = section(image, kind::PARTITION) {
         let wanted = interfaces(tree).ok_or(EINVAL)?;
         let has_bitstream =
@@ -132,18 +173,56 @@ pub fn check(shell: &Shell, image: &[u8]) -> Result<bool, i32> {
             return Err(EINVAL);
         }
     }
+    if let Some(banks) = section(image, kind::MEMORY).filter(|banks| banks.len() >= 4)
+        && banks.len() as u64 != 8 + 40 * number(banks, 0, 4)
+    {
+        return Err(EINVAL);
+    }
+    if shell.has_buffers { Err(EPERM) } else { Ok(true) }
+}
+
+fn version_and_timestamp(shell: &Shell, image: &[u8]) -> Result<(), i32> {
+    if !matches!(image[XRT_MAJOR], 0 | 2) {
+        return Err(EINVAL);
+    }
+    let compares_timestamps = !shell.is_aws && shell.rom_uuid.is_empty();
+    if compares_timestamps && shell.rom_timestamp != number(image, ROM_TIMESTAMP, 8) {
+        return Err(EOPNOTSUPP);
+    }
+    Ok(())
+}
+
+/// The checks of the management function, once the old binary has been dropped.
+fn program(shell: &Shell, image: &[u8]) -> Result<(), i32> {
+    let table = |kind| section(image, kind).filter(|table| table.len() >= 4);
     if shell.is_secure && number(image, SIGNATURE_LENGTH, 4) == 0xffff_ffff {
         return Err(EKEYREJECTED);
     }
-    let banks = section(image, kind::MEMORY).filter(|banks| banks.len() >= 4).ok_or(ENODEV)?;
-    if banks.len() as u64 != 8 + 40 * number(banks, 0, 4) {
-        return Err(EINVAL);
-    }
     if !shell.is_aws && !shell.is_versal {
-        let bitstream = section(image, kind::BITSTREAM).ok_or(ENODATA)?;
+        let keeps_last_clocks =
+            shell.is_old && shell.loaded.contains(|digit| !"0-".contains(digit));
+        match section(image, kind::CLOCKS).filter(|table| table.len() >= 2) {
+            _ if !shell.has_clocks => {}
+            Some(table) => clocks(table)?,
+            None if keeps_last_clocks => {}
+            None => return Err(EINVAL),
+        }
+        let missing = if shell.is_old { EINVAL } else { ENODATA };
+        let bitstream = section(image, kind::BITSTREAM).ok_or(missing)?;
         bit_length(bitstream).filter(|&length| length <= bitstream.len()).ok_or(EINVAL)?;
+        table(kind::IP_LAYOUT).ok_or(ENODEV)?;
     }
-    Ok(true)
+    table(kind::MEMORY).map(drop).ok_or(ENODEV)
+}
+
+fn clocks(table: &[u8]) -> Result<(), i32> {
+    const DATA: u8 = 1;
+    const KERNEL: u8 = 2;
+    const SYSTEM: u8 = 3;
+    let count = number(table, 0, 2) as usize;
+    let types = table[2..].chunks_exact(136).take(count).map(|clock| clock[2]);
+    let read: Vec<u8> = types.take_while(|kind| [DATA, KERNEL, SYSTEM].contains(kind)).collect();
+    if count <= 4 && read.contains(&DATA) && read.contains(&KERNEL) { Ok(()) } else { Err(EDOM) }
 }
 
 /// Returns the length of a `.bit` file, as its header gives it.

@@ -34,8 +34,15 @@ fn refresh(path: &str) -> Option<()> {
     }
     let (address, attribute) = path.strip_prefix("/sys/bus/pci/devices/")?.split_once('/')?;
     let card = Card::at(root()?, address);
-    match attribute.trim_start_matches('/') {
+    let attribute = attribute.trim_start_matches('/');
+    if ["kdsstat", "xclbinuuid", "memstat_raw", "kds_custat_raw"].contains(&attribute) {
+        card.await_download();
+    } else if attribute.ends_with("/sec_level") {
+        Card::at(root()?, &format!("{}1", address.strip_suffix('0')?)).await_download();
+    }
+    match attribute {
         "kdsstat" => card.refresh_clients(),
+        "memstat_raw" => card.refresh_buffers(),
         "dev_hotplug_done" => rescan::try_to_finish(&card),
         _ => {}
     }

@@ -1,12 +1,17 @@
 //! The xocl driver's answers.
 
+use std::collections::HashMap;
 use std::ffi::c_int;
 use std::fs::{self, File};
+use std::sync::Arc;
 
 use crate::buffers::{Buffers, HOST_ONLY};
-use crate::card::{CLIENT, Card, HARDWARE_CONTEXT};
+use crate::card::{BUFFER, CLIENT, Card, HARDWARE_CONTEXT};
 use crate::node::{Argument, Driver};
 use crate::{checks, design};
+
+/// The flag of a buffer that holds a command, and so lies in no bank.
+const COMMAND: u32 = 1 << 31;
 
 enum Request {
     CreateBuffer,
@@ -54,6 +59,8 @@ pub struct Xocl {
     buffers: Buffers,
     units: Vec<Option<File>>,
     hardware_contexts: Vec<Option<File>>,
+    /// The buffers that lie in a bank, by their handles.
+    in_banks: HashMap<u32, Option<Arc<File>>>,
 }
 
 impl Driver for Xocl {
@@ -70,12 +77,19 @@ impl Driver for Xocl {
                 if is_host != (flags & HOST_ONLY != 0) {
                     return libc::EINVAL;
                 }
-                create_buffer(&self.card, &mut self.buffers, argument)
+                create_buffer(&self.card, &mut self.buffers, argument);
+                if flags & COMMAND == 0 {
+                    self.occupy_bank(argument.get(8));
+                }
             }
             Request::CreateUserBuffer => {
-                create_user_buffer(&self.card, &mut self.buffers, argument)
+                create_user_buffer(&self.card, &mut self.buffers, argument);
+                self.occupy_bank(argument.get(16));
             }
-            Request::CloseBuffer => self.buffers.close(argument.get(0)),
+            Request::CloseBuffer => {
+                self.buffers.close(argument.get(0));
+                self.in_banks.remove(&argument.get(0));
+            }
             Request::SyncBuffer => {
                 if let Some(errno) = self.card.setting("fail-transfers") {
                     return errno as c_int;
@@ -113,7 +127,14 @@ impl Xocl {
             buffers: Buffers::new(fd, true),
             units: Vec::new(),
             hardware_contexts: Vec::new(),
+            in_banks: HashMap::new(),
         }
+    }
+
+    /// All the buffers of this node share one mark.
+    fn occupy_bank(&mut self, handle: u32) {
+        let mark = self.in_banks.values().next().cloned();
+        self.in_banks.insert(handle, mark.unwrap_or_else(|| self.card.hold(BUFFER).map(Arc::new)));
     }
 
     fn create_hardware_context(&mut self, argument: Argument) -> c_int {

@@ -37,11 +37,10 @@ impl Confinement {
     pub(super) fn to(leased: &[&Device]) -> Self {
         let mut hidden = Self { names: HashSet::new(), slots: Vec::new() };
         for (address, names) in nodes::of_every_device("/".as_ref()) {
-            let is_leased = |device: &&Device| {
-                device
-                    .node
-                    .as_deref()
-                    .is_some_and(|node| names.iter().any(|name| name == text::file_name(node)))
+            // A card is known by its address, since a reset may have given it another node.
+            let is_leased = |device: &&Device| match device.address {
+                Some(_) => device.address == address,
+                None => device.node.as_deref().is_some_and(|node| names == [text::file_name(node)]),
             };
             if !leased.iter().any(is_leased) {
                 hidden.slots.extend(address.map(|address| address.slot().number()));
