@@ -1,46 +1,27 @@
 //! The arm64 build under XRT's edge build, on Debian's arm64 kernel in QEMU. `scripts/check-arm64`
-//! builds what it needs. The zocl driver and dfx-mgr are stand-ins.
+//! builds what it needs. The zocl driver is the real one, and dfx-mgr is a stand-in.
 
 use std::collections::HashMap;
 use std::{env, fs};
 
 use crate::kria::{APPS, Kria, metadata_only};
-use crate::support::{Ran, corpus, run, set_mode};
-
-const START: &str = r####"#!/bin/busybox sh
-/bin/busybox --install -s /bin
-mkdir -p /proc /tmp /work
-mount -t proc proc /proc
-mount -t devtmpfs dev /dev
-mkdir -p /xrt/lib
-ln -s /usr/lib/aarch64-linux-gnu/libxrt_core.so.2 /xrt/lib
-cd /work
-export PATH=/tools:/usr/bin:/bin BOARD_ROOT=/. VIRTUAL_CARD_ROOT=/ XILINX_XRT=/xrt
-export LD_PRELOAD=/usr/lib/libvirtual_card.so
-step() {
-  sh -c "$2" >/tmp/output 2>&1
-  echo "### $1 $?"
-  cat /tmp/output
-}
-"####;
+use crate::support::{Ran, corpus, run};
 
 /// Boots the board, and runs each named shell command on it in turn.
 fn boot(kria: &Kria, steps: &[(&str, &str)]) -> HashMap<String, Ran> {
     let lines: String =
         steps.iter().map(|(name, line)| format!("step {name} '{line}'\n")).collect();
-    set_mode(
-        kria.desk.write("init", format!("{START}{lines}echo '### end 0'\npoweroff -f\n")),
-        0o755,
-    );
-    let script = r#"
-        for folder in "$0" .; do (cd "$folder" && find . | cpio --quiet -o -H newc); done >"$2"
-        timeout 900 qemu-system-aarch64 -M virt -cpu cortex-a53 -smp 2 -m 2G -nographic -nic none \
-            -no-reboot -kernel "$1" -initrd "$2" -append 'quiet loglevel=0 panic=-1'"#;
-    let built = ["XCLMATCH_ARM64_SYSTEM", "XCLMATCH_ARM64_KERNEL"]
+    kria.desk.write("steps", lines);
+    let scripts = kit::project().join("tests/real-driver");
+    fs::copy(scripts.join("board-init"), kria.desk.path("init")).unwrap();
+    // The board's /lib and /bin are links into /usr.
+    fs::create_dir(kria.desk.path("usr")).unwrap();
+    fs::rename(kria.desk.path("lib"), kria.desk.path("usr/lib")).unwrap();
+    let built = ["XCLMATCH_ARM64_KERNEL", "XCLMATCH_ARM64_SYSTEM"]
         .map(|name| env::var(name).expect("scripts/check-arm64 sets it"));
-    let disk = tempfile::NamedTempFile::new().unwrap();
-    let console = run(kria.desk.program("sh").args(["-ec", script]).args(built).arg(disk.path()));
-    let console = console.exits(0).prints(&["### end"]).out.replace('\r', "");
+    let ran = run(kria.desk.program(scripts.join("boot-board")).args(built).arg("."));
+    let ran = ran.exits(0).prints(&["### end"]);
+    let console = ran.out.replace('\r', "");
     println!("{console}");
 
     let mut results = HashMap::new();
@@ -52,6 +33,7 @@ fn boot(kria: &Kria, steps: &[(&str, &str)]) -> HashMap<String, Ran> {
             Ran { code: code.parse().ok(), out: out.into(), err: String::new() },
         );
     }
+    results.insert("logic".into(), Ran { code: Some(0), out: ran.err, err: String::new() });
     results
 }
 
@@ -65,11 +47,20 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
         kria.install(app, &real(app));
     }
     kria.desk.write("other/reid.xclbin", real("kv260-aibox-reid"));
-    kria.install("vadd", &metadata_only(&["vadd"]).bytes());
-    kria.desk.write("work/bins/vadd.xclbin", metadata_only(&["vadd"]).bytes());
+    let vadd = kit::Xclbin { first_unit: 0xa000_0000, ..metadata_only(&["vadd"]) };
+    kria.install("vadd", &vadd.bytes());
+    kria.desk.write("work/bins/vadd.xclbin", vadd.bytes());
 
     let smartcam = format!("/{APPS}/kv260-smartcam/kv260-smartcam.xclbin");
     let while_open = r#"open-kernel /other/reid.xclbin 0 DPUCZDX8G "xclmatch load -k DPUCZDX8G --busy-exit-code 75; test \$? = 75 && ! xclmatch load --switch-app -k vadd""#;
+    // With the table of units hidden, only the driver's answer shows that the board is in use.
+    let unseen_user = r#"table=/sys/class/drm/renderD128/device/kds_stat; open-kernel /other/reid.xclbin 0 DPUCZDX8G "mount --bind /dev/null $table; xclmatch load -k DPUCZDX8G --busy-exit-code 75; echo status \$?; umount $table""#;
+    let zocl = "/sys/bus/platform/drivers/zocl-drm";
+    let second_node = format!(
+        "echo zyxclmm_drm >{zocl}/unbind; insmod /modules/vgem.ko; echo zyxclmm_drm >{zocl}/bind; xclmatch doctor"
+    );
+    let first_node =
+        format!("echo zyxclmm_drm >{zocl}/unbind; rmmod vgem; echo zyxclmm_drm >{zocl}/bind");
     let mut results = boot(
         &kria,
         &[
@@ -85,25 +76,13 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
                 "stale",
                 "cat /sys/class/drm/renderD128/device/xclbinid; xclmatch find -k DPUCZDX8G /other /lib/firmware/xilinx",
             ),
-            (
-                "refused",
-                "echo 16 >/virtual/renderD128/fail; xclmatch load -k DPUCZDX8G --busy-exit-code 75",
-            ),
-            (
-                "again",
-                "rm /virtual/renderD128/fail; xclmatch load -k DPUCZDX8G && xclmatch load -k DPUCZDX8G",
-            ),
+            ("refused", unseen_user),
+            ("again", "xclmatch load -k DPUCZDX8G && xclmatch load -k DPUCZDX8G"),
             ("doctor", "xclmatch doctor"),
             ("no-variable", "unset XILINX_XRT; xclmatch doctor"),
             ("no-link", "rm /dev/dri/by-path/*; xclmatch doctor"),
-            (
-                "unlisted",
-                "mv /sys/class/drm/renderD128 /sys/class/drm/renderD129; mv /dev/dri/renderD128 /dev/dri/renderD129; xclmatch doctor",
-            ),
-            (
-                "back",
-                "mv /sys/class/drm/renderD129 /sys/class/drm/renderD128; mv /dev/dri/renderD129 /dev/dri/renderD128",
-            ),
+            ("unlisted", &second_node),
+            ("back", &first_node),
             ("no-folder", "rmdir /dev/dri/by-path; xclmatch load -k DPUCZDX8G"),
             ("wrong-app", "mkdir /dev/dri/by-path; native-example"),
             ("vadd", "xclmatch load --switch-app bins"),
@@ -111,7 +90,7 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
             ("rust-native", "rust-native-example"),
             ("native", "native-example"),
             ("opencl", "opencl-example"),
-            ("journal", "grep -c execute /virtual/journal"),
+            ("python", "python3 /usr/share/multi_card.py"),
         ],
     );
     let mut step = |name: &str, code: i32| results.remove(name).unwrap().exits(code);
@@ -122,7 +101,7 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
     step("busy", 0).prints(&["opened DPUCZDX8G of /other/reid.xclbin", &smartcam, "in use"]);
     let reid = xclmatch::Binary::from_bytes("reid", &real("kv260-aibox-reid")).unwrap();
     step("stale", 0).prints(&[&reid.uuid.to_string(), &smartcam]);
-    step("refused", 75).prints(&["the board's slot"]);
+    step("refused", 0).prints(&["the board's slot", "status 75"]);
     step("again", 0).prints(&[" loaded ", "already_loaded"]);
     step("doctor", 0).prints(&["XRT 2.13 starts, and lists 1 device", "/etc/vart.conf names"]);
     step("no-variable", 1).prints(&["XILINX_XRT is not set, and this release of XRT does not"]);
@@ -135,5 +114,6 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
     step("rust-native", 0).prints(&["zocl:0 ran bins/vadd.xclbin"]);
     step("native", 0).prints(&["ran bins/vadd.xclbin"]);
     step("opencl", 0).prints(&["ran bins/vadd.xclbin"]);
-    step("journal", 0).prints(&["5"]);
+    step("python", 0).prints(&["ran bins/vadd.xclbin"]);
+    assert_eq!(step("logic", 0).out, "start\n".repeat(6));
 }

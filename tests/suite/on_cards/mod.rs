@@ -3,6 +3,7 @@
 mod api;
 mod confinement;
 mod doctor;
+mod drivers;
 mod emptying;
 mod errors;
 mod helper;

@@ -1,0 +1,141 @@
+//! What only the real drivers can show. The guest has a fourth card, which runs its recovery image.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use kit::{Xclbin, Xrt};
+
+use super::super::start;
+use super::{
+    CARDS, FIRST_U55C, ONLY_U200, SECOND_U55C, address, attribute, build, command, devices, file,
+    held_by, make_sure_that_it_holds, real_rig, xclmatch,
+};
+use crate::support::{XCLMATCH, assert_says, column, eventually, run};
+
+fn await_waiters(card: usize, count: usize) {
+    eventually("the jobs are in the queue", || devices()[card]["lease"]["waiting"] == count);
+}
+
+#[test]
+#[ignore = "scripts/check-real-drivers runs it"]
+fn a_recovery_image_and_an_unbound_management_driver_are_named() {
+    assert_eq!(column(&devices(), "state"), ["ready", "ready", "ready", "recovery-image"]);
+    xclmatch(&format!("check -d 04:00.1 {}", file(&build(FIRST_U55C, 0))))
+        .exits(1)
+        .prints(&["recovery image", "xbmgmt program --base --device 0000:04:00.0"]);
+
+    fs::write("/sys/bus/pci/drivers/xclmgmt/unbind", "0000:03:00.0").unwrap();
+    eventually("the card is not ready", || devices()[ONLY_U200]["state"] == "not-ready");
+    let fix = "echo 0000:03:00.0 | sudo tee /sys/bus/pci/drivers/xclmgmt/bind";
+    xclmatch("devices").exits(0).prints(&["the xclmgmt driver is not bound", fix]);
+    run(Command::new("sh").args(["-c", &fix.replace("sudo ", "")])).exits(0);
+    eventually("the card is ready again", || devices()[ONLY_U200]["state"] == "ready");
+}
+
+#[test]
+#[ignore = "scripts/check-real-drivers runs it"]
+fn jobs_take_turns_in_their_order_and_each_sees_only_its_own_card() {
+    let card = address(SECOND_U55C);
+    let job = |number: u64, script: &str| {
+        let path = file(&build(SECOND_U55C, number));
+        let mut job = command(&format!("run --wait 200 -d {card} {path} -- sh -c"));
+        job.arg(script);
+        job
+    };
+    let (mut holder, seen) = start(&mut job(0, "echo /dev/dri/render*; cat"));
+    assert_eq!(seen, devices()[SECOND_U55C]["node"]);
+    let mut waiters = Vec::new();
+    for number in [1, 2] {
+        let script = format!("./use-card {{bdf}} {{xclbin}} && echo {number} >>order");
+        waiters.push(job(number, &script).stdout(Stdio::null()).spawn().unwrap());
+        await_waiters(SECOND_U55C, waiters.len());
+    }
+    assert!(holder.wait().unwrap().success());
+    assert!(waiters.iter_mut().all(|waiter| waiter.wait().unwrap().success()));
+    assert_eq!(fs::read_to_string("order").unwrap(), "1\n2\n");
+}
+
+#[test]
+#[ignore = "scripts/check-real-drivers runs it"]
+fn two_containers_do_not_both_get_one_card() {
+    let path = file(&build(SECOND_U55C, 2));
+    let node = devices()[SECOND_U55C]["node"].as_str().unwrap().to_owned();
+    let container = |script: &str| {
+        let inside = format!(
+            "numbers=$(stat -c '%Hr %Lr' {node}); mount -t sysfs sysfs /sys; mount -t tmpfs dri /dev/dri
+             mknod {node} c $numbers; exec {XCLMATCH} run --busy-exit-code 75 {path} -- sh -c '{script}'"
+        );
+        let mut container = Command::new("unshare");
+        container.args("--mount --net --pid --ipc --uts --cgroup --fork --mount-proc".split(' '));
+        container.args(["sh", "-ec", &inside]);
+        container
+    };
+    let (mut first, card) = start(&mut container("echo $XCLMATCH_BDF; cat"));
+    assert_eq!(card, address(SECOND_U55C));
+    run(&mut container("true")).exits(75).complains(&["another job holds its lease"]);
+    assert!(first.wait().unwrap().success());
+    run(&mut container("true")).exits(0);
+}
+
+#[test]
+#[ignore = "scripts/check-real-drivers runs it"]
+fn the_examples_run_on_every_card() {
+    let binaries = [FIRST_U55C, ONLY_U200].map(|card| build(card, 6));
+    binaries[0].write("bins/u55c.xclbin");
+    binaries[1].write("bins/u200.xclbin");
+    xclmatch("load bins").exits(0);
+    for (card, binary) in [0, 0, 1].into_iter().enumerate() {
+        assert_eq!(held_by(card), Some(binaries[binary].uuid_text()));
+    }
+    let mut examples =
+        vec!["./rust-multi-card", "./rust-native", "./c-list", "./multi_card", "./native"];
+    if Xrt::under_test() == Xrt::New {
+        examples.extend(["python3 python/multi_card.py", "python3 python/with_pyxrt.py"]);
+    }
+    for example in examples {
+        let t = std::time::Instant::now();
+        // Each example but the list checks the sums that it gets from the card.
+        let ran = run(Command::new("sh").args(["-c", example]).env("PYTHONPATH", "site"));
+        ran.exits(0).prints(&CARDS.map(|(address, _)| address));
+        std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("TIME {example} {:?}\n", t.elapsed()).as_bytes(),
+        )
+        .unwrap();
+    }
+}
+
+#[test]
+#[ignore = "scripts/check-real-drivers runs it on XRT 2.25, which has the tool that resets a card"]
+fn with_a_reset_jobs_wait_and_then_get_the_right_node() {
+    let binary: Xclbin = build(FIRST_U55C, 7);
+    let job = |card: usize, selector: &str| {
+        let words = format!("run --wait 200 -d {selector} {} -- sh -c", file(&binary));
+        let script = format!("echo $(ls /dev/dri) $(ls {:?})", attribute(card, "drm"));
+        let mut job = command(&words);
+        job.arg(script).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    // The reset ends this program, so that the first job's turn comes as the card goes down.
+    make_sure_that_it_holds(FIRST_U55C, &build(FIRST_U55C, 0));
+    let words = format!("run -d {} {} --", address(FIRST_U55C), file(&build(FIRST_U55C, 0)));
+    let (mut holder, _) =
+        start(command(&words).args(["./use-card", "{bdf}", "{xclbin}", "kernel"]));
+    let mut jobs = vec![job(FIRST_U55C, address(FIRST_U55C))];
+    await_waiters(FIRST_U55C, 1);
+    std::thread::scope(|scope| {
+        scope.spawn(|| real_rig().unwrap().reset(&[FIRST_U55C, SECOND_U55C]));
+        eventually("the attributes vanish", || !attribute(SECOND_U55C, "ready").exists());
+        jobs.push(job(SECOND_U55C, address(SECOND_U55C)));
+    });
+    assert!(!holder.wait().unwrap().success());
+    for job in jobs {
+        let output = job.wait_with_output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        // The job has listed the nodes that it sees, and then those that are its card's.
+        let listed = String::from_utf8(output.stdout).unwrap();
+        let nodes: Vec<&str> =
+            listed.split_whitespace().filter(|name| name.starts_with("render")).collect();
+        assert!(nodes.len() == 2 && nodes[0] == nodes[1], "{listed}");
+    }
+    assert_says(&xclmatch("devices").out, &[&binary.uuid_text()[..8]]);
+}
