@@ -206,7 +206,7 @@ impl Cause {
             }
             Self::Opened(users) => (
                 format!("{}, so its app is not switched", trouble::in_use_by(users)),
-                "end that program, or queue with `xclmatch run --wait SECONDS`",
+                "end that program, or queue with `xclmatch run --wait 10m`",
             ),
             Self::NoContextLeft => (
                 "the NPU has as many contexts as it allows (EINVAL, err = -22)".into(),

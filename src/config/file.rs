@@ -1,6 +1,7 @@
 //! Reads one TOML config file.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -23,6 +24,7 @@ struct File {
     #[serde(rename = "newest")]
     _newest: Option<bool>,
     confine: Option<bool>,
+    max_time: Option<Spanned<toml::Value>>,
     allow_findings: Vec<FindingName>,
     shell: Vec<Spanned<Shell>>,
     board: Vec<Spanned<EdgeBoard>>,
@@ -48,6 +50,10 @@ pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), Error> {
         config.exclude.push(pattern.into_inner());
     }
     config.confine = file.confine.or(config.confine);
+    if let Some(time) = file.max_time {
+        let limit = source.time_limit(&time)?;
+        config.max_time = Some(config.max_time.map_or(limit, |earlier| earlier.min(limit)));
+    }
     config.allowed_findings.extend(file.allow_findings);
     source.add_shells(file.shell, &mut config.catalog)?;
     source.add_boards(file.board, &mut config.catalog)?;
@@ -82,6 +88,10 @@ impl<'a> Source<'a> {
         if let Some((offset, cause)) = undecoded_value(&self.text) {
             return Err(self.mistake(offset, &cause));
         }
+        if let Some(reason) = file.allow.iter().find_map(|entry| entry.get_ref().reason.as_ref()) {
+            let mistake = self.mistake(reason.span().start, "only a ban takes a reason");
+            return Err(mistake.with_fix("make it a comment, which starts with #"));
+        }
         match file.version.as_ref().filter(|version| *version.get_ref() != 1) {
             Some(version) => Err(self
                 .mistake(version.span().start, "this release reads only config version 1")
@@ -104,6 +114,19 @@ impl<'a> Source<'a> {
         } else {
             self.mistake(offset, error.message()).with_fix("correct that line; the file is TOML")
         }
+    }
+
+    fn time_limit(&self, time: &Spanned<toml::Value>) -> Result<Duration, Error> {
+        let written = match time.get_ref() {
+            toml::Value::String(words) => words.clone(),
+            toml::Value::Integer(seconds) => seconds.to_string(),
+            toml::Value::Float(seconds) => seconds.to_string(),
+            _ => String::new(),
+        };
+        text::parse_duration(&written).ok().filter(|limit| !limit.is_zero()).ok_or_else(|| {
+            self.mistake(time.span().start, "`max_time` is not a length of time")
+                .with_fix("write a number of seconds above 0, or a time in quotes such as \"8h\"")
+        })
     }
 
     /// A search path is relative to the file, or starts with `~`.

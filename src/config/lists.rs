@@ -4,6 +4,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::pci::PciAddress;
+use crate::text;
 
 /// What an entry is compared with: an FPGA device, or any OpenCL device.
 pub(crate) struct Subject<'a> {
@@ -33,6 +34,8 @@ pub(super) struct Entry {
     #[serde(rename = "type")]
     kind: Option<Spanned<String>>,
     address: Option<Spanned<PciAddress>>,
+    /// Why the device is banned, for those who would have used it.
+    pub reason: Option<Spanned<String>>,
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -126,8 +129,13 @@ impl DeviceLists {
 
     /// Returns why a device may not be used, naming the line that says so.
     pub(crate) fn objection(&self, subject: &Subject) -> Option<String> {
-        if let Some((place, _)) = self.banned.iter().find(|(_, entry)| entry.matches(subject)) {
-            return Some(format!("banned by {place}"));
+        if let Some((place, ban)) = self.banned.iter().find(|(_, entry)| entry.matches(subject)) {
+            let words = ban.reason.iter().flat_map(|reason| reason.get_ref().split_whitespace());
+            let reason = text::join(words, " ");
+            if reason.is_empty() {
+                return Some(format!("banned by {place}"));
+            }
+            return Some(format!("banned by {place} ({reason:.300})"));
         }
         let mut strict = self
             .allowed

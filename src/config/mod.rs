@@ -6,6 +6,7 @@ pub(crate) mod lists;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use self::findings::FindingName;
 use self::lists::DeviceLists;
@@ -30,6 +31,8 @@ pub struct Config {
     pub(crate) exclude: Vec<String>,
     /// Whether `run` must confine, or must not. Without the key, it confines wherever it can.
     pub(crate) confine: Option<bool>,
+    /// The shortest that any of the files gives.
+    max_time: Option<Duration>,
     allowed_findings: Vec<FindingName>,
 }
 
@@ -49,6 +52,7 @@ impl Config {
             paths: Vec::new(),
             exclude: Vec::new(),
             confine: None,
+            max_time: None,
             allowed_findings: Vec::new(),
         }
     }
@@ -136,6 +140,22 @@ impl Config {
     /// Returns what the files say of confining a job, if they say anything.
     pub fn confine(&self) -> Option<bool> {
         self.confine
+    }
+
+    /// Returns how long a job of `run` may last at most. A sysroot does not lift this system's limit.
+    ///
+    /// # Errors
+    /// It fails for a mistake in this system's config, where a sysroot has hidden that.
+    pub fn max_time(&self) -> Result<Option<Duration>, Error> {
+        let mut system = Self { max_time: self.max_time, ..Self::default() };
+        if self.sysroot.is_some() {
+            for path in system.system_files() {
+                if system.must_read(&path) {
+                    file::apply(&path, &mut system)?;
+                }
+            }
+        }
+        Ok(system.max_time)
     }
 
     /// Returns the findings that the files tell `check` and `diff` to accept.

@@ -1,6 +1,7 @@
 //! Who has a device.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,9 @@ pub struct Holder {
     pub command: Option<String>,
     /// When it took the lease, in Unix seconds.
     pub since: Option<u64>,
+    /// How many seconds its command may run, if there is a limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_limit: Option<u32>,
     /// How many jobs wait for the device.
     pub waiting: usize,
 }
@@ -38,6 +42,9 @@ impl fmt::Display for Holder {
         }
         if let Some(command) = &self.command {
             write!(f, " (`{command:.200}`)")?;
+        }
+        if let Some(seconds) = self.time_limit {
+            write!(f, ", for {} at most", text::duration(Duration::from_secs(seconds.into())))?;
         }
         match self.waiting {
             0 => Ok(()),

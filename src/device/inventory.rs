@@ -7,7 +7,7 @@ use super::merge::{Merged, files_at};
 use super::selector::Selector;
 use super::state::State;
 use super::sysfs::{Folder, Pci};
-use super::{Device, amdxdna, saved, stand_in, unbound, xocl, zocl};
+use super::{Device, amdxdna, saved, slurm, stand_in, unbound, xocl, zocl};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};
 use crate::scan::Search;
@@ -43,6 +43,7 @@ impl Inventory {
                 Self::hardware(config)
             }
         };
+        warnings.extend(slurm::mark_others(&mut devices).err());
         let host = Self::host_name(config);
         for device in &mut devices {
             device.host.clone_from(&host);

@@ -15,6 +15,7 @@ mod npu_setup;
 mod report;
 pub(crate) mod saved;
 pub(crate) mod selector;
+mod slurm;
 pub(crate) mod stand_in;
 pub(crate) mod state;
 pub(crate) mod sysfs;
@@ -36,6 +37,7 @@ pub use self::emulation::{Emulation, MODE_VARIABLE};
 pub use self::holder::Holder;
 pub use self::inventory::Inventory;
 pub use self::saved::SCHEMA;
+pub use self::slurm::GRES_NAME;
 pub use self::state::State;
 pub use self::sysfs::is_driver_loaded;
 use crate::binary::app;
@@ -90,6 +92,10 @@ pub struct Device {
     pub clients: Vec<u32>,
     /// Its node under `/dev`.
     pub node: Option<PathBuf>,
+    /// The link to a card's node that is named after its address, if udev has made one. The node itself
+    /// may get another number in a reset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_link: Option<PathBuf>,
     /// Which config line keeps it from being used.
     pub banned: Option<String>,
     /// The attribute in sysfs that could not be read, and why.
@@ -316,10 +322,11 @@ impl Device {
         self.interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE)
     }
 
-    /// Returns true for a card in the middle of a reset, when its driver shows nothing of its shell.
+    /// Returns true for a card whose driver shows nothing of its shell, as during a reset and just after it.
     pub(crate) fn hides_its_shell(&self) -> bool {
         let has_identifier = !self.interface_uuids.is_empty() || self.rom_timestamp.is_some();
-        self.state == State::Offline && (self.name.is_empty() || !has_identifier)
+        let is_down = matches!(self.state, State::Offline | State::NotReady);
+        self.is_xocl() && is_down && (self.name.is_empty() || !has_identifier)
     }
 
     /// Returns true if the binary of this UUID is on it.

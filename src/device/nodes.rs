@@ -30,3 +30,8 @@ pub fn of_reachable_cards(root: &Path) -> Vec<PathBuf> {
     nodes.retain(|node| sysfs::access(root, Some(node)) == State::Ready);
     nodes
 }
+
+/// Returns the path at which udev links to a card's node.
+pub(super) fn link_to(card: PciAddress) -> PathBuf {
+    format!("/dev/dri/by-path/pci-{card}-render").into()
+}

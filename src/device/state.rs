@@ -42,6 +42,8 @@ spelled_enum! {
         NoIommu = "no-iommu",
         /// It runs its recovery image, not a shell.
         RecoveryImage = "recovery-image",
+        /// This process is part of a job of Slurm, which has not granted the card to it.
+        NotGranted = "not-granted",
     }
 }
 

@@ -42,11 +42,11 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
         State::InUse if device.is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
         State::InUse => (
             in_use_by(&device.clients),
-            "wait for that program to end, or queue with `xclmatch run --wait SECONDS`".into(),
+            "wait for that program to end, or queue with `xclmatch run --wait 10m`".into(),
         ),
         State::Downloading => (
             "a download to the card is under way".into(),
-            "wait for it to end, or queue with `xclmatch run --wait SECONDS`".into(),
+            "wait for it to end, or queue with `xclmatch run --wait 10m`".into(),
         ),
         State::Offline => (
             "the driver has taken the card offline".into(),
@@ -140,6 +140,10 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
             "join the group that owns it (usually `render`) and log in again; in a batch job, \
              request the device"
                 .into(),
+        ),
+        State::NotGranted => (
+            "Slurm has not granted the card to this job".into(),
+            "submit the job with the --gres that `xclmatch fleet constraint --format gres` prints".into(),
         ),
         State::Unreadable => (
             format!(

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use uuid::Uuid;
 use xclbin::{Board, Family};
 
-use super::Device;
 use super::download_lock::Reading;
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
+use super::{Device, nodes};
 use crate::catalog::Catalog;
 use crate::pci::PciAddress;
 use crate::{os, text};
@@ -132,6 +132,7 @@ fn read(root: &Path, functions: &Functions) -> Device {
             rom.as_ref().and_then(|rom| rom.number("timestamp")).filter(|&time| time != 0);
     }
     device.node = node(user);
+    device.node_link = Some(nodes::link_to(*address)).filter(|link| os::under(root, link).exists());
     device.sets_clocks = management.as_ref().and_then(|it| it.sub_device("clock_wizard")).is_some();
     // A card can be used even if these two cannot be read.
     let optional = user.without_faults();

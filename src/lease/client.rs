@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{io, mem, process};
 
 use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::unistd::geteuid;
 
 use super::inherited::Inherited;
 use super::lock::Lock;
@@ -34,6 +35,8 @@ pub(crate) struct LeaseClient {
     notices: Notices,
     /// This job's own notices in the queues.
     posted: Vec<Posted>,
+    /// What this job tells people of itself while it waits.
+    request: Option<Posted>,
     watched: HashMap<Notice, OwnedFd>,
 }
 
@@ -46,6 +49,7 @@ impl LeaseClient {
             ticket: None,
             notices: Notices::default(),
             posted: Vec::new(),
+            request: None,
             watched: HashMap::new(),
         }
     }
@@ -61,15 +65,19 @@ impl LeaseClient {
     }
 
     /// Reads who holds each device, and who waits for it.
-    pub(crate) fn snapshot(&mut self, devices: Vec<Device>) -> Snapshot {
+    pub(crate) fn snapshot(&mut self, mut devices: Vec<Device>) -> Snapshot {
         if self.policy.leasing != Leasing::Never {
             self.inherited = Inherited::read();
             self.notices = Notices::read();
         }
         let mut all_claims = Vec::new();
-        for device in &devices {
+        for device in &mut devices {
             let mut claims =
                 Claims { is_inherited: self.inherited.covers(device), ..Claims::default() };
+            if claims.is_inherited {
+                // The ban has come after the job got its card, and the job may finish.
+                device.banned = None;
+            }
             // A lock that cannot be opened or read shows its error when it is taken.
             if let Ok(Some((lock, depth))) = self.lock(device) {
                 claims.queue = self.notices.queue(lock.key, depth);
@@ -111,17 +119,33 @@ impl LeaseClient {
             return Err(holders::exclusion(&Notices::read(), lock.key, depth));
         }
         let ticket = self.draw_ticket([&self.notices.queue(lock.key, depth)]);
-        let role = Role::Holds { uid: nix::unistd::geteuid().as_raw() };
+        let role = Role::Holds { uid: geteuid().as_raw(), time_limit: self.time_limit() };
         let notice = Notice { card: lock.key, depth, ticket, role, time: notice::now() };
         Ok(Some(Lease { lock, notice: notice.post().ok(), owner: process::id() }))
     }
 
-    /// Posts or renews this job's notices. Returns true if it has newly joined the queue.
-    pub(crate) fn stand_in_queue(&mut self, snapshot: &Snapshot, cards: &[AwaitedCard]) -> bool {
+    /// Returns the job's limit in whole seconds, as a notice has it.
+    fn time_limit(&self) -> Option<u32> {
+        self.policy.time_limit.map(|limit| limit.as_secs_f64().ceil() as u32)
+    }
+
+    /// Posts or renews the notices of this job, which wants `count` of these cards, or else all. Returns true if it has
+    /// newly joined the queue.
+    pub(crate) fn stand_in_queue(
+        &mut self,
+        snapshot: &Snapshot,
+        cards: &[AwaitedCard],
+        count: Option<usize>,
+    ) -> bool {
         let ticket = self.draw_ticket(cards.iter().map(|card| &snapshot.claims[card.device].queue));
         let mut old = mem::take(&mut self.posted);
         let time = notice::now();
         let was_outside = old.is_empty();
+        if self.request.is_none() {
+            let cards = count.unwrap_or(0).try_into().unwrap_or(u32::MAX);
+            let role = Role::Asks { uid: geteuid().as_raw(), time_limit: self.time_limit(), cards };
+            self.request = Notice { card: 0, depth: 0, ticket, role, time }.post().ok();
+        }
         for card in cards {
             let Ok(Some((lock, depth))) = self.lock(&snapshot.devices[card.device]) else {
                 continue;
@@ -143,7 +167,7 @@ impl LeaseClient {
     }
 
     pub(crate) fn leave_queue(&mut self) {
-        for posted in self.posted.drain(..) {
+        for posted in self.posted.drain(..).chain(self.request.take()) {
             posted.withdraw();
         }
         self.watched.clear();

@@ -1,4 +1,4 @@
-//! Who holds a card, for people to read.
+//! Who holds a card and who waits for one, for people to read.
 
 use std::cell::LazyCell;
 use std::fs;
@@ -6,12 +6,81 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use nix::unistd::{Uid, User};
+use serde::Serialize;
 
 use super::lock::Lock;
 use super::notice::{Notice, Notices, Role};
+use crate::config::Config;
 use crate::device::{Device, Holder};
+use crate::plan::queue::Ticket;
 use crate::plan::standing::Exclusion;
 use crate::{os, text};
+
+/// A job in the queue. What this process may not see of it is missing.
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct WaitingJob {
+    /// Its process.
+    pub pid: Option<u32>,
+    /// Its user's name, or else the number.
+    pub user: String,
+    /// The name of its program, without any argument.
+    pub command: Option<String>,
+    /// The ids of the devices that would serve it.
+    pub devices: Vec<String>,
+    /// How many of them it wants.
+    pub count: usize,
+    /// When it began to wait, in Unix seconds.
+    pub since: u64,
+    /// How many seconds its command may run, if there is a limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_limit: Option<u32>,
+}
+
+/// Returns the jobs that wait for any of this host's devices, in the order of the queue.
+pub fn waiting_jobs(devices: &[Device], config: &Config) -> Vec<WaitingJob> {
+    let notices = Notices::read();
+    let mut queues = Vec::new();
+    for device in devices {
+        if let Ok(Some(lock)) = Lock::open(device, config.root()) {
+            queues.push((&device.id, notices.queue(lock.key, 0)));
+        }
+    }
+    let mut jobs = Vec::new();
+    for &Notice { ticket, role, time, .. } in notices.requests() {
+        let Role::Asks { uid, time_limit, cards } = role else { continue };
+        let mut devices = Vec::new();
+        for (id, queue) in &queues {
+            if queue.waiters.iter().any(|waiter| waiter.ticket == ticket) {
+                devices.push(id.to_string());
+            }
+        }
+        if !devices.is_empty() {
+            let (pid, user, command) = identify(ticket, uid);
+            let count = if cards == 0 { devices.len() } else { cards as usize };
+            jobs.push(WaitingJob { pid, user, command, devices, count, since: time, time_limit });
+        }
+    }
+    jobs
+}
+
+/// Returns the programs that the driver names as a device's users, whether or not they have a lease.
+pub fn users_of(device: &Device) -> Vec<Holder> {
+    let mut users = Vec::new();
+    for &pid in &device.clients {
+        let mut user = Holder { pid: Some(pid), ..Holder::default() };
+        // The driver gives the host's pids.
+        if os::is_in_hosts_pid_namespace()
+            && let Ok(process) = fs::metadata(format!("/proc/{pid}"))
+        {
+            user.user = Some(user_name(process.uid()));
+            user.command = program_name(pid, process.uid());
+        }
+        users.push(user);
+    }
+    users
+}
 
 /// Sets the `lease` and the state of each device that a job holds.
 pub(crate) fn mark(devices: &mut [Device], root: &Path) {
@@ -37,18 +106,26 @@ pub(super) fn exclusion(notices: &Notices, card: u64, depth: u8) -> Exclusion {
 
 fn of_card(notices: &Notices, card: u64, depth: u8) -> Holder {
     let waiting = notices.queue(card, depth).waiters.len();
-    let Some(&Notice { role: Role::Holds { uid }, ticket, time, .. }) = notices.holder(card, depth)
-    else {
+    let holder = notices.holder(card, depth);
+    let Some(&Notice { role: Role::Holds { uid, time_limit }, ticket, time, .. }) = holder else {
         return Holder { waiting, ..Holder::default() };
     };
+    let (pid, user, command) = identify(ticket, uid);
+    Holder { pid, user: Some(user), command, since: Some(time), time_limit, waiting }
+}
+
+/// Returns a job's pid, its user and its program.
+fn identify(ticket: Ticket, uid: u32) -> (Option<u32>, String, Option<String>) {
     // A pid of another namespace would name some other process here.
     let pid = (ticket.namespace == os::pid_namespace()).then_some(ticket.pid);
-    let user = match User::from_uid(Uid::from_raw(uid)) {
+    (pid, user_name(uid), pid.and_then(|pid| program_name(pid, uid)))
+}
+
+fn user_name(uid: u32) -> String {
+    match User::from_uid(Uid::from_raw(uid)) {
         Ok(Some(user)) => user.name,
         _ => uid.to_string(),
-    };
-    let command = pid.and_then(|pid| program_name(pid, uid));
-    Holder { pid, user: Some(user), command, since: Some(time), waiting }
+    }
 }
 
 /// Returns the name of a process's program, or for `xclmatch run` that of its command. Arguments

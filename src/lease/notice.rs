@@ -26,14 +26,27 @@ pub(super) struct Notice {
     pub depth: u8,
     pub ticket: Ticket,
     pub role: Role,
-    /// When the holder took the card, or when the waiter was last awake, in Unix seconds.
+    /// When the holder took the card, when the waiter was last awake, or when the job began to ask, in
+    /// Unix seconds.
     pub time: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Role {
-    Holds { uid: u32 },
-    Waits { binary: Option<u64> },
+    Holds {
+        uid: u32,
+        time_limit: Option<u32>,
+    },
+    Waits {
+        binary: Option<u64>,
+    },
+    /// What people may know of a waiting job. It has one such notice, which is on no card, because the
+    /// names of the others have no room for this. A job that wants every card has 0 for their number.
+    Asks {
+        uid: u32,
+        time_limit: Option<u32>,
+        cards: u32,
+    },
 }
 
 /// A notice that stays up until this is dropped.
@@ -55,12 +68,14 @@ impl Notice {
     fn name(&self) -> String {
         let Self { card, depth, ticket: Ticket { number, pid, serial, namespace }, role, time } =
             self;
-        let (role, detail) = match *role {
-            Role::Holds { uid } => ("holds", uid.into()),
-            Role::Waits { binary } => ("waits", binary.unwrap_or(0)),
+        let (role, detail, time_limit, cards) = match *role {
+            Role::Holds { uid, time_limit } => ("holds", uid.into(), time_limit, 0),
+            Role::Waits { binary } => ("waits", binary.unwrap_or(0), None, 0),
+            Role::Asks { uid, time_limit, cards } => ("asks", uid.into(), time_limit, cards),
         };
         let job = format!("{depth:x}/{number:x}/{pid:x}/{serial:x}");
-        format!("{PREFIX}{card:x}/{role}/{job}/{detail:x}/{time:x}/{namespace:x}")
+        let wishes = format!("{:x}/{cards:x}", time_limit.unwrap_or(0));
+        format!("{PREFIX}{card:x}/{role}/{job}/{detail:x}/{time:x}/{namespace:x}/{wishes}")
     }
 
     fn parse(name: &str) -> Option<Self> {
@@ -75,8 +90,11 @@ impl Notice {
         let detail = next()?;
         let time = next()?;
         let namespace = next()?.try_into().ok()?;
+        let time_limit = Some(next()?.try_into().ok()?).filter(|&seconds| seconds > 0);
+        let cards = next()?.try_into().ok()?;
         let role = match role {
-            "holds" => Role::Holds { uid: detail.try_into().ok()? },
+            "holds" => Role::Holds { uid: detail.try_into().ok()?, time_limit },
+            "asks" => Role::Asks { uid: detail.try_into().ok()?, time_limit, cards },
             "waits" => Role::Waits { binary: (detail != 0).then_some(detail) },
             _ => return None,
         };
@@ -110,6 +128,7 @@ impl Notices {
         let names = sockets.lines().filter_map(|line| Some(line.split_once(" @")?.1));
         let mut notices: Vec<Notice> = names.filter_map(Notice::parse).collect();
         notices.sort_by_key(|notice| (notice.ticket, notice.time));
+        notices.dedup();
         Self(notices)
     }
 
@@ -122,6 +141,11 @@ impl Notices {
                 && notice.depth >= depth
         });
         holders.max_by_key(|notice| (std::cmp::Reverse(notice.depth), notice.time))
+    }
+
+    /// Returns what each waiting job asks for, in the order of the queue.
+    pub(super) fn requests(&self) -> impl Iterator<Item = &Notice> {
+        self.0.iter().filter(|notice| matches!(notice.role, Role::Asks { .. }))
     }
 
     /// Returns the latest notice of a job on a card.

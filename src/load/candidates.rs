@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::waiting::Waiting;
 use crate::backend::order;
 use crate::binary::Binary;
 use crate::binary::in_memory::InMemory;
@@ -35,19 +36,30 @@ pub(crate) struct Query {
     pub switch_app: bool,
     pub wait: Duration,
     pub timeout: Duration,
-    pub interrupt: Option<Interrupt>,
+    pub interrupt: Option<Callback<IsInterrupted>>,
+    pub while_waiting: Option<Callback<WhileWaiting>>,
+    /// The job wants cards and no binary.
+    pub no_binary: bool,
     /// Binaries that are not files, with the names that stand for their paths.
     pub in_memory: Vec<(PathBuf, InMemory)>,
     pub inventory: Option<Inventory>,
 }
 
-/// Says whether the caller wants a wait to end.
-#[derive(Clone)]
-pub(crate) struct Interrupt(pub Arc<dyn Fn() -> bool + Send + Sync>);
+type IsInterrupted = dyn Fn() -> bool + Send + Sync;
+type WhileWaiting = dyn Fn(&Waiting) + Send + Sync;
 
-impl fmt::Debug for Interrupt {
+/// A function of the caller's.
+pub(crate) struct Callback<Function: ?Sized>(pub Arc<Function>);
+
+impl<Function: ?Sized> Clone for Callback<Function> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<Function: ?Sized> fmt::Debug for Callback<Function> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Interrupt")
+        f.write_str("Callback")
     }
 }
 
@@ -75,6 +87,7 @@ impl Candidates {
             force: query.force,
             newest: query.newest,
             switch_app: query.switch_app,
+            no_binary: query.no_binary,
             ..Demand::for_kernels(&query.kernels)?
         };
         let devices = match &query.inventory {
@@ -98,6 +111,10 @@ impl Candidates {
     }
 
     fn with_scan(mut self, progress: &Progress) -> Result<Self, Error> {
+        if self.query.no_binary {
+            self.scan.binaries = vec![Binary::default()];
+            return Ok(self);
+        }
         let Self { query, policy, config, .. } = &self;
         let mut search = query.search.clone();
         // Bytes take the place of the usual search paths.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::candidates::Candidates;
 use super::image::{self, Image};
 use super::program::Programmed;
+use super::reserve::Reserver;
 use super::reserved::{Reserved, Selection};
 use super::retry;
 use crate::backend::XrtHelper;
@@ -38,7 +39,13 @@ impl Candidates {
         card_failed: impl Fn(&Error),
     ) -> Result<Handover, Error> {
         let check = |reserved: &Reserved| check(&selections(reserved));
-        let Programmed { outcomes, reserved } = retry::load(self, helper, check, card_failed)?;
+        let Programmed { outcomes, reserved } = if self.query.no_binary {
+            let reserved = Reserver::new(self).reserve()?;
+            check(&reserved)?;
+            Programmed { outcomes: Vec::new(), reserved }
+        } else {
+            retry::load(self, helper, check, card_failed)?
+        };
         let mut selections = selections(&reserved);
         let Selection { binary, warnings, .. } = &mut selections[0];
         let mut bytes = outcomes.into_iter().find_map(|outcome| outcome.ok()?.sent);

@@ -228,7 +228,8 @@ fn download<B: Backend>(
         let is_empty = now.loaded_uuids.is_empty() && now.state != State::Downloading && !is_down;
         let lost = before.loaded_uuids.first().copied().filter(|_| is_empty);
         let place = one.place;
-        let confirmed = confirm(result, one, now, planner);
+        let now = Device { banned: before.banned.clone(), ..now.clone() };
+        let confirmed = confirm(result, one, &now, planner);
         outcomes.push((place, confirmed.map_err(|cause| Failure { cause, lost })));
     }
     outcomes

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::candidates::{Candidates, Interrupt, Query, TIMEOUT};
+use super::candidates::{Callback, Candidates, Query, TIMEOUT};
 use super::card::{Card, Cards};
 use super::handles::OpenCl;
 use super::program::{Programmed, Ready};
 use super::reserve::Reserver;
 use super::reserved::{Reserved, Selection};
+use super::waiting::Waiting;
 use super::{image, retry};
 use crate::backend::native::ByHost;
 use crate::backend::opencl::InProcess;
@@ -32,8 +33,19 @@ pub enum Purpose {
     Rollout,
     /// For [`Candidates::roll_out`], which then only makes its plan.
     DryRun,
-    /// For [`Candidates::hand_over`], to a program that lies in this folder.
-    Job(Option<PathBuf>),
+    /// For [`Candidates::hand_over`].
+    Job(JobSettings),
+}
+
+/// What the choice of devices must know of the program that will get them.
+#[derive(Debug, Clone, Default)]
+pub struct JobSettings {
+    /// The folder that the program lies in.
+    pub program_folder: Option<PathBuf>,
+    /// How long it may run. This only tells other jobs, and the caller must end it.
+    pub time_limit: Option<Duration>,
+    /// Whether it wants cards as they are. The binary of each selection is then an empty one.
+    pub no_binary: bool,
 }
 
 /// The kernels that a host program wants, and where to look for them.
@@ -175,7 +187,13 @@ impl Request {
     /// Sets a function that is asked several times a second during a wait, on the calling thread.
     /// Once it gives `true`, the call ends with `ErrorKind::Interrupted`.
     pub fn interrupt(mut self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        self.query.interrupt = Some(Interrupt(Arc::new(is_interrupted)));
+        self.query.interrupt = Some(Callback(Arc::new(is_interrupted)));
+        self
+    }
+
+    /// Sets a function that is told where the job stands, at least once a second during a wait.
+    pub fn while_waiting(mut self, tell: impl Fn(&Waiting) + Send + Sync + 'static) -> Self {
+        self.query.while_waiting = Some(Callback(Arc::new(tell)));
         self
     }
 
@@ -265,14 +283,16 @@ impl Request {
                 query.wait = Duration::ZERO;
                 Policy { only_looks: true, ..for_rollout }
             }
-            Purpose::Job(program_folder) => {
+            Purpose::Job(JobSettings { program_folder, time_limit, no_binary }) => {
                 self.refuse_saved_devices()?;
+                query.no_binary = no_binary;
                 query.count = query.count.or(Some(1));
                 let leasing = Leasing::ForUse;
                 Policy {
                     leasing,
                     needs_file: true,
                     is_for_job: true,
+                    time_limit,
                     program_folder,
                     ..Policy::default()
                 }

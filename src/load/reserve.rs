@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::candidates::Candidates;
 use super::reserved::Reserved;
+use super::waiting::Waiting;
 use crate::device::{Device, Inventory, State};
 use crate::error::{Error, ErrorKind};
 use crate::lease::Lease;
@@ -73,7 +74,7 @@ impl Reserver {
                             refuse_drift(&candidates, &allocation)?;
                         }
                         leases.clear();
-                        self.wait(&snapshot, &cards)?;
+                        self.wait(&snapshot, &allocation, &cards)?;
                         continue;
                     }
                 };
@@ -197,7 +198,8 @@ impl Reserver {
             let last_seen = Device { state, clients: Vec::new(), ..last_seen.clone() };
             let is_up = |now: &Device| {
                 let is_plain = matches!(now.state, State::Ready | State::BadState);
-                let is_as_before = now.state == last_seen.state && !now.hides_its_shell();
+                let is_as_before = now.state == last_seen.state
+                    && now.hides_its_shell() == last_seen.hides_its_shell();
                 now.id == last_seen.id && (is_plain || now.state.is_busy() || is_as_before)
             };
             // A card that is down shows no shell, so it is judged as it was last seen.
@@ -251,11 +253,20 @@ impl Reserver {
         has_tried
     }
 
-    fn wait(&mut self, snapshot: &Snapshot, cards: &[AwaitedCard]) -> Result<(), Error> {
+    fn wait(
+        &mut self,
+        snapshot: &Snapshot,
+        allocation: &Allocation,
+        cards: &[AwaitedCard],
+    ) -> Result<(), Error> {
         self.awaited = cards.iter().map(|card| snapshot.devices[card.device].clone()).collect();
         // A job that has just joined a queue looks again at once, since it may now overtake.
-        if self.client.stand_in_queue(snapshot, cards) {
+        let query = &self.candidates.query;
+        if self.client.stand_in_queue(snapshot, cards, query.count) {
             return Ok(());
+        }
+        if let Some(tell) = &query.while_waiting {
+            tell.0(&Waiting::new(snapshot, &allocation.standings, cards, self.since.elapsed()));
         }
         let mut longest = HEARTBEAT;
         if !self.client.watch(snapshot, cards) {

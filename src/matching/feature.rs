@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 
 use uuid::Uuid;
 use xclbin::{
-    AiePartition, Architecture, Board, Description, Evidence, Family, Processor, ShellUuid,
+    AiePartition, Architecture, Board, Description, Evidence, Family, PlatformName, Processor,
+    ShellUuid,
 };
 
 use crate::binary::Binary;
@@ -125,7 +126,7 @@ pub fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
 /// count.
 pub fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
     let mut idle = device.idle();
-    if matches!(idle.state, State::NoPermission | State::NoNode) {
+    if matches!(idle.state, State::NoPermission | State::NoNode | State::NotGranted) {
         idle.state = State::Ready;
     }
     let mut features = BTreeSet::new();
@@ -137,6 +138,32 @@ pub fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
         }
     }
     features
+}
+
+/// Returns the type by which a scheduler counts the cards of one shell, such as `u50_16e2362f`.
+///
+/// A card and the binaries for it arrive at the same type, each from its own name and identifiers. A
+/// shell's name would not do, since a binary does not know it, and two builds may share it.
+pub fn shell_type(
+    name: &PlatformName,
+    interfaces: &[ShellUuid],
+    timestamp: Option<u64>,
+    catalog: &Catalog,
+) -> String {
+    let board = name.board().unwrap_or("card").to_ascii_lowercase();
+    let board = board.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let is_of_base = |uuid: &ShellUuid| {
+        let shell = catalog.with_interfaces(std::slice::from_ref(uuid));
+        shell.is_some_and(|shell| catalog.is_base(shell))
+    };
+    // A card with a shell partition shows its base's interface too, and shows that first.
+    let interface = interfaces.iter().rfind(|uuid| !is_of_base(uuid));
+    match (timestamp, interface) {
+        _ if name.family() == Family::Aws => board,
+        (Some(timestamp), _) => format!("{board}_ts{timestamp}"),
+        (None, Some(interface)) => format!("{board}_{:.8}", interface.as_str()),
+        (None, None) => board,
+    }
 }
 
 /// Made-up binaries, one for each demand that the device might meet.

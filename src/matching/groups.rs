@@ -82,6 +82,7 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         address: _,
         clients: _,
         node: _,
+        node_link: _,
         unreadable: _,
         lease: _,
         index: _,

@@ -3,6 +3,7 @@
 //! Each of them fills in a [`Policy`], and no stage asks who called it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// For which devices another job's lease is in the way.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -35,6 +36,8 @@ pub(crate) struct Policy {
     pub is_for_job: bool,
     /// Under a `run`, only the devices of that job are chosen.
     pub stays_in_job: bool,
+    /// How long the job may run, which it tells the others.
+    pub time_limit: Option<Duration>,
     /// The folder of the program that will use XRT, if that is not this one.
     pub program_folder: Option<PathBuf>,
 }

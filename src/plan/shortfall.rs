@@ -49,6 +49,9 @@ pub(crate) fn of_device(
 /// Returns why a plan does not serve the demand.
 pub(crate) fn of_plan(planner: Planner, devices: &[Device], allocation: &Allocation) -> Error {
     let Allocation { plan, standings, .. } = allocation;
+    if planner.demand.no_binary {
+        return of_cards(planner.demand.count.unwrap_or(1), devices, standings);
+    }
     let mut question = plan.rival_designs();
     if question.is_none() && plan.choices.is_empty() {
         let is_in_the_way = |index: usize| standings[index].is_ok() || !allocation.is_busy;
@@ -90,4 +93,28 @@ pub(crate) fn of_plan(planner: Planner, devices: &[Device], allocation: &Allocat
     } else {
         Error::of_lines(ErrorKind::NoFit, lines)
     }
+}
+
+/// Returns why a job that wants no binary does not get `count` cards.
+fn of_cards(count: usize, devices: &[Device], standings: &[Standing]) -> Error {
+    let mut lines = vec![match count {
+        _ if devices.is_empty() => {
+            "no device was found; `xclmatch doctor` says what is missing".into()
+        }
+        1 => "no card is available".into(),
+        _ => format!("{count} cards are not available"),
+    }];
+    for (device, standing) in devices.iter().zip(standings).take(LISTED) {
+        let why = if let Some(ban) = &device.banned {
+            format!("it is {ban}")
+        } else if !device.is_for_opencl() {
+            "it is not a card, and so is never leased".into()
+        } else if let Err(exclusion) = standing {
+            exclusion.to_string()
+        } else {
+            device.trouble().map_or("it is free".into(), |trouble| trouble.message().to_owned())
+        };
+        lines.push(format!("  {}: {why}", device.id));
+    }
+    Error::of_lines(ErrorKind::NoFit, lines)
 }

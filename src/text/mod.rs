@@ -3,12 +3,14 @@
 //! Names and paths come from files as they are. Pass them through [`printable`] before you show them.
 
 mod decoding;
+mod duration;
 mod escape;
 pub(crate) mod json;
 mod phrase;
 
 pub(crate) use decoding::check_decoded;
 pub use decoding::decode;
+pub use duration::{duration, parse_duration};
 pub(crate) use escape::shell_word;
 pub use escape::{file_name, is_control, lines, path, printable, serialize_path};
 pub(crate) use json::scalar;

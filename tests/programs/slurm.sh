@@ -27,35 +27,82 @@ SlurmdSpoolDir=$PWD/state/%n
 SlurmctldPidFile=$PWD/slurmctld.pid
 SlurmdPidFile=$PWD/%n.pid
 TaskProlog=$PWD/prolog
-SchedulerParameters=batch_sched_delay=0
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+ReturnToService=2
+NodeName=DEFAULT CPUs=8
 NodeName=node1 NodeAddr=127.0.0.1 Port=17001 Features=big-memory,xcl-of-the-old-shell
 NodeName=node2 NodeAddr=127.0.0.1 Port=17002
 NodeName=node3 NodeAddr=127.0.0.1 Port=17003
 PartitionName=fpga Nodes=ALL Default=YES
 EOF
 
-daemons=()
-trap 'kill "${daemons[@]}"; wait' EXIT
-slurmctld -D >slurmctld.log 2>&1 &
-daemons+=($!)
-for node in node1 node2 node3; do
-  mapfile -t daemon <$node.daemon
-  "${daemon[@]}" -D -N $node >$node.log 2>&1 &
-  daemons+=($!)
-done
-until [ "$(sinfo --noheader --states=idle --responding --format=%D 2>/dev/null)" = 3 ]; do
-  for pid in "${daemons[@]}"; do kill -0 "$pid"; done
-  sleep 0.2
-done
+start() {
+  slurmctld -D -c >>slurmctld.log 2>&1 &
+  daemons=($!)
+  for node in node1 node2 node3; do
+    mapfile -t daemon <$node.daemon
+    "${daemon[@]}" -D -N $node >>$node.log 2>&1 &
+    daemons+=($!)
+  done
+  until [ "$(sinfo --noheader --states=idle --responding --format=%D 2>/dev/null)" = 3 ]; do
+    for pid in "${daemons[@]}"; do kill -0 "$pid"; done
+    sleep 0.2
+  done
+}
+stop() {
+  kill "${daemons[@]}"
+  wait
+}
+trap stop EXIT
+start
 
+# Until Slurm counts the cards, a constraint alone is enough.
 bash -e gather >scan.out
 bash -e label
-sinfo --noheader --Node --format="%N %f %b" >features
 for binary in final.xclbin vadd_u50.xclbin kernels.bin; do
   # shellcheck disable=SC2016
   srun --constraint="$(xclmatch fleet constraint bins/$binary)" \
     xclmatch run --kernel vadd bins -- sh -c 'echo $SLURMD_NODENAME $(basename {xclbin})' >>placed
 done
+
+# The administrator merges the comments of gres.conf into slurm.conf, and restarts Slurm.
+bash -e count >/dev/null
+sed -n 's/^# *\(GresTypes=\)/\1/p' gres.conf >>slurm.conf
+sed -n 's/^# *NodeName=/NodeName=/p' gres.conf | while read -r node resources; do
+  sed -i "s/^$node .*/& $resources/" slurm.conf
+done
+stop
+start
+bash -e gather >scan-again.out
+bash -e label
+sinfo --noheader --Node --format="%N %f %b" >features
+
+# The first U50 is granted to a job that never touches it, so no lease shows that it is taken.
+u50=$(xclmatch fleet constraint --format gres bins/final.xclbin)
+idle_job=$(sbatch --parsable --gres="$u50" --wrap 'sleep 200')
+until [ "$(squeue --noheader --jobs="$idle_job" --format=%T)" = RUNNING ]; do sleep 0.2; done
+{
+  srun --gres="$u50" xclmatch run bins/final.xclbin -- echo '{bdf}'
+  for request in --gres="$u50" --nodelist=node1; do
+    srun "$request" xclmatch devices | awk '/^0000/ { print $3 }' | paste -sd' '
+  done
+} >granted
+scancel "$idle_job"
+
+# Sixteen jobs share five cards. None has --wait, so one that found its card taken would fail.
+waits=()
+for view in --confine --no-confine --confine --no-confine; do
+  for binary in final.xclbin vadd_u50.xclbin kernels.bin old/vadd.xclbin; do
+    sbatch --wait --quiet --gres="$(xclmatch fleet constraint --format gres bins/$binary)" --wrap \
+      "xclmatch run $view bins/$binary -- sh -ec './host {xclbin} {index} {bdf}; sleep 2; echo $binary \$SLURMD_NODENAME {bdf} >>crowd'" &
+    waits+=($!)
+  done
+done
+for pid in "${waits[@]}"; do wait "$pid" || { cat slurm-*.out >&2 && exit 1; }; done
+
 SBATCH_WAIT=1 bash -e submit
 # With no constraint to give, the documented step must submit nothing.
 mv bins/kernels.bin .

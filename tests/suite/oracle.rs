@@ -94,7 +94,7 @@ fn departures() -> impl Strategy<Value = Departure> {
         1 => shell().prop_map(PartOf),
         2 => subsequence(interfaces, 0..3).prop_map(Interfaces),
         2 => prop::collection::vec(clock, 0..6).prop_map(Clocks),
-        3 => Just(AllInterfacesOfItsShell),
+        6 => Just(AllInterfacesOfItsShell),
         7 => Just(Signed),
     ]
 }
@@ -162,9 +162,7 @@ pub fn populate(host: &Host) {
         let card = |number| host.card(&format!("{}.1", slot(number)), shell);
         card(0);
         card(1);
-        host.management(&slot(1), "0x5098")
-            .set("icap.m.0/sec_level", "1")
-            .set("clock_wizard.m.0/clock_wiz_freqs", "300");
+        host.management(&slot(1), "0x5098").set("icap.m.0/sec_level", "1");
         card(2).in_use_by(9).set("xclbinuuid", "00000000-0000-0000-0000-000000000002");
         let trouble = if bus % 2 == 0 { "dev_offline" } else { "device_bad_state" };
         card(3).set(trouble, "1");
@@ -174,7 +172,12 @@ pub fn populate(host: &Host) {
 #[test]
 fn compatible_means_that_the_driver_accepts() {
     let root = tempfile::tempdir().unwrap();
-    populate(&Host::new(root.path(), "oracle"));
+    let host = Host::new(root.path(), "oracle");
+    populate(&host);
+    for bus in 0..SHELLS.len() {
+        host.management(&format!("0000:{bus:02x}:00"), "0x5098")
+            .set("clock_wizard.m.0/clock_wiz_freqs", "300");
+    }
     let config = Config::load(Some("/dev/null".as_ref()), Some(root.path())).unwrap();
     let devices = Inventory::host(&config).devices;
     let drivers: Vec<_> =

@@ -189,6 +189,9 @@ pub unsafe extern "C" fn xclmatch_request_set_count(request: *mut Request, count
 }
 
 fn duration(seconds: f64) -> Result<Duration, Error> {
+    if seconds == f64::INFINITY {
+        return Ok(Duration::MAX);
+    }
     Duration::try_from_secs_f64(seconds)
         .map_err(|_| Error::usage(format!("cannot wait {seconds} seconds")))
 }

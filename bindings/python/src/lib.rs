@@ -68,6 +68,9 @@ struct Query {
 }
 
 fn duration(seconds: f64) -> Result<Duration, Error> {
+    if seconds == f64::INFINITY {
+        return Ok(Duration::MAX);
+    }
     Duration::try_from_secs_f64(seconds)
         .map_err(|_| Error::usage(format!("cannot wait {seconds} seconds")))
 }

@@ -79,7 +79,7 @@ def test_a_wait_ends_when_the_card_is_free_or_on_ctrl_c():
     with pytest.raises(KeyboardInterrupt):
         xclmatch.find("vmul", "bins", lease=True, wait=86400)
     threading.Timer(1.5, holder.close).start()
-    xclmatch.find("vmul", "bins", lease=True, wait=86400).close()
+    xclmatch.find("vmul", "bins", lease=True, wait=float("inf")).close()
     with pytest.raises(xclmatch.NoFitError):
         xclmatch.find("fft", "bins", lease=True, wait=86400)
 

@@ -25,7 +25,7 @@ pub(super) fn usable(pair: &Pair, findings: &mut Findings) {
         State::GoldenImage => (Rule::GoldenImage, None),
         State::RecoveryImage => (Rule::RecoveryImage, None),
         State::BaseShellOnly => (Rule::BaseShellOnly, None),
-        State::NoPermission | State::NoNode => (Rule::NoAccess, None),
+        State::NoPermission | State::NoNode | State::NotGranted => (Rule::NoAccess, None),
     };
     findings.object(rule, Verdict::Blocked, || {
         let needs_a_shell =

@@ -11,13 +11,16 @@ mod jobs;
 mod leases;
 mod loading;
 mod members;
+mod no_load;
 mod npu;
+mod operator;
 mod platforms;
 mod queue;
 mod rebuilds;
 mod resets;
 mod rollout;
 mod soak;
+mod time_limits;
 mod vendor_tools;
 mod waiting;
 

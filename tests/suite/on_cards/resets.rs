@@ -1,6 +1,7 @@
 //! Jobs during a reset, in which a card loses its attributes and its node, and may come back with another.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::thread::sleep;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use kit::{VirtualHost, needs};
 use xclmatch::Request;
 
 use super::{await_waiters, equal_cards, job, start};
-use crate::support::{assert_says, on_cards, on_virtual_cards, run};
+use crate::support::{assert_says, eventually, on_cards, on_virtual_cards, run};
 
 const FIRST: &str = "sys/bus/pci/devices/0000:01:00.1";
 const SECOND: &str = "sys/bus/pci/devices/0000:02:00.1";
@@ -49,13 +50,9 @@ fn a_job_that_starts_in_a_reset_queues_and_is_confined_to_the_cards_new_node() {
         take_down(&host);
         let mut command = job(&host, &format!("--wait 60 -d {selector}"), "echo {bdf} /dev/dri/*");
         let waiter = command.stdout(Stdio::piped()).spawn().unwrap();
-        let jobs = || run(&mut on_cards(&host, "devices")).out;
-        crate::support::eventually("the job queues", || {
-            fs::read_to_string("/proc/net/unix")
-                .unwrap()
-                .contains(&format!("/{:x}/0/", waiter.id()))
-        });
-        assert_says(&jobs(), &["offline"]);
+        let jobs = || run(&mut on_cards(&host, "jobs --json")).json();
+        eventually("the job queues", || jobs()["waiting"][0]["devices"][0] == "0000:01:00.1");
+        assert_eq!(jobs()["devices"][0]["state"], "offline");
         swap_nodes(&host, "gone");
         bring_up(&host);
         let output = waiter.wait_with_output().unwrap();
@@ -65,12 +62,26 @@ fn a_job_that_starts_in_a_reset_queues_and_is_confined_to_the_cards_new_node() {
 }
 
 #[test]
+fn a_job_that_starts_before_the_driver_has_read_the_shell_again_waits() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(1);
+    move_attributes(&host, FIRST, "gone");
+    fs::write(host.path(FIRST).join("ready"), "0x0").unwrap();
+    let mut waiter = job(&host, "--wait 60", "true").stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = String::new();
+    BufReader::new(waiter.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
+    assert_says(&said, &["waiting", "0000:01:00.1 is not-ready"]);
+    bring_up(&host);
+    assert!(waiter.wait().unwrap().success());
+}
+
+#[test]
 fn a_job_whose_card_goes_down_as_its_download_begins_waits_for_it() {
     needs!(VirtualCards);
     let (host, cards) = equal_cards(1);
     host.steer(&cards[0], "on-open", format!("echo 1 > {FIRST}/dev_offline"));
     let mut waiter = job(&host, "--wait 60", "true").spawn().unwrap();
-    crate::support::eventually("the driver refuses", || !host.downloads().is_empty());
+    eventually("the driver refuses", || !host.downloads().is_empty());
     sleep(Duration::from_millis(500));
     fs::write(host.path(FIRST).join("dev_offline"), "0").unwrap();
     assert!(waiter.wait().unwrap().success());

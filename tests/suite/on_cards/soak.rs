@@ -1,5 +1,7 @@
-//! A thousand jobs on four cards, of which some get signals. `scripts/test-release` runs this.
+//! A thousand jobs on four cards, of which some get signals or outstay their time, while `jobs` watches.
+//! `scripts/test-release` runs this.
 
+use std::collections::HashSet;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
 use std::thread;
@@ -10,7 +12,7 @@ use kit::shells::U50;
 use nix::sys::signal::{Signal, kill, killpg};
 
 use super::{equal_cards, pid};
-use crate::support::on_cards;
+use crate::support::{column, on_cards, run};
 
 const WORKERS: usize = 10;
 const JOBS_EACH: usize = 100;
@@ -35,9 +37,18 @@ fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
     let one_job = |number: usize| {
         let kernel = ["vadd", "fft"][number % 2];
         let count = if number.is_multiple_of(7) { 2 } else { 1 };
-        let words = format!("run --wait 600 --kernel {kernel} --count {count} bins -- bash -c");
+        let outstays = number % 13 == 5;
+        let (limit, rest) = if outstays { ("0.3", "; sleep 600 & wait") } else { ("10m", "") };
+        let words = format!(
+            "run --wait forever --time-limit {limit} --kernel {kernel} --count {count} bins -- bash -c"
+        );
         let mut command = on_cards(&host, &words);
-        let job = command.arg(JOB).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+        let job = command
+            .arg(format!("{JOB}{rest}"))
+            .process_group(0)
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         // Three jobs in eleven get a signal.
         let signal = [Signal::SIGTERM, Signal::SIGKILL, Signal::SIGINT].get(number % 11).copied();
         if let Some(signal) = signal {
@@ -49,21 +60,34 @@ fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
         let output = job.wait_with_output().unwrap();
         let is_signalled =
             signal.is_some_and(|signal| output.status.signal() == Some(signal as i32));
-        assert!(output.status.success() || is_signalled, "job {number}: {output:?}");
+        let expected = if outstays { 124 } else { 0 };
+        assert!(output.status.code() == Some(expected) || is_signalled, "job {number}: {output:?}");
         assert!(
             !String::from_utf8_lossy(&output.stderr).contains("failed"),
             "job {number}: {output:?}"
         );
     };
+    let mut longest_queue = 0;
     thread::scope(|scope| {
+        let mut workers = Vec::new();
         for worker in 0..WORKERS {
-            scope.spawn(move || {
+            workers.push(scope.spawn(move || {
                 for number in 0..JOBS_EACH {
                     one_job(worker * JOBS_EACH + number);
                 }
-            });
+            }));
+        }
+        while !workers.iter().all(|worker| worker.is_finished()) {
+            let report = run(&mut on_cards(&host, "jobs --json")).exits(0).json();
+            let pids = column(&report["waiting"], "pid");
+            assert_eq!(pids.iter().collect::<HashSet<_>>().len(), pids.len(), "{report}");
+            longest_queue = longest_queue.max(pids.len());
+            run(&mut on_cards(&host, "jobs")).exits(0).prints(&["DEVICE"]);
+            thread::sleep(Duration::from_millis(100));
         }
     });
+    assert!(longest_queue >= 4);
+    run(&mut on_cards(&host, "jobs")).prints(&["No job waits."]);
     assert!(!host.path("overlaps").exists() && !host.path("wrong").exists());
     assert!(host.downloads().len() > 8);
 }

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use xclmatch::config::FindingName;
 use xclmatch::load::TIMEOUT;
 use xclmatch::scan::Search;
-use xclmatch::{Config, Error, Inventory, Request};
+use xclmatch::{Config, Error, Inventory, Request, text};
 
 use super::render::screen;
 
@@ -92,6 +92,26 @@ pub(super) struct Selectors {
     pub devices: Vec<String>,
 }
 
+impl Selectors {
+    /// Returns the selected devices of this host. With `indexes`, each gets its index in XRT.
+    pub(super) fn of_this_host(&self, config: &Config, indexes: bool) -> Result<Inventory, Error> {
+        let is_index = |selector: &String| selector.trim().parse::<usize>().is_ok();
+        if indexes || self.devices.iter().any(is_index) {
+            self.among(Inventory::host_with_indexes(config), config)
+        } else {
+            self.among(Inventory::host(config), config)
+        }
+    }
+
+    /// Returns the selected devices, after showing the inventory's warnings.
+    fn among(&self, inventory: Inventory, config: &Config) -> Result<Inventory, Error> {
+        for warning in inventory.warnings.iter() {
+            screen::warning(warning);
+        }
+        inventory.select(&self.devices, config)
+    }
+}
+
 /// Which devices, of this host or not.
 #[derive(clap::Args)]
 pub(super) struct Devices {
@@ -130,19 +150,10 @@ impl Devices {
         config: &Config,
         indexes: bool,
     ) -> Result<Inventory, Error> {
-        let selectors = &self.selectors.devices;
-        let is_index = |selector: &String| selector.trim().parse::<usize>().is_ok();
-        let inventory = match self.saved(config)? {
-            Some(saved) => saved,
-            None if indexes || selectors.iter().any(is_index) => {
-                Inventory::host_with_indexes(config)
-            }
-            None => Inventory::host(config),
-        };
-        for warning in inventory.warnings.iter() {
-            screen::warning(warning);
+        match self.saved(config)? {
+            Some(saved) => self.selectors.among(saved, config),
+            None => self.selectors.of_this_host(config, indexes),
         }
-        inventory.select(selectors, config)
     }
 }
 
@@ -162,11 +173,11 @@ pub(super) struct Choosing {
 
 #[derive(clap::Args)]
 pub(super) struct Downloads {
-    /// Queue this long for a busy device, in place of failing
-    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
+    /// Queue this long for a busy device, in place of failing: seconds, a time such as 10m, or `forever`
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = duration_or_forever)]
     pub wait: Duration,
     /// Give up on a card whose download takes longer
-    #[arg(long, value_name = "SECONDS", default_value = TIMEOUT.as_secs().to_string(), value_parser = seconds)]
+    #[arg(long, value_name = "DURATION", default_value = text::duration(TIMEOUT), value_parser = text::parse_duration)]
     pub timeout: Duration,
     /// On an edge board, load the chosen binary's firmware app in place of the one that runs
     #[arg(long)]
@@ -179,7 +190,9 @@ impl Downloads {
     }
 }
 
-pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("give a number of seconds")
+fn duration_or_forever(words: &str) -> Result<Duration, String> {
+    if words.trim().eq_ignore_ascii_case("forever") {
+        return Ok(Duration::MAX);
+    }
+    text::parse_duration(words).map_err(|fix| format!("{fix}, or `forever`"))
 }

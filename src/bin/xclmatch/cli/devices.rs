@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use xclmatch::{Error, backend};
+use xclmatch::{Error, backend, text};
 
 use super::Status;
-use super::args::{Devices, seconds};
+use super::args::Devices;
 use super::context::Context;
 use super::json::report::Report;
 use super::render::screen::Tone;
@@ -25,7 +25,7 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "json")]
     properties: bool,
     /// How long an OpenCL platform may take to answer
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = text::parse_duration)]
     timeout: Duration,
 }
 
@@ -63,10 +63,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         if !inventory.devices.is_empty() {
             cards::each(&inventory.devices, &[], true, screen);
         } else if kind.is_none() {
-            screen.line(
-                Tone::Plain,
-                "No Xilinx/AMD device was found; `xclmatch doctor` says what is missing.",
-            );
+            screen.line(Tone::Plain, cards::NO_DEVICE);
         }
         if let Some(platforms) = &platforms {
             opencl::tables(platforms, !inventory.devices.is_empty() || kind.is_none(), screen);

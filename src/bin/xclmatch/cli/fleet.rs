@@ -1,5 +1,7 @@
 //! `xclmatch fleet`
 
+use std::num::NonZeroUsize;
+
 use xclmatch::plan::Demand;
 use xclmatch::{Error, ErrorKind, Inventory, text};
 
@@ -21,11 +23,19 @@ pub(super) enum Command {
         #[command(flatten)]
         devices: Devices,
     },
+    /// Print Slurm's gres.conf for this host or the hosts in --cards, with a type for each shell
+    Gres {
+        #[command(flatten)]
+        devices: Devices,
+    },
     /// Print the constraint that selects the nodes on which any of the binaries fits a card
     Constraint {
         /// The scheduler's format
         #[arg(long, value_enum, default_value = "slurm")]
         format: ConstraintFormat,
+        /// How many cards the job asks for
+        #[arg(long, value_name = "N", default_value = "1")]
+        count: NonZeroUsize,
         #[command(flatten)]
         binaries: Binaries,
         #[command(flatten)]
@@ -45,15 +55,20 @@ pub(super) enum LabelFormat {
 pub(super) enum ConstraintFormat {
     /// An expression for sbatch --constraint
     Slurm,
+    /// The value for sbatch --gres
+    Gres,
     /// The node affinity of a pod spec, in YAML
     Kubernetes,
+    /// The resources of a container that gets the card from AMD's device plugin, in YAML
+    KubernetesResources,
 }
 
 pub(super) fn run(command: &Command, context: &mut Context) -> Result<Status, Error> {
     match command {
         Command::Labels { format, devices } => labels(*format, devices, context)?,
-        Command::Constraint { format, binaries, devices } => {
-            constraint(*format, binaries, devices, context)?
+        Command::Gres { devices } => gres(devices, context)?,
+        Command::Constraint { format, count, binaries, devices } => {
+            constraint(*format, count.get(), binaries, devices, context)?
         }
     }
     Ok(Status::YES)
@@ -84,14 +99,55 @@ fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Resu
             return Err(Error::usage("a feature file describes one host; give one inventory"));
         }
     };
-    for line in output.lines() {
-        context.screen.line(Tone::Plain, line);
+    print(&output, context);
+    Ok(())
+}
+
+fn gres(devices: &Devices, context: &mut Context) -> Result<(), Error> {
+    let inventory = devices.inventory(context.config)?;
+    let catalog = context.config.catalog();
+    for warning in fleet::doubts(&inventory.devices, catalog).iter() {
+        screen::warning(warning);
+    }
+    let cards = slurm::gres(&inventory.devices, catalog)?;
+    if cards.is_empty() {
+        return Err(Error::no_fit("there is no Alveo or AWS card for Slurm to count"));
+    }
+    if context.json {
+        context.screen.json(&Report { gres: Some(&cards), ..Report::default() });
+    } else {
+        print(&slurm::gres_conf(&cards), context);
     }
     Ok(())
 }
 
+fn print(output: &str, context: &mut Context) {
+    for line in output.lines() {
+        context.screen.line(Tone::Plain, line);
+    }
+}
+
+/// Returns the affinity, and as a comment what the pod's container needs with it.
+fn pod_spec(found: &Constraint, count: usize) -> String {
+    let mut yaml = kubernetes::affinity(found.features.iter());
+    match found.kubernetes_name() {
+        Ok(name) => {
+            yaml += "\n# The pod gets a card only if its container has these:";
+            for line in kubernetes::limits(name, count).lines() {
+                yaml += &format!("\n#   {line}");
+            }
+        }
+        Err(problem) => screen::note(&format!(
+            "the affinity alone gives the pod no card; {}",
+            problem.message()
+        )),
+    }
+    yaml
+}
+
 fn constraint(
     format: ConstraintFormat,
+    count: usize,
     binaries: &Binaries,
     devices: &Devices,
     context: &mut Context,
@@ -117,10 +173,14 @@ fn constraint(
         screen::warning(warning);
     }
     found.check(&scan.binaries, &demand)?;
-    let Constraint { features, nodes, .. } = found;
+    let Constraint { features, nodes, .. } = &found;
     let constraint = match format {
-        ConstraintFormat::Slurm => text::join(&features, "|"),
-        ConstraintFormat::Kubernetes => kubernetes::affinity(features.iter()),
+        ConstraintFormat::Slurm => text::join(features, "|"),
+        ConstraintFormat::Gres => slurm::request(found.slurm_type()?, count),
+        ConstraintFormat::Kubernetes => pod_spec(&found, count),
+        ConstraintFormat::KubernetesResources => {
+            kubernetes::limits(found.kubernetes_name()?, count)
+        }
     };
     if context.json {
         context.screen.json(&Report {
@@ -130,9 +190,7 @@ fn constraint(
             ..Report::default()
         });
     } else {
-        for line in constraint.lines() {
-            context.screen.line(Tone::Plain, line);
-        }
+        print(&constraint, context);
     }
     if format == ConstraintFormat::Slurm && features.len() > 1 && nodes.is_none() {
         screen::note(

@@ -7,13 +7,13 @@ use xclmatch::Error;
 
 use super::context::Context;
 use super::json::report::Report;
-use super::{Cli, Status};
+use super::{Cli, Status, manual};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Print the JSON Schema of the --json output
     Schema,
-    /// Write a man page for each command into DIR
+    /// Write a man page for each command, and one for the config, into DIR
     Man {
         /// A folder that exists
         dir: PathBuf,
@@ -32,7 +32,7 @@ pub(super) fn run(command: &Command, context: &mut Context) -> Result<Status, Er
             context.screen.json(&settings.into_generator().into_root_schema_for::<Report>());
         }
         Command::Man { dir } => {
-            let written = clap_mangen::generate_to(Cli::command(), dir);
+            let written = manual::write(Cli::command(), dir);
             written.map_err(|error| {
                 Error::input(dir, format!("cannot write there: {error}"))
                     .with_fix("name a folder that exists")

@@ -7,6 +7,7 @@ use xclmatch::{Error, ErrorKind};
 use super::args::{Binaries, Choosing, Devices, Downloads};
 use super::context::Context;
 use super::json::report::{LoadEntry, Report};
+use super::progress::QueueLine;
 use super::render::{loads, screen};
 use super::{Status, progress};
 
@@ -38,10 +39,11 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         request = request.inventory(saved);
     }
     let purpose = if args.dry_run { Purpose::DryRun } else { Purpose::Rollout };
-    let candidates = context.candidates(&request, purpose)?;
+    let queue = QueueLine::default();
+    let candidates = context.candidates(&queue.follow(request), purpose)?;
     let helper = XrtHelper::default();
     let Rollout { candidates, loads, doubts, mut shortfall, .. } =
-        progress::while_loading(&helper, || candidates.roll_out(&helper))?;
+        progress::while_loading(&helper, &queue, || candidates.roll_out(&helper))?;
     context.warn(candidates.problems().chain(&candidates.scan.warnings).chain(&doubts));
     if let Some(shortfall) = &mut shortfall {
         context.warn(&shortfall.take_notes());

@@ -10,8 +10,10 @@ mod find;
 mod fleet;
 mod generate;
 mod info;
+mod jobs;
 mod json;
 mod load;
+mod manual;
 mod progress;
 mod render;
 mod run;
@@ -64,13 +66,15 @@ enum Command {
     Load(load::Args),
     /// Lease a free card that fits, load it, and run a command
     Run(run::Args),
+    /// Show who holds each device, and which jobs wait
+    Jobs(jobs::Args),
     /// Show what a host program or a card would notice between two binaries, or two releases
     Diff(diff::Args),
     /// List the shell catalog
     Shells,
     /// Check this host's driver, XRT and OpenCL set-up
     Doctor,
-    /// Print scheduler labels and constraints
+    /// Print scheduler labels, resources and constraints
     #[command(subcommand)]
     Fleet(fleet::Command),
     /// Write the JSON Schema, man pages or shell completions
@@ -133,6 +137,7 @@ fn dispatch(command: Command, context: &mut Context) -> Result<Status, Error> {
         Command::Find(args) => find::run(&args, context),
         Command::Load(args) => load::run(&args, context),
         Command::Run(args) => run::run(&args, context),
+        Command::Jobs(args) => jobs::run(&args, context),
         Command::Diff(args) => diff::run(&args, context),
         Command::Shells => Ok(shells::run(context)),
         Command::Doctor => Ok(doctor::run(context)),

@@ -4,18 +4,20 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::Duration;
 
 use xclmatch::backend::XrtHelper;
-use xclmatch::load::{Candidates, Handover, Purpose};
-use xclmatch::{Error, Selection, text};
+use xclmatch::load::{Candidates, Handover, JobSettings, Purpose};
+use xclmatch::{Config, Error, Selection, text};
 
 use super::args::{Binaries, Choosing, Downloads, Selectors};
 use super::context::Context;
+use super::progress::QueueLine;
 use super::render::screen;
 use super::{Status, progress};
 use crate::job::prepare::Preparation;
 use crate::job::supervise::{self, End};
-use crate::job::{self, Job};
+use crate::job::{self, Job, placeholders};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -37,6 +39,12 @@ pub(super) struct Args {
     /// '*m128*'
     #[arg(long, value_name = "FILE|GLOB")]
     insts: Option<String>,
+    /// Lease and confine a card, and load nothing
+    #[arg(long, conflicts_with_all = ["paths", "kernels", "designs", "insts", "force", "newest", "switch_app"])]
+    no_load: bool,
+    /// End the whole job after this long, with SIGTERM and then SIGKILL, and exit with 124
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    time_limit: Option<Duration>,
     #[command(flatten)]
     choosing: Choosing,
     #[command(flatten)]
@@ -47,17 +55,43 @@ pub(super) struct Args {
     command: Vec<OsString>,
 }
 
+/// This is the status that `timeout` gives.
+const TIMED_OUT: Status = Status(124);
+
+fn positive_duration(words: &str) -> Result<Duration, &'static str> {
+    Some(text::parse_duration(words)?).filter(|time| !time.is_zero()).ok_or("give a time above 0")
+}
+
+/// Returns the shorter of the flag's limit and the config's.
+fn time_limit(wanted: Option<Duration>, config: &Config) -> Result<Option<Duration>, Error> {
+    let Some(most) = config.max_time()? else { return Ok(wanted) };
+    if wanted.is_some_and(|wanted| wanted > most) {
+        let most = text::duration(most);
+        screen::note(&format!(
+            "the job will be ended after {most}, which is the config's max_time"
+        ));
+    }
+    Ok(Some(wanted.map_or(most, |wanted| wanted.min(most))))
+}
+
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if context.json {
         return Err(Error::usage("`run` leaves stdout to its command, so it has no --json"));
     }
+    if args.no_load {
+        placeholders::refuse_those_of_binary(&args.command)?;
+    }
+    let config = context.config;
     let count = args.count.get();
+    let time_limit = time_limit(args.time_limit, config)?;
+    let program_folder = job::program_folder(&args.command[0]);
+    let purpose = Purpose::Job(JobSettings { program_folder, time_limit, no_binary: args.no_load });
+    let queue = QueueLine::default();
     let request =
         context.request(&args.binaries, &args.selectors, &args.choosing).count(args.count);
-    let purpose = Purpose::Job(job::program_folder(&args.command[0]));
-    let candidates = context.candidates(&args.downloads.apply_to(request), purpose)?;
+    let candidates =
+        context.candidates(&queue.follow(args.downloads.apply_to(request)), purpose)?;
 
-    let config = context.config;
     let has_flag = args.confine || args.no_confine;
     let confine = if has_flag { Some(args.confine) } else { config.confine() };
     let preparation =
@@ -66,11 +100,12 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         preparation.check_before_waiting(count)?;
     }
     let helper = XrtHelper::for_job(config);
-    let handover =
-        match progress::while_loading(&helper, || hand_over(&candidates, &helper, &preparation)) {
-            Ok(handover) => handover,
-            Err(error) => return Ok(context.give_up(error, &args.choosing)),
-        };
+    let handover = match progress::while_loading(&helper, &queue, || {
+        hand_over(&candidates, &helper, &preparation)
+    }) {
+        Ok(handover) => handover,
+        Err(error) => return Ok(context.give_up(error, &args.choosing)),
+    };
     context.warn(&handover.selections[0].warnings);
     if preparation.is_blind(&handover.selections) {
         screen::note(
@@ -78,7 +113,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
              pass it {index} or {bdf}",
         );
     }
-    supervise(preparation.job(handover)?, &args.command[0])
+    supervise(preparation.job(handover, time_limit)?, &args.command[0], time_limit)
 }
 
 fn hand_over(
@@ -103,18 +138,24 @@ fn hand_over(
     })
 }
 
-fn supervise(job: Job, program: &OsStr) -> Result<Status, Error> {
+fn supervise(job: Job, program: &OsStr, time_limit: Option<Duration>) -> Result<Status, Error> {
     let temporary_folder = job.temporary_folder();
-    Ok(match supervise::run(job)? {
+    let end = supervise::run(job)?;
+    if let Some(folder) = temporary_folder.filter(|folder| folder.exists()) {
+        let folder = text::path(&folder);
+        screen::note(&format!("what the job writes in {{dir}} is kept in {folder}"));
+    }
+    Ok(match end {
+        End::TimedOut => {
+            let limit = text::duration(time_limit.unwrap_or_default());
+            screen::error(&format!("the job was ended at its time limit of {limit}"));
+            TIMED_OUT
+        }
         End::Ran { status, has_left_processes } => {
             if has_left_processes {
                 screen::note(
                     "the command has left processes running; the lease ends with the last of them",
                 );
-            }
-            if let Some(folder) = temporary_folder.filter(|folder| folder.exists()) {
-                let folder = text::path(&folder);
-                screen::note(&format!("what the job writes in {{dir}} is kept in {folder}"));
             }
             Status(supervise::mirror(status))
         }

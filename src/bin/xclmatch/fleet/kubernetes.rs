@@ -1,6 +1,9 @@
-//! Features as Node Feature Discovery labels, and the node affinity that asks for them.
+//! Features as Node Feature Discovery labels, the node affinity that asks for them, and the resource of
+//! AMD's device plugin that gives a pod its card.
 
 use std::fmt::Write;
+
+use xclmatch::xclbin::Family;
 
 use super::Node;
 
@@ -46,4 +49,22 @@ pub(crate) fn affinity<'a>(features: impl Iterator<Item = &'a String>) -> String
         );
     }
     yaml
+}
+
+/// Returns what AMD's device plugin calls the cards of a shell, with its default settings. That is
+/// `None` for a name that Kubernetes would not take.
+pub(super) fn resource_name(shell: &str, family: Family, timestamp: Option<u64>) -> Option<String> {
+    /// The driver makes up a ROM for an AWS card, with this timestamp.
+    const AWS_TIMESTAMP: u64 = 0xabcd;
+    if shell.contains("xilinx_u30") {
+        return Some("amd.com/ama_u30".into());
+    }
+    let timestamp = if family == Family::Aws { AWS_TIMESTAMP } else { timestamp.unwrap_or(0) };
+    let name = format!("{shell}-{timestamp}");
+    (label_value(&name) == name).then(|| format!("amd.com/{name}"))
+}
+
+/// Returns the `resources` of a container.
+pub(crate) fn limits(resource: &str, count: usize) -> String {
+    format!("resources:\n  limits:\n    {resource}: {count}")
 }

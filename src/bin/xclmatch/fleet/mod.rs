@@ -2,6 +2,7 @@
 
 pub(crate) mod constraint;
 pub(crate) mod kubernetes;
+mod resource;
 pub(crate) mod slurm;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -25,6 +25,7 @@ use super::confine::Confinement;
 use super::process::{self, receive, send};
 use super::process_tree::{self, reap};
 use super::signals::{Received, Witness};
+use super::time_limit::TimeLimit;
 
 /// What the keeper tells `run`.
 #[derive(Serialize, Deserialize)]
@@ -41,6 +42,7 @@ pub(super) enum KeeperEvent {
         status: i32,
         has_left_processes: bool,
     },
+    TimedOut,
 }
 
 /// What `run` tells the keeper.
@@ -62,12 +64,22 @@ pub(super) fn keep(mut job: Job, channel: &UnixStream, mask: SigSet) {
         Ok(grant) => grant,
         Err(error) => return report_unstarted(&error, channel),
     };
-    match run_command(&job, &grant, channel, mask) {
+    let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
+    let child_signals = match SignalFd::with_flags(&SigSet::from(Signal::SIGCHLD), flags) {
+        Ok(signals) => signals,
+        Err(errno) => return report_unstarted(&errno.into(), channel),
+    };
+    let mut watch = Watch { child_signals, limit: TimeLimit::starting_now(job.time_limit) };
+    match run_command(&job, &grant, channel, mask, &mut watch) {
         Err(error) => return report_unstarted(&error, channel),
         Ok(None) => process_tree::kill_all(&[]),
+        Ok(Some(_)) if watch.limit.has_expired => {
+            watch.until_all_have_ended(None);
+            release(&job, &grant);
+            let _ = send(channel, &KeeperEvent::TimedOut);
+        }
         Ok(Some(status)) => {
-            while let Ok(Some(_)) = reap(libc::WNOHANG) {}
-            let has_left_processes = process_tree::has_children();
+            let has_left_processes = has_living_children();
             if has_left_processes {
                 for lease in &mut job.leases {
                     lease.adopt();
@@ -76,15 +88,46 @@ pub(super) fn keep(mut job: Job, channel: &UnixStream, mask: SigSet) {
                 release(&job, &grant);
             }
             let _ = send(channel, &KeeperEvent::Ended { status, has_left_processes });
-            // A SIGKILL for the whole group may end the command a moment before it ends `run`.
-            let mut events = std::iter::from_fn(|| receive(channel));
-            if has_left_processes && !events.any(|event| matches!(event, RunEvent::Leaving)) {
-                process_tree::kill_all(&[]);
+            watch.until_all_have_ended(Some(channel));
+        }
+    }
+    release(&job, &grant);
+}
+
+/// Watches a job's processes and its time.
+struct Watch {
+    child_signals: SignalFd,
+    limit: TimeLimit,
+}
+
+impl Watch {
+    /// Sleeps until something happens. Returns true if `run` has sent an event, or has gone.
+    fn sleep(&mut self, channel: Option<&UnixStream>) -> bool {
+        let longest = self.limit.time_to_next_signal();
+        let has_event = process::wait_for(channel, &self.child_signals, longest);
+        let _ = self.child_signals.read_signal();
+        self.limit.enforce();
+        has_event
+    }
+
+    /// Waits for what the command has left behind. That is killed if `run` dies before it has left of
+    /// its own accord, since a SIGKILL for the whole group may end the command a moment before `run`.
+    fn until_all_have_ended(&mut self, mut channel: Option<&UnixStream>) {
+        while has_living_children() {
+            if self.sleep(channel) {
+                match channel.and_then(receive) {
+                    Some(RunEvent::Signal(_)) => {}
+                    Some(RunEvent::Leaving) => channel = None,
+                    None => process_tree::kill_all(&[]),
+                }
             }
         }
     }
-    while reap(0).is_ok() {}
-    release(&job, &grant);
+}
+
+fn has_living_children() -> bool {
+    while let Ok(Some(_)) = reap() {}
+    process_tree::has_children()
 }
 
 fn release(job: &Job, grant: &Grant) {
@@ -105,10 +148,9 @@ fn run_command(
     grant: &Grant,
     channel: &UnixStream,
     mask: SigSet,
+    watch: &mut Watch,
 ) -> io::Result<Option<i32>> {
     prctl::set_child_subreaper(true)?;
-    let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
-    let child_signals = SignalFd::with_flags(&SigSet::from(Signal::SIGCHLD), flags)?;
     for descriptor in job.leases.iter().flat_map(|lease| lease.descriptors()) {
         // The job holds its leases itself too, in case this process is killed along with `run`.
         // SAFETY: the lease keeps its descriptors open.
@@ -122,18 +164,17 @@ fn run_command(
     let mut witness = Witness::start()?;
     let command = start(command, channel, mask)?;
     loop {
-        while let Ok(Some((pid, status))) = reap(libc::WNOHANG) {
+        while let Ok(Some((pid, status))) = reap() {
             if pid == command {
                 return Ok(Some(status));
             }
         }
-        if process::wait_for_either(channel, &child_signals) {
+        if watch.sleep(Some(channel)) {
             match receive(channel) {
                 Some(RunEvent::Signal(signal)) => signal.pass_on(command, &mut witness),
                 _ => return Ok(None),
             }
         }
-        let _ = child_signals.read_signal();
     }
 }
 

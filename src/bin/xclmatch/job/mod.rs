@@ -3,18 +3,20 @@
 
 pub(crate) mod confine;
 mod keeper;
-mod placeholders;
+pub(crate) mod placeholders;
 pub(crate) mod prepare;
 mod process;
 mod process_tree;
 mod signals;
 pub(crate) mod supervise;
+mod time_limit;
 mod unpacked;
 mod view;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use xclmatch::load::Lease;
 
@@ -29,6 +31,7 @@ pub(crate) struct Job {
     values: Values,
     leases: Vec<Lease>,
     confinement: Option<Confinement>,
+    time_limit: Option<Duration>,
     /// It lasts as long as the job.
     unpacked: Option<Unpacked>,
 }

@@ -65,6 +65,17 @@ pub(super) fn is_used(name: &'static str, command: &[OsString]) -> bool {
         .any(|word| word.to_string_lossy().contains(&variable(name)) || has_placeholder(name, word))
 }
 
+/// Fails if a command that gets no binary has a placeholder for one.
+pub(crate) fn refuse_those_of_binary(command: &[OsString]) -> Result<(), Error> {
+    for name in ["xclbin", "uuid", "insts", "dir"] {
+        if command.iter().any(|word| has_placeholder(name, word)) {
+            let problem = Error::usage(format!("{{{name}}} has no value with --no-load"));
+            return Err(problem.with_fix("write the path itself, or leave out --no-load"));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn has_placeholder(name: &'static str, word: &OsStr) -> bool {
     pieces(word).contains(&Piece::Placeholder(name))
 }
@@ -102,6 +113,7 @@ impl Values {
             ("index", _) => self.indexes.clone().into(),
             ("insts", _) => self.instructions.clone().into(),
             ("dir", _) => self.folder.clone().into(),
+            _ if self.uuid.is_nil() => OsString::new(),
             _ => self.uuid.to_string().into(),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{self, Path};
+use std::time::Duration;
 
 use xclmatch::binary::archive_of;
 use xclmatch::companion::Companion;
@@ -75,7 +76,11 @@ impl<'a> Preparation<'a> {
         self.view.is_blind(self.command, view::other_cards(&devices(chosen), self.root))
     }
 
-    pub(crate) fn job(&self, handover: Handover) -> Result<Job, Error> {
+    pub(crate) fn job(
+        &self,
+        handover: Handover,
+        time_limit: Option<Duration>,
+    ) -> Result<Job, Error> {
         let Handover { selections, image, leases, .. } = handover;
         let binary = &selections[0].binary;
         let mut values = Values { image, ..self.values(&selections)? };
@@ -91,7 +96,7 @@ impl<'a> Preparation<'a> {
             }
         }
         let confinement = self.is_confined().then(|| Confinement::to(&devices(&selections)));
-        Ok(Job { command: self.command.into(), values, leases, confinement, unpacked })
+        Ok(Job { command: self.command.into(), values, leases, confinement, time_limit, unpacked })
     }
 
     fn is_confined(&self) -> bool {

@@ -3,11 +3,13 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use nix::libc;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
+use nix::sys::signalfd::SignalFd;
 use nix::unistd::{self, Pid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -29,11 +31,17 @@ pub(super) fn restore_default(signal: i32) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
-/// Sleeps until either has something to read, or has been closed. Returns true if the first has.
-pub(super) fn wait_for_either(first: impl AsFd, second: impl AsFd) -> bool {
-    let mut watched = [first.as_fd(), second.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-    let _ = poll(&mut watched, PollTimeout::NONE);
-    watched[0].any() == Some(true)
+/// Sleeps until `channel` or `signals` has something to read or has been closed, or for `longest`.
+/// Returns true if that is the channel.
+pub(super) fn wait_for(
+    channel: Option<&UnixStream>,
+    signals: &SignalFd,
+    longest: Option<Duration>,
+) -> bool {
+    let mut watched = vec![PollFd::new(signals.as_fd(), PollFlags::POLLIN)];
+    watched.extend(channel.map(|channel| PollFd::new(channel.as_fd(), PollFlags::POLLIN)));
+    let _ = ppoll(&mut watched, longest.map(Into::into), None);
+    watched.get(1).is_some_and(|channel| channel.any() == Some(true))
 }
 
 pub(super) fn send(mut channel: &UnixStream, message: &impl Serialize) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! The children of a process that inherits every orphan below it.
 
 use std::fs;
+use std::path::Path;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -10,10 +11,10 @@ use nix::unistd::{self, Pid};
 use xclmatch::text;
 
 /// Returns a child that has ended, with its status. It is an error when there is no child at all.
-pub(super) fn reap(flags: i32) -> Result<Option<(Pid, i32)>, Errno> {
+pub(super) fn reap() -> Result<Option<(Pid, i32)>, Errno> {
     let mut status = 0;
     // SAFETY: `status` is writable. nix's own call fails on a real-time signal.
-    let pid = Errno::result(unsafe { libc::waitpid(-1, &mut status, flags) })?;
+    let pid = Errno::result(unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) })?;
     Ok((pid > 0).then_some((Pid::from_raw(pid), status)))
 }
 
@@ -22,23 +23,38 @@ pub(super) fn has_children() -> bool {
     waitid(Id::All, only_look) != Err(Errno::ECHILD)
 }
 
-pub(super) fn children() -> Vec<Pid> {
-    let own = unistd::getpid().to_string();
-    let mut children = Vec::new();
-    if has_children() {
-        for folder in
-            fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path())
-        {
-            let stat = fs::read(folder.join("stat")).unwrap_or_default();
-            // The parent comes second after the name, which may hold anything.
-            if let Some((_, fields)) = String::from_utf8_lossy(&stat).rsplit_once(") ")
-                && fields.split(' ').nth(1) == Some(&own)
-            {
-                children.extend(text::file_name(&folder).parse().map(Pid::from_raw));
-            }
-        }
+/// Returns every process with its parent, unless this one has no child.
+fn parents() -> Vec<(Pid, Pid)> {
+    let with_parent = |folder: &Path| {
+        let stat = fs::read(folder.join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The parent comes second after the name, which may hold anything.
+        let parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
+        Some((Pid::from_raw(text::file_name(folder).parse().ok()?), Pid::from_raw(parent)))
+    };
+    if !has_children() {
+        return Vec::new();
     }
-    children
+    let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
+    folders.filter_map(|entry| with_parent(&entry.path())).collect()
+}
+
+pub(super) fn children() -> Vec<Pid> {
+    let own = unistd::getpid();
+    parents().into_iter().filter(|&(_, parent)| parent == own).map(|(child, _)| child).collect()
+}
+
+pub(super) fn descendants() -> Vec<Pid> {
+    let mut others = parents();
+    let mut found = vec![unistd::getpid()];
+    let mut next = 0;
+    while let Some(&ancestor) = found.get(next) {
+        found.extend(
+            others.extract_if(.., |(_, parent)| *parent == ancestor).map(|(child, _)| child),
+        );
+        next += 1;
+    }
+    found.split_off(1)
 }
 
 /// Each child that dies hands its own children to this process, until only `spared` are left.

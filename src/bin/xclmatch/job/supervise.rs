@@ -21,7 +21,12 @@ use super::{Job, process_tree};
 
 /// How a job's command ended.
 pub(crate) enum End {
-    Ran { status: ExitStatus, has_left_processes: bool },
+    Ran {
+        status: ExitStatus,
+        has_left_processes: bool,
+    },
+    /// Its time was up, and all its processes have been ended.
+    TimedOut,
     Unstarted(io::Error),
 }
 
@@ -31,6 +36,7 @@ pub(crate) fn run(job: Job) -> Result<End, Error> {
         Ok(KeeperEvent::Ended { status, has_left_processes }) => {
             Ok(End::Ran { status: ExitStatus::from_raw(status), has_left_processes })
         }
+        Ok(KeeperEvent::TimedOut) => Ok(End::TimedOut),
         Ok(KeeperEvent::Unconfined { message, fix }) => {
             Err(Error::setup(message).with_fix(fix.unwrap_or_default()))
         }
@@ -63,7 +69,7 @@ fn supervise(job: Job) -> io::Result<KeeperEvent> {
     };
     drop(keepers_end);
 
-    while !process::wait_for_either(&channel, &signals) {
+    while !process::wait_for(Some(&channel), &signals, None) {
         while let Ok(Some(info)) = signals.read_signal() {
             if info.ssi_signo.cast_signed() != libc::SIGCHLD {
                 let _ = send(&channel, &RunEvent::Signal(Received::new(&info)));

@@ -77,6 +77,28 @@ fn two_containers_do_not_both_get_one_card() {
     run(&mut container("true")).exits(0);
 }
 
+/// Slurm confines a job in this way. The other cards' nodes are then there, and cannot be opened.
+#[test]
+#[ignore = "scripts/check-real-drivers runs it"]
+fn a_job_gets_the_one_card_that_its_cgroup_allows_and_xrts_index_for_it() {
+    let path = file(&build(SECOND_U55C, 2));
+    let mut script =
+        "mkdir cgroup; mount -t cgroup -o devices none cgroup; mkdir cgroup/job".to_owned();
+    for card in [FIRST_U55C, ONLY_U200] {
+        let node = devices()[card]["node"].take();
+        script += &format!("; stat -c 'c %Hr:%Lr rwm' {node} >cgroup/job/devices.deny");
+    }
+    script += "; echo $$ >cgroup/job/tasks; xclmatch devices";
+    for view in ["--confine", "--no-confine"] {
+        script += &format!(
+            "; xclmatch run {view} {path} -- ./bare-load {{xclbin}} {{index}} {}",
+            address(SECOND_U55C)
+        );
+    }
+    let ran = run(Command::new("unshare").args(["--mount", "sh", "-ec", &script])).exits(0);
+    assert_eq!(ran.out.matches("no-permission").count(), 2, "{}", ran.out);
+}
+
 #[test]
 #[ignore = "scripts/check-real-drivers runs it"]
 fn the_examples_run_on_every_card() {
@@ -93,15 +115,9 @@ fn the_examples_run_on_every_card() {
         examples.extend(["python3 python/multi_card.py", "python3 python/with_pyxrt.py"]);
     }
     for example in examples {
-        let t = std::time::Instant::now();
         // Each example but the list checks the sums that it gets from the card.
         let ran = run(Command::new("sh").args(["-c", example]).env("PYTHONPATH", "site"));
         ran.exits(0).prints(&CARDS.map(|(address, _)| address));
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("TIME {example} {:?}\n", t.elapsed()).as_bytes(),
-        )
-        .unwrap();
     }
 }
 

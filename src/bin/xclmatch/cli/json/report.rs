@@ -33,6 +33,9 @@ pub(crate) struct Report<'a> {
     /// The devices, sorted by id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub devices: Option<&'a [Device]>,
+    /// The jobs that wait for those devices, in the order of the queue, from `jobs`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<&'a [xclmatch::load::WaitingJob]>,
     /// Every pair of a binary and a device.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<MatchEntry>>")]
@@ -70,6 +73,9 @@ pub(crate) struct Report<'a> {
     /// The hosts of `fleet labels`, or those that satisfy `fleet constraint --cards`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<&'a [crate::fleet::Node]>,
+    /// The cards of `fleet gres`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gres: Option<&'a [crate::fleet::slurm::Gres]>,
     /// What `fleet constraint` prints.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub constraint: Option<&'a str>,

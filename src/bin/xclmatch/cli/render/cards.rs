@@ -12,6 +12,9 @@ use super::table::{Cell, Table};
 /// Above this many devices, `scan` and `check` count them in place of naming them.
 const NAMED: usize = 8;
 
+pub(crate) const NO_DEVICE: &str =
+    "No Xilinx/AMD device was found; `xclmatch doctor` says what is missing.";
+
 pub(crate) fn hosts<'a>(devices: impl IntoIterator<Item = &'a Device>) -> BTreeSet<&'a str> {
     devices.into_iter().map(|device| device.host.as_deref().unwrap_or_default()).collect()
 }
@@ -28,7 +31,7 @@ pub(crate) fn short_id(device: &Device) -> &str {
         .unwrap_or(&device.id)
 }
 
-fn condition(device: &Device) -> &'static str {
+pub(super) fn condition(device: &Device) -> &'static str {
     match device.state {
         _ if device.banned.is_some() => "banned",
         State::InUse if device.lease.is_some() => "leased",

@@ -6,6 +6,7 @@ pub(super) mod ci;
 pub(super) mod coverage;
 pub(super) mod describe;
 pub(super) mod gate;
+pub(super) mod jobs;
 pub(super) mod json;
 pub(super) mod loads;
 pub(super) mod opencl;

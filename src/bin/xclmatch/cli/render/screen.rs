@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
@@ -161,7 +162,24 @@ pub(super) fn wrap(words: &str, width: usize) -> Vec<Cow<'_, str>> {
     if words.is_empty() { Vec::new() } else { textwrap::wrap(words, options) }
 }
 
+/// Shows one line on a terminal's stderr, in place of the last such line. An empty one clears it.
+pub(crate) fn status_line(words: &str) {
+    static SHOWN: Mutex<String> = Mutex::new(String::new());
+    let Ok(mut shown) = SHOWN.lock() else { return };
+    if *shown == words {
+        return;
+    }
+    words.clone_into(&mut shown);
+    // A line that wraps could not be taken back.
+    let size = terminal_size::terminal_size_of(io::stderr());
+    let width = size.map_or(WIDTH, |(width, _)| width.0.into());
+    let mut line = words.to_owned();
+    while columns(&line) >= width && line.pop().is_some() {}
+    let _ = io::stderr().write_all(format!("\r\x1b[K{line}").as_bytes());
+}
+
 fn write_to_stderr(tone: Tone, label: &str, message: &str) {
+    status_line("");
     let mut screen = Screen::new(io::stderr());
     screen.put(tone, label);
     for (index, line) in message.lines().enumerate() {
