@@ -36,11 +36,13 @@ pub(super) struct Folder {
     path: PathBuf,
     /// The first attribute, here or in a sub-device, that is there and cannot be read.
     fault: Rc<OnceCell<String>>,
+    /// The name and the path of each sub-device. Finding them takes a system call for each entry.
+    sub_devices: OnceCell<Vec<(String, PathBuf)>>,
 }
 
 impl Folder {
     pub(super) fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), fault: Rc::default() }
+        Self { path: path.into(), fault: Rc::default(), sub_devices: OnceCell::new() }
     }
 
     /// Returns the same folder, but what fails in that one is not noted here.
@@ -103,15 +105,14 @@ impl Folder {
     /// Returns the sub-device whose `name` says so or, lacking one, whose folder starts with
     /// `name.`.
     pub(super) fn sub_device(&self, name: &str) -> Option<Self> {
-        let is_named = |path: &PathBuf| match Self::new(path)
-            .text("name")
-            .filter(|own| !own.is_empty())
-        {
-            Some(own) => own == name,
-            None => text::file_name(path).split_once('.').is_some_and(|(start, _)| start == name),
+        let with_name = |path: PathBuf| {
+            let own = Self::new(&path).text("name").filter(|own| !own.is_empty());
+            Some((own.or_else(|| Some(text::file_name(&path).split_once('.')?.0.into()))?, path))
         };
-        let path = self.children(&self.path).into_iter().find(is_named)?;
-        Some(Self { path, fault: Rc::clone(&self.fault) })
+        let find_all = || self.children(&self.path).into_iter().filter_map(with_name).collect();
+        let (_, path) =
+            self.sub_devices.get_or_init(find_all).iter().find(|(own, _)| own == name)?;
+        Some(Self { fault: Rc::clone(&self.fault), ..Self::new(path) })
     }
 
     /// The names of the entries in `folder`.

@@ -135,12 +135,13 @@ fn read(root: &Path, functions: &Functions) -> Device {
     device.node_link = Some(nodes::link_to(*address)).filter(|link| os::under(root, link).exists());
     device.sets_clocks = management.as_ref().and_then(|it| it.sub_device("clock_wizard")).is_some();
     // A card can be used even if these two cannot be read.
-    let optional = user.without_faults();
-    device.host_memory = optional
+    let optional = |sub_device| Some(user.sub_device(sub_device)?.without_faults());
+    device.host_memory = user
+        .without_faults()
         .number("host_mem_size")
-        .or_else(|| optional.sub_device("address_translator")?.number("host_mem_size"));
+        .or_else(|| optional("address_translator")?.number("host_mem_size"));
     // The driver learns which scheduler a card has at the first download. The newer has version 1.0.
-    let scheduler = optional.sub_device("ert_ctrl").and_then(|it| it.text("status"));
+    let scheduler = optional("ert_ctrl").and_then(|it| it.text("status"));
     device.has_older_scheduler = scheduler
         .is_some_and(|status| status.contains("Connected: 1") && !status.contains(" 0x10000\n"));
     device.state = state(root, functions);
