@@ -80,7 +80,8 @@ fn file(binary: &Xclbin) -> String {
 }
 
 fn command(words: &str) -> Command {
-    let mut command = Command::new(XCLMATCH);
+    // The guest has an installed release on its PATH, which is much quicker under emulation.
+    let mut command = Command::new(if real_rig().is_some() { "xclmatch" } else { XCLMATCH });
     command.args(words.split_whitespace());
     command
 }

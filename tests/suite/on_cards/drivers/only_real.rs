@@ -10,7 +10,7 @@ use super::{
     CARDS, FIRST_U55C, ONLY_U200, SECOND_U55C, address, attribute, build, command, devices, file,
     held_by, make_sure_that_it_holds, real_rig, xclmatch,
 };
-use crate::support::{XCLMATCH, assert_says, column, eventually, run};
+use crate::support::{assert_says, column, eventually, run};
 
 fn await_waiters(card: usize, count: usize) {
     eventually("the jobs are in the queue", || devices()[card]["lease"]["waiting"] == count);
@@ -63,7 +63,7 @@ fn two_containers_do_not_both_get_one_card() {
     let container = |script: &str| {
         let inside = format!(
             "numbers=$(stat -c '%Hr %Lr' {node}); mount -t sysfs sysfs /sys; mount -t tmpfs dri /dev/dri
-             mknod {node} c $numbers; exec {XCLMATCH} run --busy-exit-code 75 {path} -- sh -c '{script}'"
+             mknod {node} c $numbers; exec xclmatch run --busy-exit-code 75 {path} -- sh -c '{script}'"
         );
         let mut container = Command::new("unshare");
         container.args("--mount --net --pid --ipc --uts --cgroup --fork --mount-proc".split(' '));
@@ -101,7 +101,7 @@ fn a_job_gets_the_one_card_that_its_cgroup_allows_and_xrts_index_for_it() {
 
 #[test]
 #[ignore = "scripts/check-real-drivers runs it"]
-fn the_examples_run_on_every_card() {
+fn load_and_the_examples_run() {
     let binaries = [FIRST_U55C, ONLY_U200].map(|card| build(card, 6));
     binaries[0].write("bins/u55c.xclbin");
     binaries[1].write("bins/u200.xclbin");
@@ -109,15 +109,21 @@ fn the_examples_run_on_every_card() {
     for (card, binary) in [0, 0, 1].into_iter().enumerate() {
         assert_eq!(held_by(card), Some(binaries[binary].uuid_text()));
     }
-    let mut examples =
-        vec!["./rust-multi-card", "./rust-native", "./c-list", "./multi_card", "./native"];
+    // Each example but the list checks the sums that it gets from the card.
+    let example = |line: &str| run(Command::new("sh").args(["-c", line]).env("PYTHONPATH", "site"));
+    example("./rust-multi-card").exits(0).prints(&CARDS.map(|(address, _)| address));
+
+    // XRT takes several seconds to open each card, so one must do for the others.
+    kit::write(
+        "config/xclmatch/config.toml",
+        format!("[[allow]]\naddress = '{}'", address(FIRST_U55C)),
+    );
+    let mut others = vec!["./rust-native", "./c-list", "./multi_card", "./native"];
     if Xrt::under_test() == Xrt::New {
-        examples.extend(["python3 python/multi_card.py", "python3 python/with_pyxrt.py"]);
+        others.extend(["python3 python/multi_card.py", "python3 python/with_pyxrt.py"]);
     }
-    for example in examples {
-        // Each example but the list checks the sums that it gets from the card.
-        let ran = run(Command::new("sh").args(["-c", example]).env("PYTHONPATH", "site"));
-        ran.exits(0).prints(&CARDS.map(|(address, _)| address));
+    for other in others {
+        example(&format!("XDG_CONFIG_HOME=config {other}")).exits(0).prints(&[address(FIRST_U55C)]);
     }
 }
 
