@@ -39,7 +39,9 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
         let management = management.map(|&other| pci.function(other));
         cards.push(Functions { address, user: pci.function(address), management });
     }
-    let readings: Vec<Reading> = cards.iter().map(start_reading_locked).collect();
+    // Several cards are read side by side, but not all at once, since each takes a process and a pipe.
+    let readings =
+        cards.chunks(16).flat_map(|some| some.iter().map(start_reading_locked).collect::<Vec<_>>());
 
     let mut devices = Vec::new();
     for (functions, reading) in cards.iter().zip(readings) {
