@@ -129,6 +129,8 @@ pub fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
     if matches!(idle.state, State::NoPermission | State::NoNode | State::NotGranted) {
         idle.state = State::Ready;
     }
+    // During a download, the driver does not say whether the card demands a signature.
+    idle.signature_required |= device.state == State::Downloading;
     let mut features = BTreeSet::new();
     for description in made_up_binaries(device, catalog) {
         let binary = Binary { description, ..Binary::default() };

@@ -179,6 +179,15 @@ fn what_cannot_be_proven_is_refused_and_a_banned_card_gives_no_label() {
 }
 
 #[test]
+fn a_downloading_card_is_not_assumed_to_take_unsigned_binaries() {
+    let desk = Desk::new();
+    desk.host.card("0000:3b:00.1", &U50).set("kdsstat", "unable to give xclbin id");
+    let labels = desk.run("fleet labels").exits(0).complains(&["0000:3b:00.1 is downloading"]).out;
+    assert!(labels.trim().split(',').all(|label| label.ends_with("-signed")), "{labels}");
+    assert_eq!(column(&desk.json("fleet gres")["gres"], "type"), ["u50_16e2362f"]);
+}
+
+#[test]
 fn a_part_that_can_only_be_guessed_is_warned_of_and_can_be_configured() {
     let shell = Shell {
         name: "acme_x1_base",

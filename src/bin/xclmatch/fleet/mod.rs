@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use xclmatch::catalog::Catalog;
+use xclmatch::device::State;
 use xclmatch::matching::feature;
 use xclmatch::{Device, Error};
 
@@ -35,13 +36,20 @@ pub(crate) fn nodes(devices: &[Device], catalog: &Catalog) -> Vec<Node> {
     hosts.into_iter().map(|(host, features)| Node { host, features }).collect()
 }
 
-/// Returns the devices that give no label, and the shells whose labels rest on a guess.
+/// Returns the devices that give no label or too few, and the shells whose labels rest on a guess.
 pub(crate) fn doubts(devices: &[Device], catalog: &Catalog) -> Vec<Error> {
     let mut doubts = Vec::new();
     for device in devices.iter().filter(|device| feature::offered_by(device, catalog).is_empty()) {
         let why = device.banned.clone().or_else(|| Some(device.trouble()?.message().to_owned()));
         let why = why.unwrap_or_else(|| "no binary can be proven to fit it".into());
         doubts.push(Error::setup(format!("{} gives no label: {why}", device.id)));
+    }
+    for card in devices.iter().filter(|device| device.state == State::Downloading) {
+        let doubt = Error::setup(format!(
+            "{} is downloading, which hides whether it takes unsigned binaries, so it gives no label for those",
+            card.id
+        ));
+        doubts.push(doubt.with_fix("look at its node again once the download has ended"));
     }
     let identified = devices.iter().filter(|device| !device.name.is_empty());
     let guesses: BTreeSet<_> = identified
