@@ -93,11 +93,18 @@ until [ "$(squeue --noheader --jobs="$idle_job" --format=%T)" = RUNNING ]; do sl
 scancel "$idle_job"
 
 # Sixteen jobs share five cards. None has --wait, so one that found its card taken would fail.
+# A job for a U50 also stays until both of those have a job, which takes two at once on one node.
+cat >stay <<'END'
+sleep 2
+[ "$1" = final.xclbin ] || exit 0
+touch "u50.$XCLMATCH_BDF"
+until [ "$(ls u50.* | wc -l)" = 2 ]; do sleep 0.2; done
+END
 waits=()
 for view in --confine --no-confine --confine --no-confine; do
   for binary in final.xclbin vadd_u50.xclbin kernels.bin old/vadd.xclbin; do
     sbatch --wait --quiet --gres="$(xclmatch fleet constraint --format gres bins/$binary)" --wrap \
-      "xclmatch run $view bins/$binary -- sh -ec './host {xclbin} {index} {bdf}; sleep 2; echo $binary \$SLURMD_NODENAME {bdf} >>crowd'" &
+      "xclmatch run $view bins/$binary -- sh -ec './host {xclbin} {index} {bdf}; sh stay $binary; echo $binary \$SLURMD_NODENAME {bdf} >>crowd'" &
     waits+=($!)
   done
 done
