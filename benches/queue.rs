@@ -41,8 +41,35 @@ fn handovers(log: &str) -> Vec<f64> {
     gaps
 }
 
-/// Returns how often these processes have woken from a sleep, and the milliseconds that they have
-/// run.
+/// Starts all the jobs together, with these kernels in turn, and returns their handovers.
+fn run_jobs(host: &VirtualHost, kernels: &[&str]) -> Vec<f64> {
+    let start = |kernel: &&str| {
+        let words = format!("run --wait 600 --kernel {kernel} bins -- bash -c");
+        xclmatch(host, &words).arg(JOB).spawn().unwrap()
+    };
+    for mut job in kernels.iter().cycle().take(JOBS).map(start).collect::<Vec<_>>() {
+        assert!(job.wait().unwrap().success());
+    }
+    let log = fs::read_to_string(host.path("jobs")).unwrap();
+    fs::remove_file(host.path("jobs")).unwrap();
+    handovers(&log)
+}
+
+fn print_handovers(measure: &str, gaps: Vec<f64>) {
+    let longest = gaps.iter().copied().fold(0.0, f64::max);
+    figure(measure, format_args!("{:.0} ms, and at most {longest:.0} ms", median(gaps)));
+}
+
+/// Returns the milliseconds that the ended children of a process have run.
+fn time_of_children(process: &Child) -> f64 {
+    const MILLISECONDS_PER_TICK: f64 = 10.0;
+    let stat = fs::read_to_string(format!("/proc/{}/stat", process.id())).unwrap();
+    let user_and_system = stat.split(' ').skip(15).take(2);
+    user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() * MILLISECONDS_PER_TICK
+}
+
+/// Returns how often these processes have woken from a sleep, and the milliseconds that they and their
+/// children have run.
 fn activity(processes: &[Child]) -> (f64, f64) {
     let mut wake_ups = 0.0;
     let mut nanoseconds = 0.0;
@@ -57,12 +84,12 @@ fn activity(processes: &[Child]) -> (f64, f64) {
             nanoseconds += times.split(' ').next().unwrap().parse::<f64>().unwrap();
         }
     }
-    (wake_ups, nanoseconds / 1e6)
+    (wake_ups, nanoseconds / 1e6 + processes.iter().map(time_of_children).sum::<f64>())
 }
 
 /// Measures twenty jobs that wait behind four, which hold their cards until their input ends.
 fn idle_waiters(host: &VirtualHost) {
-    const SECONDS: f64 = 5.0;
+    const SECONDS: f64 = 20.0;
     let start = |command: &str| {
         let words = format!("run --wait 600 --kernel vadd bins -- {command}");
         xclmatch(host, &words).stdin(Stdio::piped()).spawn().unwrap()
@@ -93,22 +120,14 @@ fn main() {
     for kernel in kernels {
         Xclbin::new(&U50, &[kernel]).write(host.path("bins").join(kernel));
     }
-    let start = |job: usize| {
-        let words = format!("run --wait 600 --kernel {} bins -- bash -c", kernels[job % 2]);
-        xclmatch(&host, &words).arg(JOB).spawn().unwrap()
-    };
-    for mut job in (0..JOBS).map(start).collect::<Vec<_>>() {
-        assert!(job.wait().unwrap().success());
-    }
-    let gaps = handovers(&fs::read_to_string(host.path("jobs")).unwrap());
-    let longest = gaps.iter().copied().fold(0.0, f64::max);
+    let gaps = run_jobs(&host, &kernels);
     figures();
     figure("Downloads for the 40 jobs", format_args!("{}", host.loaded().len()));
-    figure("The median handover", format_args!("{:.0} ms", median(gaps)));
-    figure("The longest handover", format_args!("{longest:.0} ms"));
+    print_handovers("A handover among those jobs", gaps);
 
     let mut load = xclmatch(&host, "load --kernel vadd bins");
     assert!(load.stdout(Stdio::null()).status().unwrap().success());
+    print_handovers("A handover while no card downloads", run_jobs(&host, &["vadd"]));
     let [run] = race(51, [&|| xclmatch(&host, "run --kernel vadd bins -- /bin/true")]);
     figure("`run` of `true`, on a loaded card", format_args!("{run:.0} ms"));
     idle_waiters(&host);
