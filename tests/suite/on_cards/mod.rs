@@ -32,7 +32,7 @@ use kit::{VirtualHost, Xclbin};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::{eventually, on_cards, run};
+use crate::support::{assert_says, eventually, on_cards, run};
 
 /// Returns a shell script under `run`.
 fn job(host: &VirtualHost, options: &str, script: &str) -> Command {
@@ -47,6 +47,15 @@ fn start(command: &mut Command) -> (Child, String) {
     let mut line = String::new();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
     (child, line.trim().to_owned())
+}
+
+/// Starts a job, and returns once it has said that it waits, with that line.
+fn start_waiting(command: &mut Command) -> (Child, String) {
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut line = String::new();
+    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+    assert_says(&line, &["waiting: place"]);
+    (child, line)
 }
 
 fn pid(child: &Child) -> Pid {

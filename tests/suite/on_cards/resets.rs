@@ -1,7 +1,6 @@
 //! Jobs during a reset, in which a card loses its attributes and its node, and may come back with another.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::thread::sleep;
 use std::time::Duration;
@@ -9,7 +8,7 @@ use std::time::Duration;
 use kit::{VirtualHost, needs};
 use xclmatch::Request;
 
-use super::{await_waiters, equal_cards, job, start};
+use super::{await_waiters, equal_cards, job, start, start_waiting};
 use crate::support::{assert_says, eventually, on_cards, on_virtual_cards, run};
 
 const FIRST: &str = "sys/bus/pci/devices/0000:01:00.1";
@@ -67,9 +66,7 @@ fn a_job_that_starts_before_the_driver_has_read_the_shell_again_waits() {
     let (host, _) = equal_cards(1);
     move_attributes(&host, FIRST, "gone");
     fs::write(host.path(FIRST).join("ready"), "0x0").unwrap();
-    let mut waiter = job(&host, "--wait 60", "true").stderr(Stdio::piped()).spawn().unwrap();
-    let mut said = String::new();
-    BufReader::new(waiter.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
+    let (mut waiter, said) = start_waiting(&mut job(&host, "--wait 60", "true"));
     assert_says(&said, &["waiting", "0000:01:00.1 is not-ready"]);
     bring_up(&host);
     assert!(waiter.wait().unwrap().success());

@@ -1,26 +1,16 @@
 //! What only the real drivers can show. The guest has a fourth card, which runs its recovery image.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use kit::{Xclbin, Xrt};
 
-use super::super::start;
+use super::super::{start, start_waiting};
 use super::{
     CARDS, FIRST_U55C, ONLY_U200, SECOND_U55C, address, attribute, build, command, devices, file,
     held_by, make_sure_that_it_holds, real_rig, xclmatch,
 };
 use crate::support::{assert_says, column, eventually, run};
-
-/// Starts a job, and returns once it has said that it waits.
-fn await_queueing(job: &mut Command) -> Child {
-    let mut job = job.stderr(Stdio::piped()).spawn().unwrap();
-    let mut line = String::new();
-    BufReader::new(job.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
-    assert_says(&line, &["waiting: place"]);
-    job
-}
 
 #[test]
 #[ignore = "scripts/check-real-drivers runs it"]
@@ -38,11 +28,11 @@ fn a_recovery_image_and_an_unbound_management_driver_are_named() {
     eventually("the card is ready again", || devices()[ONLY_U200]["state"] == "ready");
 }
 
-/// The jobs' order is tested on the stand-in. In the guest, one look at the cards may take so long that
-/// a waiting job counts as stopped, and is passed.
+/// The test does not poll the cards meanwhile. That slows the guest so much that a waiting job may count
+/// as stopped, and be passed.
 #[test]
 #[ignore = "scripts/check-real-drivers runs it"]
-fn jobs_take_turns_and_each_sees_only_its_own_card() {
+fn jobs_take_turns_in_their_order_and_each_sees_only_its_own_card() {
     let card = address(SECOND_U55C);
     let job = |number: u64, script: &str| {
         let path = file(&build(SECOND_U55C, number));
@@ -54,13 +44,15 @@ fn jobs_take_turns_and_each_sees_only_its_own_card() {
     assert_eq!(seen, devices()[SECOND_U55C]["node"]);
     let mut waiters = Vec::new();
     for number in [1, 2] {
-        let script = "echo in >>turns; ./use-card {bdf} {xclbin} && echo out >>turns";
-        let mut waiter = job(number, script);
-        waiters.push(await_queueing(waiter.stdout(Stdio::null())));
+        let script = format!(
+            "echo in {number} >>turns; ./use-card {{bdf}} {{xclbin}} && echo out {number} >>turns"
+        );
+        let (waiter, _) = start_waiting(job(number, &script).stdout(Stdio::null()));
+        waiters.push(waiter);
     }
     assert!(holder.wait().unwrap().success());
     assert!(waiters.iter_mut().all(|waiter| waiter.wait().unwrap().success()));
-    assert_eq!(fs::read_to_string("turns").unwrap(), "in\nout\nin\nout\n");
+    assert_eq!(fs::read_to_string("turns").unwrap(), "in 1\nout 1\nin 2\nout 2\n");
 }
 
 #[test]
@@ -151,7 +143,7 @@ fn with_a_reset_jobs_wait_and_then_get_the_right_node() {
     let words = format!("run -d {} {} --", address(FIRST_U55C), file(&build(FIRST_U55C, 0)));
     let (mut holder, _) =
         start(command(&words).args(["./use-card", "{bdf}", "{xclbin}", "kernel"]));
-    let mut jobs = vec![await_queueing(&mut job(FIRST_U55C, address(FIRST_U55C)))];
+    let mut jobs = vec![start_waiting(&mut job(FIRST_U55C, address(FIRST_U55C))).0];
     std::thread::scope(|scope| {
         scope.spawn(|| real_rig().unwrap().reset(&[FIRST_U55C, SECOND_U55C]));
         eventually("the attributes vanish", || !attribute(SECOND_U55C, "ready").exists());
