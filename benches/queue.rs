@@ -127,7 +127,9 @@ fn main() {
 
     let mut load = xclmatch(&host, "load --kernel vadd bins");
     assert!(load.stdout(Stdio::null()).status().unwrap().success());
+    let downloads = host.loaded().len();
     print_handovers("A handover while no card downloads", run_jobs(&host, &["vadd"]));
+    assert_eq!(host.loaded().len(), downloads);
     let [run] = race(51, [&|| xclmatch(&host, "run --kernel vadd bins -- /bin/true")]);
     figure("`run` of `true`, on a loaded card", format_args!("{run:.0} ms"));
     idle_waiters(&host);
