@@ -36,6 +36,7 @@ fn work(vadd: &Launcher, elements: usize, launches: usize) {
 
 /// Runs a program on a new virtual host, and returns the time that it prints.
 fn milliseconds(program: &Path, arguments: &[&str]) -> f64 {
+    kit::Need::VirtualCards.demand();
     let host = VirtualHost::with(&[("0000:3b:00.1", U50)]);
     Xclbin::new(&U50, &["vadd"]).write(host.path("vadd.xclbin"));
     let copy = host.path("program");

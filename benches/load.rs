@@ -30,6 +30,7 @@ fn main() {
         let cards = xclmatch::Request::new("vadd").path("bins").load().unwrap();
         return assert!(cards.failures.is_empty());
     }
+    kit::Need::VirtualCards.demand();
     let this = std::env::current_exe().unwrap();
     table("Bare OpenCL");
     for (size, bitstream) in [("1 MB", 1_000_000), ("60 MB", 60_000_000)] {

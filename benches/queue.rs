@@ -111,6 +111,7 @@ fn idle_waiters(host: &VirtualHost) {
 }
 
 fn main() {
+    kit::Need::VirtualCards.demand();
     let host = VirtualHost::default();
     for address in (0x10..0x14).map(|bus| format!("0000:{bus:02x}:00.1")) {
         host.card(&address, &U50);

@@ -4,6 +4,7 @@
 // No exception leaves this file. A function that fails returns null or -1, and leaves the cause in
 // `last_failure`.
 
+#include <cerrno>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
@@ -17,22 +18,28 @@
 #include <xrt/xrt_device.h>
 #include <xrt/xrt_kernel.h>
 
-// Older releases have no hardware contexts, and load a binary onto the device itself.
-#if __has_include(<xrt/xrt_hw_context.h>)
+// The headers above have defined the version, and it alone decides what else is included.
+// `__has_include` would also find the headers of another release, such as Debian's in /usr/include.
+
+// Older releases load a binary onto the device itself.
+#if XRT_VERSION_CODE >= XRT_VERSION(2, 15)
 #include <xrt/xrt_hw_context.h>
 #define HAS_HW_CONTEXT 1
 #endif
 
-// The releases that can load a full ELF came after those that have moved their headers here.
-#if __has_include(<xrt/experimental/xrt_ext.h>) && __has_include(<xrt/experimental/xrt_elf.h>)
+#if XRT_VERSION_CODE >= XRT_VERSION(2, 19)
 #include <xrt/experimental/xrt_elf.h>
 #include <xrt/experimental/xrt_ext.h>
+#include <xrt/experimental/xrt_ip.h>
 #include <xrt/experimental/xrt_module.h>
 #define HAS_ELF 1
-#endif
-
-#if __has_include(<xrt/experimental/xrt_ip.h>)
-#include <xrt/experimental/xrt_ip.h>
+#define HAS_FULL_ELF 1
+#elif XRT_VERSION_CODE >= XRT_VERSION(2, 17)
+#include <experimental/xrt_elf.h>
+#include <experimental/xrt_ext.h>
+#include <experimental/xrt_ip.h>
+#include <experimental/xrt_module.h>
+#define HAS_ELF 1
 #else
 #include <experimental/xrt_ip.h>
 #endif
@@ -121,15 +128,10 @@ xrt::elf elf_of(const char *bytes, size_t size) {
   std::istringstream stream(std::string(bytes, size));
   return xrt::elf(stream);
 }
-#else
-[[noreturn]] void refuse_elf() {
-  throw std::runtime_error(
-      "this release of XRT takes no ELF for an NPU; build against a later one");
-}
 #endif
 
 xrt::kernel *open_kernel(loaded_device *card, const unsigned char *, const char *name) {
-#ifdef HAS_ELF
+#ifdef HAS_FULL_ELF
   if (card->holds_full_elf)
     return pointer_from([&] { return new xrt::kernel(xrt::ext::kernel(card->context, name)); });
 #endif
@@ -142,17 +144,18 @@ xrt::kernel *open_kernel_with_elf(loaded_device *card, const char *name, const c
 #ifdef HAS_ELF
     return new xrt::kernel(xrt::ext::kernel(card->context, xrt::module(elf_of(bytes, size)), name));
 #else
-    refuse_elf();
+    throw std::runtime_error(
+        "XRT is too old for instructions in an ELF; build against 2.17 or later");
 #endif
   });
 }
 
 void load_full_elf(loaded_device *card, const char *bytes, size_t size) {
-#ifdef HAS_ELF
+#ifdef HAS_FULL_ELF
   card->context = xrt::hw_context(card->device, elf_of(bytes, size));
   card->holds_full_elf = true;
 #else
-  refuse_elf();
+  throw std::system_error(ENOSYS, std::generic_category(), "build against XRT 2.19 or later");
 #endif
 }
 

@@ -17,16 +17,18 @@
 #include <xrt/xrt_device.h>
 #include <xrt/xrt_kernel.h>
 
-// Older releases have no hardware contexts, and load a binary onto the device itself.
-#if __has_include(<xrt/xrt_hw_context.h>)
+// The headers above have defined the version, and it alone decides what else is included.
+// `__has_include` would also find the headers of another release, such as Debian's in /usr/include.
+
+// Older releases load a binary onto the device itself.
+#if XRT_VERSION_CODE >= XRT_VERSION(2, 15)
 #include <xrt/xrt_hw_context.h>
 #define XCLMATCH_HAS_HW_CONTEXT 1
 #else
 #define XCLMATCH_HAS_HW_CONTEXT 0
 #endif
 
-// The releases that can load a full ELF came after those that have moved their headers here.
-#if __has_include(<xrt/experimental/xrt_ext.h>) && __has_include(<xrt/experimental/xrt_elf.h>)
+#if XRT_VERSION_CODE >= XRT_VERSION(2, 19)
 #include <xrt/experimental/xrt_elf.h>
 #include <xrt/experimental/xrt_ext.h>
 #define XCLMATCH_HAS_FULL_ELF 1
@@ -58,7 +60,7 @@ inline void load_full_elf(xrt_handles &made, const xclmatch_download &download, 
 }
 #else
 inline void load_full_elf(xrt_handles &, const xclmatch_download &, int &) {
-  throw std::runtime_error("this release of XRT takes no full ELF; build against a later one");
+  throw std::system_error(ENOSYS, std::generic_category(), "build against XRT 2.19 or later");
 }
 #endif
 

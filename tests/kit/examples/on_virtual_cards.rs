@@ -14,10 +14,7 @@ use kit::shells::U55C;
 use kit::{Kernel, Xclbin};
 
 fn main() -> ExitCode {
-    if let Some(why) = kit::Need::VirtualCards.missing() {
-        eprintln!("error: there can be no virtual cards here: {why}");
-        return ExitCode::from(2);
-    }
+    kit::Need::VirtualCards.demand();
     let mut words = std::env::args().skip(1).peekable();
     let host = kit::fixtures::mixed_host();
     let unstarted = [("filter", "ap_ctrl_none"), ("counter", "user_managed")]

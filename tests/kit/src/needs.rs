@@ -1,5 +1,6 @@
 //! What a test needs of the machine. Where that is missing, the test says so and passes.
 
+use std::cell::Cell;
 use std::env;
 use std::io::Write;
 use std::path::Path;
@@ -15,6 +16,11 @@ macro_rules! needs {
             return;
         }
     };
+}
+
+thread_local! {
+    /// Whether the test on this thread has found that the machine can have virtual cards.
+    static HAS_CHECKED_CARDS: Cell<bool> = const { Cell::new(false) };
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -41,16 +47,19 @@ impl Need {
                 let is_allowed = unshared.is_ok_and(|output| output.status.success());
                 (!is_allowed).then(|| "this user may not make a namespace".into())
             }
-            Self::VirtualCards if crate::VirtualHost::around().is_some() => None,
             Self::VirtualCards => {
-                let files = ["usr/include/xrt", "etc/OpenCL/vendors/pocl.icd"];
-                for xrt in [Xrt::Old, Xrt::New] {
-                    if !files.iter().all(|file| xrt.system().join(file).exists()) {
-                        return Some("it needs XRT and PoCL, which scripts/setup installs".into());
-                    }
-                }
-                Self::Namespaces.missing()
+                let missing = missing_for_cards();
+                HAS_CHECKED_CARDS.set(missing.is_none());
+                missing
             }
+        }
+    }
+
+    /// For a program that is no test, and cannot go on without what it needs.
+    pub fn demand(self) {
+        if let Some(why) = self.missing() {
+            eprintln!("error: this cannot run here: {why}");
+            std::process::exit(2);
         }
     }
 
@@ -61,6 +70,25 @@ impl Need {
         skip(&why);
         false
     }
+}
+
+fn missing_for_cards() -> Option<String> {
+    if crate::VirtualHost::around().is_some() {
+        return None;
+    }
+    let files = ["usr/include/xrt", "etc/OpenCL/vendors/pocl.icd"];
+    for xrt in [Xrt::Old, Xrt::New] {
+        if !files.iter().all(|file| xrt.system().join(file).exists()) {
+            return Some("it needs XRT and PoCL, which scripts/setup installs".into());
+        }
+    }
+    Need::Namespaces.missing()
+}
+
+/// Fails a test that has left out the check, also on a machine that has all that it needs.
+#[track_caller]
+pub(crate) fn assert_cards_were_checked() {
+    assert!(HAS_CHECKED_CARDS.get(), "start this test with `needs!(VirtualCards)`");
 }
 
 /// Says past the harness's capture that a test cannot run. With `XCLMATCH_TEST_ALL` it fails.

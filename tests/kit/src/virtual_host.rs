@@ -73,6 +73,7 @@ impl Default for VirtualHost {
 impl VirtualHost {
     /// Returns a host with no device yet. PoCL is installed beside XRT.
     pub fn on(xrt: Xrt) -> Self {
+        crate::needs::assert_cards_were_checked();
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path();
         for name in ["root", "xrt", "dev/dri", "dev/accel", "sys/bus/pci", "sys/devices/system"] {
@@ -228,10 +229,10 @@ impl VirtualHost {
 /// Runs `body` in a process that sees the virtual cards, since XRT reads its environment once.
 /// The calling test is run again there, so it must call nothing else.
 pub fn on_virtual_cards(set_up: impl FnOnce() -> VirtualHost, body: impl FnOnce(&VirtualHost)) {
+    crate::needs!(VirtualCards);
     if let Some(host) = VirtualHost::around() {
         return body(&host);
     }
-    crate::needs!(VirtualCards);
     let host = set_up();
     let thread = std::thread::current();
     let mut again = host.command(std::env::current_exe().unwrap());

@@ -156,6 +156,7 @@ fn running_out_of_descriptors_is_named_at_every_step() {
 
 #[test]
 fn running_out_of_processes_is_named() {
+    needs!(VirtualCards);
     if !nix::unistd::geteuid().is_root() {
         return crate::support::skip("only root can run as a user that has no other process");
     }

@@ -47,6 +47,7 @@ fn run_hands_on_a_path_that_reads_as_the_member_and_cannot_be_written() {
 
 #[test]
 fn a_command_that_changes_its_user_reads_a_member_through_a_descriptor() {
+    needs!(VirtualCards);
     if !nix::unistd::geteuid().is_root() {
         return crate::support::skip("only root can change its user");
     }

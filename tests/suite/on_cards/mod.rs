@@ -6,6 +6,7 @@ mod doctor;
 mod drivers;
 mod emptying;
 mod errors;
+mod headers;
 mod helper;
 mod jobs;
 mod leases;
@@ -97,4 +98,10 @@ fn lease(host: &VirtualHost, place: usize) -> serde_json::Value {
 
 fn await_waiters(host: &VirtualHost, count: usize) {
     eventually("the jobs are in the queue", || lease(host, 0)["waiting"] == count);
+}
+
+#[test]
+#[should_panic(expected = "start this test with `needs!(VirtualCards)`")]
+fn a_test_cannot_build_a_virtual_host_without_checking_for_what_that_needs() {
+    VirtualHost::default();
 }

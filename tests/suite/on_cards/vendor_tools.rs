@@ -45,6 +45,7 @@ fn sorted(mut items: Vec<String>) -> Vec<String> {
 
 #[test]
 fn info_agrees_with_xclbinutil_on_the_corpus() {
+    needs!(VirtualCards);
     let Some(corpus) = corpus() else { return };
     let host = VirtualHost::on(Xrt::New);
     run(std::process::Command::new("cp").arg("-r").arg(corpus).arg(host.path("corpus"))).exits(0);
