@@ -94,6 +94,14 @@ impl Cause {
     /// Returns what lies behind a fault that no rule explains. `was_open` is whether this process
     /// had the device open beforehand.
     pub(crate) fn of_fault(fault: Fault, device: &Device, was_open: bool) -> Self {
+        if let Fault::Refused(Refusal { step: Step::Download, errno, message }) = &fault
+            && device.family == Family::Npu
+            && *errno == Errno::ENOSYS as i32
+        {
+            // A C++ exception has the errno's own text after the advice.
+            let fix = message.split(": ").next().unwrap_or_default();
+            return Self::Setup(Error::setup("XRT is too old to load this binary").with_fix(fix));
+        }
         let cause = Self::Xrt(device.family, fault);
         if cause.refused_download() == Some((Family::Npu, Errno::EINVAL as i32))
             && npu_contexts::were_used_up(device)

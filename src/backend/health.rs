@@ -13,6 +13,9 @@ use crate::device::{Device, Emulation, State};
 use crate::error::Error;
 use crate::text;
 
+const ONE_RELEASE: &str = "run the `setup.sh` of the release that goes with the drivers, and check that \
+                           XILINX_XRT, LD_LIBRARY_PATH and the .icd file all name that one";
+
 /// The name of one check, with what it has found or the fault.
 type Check = (&'static str, Result<String, Error>);
 
@@ -36,7 +39,7 @@ fn fault(message: impl std::fmt::Display, fix: &str) -> Result<String, Error> {
 /// For a host whose only devices are NPUs, which are not reached through OpenCL.
 fn for_npus(config: &Config) -> Result<String, Error> {
     let xrt = Installation::find();
-    match (xrt.release, xrt.npu_plugin()) {
+    match (Release::of_library(&xrt.core), xrt.npu_plugin()) {
         (release, Some(_)) => Ok(format!("{} is installed, with its NPU plugin", named(release))),
         // The XRT of this process says nothing of the host that a sysroot shows.
         _ if config.sysroot.is_some() => Ok("not examined for the NPUs of a sysroot".into()),
@@ -54,7 +57,11 @@ fn for_cards(cards: &[Device]) -> Vec<Check> {
         // XRT aborts on that, and the check of emulation has said so.
         return findings;
     }
-    let release = Installation::find().release;
+    let xrt = Installation::find();
+    if let Some(mixture) = xrt.mixture() {
+        findings.push(("xrt", fault(mixture, ONE_RELEASE)));
+        return findings;
+    }
     let variable = match installation::variable() {
         Some(home) => format!("XILINX_XRT is {}", text::path(&home)),
         None => "XILINX_XRT is not set, and this release does not need it".into(),
@@ -65,7 +72,9 @@ fn for_cards(cards: &[Device]) -> Vec<Check> {
             let check =
                 if matches!(fault, StartFault::Variable { .. }) { "xilinx-xrt" } else { "xrt" };
             let mut problem = fault.problem();
-            problem.message.extend(release.map(|release| format!(" (XRT {release} was found)")));
+            problem
+                .message
+                .extend(xrt.release.map(|release| format!(" (XRT {release} was found)")));
             findings.push((check, Err(problem)));
         }
     }

@@ -55,6 +55,17 @@ impl Installation {
         }
     }
 
+    /// Returns the release and the place of both libraries, if they are of two releases.
+    pub(crate) fn mixture(&self) -> Option<String> {
+        let of_opencl = Release::of_library(&self.opencl)?;
+        let of_core = Release::of_library(&self.core).filter(|&release| release != of_opencl)?;
+        Some(format!(
+            "the OpenCL library is that of XRT {of_opencl}, {}, and the core is that of XRT {of_core}, {}",
+            text::path(&self.opencl),
+            text::path(&self.core)
+        ))
+    }
+
     /// Returns the library that lets XRT see NPUs, if it is there.
     pub(crate) fn npu_plugin(&self) -> Option<PathBuf> {
         Some(self.core.with_file_name(NPU_PLUGIN)).filter(|plugin| plugin.is_file())

@@ -96,7 +96,12 @@ fn it_fits_only_an_npu_that_can_run_it() {
         desk.write("aie.elf", content);
         desk.run("scan aie.elf --why --shell strix")
             .prints(&[&format!(" {verdict} on strix ({rule})")]);
-        let refusal = ["incompatible on phoenix (npu-full-elf)", "err=-22", "--generate-full-elf"];
+        let refusal = [
+            "incompatible on phoenix (npu-full-elf)",
+            "err=-22",
+            "--get-full-elf",
+            "--generate-full-elf",
+        ];
         desk.run("check aie.elf --shell phoenix").exits(1).prints(&refusal);
         desk.run("check aie.elf --shell xilinx_u55c_gen3x16_xdma_base_3").exits(1);
     }

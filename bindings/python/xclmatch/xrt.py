@@ -127,9 +127,11 @@ def _load_device(
         step = "download"
         create_kernel: Callable[[str], Any]
         if _is_elf(path):
-            if not hasattr(pyxrt, "ext"):
-                raise RuntimeError("this release of pyxrt takes no full ELF; install a later one")
-            context = pyxrt.hw_context(device, pyxrt.elf(path))
+            try:
+                context = pyxrt.hw_context(device, pyxrt.elf(path))
+            except (AttributeError, TypeError):
+                # Before 2.19 there is no `elf`, and up to 2.21 a context does not take one.
+                return None, (step, errno.ENOSYS, "a full ELF needs the pyxrt of XRT 2.23 or later")
             create_kernel = partial(pyxrt.ext.kernel, context)
         elif hasattr(pyxrt, "hw_context"):
             binary = pyxrt.xclbin(path)

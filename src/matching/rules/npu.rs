@@ -17,7 +17,7 @@ pub(super) fn full_elf(pair: &Pair, findings: &mut Findings) {
                  preemption; XRT says only err=-22"
                     .into(),
                 "compile it for npu1 as an xclbin with its instructions; in mlir-aie, leave out \
-                 --generate-full-elf"
+                 --get-full-elf (--generate-full-elf before 1.4)"
                     .into(),
             )
         });

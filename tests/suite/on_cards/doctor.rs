@@ -53,6 +53,21 @@ fn each_fault_comes_alone_with_its_fix() {
 }
 
 #[test]
+fn libraries_of_two_releases_are_both_named() {
+    needs!(VirtualCards);
+    let host = mixed_host();
+    kit::write(host.path("amd/lib/libxrt_core.so.2.16.204"), "");
+    let core = host.path("amd/lib/libxrt_core.so.2");
+    std::os::unix::fs::symlink("libxrt_core.so.2.16.204", &core).unwrap();
+    let opencl = format!("XRT {}, /usr/lib/x86_64-linux-gnu/libxilinxopencl", host.xrt.release());
+    assert_fault(
+        on_cards(&host, "doctor --json").env("XILINX_XRT", host.path("amd")),
+        "xrt",
+        &[&opencl, &format!("XRT 2.16, {}", core.display()), "setup.sh"],
+    );
+}
+
+#[test]
 fn a_missing_driver_is_told_from_a_missing_card() {
     let desk = Desk::new();
     desk.run("doctor").exits(1).prints(&["no Xilinx/AMD device was found", "lspci"]);
