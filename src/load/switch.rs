@@ -3,14 +3,12 @@
 //! Some releases of its client exit with 0 after a failure, so only the device tree says whether a
 //! step has worked.
 
-use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use uuid::Uuid;
 
 use crate::backend::cause::Cause;
@@ -174,7 +172,7 @@ impl Manager<'_> {
 
 fn run_client(arguments: &[&str], limit: Duration) -> io::Result<(bool, String)> {
     const MOST_OUTPUT: u64 = 4096;
-    let mut log = File::from(memfd_create("xclmatch-log", MFdFlags::MFD_CLOEXEC)?);
+    let mut log = os::memory_file(c"xclmatch-log")?;
     let mut command = Command::new(CLIENT);
     command.args(arguments).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     signals::shield(&mut command);

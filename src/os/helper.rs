@@ -12,7 +12,6 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -63,7 +62,7 @@ impl fmt::Display for HelperFailure {
 impl Helper {
     pub(crate) fn spawn(mut command: Command) -> io::Result<Self> {
         let (channel, far_end) = UnixStream::pair()?;
-        let log = File::from(memfd_create("xclmatch-log", MFdFlags::MFD_CLOEXEC)?);
+        let log = super::memory_file(c"xclmatch-log")?;
         command.stdin(OwnedFd::from(far_end)).stdout(log.try_clone()?).stderr(log.try_clone()?);
         let child = command.spawn()?;
         Ok(Self {

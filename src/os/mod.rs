@@ -5,9 +5,10 @@ pub(crate) mod sealed;
 pub(crate) mod shortage;
 pub(crate) mod signals;
 
+use std::ffi::CStr;
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -53,6 +54,18 @@ pub(crate) fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec
         }
     }
     Ok(bytes)
+}
+
+/// Creates an empty file that lives in memory, and can be sealed. The C library has a function for this
+/// only from glibc 2.27, and the packages run on older ones.
+pub(crate) fn memory_file(name: &CStr) -> io::Result<File> {
+    let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
+    // SAFETY: the name is a string, and a descriptor that the call returns has no other owner.
+    unsafe {
+        let descriptor =
+            Errno::result(libc::syscall(libc::SYS_memfd_create, name.as_ptr(), flags))?;
+        Ok(File::from_raw_fd(descriptor as RawFd))
+    }
 }
 
 /// A panic in another thread is that thread's to report.

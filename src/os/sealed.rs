@@ -7,7 +7,6 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use memmap2::Mmap;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit};
 
 const SEALS: SealFlag =
@@ -21,8 +20,7 @@ pub(crate) struct Sealed {
 
 /// Copies all that `source` gives into a file that lives in memory.
 pub(crate) fn file_in_memory(mut source: impl Read) -> io::Result<File> {
-    let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
-    let mut file = File::from(memfd_create("xclmatch-image", flags)?);
+    let mut file = super::memory_file(c"xclmatch-image")?;
     // `ulimit -f` applies to a memfd too, and a write past it would end the host with SIGXFSZ.
     let (limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
     io::copy(&mut (&mut source).take(limit), &mut file)?;

@@ -4,7 +4,7 @@
 //!   show. A line of `...` stands for any lines. `UPDATE=1` writes the output of the others again.
 //! - The README's blocks run in the checkout instead, on a host without cards, as a new user's do.
 //! - `rust`, `c`, `cpp`, `cmake` and `python` blocks are excerpts of files in `examples/`.
-//! - `toml` blocks are configs, and the `run:` lines of `yaml` blocks are commands.
+//! - `toml` blocks are configs, and the checks in `yaml` blocks are commands.
 //! - `sh` blocks run here, but for those of the pages in `RUN_ELSEWHERE`.
 
 use std::fs;
@@ -14,8 +14,8 @@ use std::process::Command;
 use crate::support::{Desk, XCLMATCH, run};
 use kit::needs;
 
-/// The pages whose `sh` blocks need an installation or a cluster. `scripts/check-packages` runs
-/// those of the first two, `scripts/check-bindings` the third's, and the Slurm test the last's.
+/// The pages whose `sh` blocks need an installation or a cluster. The scripts that check the packages
+/// run those of the first two, `scripts/check-bindings` the third's, and the Slurm test the last's.
 const RUN_ELSEWHERE: [&str; 4] =
     ["README.md", "docs/install.md", "docs/host-programs.md", "docs/clusters.md"];
 
@@ -77,10 +77,11 @@ fn shell_in_checkout(script: &str) -> (Option<i32>, String) {
 }
 
 #[test]
-fn the_first_command_of_the_readme_prints_the_result_below_it() {
+fn the_first_scan_of_the_readme_prints_the_result_below_it() {
     let blocks = blocks("README.md");
-    let command = blocks[0].text.lines().next().unwrap();
-    assert_eq!(shell_in_checkout(command), (Some(0), blocks[1].text.clone()));
+    let command = blocks[0].text.lines().last().unwrap().replacen("xclmatch", XCLMATCH, 1);
+    let printed = shell_in_checkout(&format!("cd fixtures; {command}"));
+    assert_eq!(printed, (Some(0), blocks[1].text.clone()));
 }
 
 /// Returns true if a command printed what the page shows, where `...` stands for any lines.
@@ -162,7 +163,7 @@ fn every_other_block_is_run_too() {
                     assert_eq!(code, Some(0));
                     let steps: Vec<&str> = text
                         .lines()
-                        .filter_map(|line| line.trim().strip_prefix("- run: "))
+                        .filter_map(|line| line.find("xclmatch check").map(|at| &line[at..]))
                         .collect();
                     assert!(!steps.is_empty());
                     for step in steps {

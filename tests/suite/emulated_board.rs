@@ -91,6 +91,7 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
             ("native", "native-example"),
             ("opencl", "opencl-example"),
             ("python", "python3 /usr/share/multi_card.py"),
+            ("wheel", "python3 -m xclmatch load bins"),
         ],
     );
     let mut step = |name: &str, code: i32| results.remove(name).unwrap().exits(code);
@@ -115,5 +116,6 @@ fn a_kv260_goes_from_app_to_app_and_runs_the_examples() {
     step("native", 0).prints(&["ran bins/vadd.xclbin"]);
     step("opencl", 0).prints(&["ran bins/vadd.xclbin"]);
     step("python", 0).prints(&["ran bins/vadd.xclbin"]);
+    step("wheel", 0).prints(&["already_loaded"]);
     assert_eq!(step("logic", 0).out, "start\n".repeat(6));
 }

@@ -157,3 +157,23 @@ def test_archives_exclusions_and_like(tmp_path):
     assert len(xclmatch.scan(tmp_path, archives=True, exclude="old").binaries) == 5
     choice = xclmatch.find(paths=tmp_path / "dist.tar.gz", like="bins/test.xclbin")
     assert choice.path.name == "final.xclbin"
+
+
+def test_the_module_becomes_the_native_command():
+    script = "readlink /proc/$PPID/exe; grep SigIgn /proc/self/status"
+    words = [
+        sys.executable,
+        "-m",
+        "xclmatch",
+        "run",
+        "-k",
+        "vadd",
+        "bins",
+        "--",
+        "sh",
+        "-c",
+        script,
+    ]
+    command, _, ignored = subprocess.check_output(words, text=True).split()
+    assert Path(command).name == "xclmatch"
+    assert int(ignored, 16) & (1 << signal.SIGPIPE - 1 | 1 << signal.SIGXFSZ - 1) == 0

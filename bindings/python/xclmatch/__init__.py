@@ -6,6 +6,8 @@ will do too.
 
 from __future__ import annotations
 
+from typing import List
+
 from . import _native
 from ._arguments import Names, Paths, StrPath, query, setting, several
 from ._errors import BusyError, DeviceError, Error, InputError, NoFitError, SetupError, UsageError
@@ -61,7 +63,7 @@ class Cards(CardList[Card]):
     """The programmed cards. Leaving a `with` block closes them all."""
 
 
-class Devices(list[Device]):
+class Devices(List[Device]):
     """The devices, usable or not."""
 
     warnings: list[Problem]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from types import SimpleNamespace
+from typing import Iterable, Union
 
-StrPath = str | os.PathLike[str]
-Paths = StrPath | Iterable[StrPath]
-Names = str | Iterable[str]
+StrPath = Union[str, "os.PathLike[str]"]
+Paths = Union[StrPath, Iterable[StrPath]]
+Names = Union[str, Iterable[str]]
 
 
 def several(value: Paths) -> list[StrPath]:

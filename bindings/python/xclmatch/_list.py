@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, List, Protocol, TypeVar
 
 from ._native import Problem
 
@@ -17,7 +17,7 @@ class _Closable(Protocol):
 _Card = TypeVar("_Card", bound=_Closable)
 
 
-class CardList(list[_Card]):
+class CardList(List[_Card]):
     failures: dict[str, str]
     """By address, the cards that failed while others served every kernel."""
     warnings: list[Problem]

@@ -1,10 +1,10 @@
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Literal, TypeAlias, final
+from typing import Any, Literal, final
 
 from _typeshed import StrPath
-from typing_extensions import Self, disjoint_base
+from typing_extensions import Self, TypeAlias, disjoint_base
 
 __all__ = [
     "Argument",
