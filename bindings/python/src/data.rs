@@ -19,7 +19,7 @@ mod library {
 macro_rules! class {
     ($name:ident, $own:ident => $first:ident: $first_type:ty = $first_value:expr
         $(, $attribute:ident: $type:ty = $value:expr)* $(,)?) => {
-        #[pyclass(frozen, eq, module = "xclmatch")]
+        #[pyclass(frozen, eq, skip_from_py_object, module = "xclmatch")]
         #[derive(Clone, PartialEq)]
         pub struct $name(pub library::$name);
 

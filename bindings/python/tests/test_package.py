@@ -53,7 +53,7 @@ def test_a_broken_xrt_raises_and_python_lives_on(tmp_path):
     script = (
         "import xclmatch\ntry: xclmatch.load('vadd', 'bins')\nexcept xclmatch.SetupError: exit(7)"
     )
-    broken = os.environ | {"XILINX_XRT": str(tmp_path)}
+    broken = {**os.environ, "XILINX_XRT": str(tmp_path)}
     assert subprocess.call([sys.executable, "-c", script], env=broken) == 7
 
 
