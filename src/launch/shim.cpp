@@ -14,6 +14,7 @@
 #include <string>
 #include <system_error>
 
+#include <elf.h>
 #include <xrt/xrt_bo.h>
 #include <xrt/xrt_device.h>
 #include <xrt/xrt_kernel.h>
@@ -125,6 +126,11 @@ template <typename Object> int destroy(Object *object) noexcept {
 
 #ifdef HAS_ELF
 xrt::elf elf_of(const char *bytes, size_t size) {
+#if XRT_VERSION_CODE < XRT_VERSION(2, 19)
+  // These releases read every relocation as version 1 has it, and might patch the wrong address.
+  if (bytes[EI_ABIVERSION] > 1)
+    throw std::runtime_error("XRT is too old for this version of ELF; build against 2.19 or later");
+#endif
   std::istringstream stream(std::string(bytes, size));
   return xrt::elf(stream);
 }
