@@ -1,6 +1,5 @@
 //! `cargo bench --bench queue`: `run` among other jobs, on virtual cards with 500 ms downloads.
 
-#[allow(dead_code)]
 mod support;
 
 use std::collections::HashMap;
@@ -11,7 +10,9 @@ use std::time::Duration;
 
 use kit::shells::U50;
 use kit::{VirtualHost, Xclbin};
-use support::{figure, figures, median, race};
+use nix::time::ClockId;
+use nix::unistd::Pid;
+use support::{figure, figures, median, race, row, table};
 
 const JOBS: usize = 40;
 /// Each job notes its card, its binary, and when it starts and ends.
@@ -60,34 +61,22 @@ fn print_handovers(measure: &str, gaps: Vec<f64>) {
     figure(measure, format_args!("{:.0} ms, and at most {longest:.0} ms", median(gaps)));
 }
 
-/// Returns the milliseconds that the ended children of a process have run.
-fn time_of_children(process: &Child) -> f64 {
-    const MILLISECONDS_PER_TICK: f64 = 10.0;
-    let stat = fs::read_to_string(format!("/proc/{}/stat", process.id())).unwrap();
-    let user_and_system = stat.split(' ').skip(15).take(2);
-    user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() * MILLISECONDS_PER_TICK
-}
-
-/// Returns how often these processes have woken from a sleep, and the milliseconds that they and their
-/// children have run.
+/// Returns how often these processes have woken from a sleep, and the milliseconds that they have run.
 fn activity(processes: &[Child]) -> (f64, f64) {
     let mut wake_ups = 0.0;
-    let mut nanoseconds = 0.0;
+    let mut time = Duration::ZERO;
     for process in processes {
-        for task in fs::read_dir(format!("/proc/{}/task", process.id())).unwrap() {
-            let task = task.unwrap().path();
-            let status = fs::read_to_string(task.join("status")).unwrap();
-            let sleeps =
-                status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
-            wake_ups += sleeps.unwrap().trim().parse::<f64>().unwrap();
-            let times = fs::read_to_string(task.join("schedstat")).unwrap();
-            nanoseconds += times.split(' ').next().unwrap().parse::<f64>().unwrap();
-        }
+        let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+        let sleeps = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+        wake_ups += sleeps.unwrap().trim().parse::<f64>().unwrap();
+        // This clock also counts the threads that have ended.
+        let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(process.id().cast_signed())).unwrap();
+        time += Duration::from(clock.now().unwrap());
     }
-    (wake_ups, nanoseconds / 1e6 + processes.iter().map(time_of_children).sum::<f64>())
+    (wake_ups, time.as_secs_f64() * 1e3)
 }
 
-/// Measures twenty jobs that wait behind four, which hold their cards until their input ends.
+/// Measures a hundred jobs that wait behind four, which hold their cards until their input ends.
 fn idle_waiters(host: &VirtualHost) {
     const SECONDS: f64 = 20.0;
     let start = |command: &str| {
@@ -96,8 +85,8 @@ fn idle_waiters(host: &VirtualHost) {
     };
     let holders: Vec<Child> = (0..4).map(|_| start("cat")).collect();
     thread::sleep(Duration::from_secs(2));
-    let waiters: Vec<Child> = (0..20).map(|_| start("true")).collect();
-    thread::sleep(Duration::from_secs(2));
+    let waiters: Vec<Child> = (0..100).map(|_| start("true")).collect();
+    thread::sleep(Duration::from_secs(5));
     let before = activity(&waiters);
     thread::sleep(Duration::from_secs_f64(SECONDS));
     let after = activity(&waiters);
@@ -106,8 +95,25 @@ fn idle_waiters(host: &VirtualHost) {
     }
     let wake_ups = (after.0 - before.0) / SECONDS;
     let share_of_a_core = (after.1 - before.1) / (SECONDS * 1e3) * 100.0;
-    figure("Wake-ups of 20 idle waiters together", format_args!("{wake_ups:.0} a second"));
-    figure("Processor time of those waiters", format_args!("{share_of_a_core:.0}% of one core"));
+    figure("Wake-ups of 100 idle waiters together", format_args!("{wake_ups:.0} a second"));
+    figure("Processor time of those waiters", format_args!("{share_of_a_core:.1}% of one core"));
+}
+
+/// Returns the milliseconds that each job costs, when so many jobs of 50 ms start at once. One shell
+/// starts them all, as a sweep's script does, and fails if any of them does.
+fn cost_in_sweep(host: &VirtualHost, jobs: usize) -> f64 {
+    let script = format!(
+        r#"start=$EPOCHREALTIME
+        for _ in {{1..{jobs}}}; do "$0" run --wait 2m --kernel vadd bins -- sleep 0.05 & pids+=($!); done
+        for pid in "${{pids[@]}}"; do wait $pid; done
+        echo $start $EPOCHREALTIME"#
+    );
+    let mut shell = host.command("bash");
+    let output = shell.args(["-ec", &script, env!("CARGO_BIN_EXE_xclmatch")]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let times: Vec<f64> =
+        String::from_utf8_lossy(&output.stdout).split_whitespace().flat_map(str::parse).collect();
+    (times[1] - times[0]) * 1e3 / jobs as f64
 }
 
 fn main() {
@@ -134,4 +140,9 @@ fn main() {
     let [run] = race(51, [&|| xclmatch(&host, "run --kernel vadd bins -- /bin/true")]);
     figure("`run` of `true`, on a loaded card", format_args!("{run:.0} ms"));
     idle_waiters(&host);
+
+    let few = median((0..11).map(|_| cost_in_sweep(&host, 8)).collect());
+    table("Among 8 jobs");
+    row("A job among 300", "ms", cost_in_sweep(&host, 300), few);
+    row("A job among 1,000", "ms", cost_in_sweep(&host, 1000), few);
 }

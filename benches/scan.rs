@@ -24,7 +24,7 @@ fn command(program: impl AsRef<OsStr>, words: &str, folder: &Path) -> Command {
     command
 }
 
-/// Writes binaries with two kernels of 16 arguments each, 100 to a folder.
+/// Writes binaries with two kernels of 16 arguments each, 100 to a folder. No two share their XML.
 fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf> {
     let args: Vec<String> =
         (0..16).map(|n| format!("{} argument_{n}", ["int*", "unsigned int"][n % 2])).collect();
@@ -37,20 +37,12 @@ fn write_binaries(folder: &Path, count: usize, bitstream: usize) -> Vec<PathBuf>
     let write = |index: usize| {
         let image = &mut images[index % 3];
         image[header::UUID..][..8].copy_from_slice(&(index as u64).to_le_bytes());
+        let attribute = br#"<arg name=""#;
+        let name = memchr::memmem::find(image, attribute).unwrap() + attribute.len();
+        image[name..][..8].copy_from_slice(format!("a{index:07}").as_bytes());
         kit::write(folder.join(format!("build{}/kernel{index}.xclbin", index / 100)), image)
     };
     (0..count).map(write).collect()
-}
-
-/// Like `write_binaries`, but no two binaries share their kernels' XML.
-fn write_unrelated_binaries(folder: &Path, count: usize) {
-    for (index, path) in write_binaries(folder, count, 256).iter().enumerate() {
-        let mut image = fs::read(path).unwrap();
-        let attribute = br#"<arg name=""#;
-        let start = memchr::memmem::find(&image, attribute).unwrap() + attribute.len();
-        image[start..][..8].copy_from_slice(format!("a{index:07}").as_bytes());
-        fs::write(path, image).unwrap();
-    }
 }
 
 /// Writes 1,000 NPU binaries. As in real ones, some kilobytes of other commands come before the first program.
@@ -108,6 +100,10 @@ fn main() {
             floor::walk(folder.as_ref(), &mut |file| _ = floor::metadata(file, &mut buffer))
         }
         [mode, folder] if mode == "magic" => floor::walk(folder.as_ref(), &mut floor::magic),
+        [mode, folder] if mode == "data" => {
+            write_binaries(&Path::new(folder).join("many"), 10_000, 256);
+            write_binaries(&Path::new(folder).join("large"), 40, 60_000_000);
+        }
         [mode, ..] if mode == "growth" => growth(),
         _ => {
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
@@ -159,7 +155,6 @@ impl<'a> Bench<'a> {
         kit::fixtures::write(data);
         let large_binaries = write_binaries(&data.join("large"), 40, 60_000_000);
         write_binaries(&data.join("many"), 10_000, 256);
-        write_unrelated_binaries(&data.join("unrelated"), 10_000);
         write_binaries(&data.join("more"), 100_000, 256);
         write_binaries(&data.join("few"), 300, 256);
         write_binaries(&data.join("cluttered"), 200, 256);
@@ -211,7 +206,6 @@ impl<'a> Bench<'a> {
         let by_signature = format!("find --kernel {signature} many");
         for (work, words, floor) in [
             ("`scan` of 10,000 binaries", "scan many", "floor many"),
-            ("`scan` of 10,000 that share no XML", "scan unrelated", "floor unrelated"),
             ("`find --kernel` among 10,000", "find --kernel vadd many", "floor many"),
             ("`find` by a signature among 10,000", &by_signature, "floor many"),
             ("`find --json` among 10,000", "find --json --kernel vadd many", "floor many"),

@@ -8,7 +8,7 @@ use crate::backend::order;
 use crate::binary::Binary;
 use crate::config::Config;
 use crate::device::{self, Device, Inventory, apps, zocl};
-use crate::lease::holders;
+use crate::lease::{self, holders};
 use crate::matching::{self, Match};
 use crate::os;
 use crate::scan::Search;
@@ -27,6 +27,14 @@ impl Inventory {
         let mut inventory = Self::present(config, None);
         holders::mark(&mut inventory.devices, config.root());
         inventory
+    }
+
+    /// Returns the real devices, whatever the emulation mode.
+    #[doc(hidden)]
+    pub fn hardware(config: &Config) -> Vec<Device> {
+        let mut devices = Self::real_devices(config);
+        lease::add_usage(&mut devices, config.root());
+        devices
     }
 
     /// Like [`Inventory::host`], with XRT's index for each device that it lists.
@@ -50,6 +58,7 @@ impl Search {
 
 impl Config {
     /// Returns the file and the line of each ban that matches none of these devices.
+    #[doc(hidden)]
     pub fn idle_bans(&self, devices: &[Device]) -> Vec<&str> {
         self.lists.idle_bans(&devices.iter().map(Device::subject).collect::<Vec<_>>())
     }

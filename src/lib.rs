@@ -36,7 +36,8 @@
 //! # The modules
 //!
 //! The names at the root are all that a host program needs. The modules have the rest, for a tool that
-//! shows its reasoning or loads cards for other programs, as the command does.
+//! shows its reasoning. What this documentation leaves out is there for the command, and may change in
+//! any release.
 //!
 //! # Features
 //!
@@ -51,6 +52,7 @@
 #![deny(missing_docs)]
 
 mod archive;
+#[doc(hidden)]
 pub mod backend;
 pub mod binary;
 pub mod catalog;
@@ -69,8 +71,10 @@ pub mod matching;
 mod os;
 mod package;
 mod pci;
+#[doc(hidden)]
 pub mod plan;
 pub mod scan;
+#[doc(hidden)]
 pub mod text;
 mod xrt_ini;
 
@@ -88,4 +92,6 @@ pub use host::judge;
 pub use launch::{Buffer, Launcher, Run};
 pub use load::{Card, Cards, Request, Selection, Unit};
 pub use matching::Verdict;
+#[doc(hidden)]
+pub use os::process;
 pub use scan::scan;

@@ -45,7 +45,8 @@ pub(super) enum Entry<'a> {
     SymbolicLink(&'a [u8]),
     /// A sound file that cannot be read. It holds the reason, such as "is encrypted".
     Unreadable(&'static str),
-    /// A folder, a pipe or a device.
+    Folder,
+    /// A pipe or a device.
     Other,
 }
 
@@ -161,8 +162,6 @@ impl Lister<'_, '_> {
             let kind = entry.header().entry_type();
             let mode = entry.header().mode().unwrap_or(PLAIN_MODE);
             let target = entry.link_name_bytes().unwrap_or_default().into_owned();
-            // The v7 format marks a folder only with the slash after its name.
-            let is_file = (kind.is_file() || kind.is_contiguous()) && !name.ends_with(b"/");
 
             if kind.is_hard_link() {
                 (self.on_entry)(&name, Entry::HardLink(&target))?;
@@ -170,7 +169,10 @@ impl Lister<'_, '_> {
                 (self.on_entry)(&name, Entry::SymbolicLink(&target))?;
             } else if kind.is_gnu_sparse() {
                 self.sparse_file(&name, entry.size(), mode, &mut entry)?;
-            } else if !is_file {
+            } else if kind.is_dir() || name.ends_with(b"/") {
+                // The v7 format marks a folder only with the slash after its name.
+                (self.on_entry)(&name, Entry::Folder)?;
+            } else if !(kind.is_file() || kind.is_contiguous()) {
                 (self.on_entry)(&name, Entry::Other)?;
             } else if let Some(size) = holes.size {
                 self.sparse_file(&name, size, mode, &mut holes.fill_holes(&mut entry, size)?)?;
@@ -233,7 +235,7 @@ impl Lister<'_, '_> {
             }
             let method = listed.compression();
             if name.ends_with(b"/") {
-                (self.on_entry)(&name, Entry::Other)?;
+                (self.on_entry)(&name, Entry::Folder)?;
             } else if listed.encrypted() {
                 (self.on_entry)(&name, Entry::Unreadable("is encrypted"))?;
             } else if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&method) {

@@ -33,11 +33,20 @@ pub(crate) struct Contents<T> {
     pub problems: Vec<Error>,
     /// The links that lead to nothing in the archive, each with its target.
     pub dangling_links: Vec<(PathBuf, PathBuf)>,
+    /// The links and the folders of a selection that is for unpacking.
+    pub kept_links: Vec<(PathBuf, PathBuf)>,
+    pub folders: Vec<PathBuf>,
 }
 
 impl<T> Contents<T> {
     pub(super) fn new() -> Self {
-        Self { files: Vec::new(), problems: Vec::new(), dangling_links: Vec::new() }
+        Self {
+            files: Vec::new(),
+            problems: Vec::new(),
+            dangling_links: Vec::new(),
+            kept_links: Vec::new(),
+            folders: Vec::new(),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -48,5 +57,7 @@ impl<T> Contents<T> {
         self.files.extend(other.files);
         self.problems.extend(other.problems);
         self.dangling_links.extend(other.dangling_links);
+        self.kept_links.extend(other.kept_links);
+        self.folders.extend(other.folders);
     }
 }

@@ -138,11 +138,12 @@ impl<T> Reader<'_, T> {
         let expansion_at_start = self.budgets.expansion.left();
         let Some(mut pass) = self.first_pass(place, data)? else { return Ok(Outcome::NoArchive) };
 
-        let listing = pass.tree.list(&self.selection);
-        let mut contents = Contents { dangling_links: listing.dangling_links, ..Contents::new() };
+        let Contents { files, dangling_links, kept_links, folders, .. } =
+            pass.tree.list(&self.selection);
+        let mut contents = Contents { dangling_links, kept_links, folders, ..Contents::new() };
         let mut unreadable = Vec::new();
         let mut unread = BTreeMap::<u64, Vec<Listed>>::new();
-        for file in listing.files {
+        for file in files {
             if let Some(result) = pass.results.remove(&file) {
                 contents.append(result);
             } else if let Some(&reason) = pass.unreadable.get(&file.entry) {
@@ -202,7 +203,7 @@ impl<T> Reader<'_, T> {
                         }
                     }
                 }
-                Entry::File(_) | Entry::Other => {}
+                Entry::File(_) | Entry::Folder | Entry::Other => {}
             }
             Ok(())
         })?;
@@ -256,7 +257,9 @@ impl<T> Reader<'_, T> {
     fn file(&mut self, place: Place, data: Data) -> io::Result<Outcome<T>> {
         let head = formats::read_head(data.stream)?;
         let stream = &mut head.as_slice().chain(data.stream);
-        if may_be_archive(place.path) && is_magic(&head) {
+        let stays_packed =
+            self.selection.is_for_unpacking && !self.selection.leads_to_wanted(place.path);
+        if may_be_archive(place.path) && is_magic(&head) && !stays_packed {
             return self.inner_archive(place, Data { stream, ..data });
         }
         let Place { path, number, is_behind_link, .. } = place;

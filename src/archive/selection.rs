@@ -15,11 +15,19 @@ pub(crate) struct Selection<'a> {
     /// Returns true if a name can make a file of interest, whatever it holds. Other links to a
     /// file of no interest are not followed, which saves reading the archive twice.
     pub has_telling_name: fn(&Path) -> bool,
+    /// Whether the wanted folder is to be unpacked. An archive in it is then a file like any other, and a
+    /// symbolic link that stays within it is reported and not followed.
+    pub is_for_unpacking: bool,
 }
 
 impl<'a> Selection<'a> {
     pub(crate) fn of(wanted: &'a Path) -> Self {
-        Self { wanted, is_excluded: &|_| false, has_telling_name: |_| false }
+        Self {
+            wanted,
+            is_excluded: &|_| false,
+            has_telling_name: |_| false,
+            is_for_unpacking: false,
+        }
     }
 
     /// Returns true if `path` is what is wanted, or lies in it.

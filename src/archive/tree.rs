@@ -3,12 +3,13 @@
 //! A later entry replaces an earlier one of the same name, a hard link is one more name for an
 //! earlier file, and symbolic links are followed as a scan of the unpacked folder follows them.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::formats::Entry;
+use super::member::Contents;
 use super::paths::root_of;
 use super::selection::Selection;
 
@@ -29,6 +30,8 @@ pub(super) struct Tree {
     root: PathBuf,
     /// The files and links by their names below the root. Folders are implied.
     nodes: BTreeMap<PathBuf, Node>,
+    /// The folders that have entries of their own, as an empty one must.
+    folders: BTreeSet<PathBuf>,
 }
 
 /// One path to a file.
@@ -40,23 +43,28 @@ pub(super) struct Listed {
     pub is_behind_link: bool,
 }
 
-/// The part of a tree that a selection asks for.
-#[derive(Default)]
-pub(super) struct Listing {
-    pub files: Vec<Listed>,
-    /// The links that lead to nothing in the archive, each with its target.
-    pub dangling_links: Vec<(PathBuf, PathBuf)>,
-}
-
 /// Returns an entry's name without a leading slash, and without parts that are empty or `.`.
 fn normalise(name: &[u8]) -> PathBuf {
     let parts = Path::new(OsStr::from_bytes(name)).components();
     parts.filter(|part| !matches!(part, Component::RootDir | Component::CurDir)).collect()
 }
 
+/// Returns true if a link lies below `folder`, and its target never leaves that.
+fn stays_within(folder: &Path, link: &Path, target: &Path) -> bool {
+    let Ok(name) = link.strip_prefix(folder) else { return false };
+    let depth = name.components().count().checked_sub(1);
+    let step = |depth: usize, part| match part {
+        Component::Normal(_) => Some(depth + 1),
+        Component::CurDir => Some(depth),
+        Component::ParentDir => depth.checked_sub(1),
+        Component::RootDir | Component::Prefix(_) => None,
+    };
+    depth.and_then(|depth| target.components().try_fold(depth, step)).is_some()
+}
+
 impl Tree {
     pub(super) fn new(archive: &Path) -> Self {
-        Self { root: root_of(archive), nodes: BTreeMap::new() }
+        Self { root: root_of(archive), nodes: BTreeMap::new(), folders: BTreeSet::new() }
     }
 
     pub(super) fn path_of(&self, name: &[u8]) -> PathBuf {
@@ -72,8 +80,9 @@ impl Tree {
                 let target = normalise(target);
                 self.nodes.get(&target).cloned().unwrap_or(Node::BrokenHardLink(target))
             }
-            Entry::Other => {
+            Entry::Folder | Entry::Other => {
                 self.nodes.remove(&normalise(name));
+                self.folders.extend(matches!(entry, Entry::Folder).then(|| normalise(name)));
                 return;
             }
         };
@@ -81,11 +90,11 @@ impl Tree {
     }
 
     /// Lists the selected files. Those that need no symbolic link come first.
-    pub(super) fn list(&self, selection: &Selection) -> Listing {
+    pub(super) fn list(&self, selection: &Selection) -> Contents<Listed> {
         let mut walk = Walk {
             tree: self,
             selection,
-            listing: Listing::default(),
+            listing: Contents::new(),
             links: VecDeque::new(),
             entered: HashSet::new(),
             seen: HashSet::new(),
@@ -133,7 +142,7 @@ impl Tree {
 struct Walk<'a> {
     tree: &'a Tree,
     selection: &'a Selection<'a>,
-    listing: Listing,
+    listing: Contents<Listed>,
     /// The links that are still to be followed, each with its name and the path that led to it.
     links: VecDeque<(&'a Path, PathBuf)>,
     /// The folders that links have led to.
@@ -145,6 +154,14 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// Lists what lies below `folder`, which has been reached as `path`.
     fn enter(&mut self, folder: &Path, path: &Path, is_behind_link: bool) {
+        let Selection { wanted, is_for_unpacking, .. } = *self.selection;
+        if is_for_unpacking {
+            let inner =
+                self.tree.folders.iter().filter(|name| !self.tree.nodes.contains_key(*name));
+            let names = inner.filter_map(|name| name.strip_prefix(folder).ok());
+            self.listing.folders.extend(names.map(|name| path.join(name)));
+        }
+        let top = if wanted.starts_with(path) { wanted } else { path };
         for (name, node) in self.tree.below(folder) {
             let path = path.join(name.strip_prefix(folder).unwrap_or(name));
             if !self.selection.takes(&path)
@@ -155,6 +172,11 @@ impl<'a> Walk<'a> {
             match node {
                 Node::File(entry) => {
                     self.listing.files.push(Listed { path, entry: *entry, is_behind_link });
+                }
+                Node::SymbolicLink(target)
+                    if is_for_unpacking && stays_within(top, &path, target) =>
+                {
+                    self.listing.kept_links.push((path, target.clone()));
                 }
                 Node::SymbolicLink(_) => self.links.push_back((name, path)),
                 Node::BrokenHardLink(target) => {

@@ -52,7 +52,7 @@ pub(super) type Finished = (usize, Result<(), Fault>);
 pub(super) fn command(descriptors: Vec<RawFd>) -> Command {
     let parent = unistd::getpid();
     let prepare = move || {
-        os::end_with(parent)?;
+        os::process::end_with(parent)?;
         for &descriptor in &descriptors {
             // SAFETY: the parent keeps each of them open until the helper has started.
             let file = unsafe { BorrowedFd::borrow_raw(descriptor) };
@@ -86,7 +86,7 @@ fn start_xrt(downloads: &[Download], limit: Duration) -> Result<(Helper, XrtView
     // The helper may see another xrt.ini than the job's command. If it left a flat bitstream out,
     // zocl would still record the UUID, and then program nothing for the command either.
     if let Some(board) = downloads.iter().find(|download| download.device.is_zocl()) {
-        command.env("Runtime.enable_flat", board.device.programs_flat.to_string());
+        command.env("Runtime.enable_flat", board.device.edge().programs_flat.to_string());
     }
     let mut helper = Helper::spawn(command).map_err(|error| StartFault::of_spawn(&error))?;
     helper.send(&HelperRequest::Program { cards, limit });

@@ -27,7 +27,7 @@ type Context = [u64; 8];
 /// Returns true if an NPU that has just refused a context had all that it allows. Recent drivers show
 /// an ordinary user only that user's own contexts.
 pub(super) fn were_used_up(device: &Device) -> bool {
-    let (Some(npu), Some(node)) = (device.npu, &device.node) else { return false };
+    let (Some(npu), Some(node)) = (device.npu(), &device.node) else { return false };
     let Ok(node) = os::open(node) else { return false };
     let mut contexts = [Context::default(); 64];
     let mut query = Query {

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Download, Fault};
-use crate::device::xocl;
+use crate::device::usage;
+use crate::lease;
 use crate::os::shortage::Shortage;
 use crate::pci::PciAddress;
 
@@ -22,8 +23,10 @@ use crate::pci::PciAddress;
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Risk {
     pub binary: Uuid,
-    /// The card, if it holds another binary, which a failure would take from it.
-    pub replaces: Option<(PciAddress, Uuid)>,
+    /// The card, unless it holds the binary already.
+    pub card: Option<PciAddress>,
+    /// The other binary that the card holds, which a failure would take from it.
+    pub replaces: Option<Uuid>,
     /// How many more cards this binary may leave empty.
     pub allowance: usize,
 }
@@ -31,7 +34,8 @@ pub(crate) struct Risk {
 impl Risk {
     /// The card is asked, since XRT may have lost the error that would tell.
     fn has_cost_nothing(&self, fault: &Fault) -> bool {
-        fault.leaves_card_alone() || self.replaces.is_some_and(|(card, old)| xocl::holds(card, old))
+        let before = self.card.zip(self.replaces);
+        fault.leaves_card_alone() || before.is_some_and(|(card, old)| usage::holds(card, old))
     }
 }
 
@@ -73,7 +77,10 @@ pub(super) fn each<Item: Send + 'static, T: Send + 'static>(
             let work = Arc::clone(&work);
             let sender = sender.clone();
             let download = move || {
-                let _ = sender.send((place, panic::catch_unwind(AssertUnwindSafe(|| work(&item)))));
+                let announcement = risk.card.and_then(lease::announce_download);
+                let result = panic::catch_unwind(AssertUnwindSafe(|| work(&item)));
+                drop(announcement);
+                let _ = sender.send((place, result));
             };
             if let Ok(thread) = thread::Builder::new().spawn(download) {
                 running.push(Running { place, risk, thread, since: Instant::now() });

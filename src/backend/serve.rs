@@ -31,7 +31,7 @@ fn serve() -> io::Result<()> {
     let _ = prctl::set_name(c"xclmatch");
     for crash in [libc::SIGSEGV, libc::SIGBUS] {
         // Rust's own handlers would swallow one that a library raises on purpose.
-        os::restore_default(crash);
+        os::process::restore_default(crash);
     }
     let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut line = String::new();

@@ -4,10 +4,10 @@ pub(crate) mod app;
 pub(crate) mod file;
 pub(crate) mod in_memory;
 mod instructions;
+mod unpacked;
 
-use std::io::Read;
 use std::ops::{Deref, DerefMut};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -16,10 +16,12 @@ use xclbin::{Description, Family, Format, Kernel, Reader, Source};
 use self::app::App;
 use self::file::{BootImage, PACKAGE_ENDINGS};
 use self::in_memory::InMemory;
+#[doc(hidden)]
+pub use self::unpacked::Unpacked;
 pub use crate::archive::paths::archive_of;
 use crate::companion::{self, Companion};
 use crate::error::Error;
-use crate::{archive, os, text};
+use crate::{os, text};
 
 /// A binary, where it was found, and the files that go with it. It dereferences to its description.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -119,31 +121,6 @@ impl Binary {
     /// Returns the file of the outermost archive, if the binary is a member of one.
     pub fn archive(&self) -> Option<&Path> {
         self.archive.as_deref()
-    }
-
-    /// Calls `on_file` with the name, the mode and the bytes of each file in and below the binary's
-    /// folder in its archive. No name leads out of that folder.
-    ///
-    /// # Errors
-    /// It fails if the archive cannot be read.
-    pub fn read_packed_folder(
-        &self,
-        mut on_file: impl FnMut(&Path, u32, &mut dyn Read),
-    ) -> Result<(), Error> {
-        let (Some(outer), Some(folder)) = (self.archive(), self.path.parent()) else {
-            return Ok(());
-        };
-        let file = os::open(outer).map_err(|error| Error::io(outer, &error))?;
-        let contents = archive::read(outer, &file, archive::Selection::of(folder), |member| {
-            let Ok(name) = member.path.strip_prefix(folder) else { return Ok(None) };
-            if name.components().all(|part| matches!(part, Component::Normal(_))) {
-                on_file(name, member.mode, member.stream);
-            }
-            Ok(Some(()))
-        })?;
-        // An archive that lies in the folder is not needed, so it may be unreadable.
-        let mut problems = contents.into_iter().flat_map(|contents| contents.problems);
-        problems.find(|problem| !problem.path.starts_with(folder)).map_or(Ok(()), Err)
     }
 
     /// Returns true for a binary that instructions or models can belong to.

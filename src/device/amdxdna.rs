@@ -2,46 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use xclbin::{Architecture, Family};
+use xclbin::Family;
 
+use super::facts::{Facts, Npu, NpuFacts};
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
 use super::{Device, npu_setup};
 use crate::pci::PciAddress;
-
-/// An NPU's model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Npu {
-    /// The number in `npu1` or `npu4`.
-    pub generation: u8,
-    /// The width of its array.
-    pub columns: u16,
-}
-
-impl Npu {
-    /// Its cores' instruction set.
-    pub fn architecture(self) -> Option<Architecture> {
-        match self.generation {
-            1 => Some(Architecture::Aie2),
-            2 | 4..=6 => Some(Architecture::Aie2p),
-            _ => None,
-        }
-    }
-
-    /// Returns the fix for a binary that was built for something else.
-    pub(crate) fn how_to_compile(self) -> String {
-        let own = format!("npu{}", self.generation);
-        match self.architecture().map(Architecture::mlir_aie_target) {
-            Some(target) => {
-                format!("compile it for {own}; in mlir-aie that is the device `{target}`")
-            }
-            None => format!("compile it for {own}"),
-        }
-    }
-}
 
 /// Each known model, with the names of the chips that have it.
 pub fn npu_models() -> impl Iterator<Item = (Npu, &'static [&'static str])> {
@@ -107,7 +74,8 @@ pub(super) fn shaped(architecture: &str, topology: &str) -> Option<Npu> {
 
 fn npu(id: impl ToString, name: &str, model: Option<Npu>) -> Device {
     let board = model.map(|model| format!("npu{}", model.generation));
-    Device { family: Family::Npu, npu: model, board, ..Device::named(id, name) }
+    let facts = Facts::Npu(NpuFacts { model, firmware: None });
+    Device { family: Family::Npu, facts, board, ..Device::named(id, name) }
 }
 
 pub(super) fn list(root: &Path) -> Vec<Device> {
@@ -138,8 +106,8 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
             device.other_driver = pci.other_driver(address);
             device.is_driver_loaded = sysfs::is_driver_loaded(root, "amdxdna");
             if device.is_driver_loaded && device.other_driver.is_none() {
-                device.npu_firmware =
-                    model.and_then(|npu| npu_setup::installed_firmware(root, npu));
+                let firmware = model.and_then(|npu| npu_setup::installed_firmware(root, npu));
+                device.facts = Facts::Npu(NpuFacts { model, firmware });
             }
         } else if device.unreadable.is_some() {
             device.state = State::Unreadable;

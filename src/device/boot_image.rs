@@ -114,7 +114,7 @@ fn logic_in(image: &File, soc: Soc) -> Option<Range<u64>> {
 
 /// Notes in each binary whether one of these boards has booted its bitstream, to the last byte.
 pub fn compare_boot_images(binaries: &mut [Binary], devices: &[Device]) {
-    for image in devices.iter().filter_map(|device| device.boot_image.as_ref()) {
+    for image in devices.iter().filter_map(|device| device.edge().boot_image.as_ref()) {
         for binary in binaries.iter_mut() {
             if holds(image, binary) == Some(true) {
                 binary.boot_image = Some(image.clone());

@@ -20,9 +20,9 @@ pub(crate) fn how_to_load(device: &Device, app: &str) -> String {
 
 /// Returns the cause and the fix for a board that has no zocl device.
 pub(super) fn lack_of_zocl(device: &Device) -> (String, String) {
-    if !device.is_kria() && device.apps.is_empty() {
+    if !device.is_kria() && device.edge().apps.is_empty() {
         let board = device.board.as_deref().unwrap_or("board");
-        if device.has_zocl_node {
+        if device.edge().has_zocl_node {
             let cause =
                 format!("the zocl driver has not taken the node in this {board}'s device tree");
             return (cause, "run `sudo modprobe zocl`, and see `dmesg`".into());
@@ -38,10 +38,11 @@ pub(super) fn lack_of_zocl(device: &Device) -> (String, String) {
         None => "the board has no app loaded, and so no zocl device".into(),
     };
     let is_for_xrt = |app: &&InstalledApp| !app.uuids.is_empty();
-    if device.apps.iter().filter(is_for_xrt).any(|app| app.loaded == Some(true)) {
+    if device.edge().apps.iter().filter(is_for_xrt).any(|app| app.loaded == Some(true)) {
         return (cause, "run `sudo modprobe zocl`, and see `dmesg`".into());
     }
-    let names: Vec<&String> = device.apps.iter().filter(is_for_xrt).map(|app| &app.name).collect();
+    let names: Vec<&String> =
+        device.edge().apps.iter().filter(is_for_xrt).map(|app| &app.name).collect();
     let choice = match names.as_slice() {
         [] => "no app with a binary is installed yet".into(),
         names => format!("the apps with binaries are {}", text::abridged_list(names, 6)),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::emulation::{self, Emulation};
+use super::facts::Facts;
 use super::merge::{Merged, files_at};
 use super::selector::Selector;
 use super::state::State;
@@ -26,11 +27,12 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// This host's devices, or the emulated ones that XRT would offer a program in `folder`.
+    /// This host's devices without their usage, or the emulated ones that XRT would offer a program in
+    /// `folder`.
     pub(crate) fn present(config: &Config, folder: Option<&Path>) -> Self {
         let mut warnings: Vec<Error> = Pci::under(config.root()).problem().into_iter().collect();
         let mut devices = match Emulation::selected() {
-            Ok(None) => Self::hardware(config),
+            Ok(None) => Self::real_devices(config),
             Ok(Some(mode)) => match emulation::list(mode, folder) {
                 Ok(devices) => devices,
                 Err(problem) => {
@@ -40,24 +42,24 @@ impl Inventory {
             },
             Err(problem) => {
                 warnings.push(problem);
-                Self::hardware(config)
+                Self::real_devices(config)
             }
         };
         warnings.extend(slurm::mark_others(&mut devices).err());
         let host = Self::host_name(config);
         for device in &mut devices {
             device.host.clone_from(&host);
-            if device.is_zocl() {
+            if let Facts::Edge(board) = &mut device.facts {
                 let is_set = |key| xrt_ini::runtime_switch(key, folder) == Some(true);
-                device.programs_flat = is_set("enable_flat");
-                device.forces_programming = is_set("force_program_xclbin");
+                board.programs_flat = is_set("enable_flat");
+                board.forces_programming = is_set("force_program_xclbin");
             }
         }
         Self { devices, warnings, unread_files: Vec::new() }.sorted_with_bans(config)
     }
 
-    /// Returns the real devices, whatever the emulation mode.
-    pub fn hardware(config: &Config) -> Vec<Device> {
+    /// Returns the real devices without their usage, whatever the emulation mode.
+    pub(crate) fn real_devices(config: &Config) -> Vec<Device> {
         let root = config.root();
         let mut devices = [
             xocl::list(root, &config.catalog),
@@ -74,6 +76,7 @@ impl Inventory {
     }
 
     /// The name by which a scheduler knows this host.
+    #[doc(hidden)]
     pub fn host_name(config: &Config) -> Option<String> {
         let in_sysroot = || Folder::new(config.sysroot.clone()?).text("etc/hostname");
         let name = std::env::var("SLURMD_NODENAME").ok().or_else(in_sysroot);

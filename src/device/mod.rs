@@ -3,13 +3,14 @@
 pub(crate) mod amdxdna;
 pub(crate) mod apps;
 mod boot_image;
-mod download_lock;
 pub(crate) mod edge;
 pub(crate) mod emulation;
+pub(crate) mod facts;
 mod fpga_manager;
 pub(crate) mod holder;
 pub(crate) mod inventory;
 mod merge;
+#[doc(hidden)]
 pub mod nodes;
 mod npu_setup;
 mod report;
@@ -21,27 +22,27 @@ pub(crate) mod state;
 pub(crate) mod sysfs;
 pub(crate) mod trouble;
 pub(crate) mod unbound;
+pub(crate) mod usage;
 pub(crate) mod xocl;
 pub(crate) mod zocl;
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
-use xclbin::{Family, PlatformName, Processor, ShellUuid, Soc};
+use xclbin::{Family, PlatformName, Processor};
 
-pub use self::amdxdna::{Npu, npu_models};
 use self::apps::InstalledApp;
-pub use self::boot_image::compare_boot_images;
-pub use self::emulation::{Emulation, MODE_VARIABLE};
-pub use self::holder::Holder;
-pub use self::inventory::Inventory;
-pub use self::saved::SCHEMA;
-pub use self::slurm::GRES_NAME;
-pub use self::state::State;
-pub use self::sysfs::is_driver_loaded;
+use self::facts::Facts;
+pub use self::facts::{CardFacts, EdgeFacts, Npu};
+#[doc(hidden)]
+pub use self::{
+    amdxdna::npu_models, boot_image::compare_boot_images, emulation::MODE_VARIABLE, saved::SCHEMA,
+    slurm::GRES_NAME, sysfs::is_driver_loaded,
+};
+pub use self::{emulation::Emulation, holder::Holder, inventory::Inventory, state::State};
 use crate::binary::app;
-use crate::binary::file::BootImage;
 use crate::catalog::{Catalog, Shell};
 use crate::config::lists::{DeviceLists, Subject};
 use crate::error::Error;
@@ -70,16 +71,8 @@ pub struct Device {
     pub part: Option<String>,
     /// The address of its user function.
     pub address: Option<PciAddress>,
-    /// The interfaces that its shell offers to binaries.
-    pub interface_uuids: Vec<ShellUuid>,
-    /// The UUIDs of the shell itself.
-    pub logic_uuids: Vec<ShellUuid>,
-    /// The ROM timestamp, on shells where the driver compares it.
-    pub rom_timestamp: Option<u64>,
-    /// Whether the driver takes only signed binaries.
-    pub signature_required: bool,
-    /// Set on NPUs of a known model.
-    pub npu: Option<Npu>,
+    #[serde(flatten)]
+    pub(crate) facts: Facts,
     /// Set on emulated devices.
     pub emulation: Option<Emulation>,
     /// The processor that would run a binary's ELF code.
@@ -92,10 +85,6 @@ pub struct Device {
     pub clients: Vec<u32>,
     /// Its node under `/dev`.
     pub node: Option<PathBuf>,
-    /// The link to a card's node that is named after its address, if udev has made one. The node itself
-    /// may get another number in a reset.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_link: Option<PathBuf>,
     /// Which config line keeps it from being used.
     pub banned: Option<String>,
     /// The attribute in sysfs that could not be read, and why.
@@ -107,75 +96,12 @@ pub struct Device {
     /// XRT's index for it, where that was asked for and XRT lists it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<usize>,
-    /// An edge board's family of chip.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub soc: Option<Soc>,
-    /// The firmware files that an edge board has loaded, where its device tree could be read.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub firmware: Option<Vec<String>>,
-    /// The installed app that an edge board runs.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub app: Option<String>,
-    /// The apps that are installed on an edge board.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) apps: Vec<InstalledApp>,
-    /// The release of its host's XRT, such as `2.13.466`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub xrt_release: Option<String>,
-    /// The bytes of the host's memory that the card may use, where the driver says.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub host_memory: Option<u64>,
-    /// Whether the card is in a virtual machine of Azure, where that is known.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub on_azure: Option<bool>,
     /// The driver that holds it in place of XRT's, such as `vfio-pci`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_driver: Option<String>,
-    /// The firmware files that are installed for an NPU, if its driver has not taken it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub npu_firmware: Option<Vec<String>>,
-    /// Whether PYNQ or `fpgautil` has programmed an edge board since its boot or its last app.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub logic_replaced: bool,
-    /// Whether an edge board's XRT can program a binary that has an overlay. That takes libdfx and root.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub programs_overlays: bool,
-    /// Whether a card's driver sets the kernels' clocks from each binary's table.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub sets_clocks: bool,
-    /// Whether a card runs XRT's older scheduler, which takes 128 compute units in place of 64.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub has_older_scheduler: bool,
-    /// Whether a card's management function is in this machine, and xclmgmt is not bound to it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub lacks_management_driver: bool,
-    /// The compute units of the binary on a card, each as `kernel:unit`.
-    #[serde(skip)]
-    pub(crate) loaded_units: Vec<String>,
-    /// Whether `xrt.ini` has XRT program an edge board again with a UUID that it holds.
-    #[serde(skip)]
-    pub(crate) forces_programming: bool,
-    /// Whether an edge board's device tree has a node for zocl.
-    #[serde(skip)]
-    pub(crate) has_zocl_node: bool,
     /// Whether the driver that is not bound to it is in the kernel all the same.
     #[serde(skip)]
     pub(crate) is_driver_loaded: bool,
-    /// Whether an edge board is to be judged whatever firmware it has loaded.
-    #[serde(skip)]
-    pub(crate) ignores_firmware: bool,
-    /// The image from which an edge board got its logic, if no app has replaced that.
-    #[serde(skip)]
-    pub(crate) boot_image: Option<BootImage>,
-    /// Whether `xrt.ini` has XRT program an edge board with a flat binary's bitstream.
-    #[serde(skip)]
-    pub(crate) programs_flat: bool,
-    /// Whether an edge board is known to have no region for partial bitstreams.
-    #[serde(skip)]
-    pub(crate) ignores_partial: bool,
-    /// Whether this very process is among its clients.
-    #[serde(skip)]
-    pub(crate) is_held_here: bool,
 }
 
 /// The devices in one saved file.
@@ -185,6 +111,23 @@ struct Saved {
 }
 
 impl Device {
+    /// Returns what is known of a card. For another kind of device, all of that is empty.
+    pub fn card(&self) -> &CardFacts {
+        static NONE: LazyLock<CardFacts> = LazyLock::new(CardFacts::default);
+        if let Facts::Card(card) = &self.facts { card } else { &NONE }
+    }
+
+    /// Returns what is known of an edge board. For another kind of device, all of that is empty.
+    pub fn edge(&self) -> &EdgeFacts {
+        static NONE: LazyLock<EdgeFacts> = LazyLock::new(EdgeFacts::default);
+        if let Facts::Edge(edge) = &self.facts { edge } else { &NONE }
+    }
+
+    /// Returns the model of an NPU, if that is known.
+    pub fn npu(&self) -> Option<Npu> {
+        if let Facts::Npu(npu) = &self.facts { npu.model } else { None }
+    }
+
     /// Returns a ready device, with the board and family that its name implies.
     fn named(id: impl ToString, name: impl Into<PlatformName>) -> Self {
         let id = id.to_string();
@@ -203,13 +146,11 @@ impl Device {
 
     /// Returns the catalog's entry for the shell that an Alveo card's identifiers point to.
     fn identify<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
-        let by_interface = self
-            .interface_uuids
-            .iter()
-            .filter_map(|uuid| catalog.with_interfaces(std::slice::from_ref(uuid)));
-        let by_logic = self.logic_uuids.iter().filter_map(|uuid| catalog.with_logic_uuid(uuid));
-        let by_timestamp =
-            self.rom_timestamp.iter().filter_map(|&time| catalog.with_timestamp(time));
+        let CardFacts { interface_uuids, logic_uuids, rom_timestamp, .. } = self.card();
+        let by_interface =
+            interface_uuids.chunks(1).filter_map(|uuid| catalog.with_interfaces(uuid));
+        let by_logic = logic_uuids.iter().filter_map(|uuid| catalog.with_logic_uuid(uuid));
+        let by_timestamp = rom_timestamp.iter().filter_map(|&time| catalog.with_timestamp(time));
         // A card with a shell partition shows its base's identifiers too.
         let mut base = None;
         for shell in by_interface.chain(by_logic).chain(by_timestamp) {
@@ -224,24 +165,22 @@ impl Device {
     /// Returns the catalog's entry for its shell. Only a device without identifiers goes by its
     /// name.
     pub(crate) fn shell<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
-        let has_identifier = !self.interface_uuids.is_empty() || self.rom_timestamp.is_some();
         match self.identify(catalog) {
-            None if !has_identifier => catalog.named(&self.name),
+            None if !self.card().has_identifier() => catalog.named(&self.name),
             identified => identified,
         }
     }
 
     /// Returns the minor version of its host's XRT, such as 13 for XRT 2.13.
     pub(crate) fn xrt_minor(&self) -> Option<u32> {
-        self.xrt_release.as_ref()?.strip_prefix("2.")?.split('.').next()?.parse().ok()
+        self.card().xrt_release.as_ref()?.strip_prefix("2.")?.split('.').next()?.parse().ok()
     }
 
     /// Returns the base partition that is all a card has. Where no identifier is known, a base's
     /// name is reason enough to hold binaries back.
     pub(crate) fn bare_base<'a>(&self, catalog: &'a Catalog) -> Option<&'a Shell> {
-        let has_one_partition = self.interface_uuids.len() <= 1 && self.logic_uuids.len() <= 1;
         let shell = self.identify(catalog).or_else(|| catalog.named(&self.name));
-        shell.filter(|shell| has_one_partition && catalog.is_base(shell))
+        shell.filter(|shell| self.card().has_one_partition() && catalog.is_base(shell))
     }
 
     /// Returns true if all that a card has is a base partition that the catalog lacks. Such a base is
@@ -252,8 +191,7 @@ impl Device {
         };
         let own = stem(&self.name);
         own.ends_with("_base_")
-            && self.interface_uuids.len() <= 1
-            && self.logic_uuids.len() <= 1
+            && self.card().has_one_partition()
             && self.identify(catalog).or_else(|| catalog.named(&self.name)).is_none()
             && catalog.listed().iter().any(|base| stem(&base.name) == own && catalog.is_base(base))
     }
@@ -261,8 +199,10 @@ impl Device {
     /// Adds what the catalog knows of an Alveo card's identifiers. A name never supplies one.
     fn completed_from(mut self, catalog: &Catalog) -> Self {
         if let Some(shell) = self.identify(catalog) {
-            if self.interface_uuids.is_empty() {
-                self.interface_uuids = catalog.interfaces(shell).cloned().collect();
+            if let Facts::Card(card) = &mut self.facts
+                && card.interface_uuids.is_empty()
+            {
+                card.interface_uuids = catalog.interfaces(shell).cloned().collect();
             }
             self.part = self.part.or_else(|| xclbin::die(shell.part.as_ref()?));
             if self.name.is_empty() {
@@ -319,14 +259,13 @@ impl Device {
 
     /// Returns true for the U250's shell that Azure's NP machines have.
     pub(crate) fn has_azures_shell(&self) -> bool {
-        self.interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE)
+        self.card().interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE)
     }
 
     /// Returns true for a card whose driver shows nothing of its shell, as during a reset and just after it.
     pub(crate) fn hides_its_shell(&self) -> bool {
-        let has_identifier = !self.interface_uuids.is_empty() || self.rom_timestamp.is_some();
         let is_down = matches!(self.state, State::Offline | State::NotReady);
-        self.is_xocl() && is_down && (self.name.is_empty() || !has_identifier)
+        self.is_xocl() && is_down && (self.name.is_empty() || !self.card().has_identifier())
     }
 
     /// Returns true if the binary of this UUID is on it.
@@ -366,7 +305,7 @@ impl Device {
     /// runs.
     pub(crate) fn is_bare_board(&self) -> bool {
         let is_named_by_id = self.board.as_ref() == Some(&self.id) || self.name.as_str() == self.id;
-        self.family == Family::Edge && (self.ignores_firmware || is_named_by_id)
+        self.family == Family::Edge && (self.edge().ignores_firmware || is_named_by_id)
     }
 
     /// A Kria has no logic but that of an app, and it alone has `xmutil`.
@@ -376,14 +315,14 @@ impl Device {
 
     /// Returns the installed app that holds this binary. Of several, it is the one that runs.
     pub(crate) fn app_with(&self, binary: Uuid) -> Option<&InstalledApp> {
-        let holders = self.apps.iter().filter(|app| app.uuids.contains(&binary));
+        let holders = self.edge().apps.iter().filter(|app| app.uuids.contains(&binary));
         holders.min_by_key(|app| app.loaded != Some(true))
     }
 
     /// Returns the app that runs. Where no installed one is known to, it is named after the
     /// firmware.
     pub fn running_app(&self) -> Option<String> {
-        self.app.clone().or_else(|| Some(app::stem(self.firmware.as_ref()?.last()?)))
+        self.edge().app.clone().or_else(|| Some(app::stem(self.edge().firmware.as_ref()?.last()?)))
     }
 
     /// Returns the device as it will be once every job and reset has ended.

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::emulation::{self, Emulation};
+use super::facts::{CardFacts, EdgeFacts, NpuFacts};
 use super::{Device, Saved, report};
 use crate::catalog::Catalog;
 use crate::error::Error;
@@ -63,6 +65,18 @@ fn parse(bytes: &[u8], catalog: &Catalog) -> Result<Saved, String> {
     }
 }
 
+fn device(entry: &Value) -> Result<Device, String> {
+    fn read<T: DeserializeOwned>(entry: &Value) -> Result<T, String> {
+        serde_path_to_error::deserialize(entry)
+            .map_err(|error| format!("`{}`: {}", error.path(), error.inner()))
+    }
+    // serde names a faulty field among a family's facts only when those are read by themselves.
+    read(entry).or_else(|error| {
+        read::<CardFacts>(entry).and(read::<EdgeFacts>(entry)).and(read::<NpuFacts>(entry))?;
+        Err(error)
+    })
+}
+
 fn inventory(json: &Value) -> Result<Saved, String> {
     if json["schema"].as_u64() != Some(SCHEMA) {
         let schema = text::scalar(&json["schema"]);
@@ -75,8 +89,7 @@ fn inventory(json: &Value) -> Result<Saved, String> {
     limits::DEVICES.check(entries.len())?;
     let read = |(index, entry): (usize, &Value)| {
         let at = |cause: String| format!("device {}: {cause:.200}", index + 1);
-        let mut device = serde_path_to_error::deserialize::<_, Device>(entry)
-            .map_err(|error| at(format!("`{}`: {}", error.path(), error.inner())))?;
+        let mut device = device(entry).map_err(at)?;
         // Inventories of xclmatch 0.1 call a leased device `ready`.
         if let Some(holder) = device.lease.take() {
             device.set_lease(holder);
@@ -85,7 +98,7 @@ fn inventory(json: &Value) -> Result<Saved, String> {
         for name in [&device.id, device.name.as_str(), host] {
             limits::DEVICE_NAME.check(name.len()).map_err(|exceeded| at(exceeded.into()))?;
         }
-        limits::INTERFACES.check(device.interface_uuids.len())?;
+        limits::INTERFACES.check(device.card().interface_uuids.len())?;
         if let Some(own) = device.id.strip_prefix(host).and_then(|id| id.strip_prefix('/')) {
             device.id = own.to_owned();
         }

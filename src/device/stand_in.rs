@@ -2,6 +2,7 @@
 
 use xclbin::{Architecture, Family, Format};
 
+use super::facts::{CardFacts, EdgeFacts, Facts};
 use super::state::State;
 use super::{Device, amdxdna, zocl};
 use crate::binary::Binary;
@@ -20,7 +21,7 @@ pub(super) fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
         return Ok(bare(board));
     }
     let npu = amdxdna::named(name, name);
-    if npu.npu.is_some() {
+    if npu.npu().is_some() {
         return Ok(npu);
     }
     Err(no_such_shell(name, catalog))
@@ -97,9 +98,12 @@ fn running(shell: &Shell, catalog: &Catalog) -> Device {
         family: shell.family,
         board: shell.board.clone(),
         part: shell.part.as_deref().and_then(xclbin::die),
-        interface_uuids: catalog.interfaces(shell).cloned().collect(),
-        logic_uuids: shell.logic_uuids.clone(),
-        rom_timestamp: shell.rom_timestamp,
+        facts: Facts::Card(CardFacts {
+            interface_uuids: catalog.interfaces(shell).cloned().collect(),
+            logic_uuids: shell.logic_uuids.clone(),
+            rom_timestamp: shell.rom_timestamp,
+            ..CardFacts::default()
+        }),
         ..Device::named(&shell.name, shell.name.clone())
     }
 }
@@ -107,9 +111,12 @@ fn running(shell: &Shell, catalog: &Catalog) -> Device {
 pub(super) fn with_package(package: &Package, catalog: &Catalog) -> Device {
     let mut card = Device {
         family: Family::Alveo,
-        interface_uuids: package.interface_uuids.clone(),
-        logic_uuids: package.logic_uuid.iter().cloned().collect(),
-        rom_timestamp: package.rom_timestamp,
+        facts: Facts::Card(CardFacts {
+            interface_uuids: package.interface_uuids.clone(),
+            logic_uuids: package.logic_uuid.iter().cloned().collect(),
+            rom_timestamp: package.rom_timestamp,
+            ..CardFacts::default()
+        }),
         ..Device::named("", package.name.clone())
     }
     .completed_from(catalog);
@@ -131,11 +138,16 @@ pub(crate) fn without_state(device: Device, catalog: &Catalog) -> Device {
         Some(base) if device.state == State::BaseShellOnly => catalog.shells_on(base),
         _ => Vec::new(),
     };
-    let mut device =
-        Device { state: State::Ready, ignores_firmware: true, host_memory: None, ..device };
-    if let [shell] = shells.as_slice() {
-        let Device { name, interface_uuids, logic_uuids, .. } = running(shell, catalog);
-        device = Device { name, interface_uuids, logic_uuids, ..device };
+    let mut device = Device { state: State::Ready, ..device };
+    if device.family == Family::Edge {
+        device.facts = Facts::Edge(EdgeFacts { ignores_firmware: true, ..device.edge().clone() });
+    } else if let Facts::Card(card) = &mut device.facts {
+        card.host_memory = None;
+        if let [shell] = shells.as_slice() {
+            device.name = shell.name.clone();
+            card.interface_uuids = catalog.interfaces(shell).cloned().collect();
+            card.logic_uuids.clone_from(&shell.logic_uuids);
+        }
     }
     device
 }

@@ -17,13 +17,7 @@ use crate::pci::PciAddress;
 use crate::{os, text};
 
 /// An attribute is at most a page long.
-pub(super) const LONGEST: u64 = 65_536;
-
-pub(super) fn read(attribute: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    os::open(attribute)?.take(LONGEST).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
+const LONGEST: u64 = 65_536;
 
 /// Returns the binaries that an attribute lists, with or without slot numbers.
 pub(super) fn binaries_in(text: &str) -> Vec<Uuid> {
@@ -54,10 +48,6 @@ impl Folder {
         self.fault.get().cloned()
     }
 
-    pub(super) fn path_of(&self, name: &str) -> PathBuf {
-        self.path.join(name)
-    }
-
     /// Keeps an error, unless it only means that the driver has no such value. ENODEV is the answer
     /// for an attribute that is removed as it is read.
     fn note(&self, path: &Path, error: &io::Error) {
@@ -75,13 +65,10 @@ impl Folder {
 
     /// Returns the attribute without surrounding space; `None` if it cannot be read.
     pub(super) fn text(&self, name: &str) -> Option<String> {
-        let path = self.path_of(name);
-        self.text_of(&path, read(&path))
-    }
-
-    /// Like `text`, for an attribute that has been read already.
-    pub(super) fn text_of(&self, path: &Path, read: io::Result<Vec<u8>>) -> Option<String> {
-        let bytes = read.inspect_err(|error| self.note(path, error)).ok()?;
+        let path = self.path.join(name);
+        let mut bytes = Vec::with_capacity(128);
+        let read = os::open(&path).and_then(|file| file.take(LONGEST).read_to_end(&mut bytes));
+        read.inspect_err(|error| self.note(&path, error)).ok()?;
         let text = String::from_utf8_lossy(&bytes);
         Some(text.trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned())
     }
@@ -158,6 +145,12 @@ impl Pci {
 
     pub(super) fn bound_to(&self, driver: &str) -> Vec<PciAddress> {
         self.addresses(&format!("drivers/{driver}"))
+    }
+
+    /// Returns a card's management function, if xclmgmt is bound to it here.
+    pub(super) fn management_of(&self, card: PciAddress) -> Option<Folder> {
+        let address = self.bound_to("xclmgmt").into_iter().find(|it| it.slot() == card.slot())?;
+        Some(self.function(address))
     }
 
     /// Returns the driver that holds a function, unless it is one of XRT's.

@@ -2,6 +2,7 @@
 
 use xclbin::Family;
 
+use super::facts::{Facts, NpuFacts};
 use super::state::State;
 use super::{Device, edge, npu_setup};
 use crate::text;
@@ -26,10 +27,10 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
     let user = device.address.map_or("ADDRESS".into(), |address| address.to_string());
     let management = device.address.map_or("ADDRESS".into(), |address| address.slot().to_string());
     let driver = if device.family == Family::Npu { "amdxdna" } else { "xocl" };
-    if let (State::NoDriver, Some(npu), Some(files)) =
-        (device.state, device.npu, &device.npu_firmware)
+    if device.state == State::NoDriver
+        && let Facts::Npu(NpuFacts { model: Some(npu), firmware: Some(files) }) = &device.facts
     {
-        return Some(npu_setup::firmware_trouble(npu, files));
+        return Some(npu_setup::firmware_trouble(*npu, files));
     }
     let flash = || {
         format!(
@@ -39,7 +40,7 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
     };
     Some(match device.state {
         State::Ready | State::Leased => return None,
-        State::InUse if device.is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
+        State::InUse if device.card().is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
         State::InUse => (
             in_use_by(&device.clients),
             "wait for that program to end, or queue with `xclmatch run --wait 10m`".into(),
@@ -80,7 +81,7 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
                 ),
             )
         }
-        State::NotReady if device.lacks_management_driver => (
+        State::NotReady if device.card().lacks_management_driver => (
             format!(
                 "the xclmgmt driver is not bound to the card's management function {management}, so \
                  nothing can be downloaded"

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use xclbin::{Family, Processor, Soc};
 
+use super::facts::{EdgeFacts, Facts};
 use super::state::State;
 use super::sysfs::{self, Folder};
 use super::{Device, apps, boot_image, fpga_manager};
@@ -35,23 +36,26 @@ pub(crate) fn list(root: &Path, catalog: &Catalog) -> Vec<Device> {
     }
 
     let mut device = board_device("zocl:0".into(), platform, board);
-    device.soc = soc.or(device.soc);
+    let mut edge = EdgeFacts { soc: soc.or(device.edge().soc), ..EdgeFacts::default() };
     // Zynq-7000 is the one 32-bit chip that zocl runs on.
-    let is_32_bit = device.soc == Some(Soc::Zynq);
+    let is_32_bit = edge.soc == Some(Soc::Zynq);
     device.processor = Some(if is_32_bit { Processor::Arm } else { Processor::Aarch64 });
     if !compatible.is_empty() {
-        add_logic(&mut device, root);
+        add_logic(&mut edge, device.is_kria(), root);
     }
-    device.logic_replaced = fpga_manager::has_replaced_logic(root, device.app.is_some());
+    edge.logic_replaced = fpga_manager::has_replaced_logic(root, edge.app.is_some());
     if nodes.is_empty() {
-        device.has_zocl_node = has_zocl_node(&root.join(TREE));
+        edge.has_zocl_node = has_zocl_node(&root.join(TREE));
         // zocl comes and goes with an app. A chip on no known board may be anything's processor.
-        let is_for_xrt = board.is_some() || !device.apps.is_empty() || device.has_zocl_node;
-        return Vec::from_iter(is_for_xrt.then_some(Device { state: State::NoFirmware, ..device }));
+        let is_for_xrt = board.is_some() || !edge.apps.is_empty() || edge.has_zocl_node;
+        let device = Device { state: State::NoFirmware, facts: Facts::Edge(edge), ..device };
+        return Vec::from_iter(is_for_xrt.then_some(device));
     }
-    device.programs_overlays = fpga_manager::xrt_programs_overlays(root);
+    edge.programs_overlays = fpga_manager::xrt_programs_overlays(root);
     let numbered = |number: usize| Device { id: format!("zocl:{number}"), ..device.clone() };
-    nodes.iter().enumerate().map(|(number, node)| with_node(numbered(number), root, node)).collect()
+    let with_node =
+        |(number, node): (usize, &String)| with_node(numbered(number), &edge, root, node);
+    nodes.iter().enumerate().map(with_node).collect()
 }
 
 /// Vitis puts zocl's node at the top of the tree, or on one of its buses.
@@ -66,10 +70,11 @@ fn has_zocl_node(tree: &Path) -> bool {
 
 /// An edge device of a platform name, on a board if that is known.
 pub(super) fn board_device(id: String, name: &str, board: Option<&EdgeBoard>) -> Device {
-    let device = Device { family: Family::Edge, ..Device::named(id, name) };
+    let facts = Facts::Edge(EdgeFacts { soc: board.and_then(|it| it.soc), ..EdgeFacts::default() });
+    let device = Device { family: Family::Edge, facts, ..Device::named(id, name) };
     match board {
-        Some(EdgeBoard { name, part, soc, .. }) => {
-            Device { board: Some(name.clone()), part: part.clone(), soc: *soc, ..device }
+        Some(EdgeBoard { name, part, .. }) => {
+            Device { board: Some(name.clone()), part: part.clone(), ..device }
         }
         None => device,
     }
@@ -99,7 +104,7 @@ pub(crate) fn bound_to(class: &Path, driver: &str) -> Vec<String> {
     entries.iter().map(|entry| text::file_name(entry).to_owned()).collect()
 }
 
-fn with_node(device: Device, root: &Path, render: &str) -> Device {
+fn with_node(device: Device, edge: &EdgeFacts, root: &Path, render: &str) -> Device {
     let node = (!render.is_empty()).then(|| Path::new("/dev/dri").join(render));
     let folder = root.join(format!("sys/class/drm/{render}/device"));
     let driver = Folder::new(&folder);
@@ -115,24 +120,25 @@ fn with_node(device: Device, root: &Path, render: &str) -> Device {
     let tree_node = folder.join("of_node");
     let ignores_partial = tree_node.is_dir() && !tree_node.join("xlnx,pr-isolation-addr").exists();
     let loaded_uuids = sysfs::binaries_in(&driver.text("xclbinid").unwrap_or_default());
-    Device { loaded_uuids, state, node, ignores_partial, ..device }
+    let facts = Facts::Edge(EdgeFacts { ignores_partial, ..edge.clone() });
+    Device { loaded_uuids, state, node, facts, ..device }
 }
 
 /// Adds the signs of which logic runs: the firmware and its app, or else the boot image.
-fn add_logic(device: &mut Device, root: &Path) {
+fn add_logic(edge: &mut EdgeFacts, is_kria: bool, root: &Path) {
     let firmware = firmware(&root.join(TREE));
-    device.apps = apps::installed(root, &firmware);
+    edge.apps = apps::installed(root, &firmware);
     // Of a base design and the app in its slot, only the app has binaries.
-    let loaded = device.apps.iter().filter(|app| app.loaded == Some(true));
-    device.app = loaded.min_by_key(|app| app.uuids.is_empty()).map(|app| app.name.clone());
+    let loaded = edge.apps.iter().filter(|app| app.loaded == Some(true));
+    edge.app = loaded.min_by_key(|app| app.uuids.is_empty()).map(|app| app.name.clone());
     // A Kria boots from its flash, whatever its SD card holds.
-    if let Some(soc) = device.soc
+    if let Some(soc) = edge.soc
         && firmware.is_empty()
-        && !device.is_kria()
+        && !is_kria
     {
-        device.boot_image = boot_image::booted(root, soc);
+        edge.boot_image = boot_image::booted(root, soc);
     }
-    device.firmware = Some(firmware);
+    edge.firmware = Some(firmware);
 }
 
 /// Returns the firmware that overlays have named on the FPGA's region, and on the regions within

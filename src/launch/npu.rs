@@ -59,7 +59,7 @@ impl NpuProgram {
             return Ok(None);
         }
         let file =
-            binary.choose_instructions(choice, card.device().npu.and_then(Npu::architecture))?;
+            binary.choose_instructions(choice, card.device().npu().and_then(Npu::architecture))?;
         let bytes = file.read_instructions()?;
         let code = match file.summary().map(|summary| summary.form) {
             Some(Form::Elf { .. }) => Code::Elf(bytes),

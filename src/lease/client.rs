@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -13,7 +14,7 @@ use nix::unistd::geteuid;
 use super::inherited::Inherited;
 use super::lock::Lock;
 use super::notice::{self, Notice, Notices, Posted, Role};
-use super::{Lease, holders};
+use super::{Lease, awake, holders};
 use crate::device::Device;
 use crate::error::Error;
 use crate::os;
@@ -22,9 +23,7 @@ use crate::plan::policy::{Leasing, Policy};
 use crate::plan::queue::{self, Queue, Ticket};
 use crate::plan::standing::Exclusion;
 
-/// A waiter wakes at least this often, to show that it has not been stopped.
-pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
-
+#[derive(Default)]
 pub(crate) struct LeaseClient {
     root: PathBuf,
     policy: Policy,
@@ -33,44 +32,40 @@ pub(crate) struct LeaseClient {
     ticket: Option<Ticket>,
     /// The notices, as they were last read.
     notices: Notices,
-    /// This job's own notices in the queues.
+    /// This job's own notices in the queues, and the one that stands for them all.
     posted: Vec<Posted>,
-    /// What this job tells people of itself while it waits.
     request: Option<Posted>,
+    heartbeat: Option<UnixDatagram>,
     watched: HashMap<Notice, OwnedFd>,
 }
 
 impl LeaseClient {
     pub(crate) fn new(root: &Path, policy: &Policy) -> Self {
-        Self {
-            root: root.into(),
-            policy: policy.clone(),
-            inherited: Inherited::default(),
-            ticket: None,
-            notices: Notices::default(),
-            posted: Vec::new(),
-            request: None,
-            watched: HashMap::new(),
-        }
+        Self { root: root.into(), policy: policy.clone(), ..Self::default() }
     }
 
     /// Returns the card's lock, and the depth from which others' locks count. `None` if it needs no
     /// lease.
     fn lock(&self, device: &Device) -> io::Result<Option<(Lock, u8)>> {
         let depth = if self.inherited.covers(device) { self.inherited.depth } else { 0 };
-        if self.policy.leasing == Leasing::Never || (depth > 0 && !self.policy.is_for_job) {
+        if self.policy.leasing == Leasing::Never || (depth > 0 && !self.policy.leases_inside_job) {
             return Ok(None);
         }
         Ok(Lock::open(device, &self.root)?.map(|lock| (lock, depth)))
     }
 
-    /// Reads who holds each device, and who waits for it.
-    pub(crate) fn snapshot(&mut self, mut devices: Vec<Device>) -> Snapshot {
+    /// Reads who holds each card and who waits. That takes the longer, the more jobs there are.
+    pub(crate) fn read_notices(&mut self) {
         if self.policy.leasing != Leasing::Never {
             self.inherited = Inherited::read();
             self.notices = Notices::read();
         }
+    }
+
+    /// Returns the devices with the claims on them.
+    pub(crate) fn snapshot(&self, mut devices: Vec<Device>) -> Snapshot {
         let mut all_claims = Vec::new();
+        let mut stopped = HashMap::new();
         for device in &mut devices {
             let mut claims =
                 Claims { is_inherited: self.inherited.covers(device), ..Claims::default() };
@@ -80,7 +75,12 @@ impl LeaseClient {
             }
             // A lock that cannot be opened or read shows its error when it is taken.
             if let Ok(Some((lock, depth))) = self.lock(device) {
-                claims.queue = self.notices.queue(lock.key, depth);
+                claims.queue.waiters = self.notices.waiters(lock.key, depth);
+                claims.queue.pass_over(|job| {
+                    *stopped.entry(job).or_insert_with(|| {
+                        Some(job) != self.ticket && awake::is_stopped(job, &self.notices)
+                    })
+                });
                 if lock.is_held(depth).unwrap_or(false) {
                     claims.queue.holder = self.notices.holder(lock.key, depth).map(|n| n.ticket);
                     claims.lease = Some(holders::exclusion(&self.notices, lock.key, depth));
@@ -113,12 +113,16 @@ impl LeaseClient {
     }
 
     /// Leases a card. It gives `None` for a device that needs no lease.
-    pub(crate) fn take(&mut self, device: &Device) -> Result<Option<Lease>, Exclusion> {
+    pub(crate) fn take(
+        &mut self,
+        device: &Device,
+        queue: &Queue,
+    ) -> Result<Option<Lease>, Exclusion> {
         let Some((lock, depth)) = self.lock(device).map_err(unleasable)? else { return Ok(None) };
         if !lock.take(depth, self.inherited.depth).map_err(unleasable)? {
             return Err(holders::exclusion(&Notices::read(), lock.key, depth));
         }
-        let ticket = self.draw_ticket([&self.notices.queue(lock.key, depth)]);
+        let ticket = self.draw_ticket([queue]);
         let role = Role::Holds { uid: geteuid().as_raw(), time_limit: self.time_limit() };
         let notice = Notice { card: lock.key, depth, ticket, role, time: notice::now() };
         Ok(Some(Lease { lock, notice: notice.post().ok(), owner: process::id() }))
@@ -129,8 +133,8 @@ impl LeaseClient {
         self.policy.time_limit.map(|limit| limit.as_secs_f64().ceil() as u32)
     }
 
-    /// Posts or renews the notices of this job, which wants `count` of these cards, or else all. Returns true if it has
-    /// newly joined the queue.
+    /// Posts the notices of this job, which wants `count` of these cards, or else all. Returns true if it
+    /// has newly joined the queue.
     pub(crate) fn stand_in_queue(
         &mut self,
         snapshot: &Snapshot,
@@ -138,38 +142,39 @@ impl LeaseClient {
         count: Option<usize>,
     ) -> bool {
         let ticket = self.draw_ticket(cards.iter().map(|card| &snapshot.claims[card.device].queue));
+        self.show_that_it_is_awake();
+        let time = self.request.as_ref().map_or_else(notice::now, |request| request.notice.time);
         let mut old = mem::take(&mut self.posted);
-        let time = notice::now();
         let was_outside = old.is_empty();
-        if self.request.is_none() {
+        for card in cards {
+            if let Ok(Some((lock, depth))) = self.lock(&snapshot.devices[card.device]) {
+                let role = Role::Waits { binary: card.binary };
+                let notice = Notice { card: lock.key, depth, ticket, role, time };
+                let kept = old.extract_if(.., |posted| posted.notice == notice).next();
+                self.posted.extend(kept.or_else(|| notice.post().ok()));
+            }
+        }
+        // A job that this one is no longer in the way of must wake, and look again.
+        if self.request.is_none() || !old.is_empty() {
+            drop(old);
+            self.request.take().inspect(Posted::withdraw);
             let cards = count.unwrap_or(0).try_into().unwrap_or(u32::MAX);
             let role = Role::Asks { uid: geteuid().as_raw(), time_limit: self.time_limit(), cards };
             self.request = Notice { card: 0, depth: 0, ticket, role, time }.post().ok();
         }
-        for card in cards {
-            let Ok(Some((lock, depth))) = self.lock(&snapshot.devices[card.device]) else {
-                continue;
-            };
-            let role = Role::Waits { binary: card.binary };
-            let notice = Notice { card: lock.key, depth, ticket, role, time };
-            // The kernel's list is not read in one instant, so a reader could miss both a notice
-            // and the one that replaces it. The last one therefore stays up for one more second.
-            let is_recent = |posted: &mut Posted| {
-                let Notice { card, role, time: then, .. } = &posted.notice;
-                *card == notice.card && *role == notice.role && then.abs_diff(time) <= 1
-            };
-            self.posted.extend(old.extract_if(.., is_recent));
-            if !self.posted.iter().any(|posted| posted.notice == notice) {
-                self.posted.extend(notice.post());
-            }
-        }
         was_outside && !self.posted.is_empty()
     }
 
-    pub(crate) fn leave_queue(&mut self) {
-        for posted in self.posted.drain(..).chain(self.request.take()) {
-            posted.withdraw();
+    fn show_that_it_is_awake(&mut self) {
+        if let Some(next) = self.ticket.and_then(awake::heartbeat) {
+            self.heartbeat = Some(next);
         }
+    }
+
+    pub(crate) fn leave_queue(&mut self) {
+        self.posted.clear();
+        self.request.take().inspect(Posted::withdraw);
+        self.heartbeat = None;
         self.watched.clear();
     }
 
@@ -181,22 +186,27 @@ impl LeaseClient {
         for card in cards.iter().filter(|card| card.until != Until::OthersComeFree) {
             let mut watch = || {
                 let Until::JobLeaves(job) = card.until else { return None };
-                let (lock, _) = self.lock(&snapshot.devices[card.device]).ok()??;
-                let notice = self.notices.of_job(lock.key, job)?;
-                old.remove_entry(notice).or_else(|| Some((notice.clone(), notice.watch().ok()?)))
-            };
-            match watch() {
-                Some((notice, socket)) => {
-                    self.watched.insert(notice, socket);
+                let notice = if snapshot.claims[card.device].queue.holder == Some(job) {
+                    let (lock, depth) = self.lock(&snapshot.devices[card.device]).ok()??;
+                    self.notices.holder(lock.key, depth)?
+                } else {
+                    self.notices.request_of(job)?
+                };
+                if !self.watched.contains_key(notice) {
+                    let socket = old.remove(notice).or_else(|| notice.watch().ok())?;
+                    self.watched.insert(notice.clone(), socket);
                 }
-                None => watches_all = false,
-            }
+                Some(())
+            };
+            watches_all &= watch().is_some();
         }
         watches_all
     }
 
-    /// Sleeps for `longest` at most. Returns true if a watched notice went before that.
+    /// Sleeps for `longest`, which must be a second at most. Returns true if a watched job has left before
+    /// that, or is a waiter that has been stopped.
     pub(crate) fn sleep(&mut self, longest: Duration) -> bool {
+        self.show_that_it_is_awake();
         let has_hung_up = |sockets: &[&OwnedFd], timeout: Duration| {
             let mut polled: Vec<_> = sockets
                 .iter()
@@ -204,11 +214,12 @@ impl LeaseClient {
                 .collect();
             ppoll(&mut polled, Some(timeout.into()), None).is_ok_and(|ready| ready > 0)
         };
-        let was_woken = has_hung_up(&self.watched.values().collect::<Vec<_>>(), longest);
-        if was_woken {
+        if has_hung_up(&self.watched.values().collect::<Vec<_>>(), longest) {
             self.watched.retain(|_, socket| !has_hung_up(&[socket], Duration::ZERO));
+            return true;
         }
-        was_woken
+        let mut waiters = self.watched.keys().filter(|it| matches!(it.role, Role::Asks { .. }));
+        waiters.any(|waiter| awake::is_stopped(waiter.ticket, &self.notices))
     }
 }
 

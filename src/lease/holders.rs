@@ -8,6 +8,7 @@ use std::path::Path;
 use nix::unistd::{Uid, User};
 use serde::Serialize;
 
+use super::awake;
 use super::lock::Lock;
 use super::notice::{Notice, Notices, Role};
 use crate::config::Config;
@@ -44,19 +45,19 @@ pub fn waiting_jobs(devices: &[Device], config: &Config) -> Vec<WaitingJob> {
     let mut queues = Vec::new();
     for device in devices {
         if let Ok(Some(lock)) = Lock::open(device, config.root()) {
-            queues.push((&device.id, notices.queue(lock.key, 0)));
+            queues.push((&device.id, notices.waiters(lock.key, 0)));
         }
     }
     let mut jobs = Vec::new();
     for &Notice { ticket, role, time, .. } in notices.requests() {
         let Role::Asks { uid, time_limit, cards } = role else { continue };
         let mut devices = Vec::new();
-        for (id, queue) in &queues {
-            if queue.waiters.iter().any(|waiter| waiter.ticket == ticket) {
+        for (id, waiters) in &queues {
+            if waiters.binary_search_by_key(&ticket, |waiter| waiter.ticket).is_ok() {
                 devices.push(id.to_string());
             }
         }
-        if !devices.is_empty() {
+        if !devices.is_empty() && !awake::is_stopped(ticket, &notices) {
             let (pid, user, command) = identify(ticket, uid);
             let count = if cards == 0 { devices.len() } else { cards as usize };
             jobs.push(WaitingJob { pid, user, command, devices, count, since: time, time_limit });
@@ -82,8 +83,9 @@ pub fn users_of(device: &Device) -> Vec<Holder> {
     users
 }
 
-/// Sets the `lease` and the state of each device that a job holds.
+/// Adds each card's usage, and sets the `lease` and the state of each device that a job holds.
 pub(crate) fn mark(devices: &mut [Device], root: &Path) {
+    super::add_usage(&mut *devices, root);
     let notices = LazyCell::new(Notices::read);
     for device in devices {
         if let Ok(Some(lock)) = Lock::open(device, root)
@@ -105,7 +107,7 @@ pub(super) fn exclusion(notices: &Notices, card: u64, depth: u8) -> Exclusion {
 }
 
 fn of_card(notices: &Notices, card: u64, depth: u8) -> Holder {
-    let waiting = notices.queue(card, depth).waiters.len();
+    let waiting = notices.waiters(card, depth).len();
     let holder = notices.holder(card, depth);
     let Some(&Notice { role: Role::Holds { uid, time_limit }, ticket, time, .. }) = holder else {
         return Holder { waiting, ..Holder::default() };

@@ -21,13 +21,15 @@ use xclbin::Family;
 
 use crate::device::{Device, State};
 use crate::os;
+use crate::pci::PciAddress;
 
 /// Each card has a byte for every depth of nested `run`.
 const DEPTHS: i64 = 256;
 /// A file has room for this many cards.
 const PLACES: u64 = 1 << 54;
 const CARDS: &str = "sys/bus/pci/devices";
-const EDGE_BOARDS: &str = "sys/class/drm";
+/// The folders below this one may come and go with an app.
+const EDGE_BOARDS: &str = "sys";
 const FIRST_RENDER_NODE: u64 = 128;
 
 /// The place of one card's locks.
@@ -46,9 +48,7 @@ impl Lock {
         if device.is_zocl() {
             // zocl's node comes and goes with an app, so a board has its usual node's number.
             let number = FIRST_RENDER_NODE + device.number_in_id().unwrap_or(0) as u64;
-            // The folder is missing until the kernel has loaded its first driver of that class.
-            let folder = if root.join(EDGE_BOARDS).exists() { EDGE_BOARDS } else { "sys" };
-            return Self::of_card(root, folder, number).map(Some);
+            return Self::of_card(root, EDGE_BOARDS, number).map(Some);
         }
         // A card has no node during a reset, and jobs may queue for it all the same.
         let has_node = device.node.is_some() || device.state == State::Offline;
@@ -69,6 +69,11 @@ impl Lock {
         let file_system = if is_made_up { metadata.dev() } else { 0 };
         let host = key_of(&format!("{file_system} {}", metadata.ino()));
         Self::new(host ^ number, &folder, number)
+    }
+
+    /// Returns the lock that is held for as long as xclmatch downloads to a card.
+    pub(super) fn of_download(card: PciAddress, root: &Path) -> io::Result<Self> {
+        Self::named(&format!("download {}", Self::of_card(root, CARDS, card.number())?.key))
     }
 
     /// Returns a lock that stands for no card, and is known only by its name.

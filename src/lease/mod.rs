@@ -3,6 +3,7 @@
 //! A lock keeps two jobs off one card. Notices tell other jobs who holds it and who waits, and wake
 //! them when that changes. The rules of the queue are in `plan::queue`.
 
+mod awake;
 pub(crate) mod client;
 pub(crate) mod holders;
 pub(crate) mod inherited;
@@ -10,10 +11,13 @@ mod lock;
 mod notice;
 
 use std::os::fd::RawFd;
+use std::path::Path;
 use std::process;
 
 use self::lock::Lock;
 use self::notice::Posted;
+use crate::device::{Device, usage};
+use crate::pci::PciAddress;
 
 /// Holds a card until it is dropped. If its process dies first, the card stays held for as long as
 /// any child has inherited its descriptors.
@@ -47,14 +51,27 @@ impl Lease {
         }
     }
 
-    /// Names this process as the holder, in place of the one that took the lease.
-    pub fn adopt(&mut self) {
-        self.owner = process::id();
+    /// Names another process of this user as the holder.
+    pub fn transfer(&mut self, holder: u32) {
         if let Some(Posted { mut notice, .. }) = self.notice.take() {
-            notice.ticket.pid = self.owner;
+            notice.ticket.pid = holder;
             self.notice = notice.post().ok();
         }
     }
+}
+
+/// Tells every process that a card of this host downloads, until the result is dropped. None of them
+/// then reads an attribute that the download locks.
+pub(crate) fn announce_download(card: PciAddress) -> Option<Lease> {
+    let lock = Lock::of_download(card, "/".as_ref()).ok()?;
+    lock.take(0, 0).ok()?.then(|| Lease { lock, notice: None, owner: process::id() })
+}
+
+/// Adds what each card holds and who uses it.
+pub(crate) fn add_usage<'a>(devices: impl IntoIterator<Item = &'a mut Device>, root: &Path) {
+    usage::add(devices, root, |card| {
+        Lock::of_download(card, root).and_then(|lock| lock.is_held(0)).unwrap_or(false)
+    });
 }
 
 impl Drop for Lease {

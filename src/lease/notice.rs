@@ -12,11 +12,9 @@ use std::{fs, io};
 
 use nix::sys::socket::{self, AddressFamily, Shutdown, SockFlag, SockType, UnixAddr};
 
-use crate::plan::queue::{Queue, Ticket, Waiter};
+use crate::plan::queue::{Ticket, Waiter};
 
 const PREFIX: &str = "xclmatch/";
-/// A waiter that has not been awake for this many seconds, as after Ctrl-Z, is passed over.
-const LONGEST_SILENCE: u64 = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Notice {
@@ -26,8 +24,7 @@ pub(super) struct Notice {
     pub depth: u8,
     pub ticket: Ticket,
     pub role: Role,
-    /// When the holder took the card, when the waiter was last awake, or when the job began to ask, in
-    /// Unix seconds.
+    /// When the holder took the card, or the job began to wait, in Unix seconds.
     pub time: u64,
 }
 
@@ -40,8 +37,8 @@ pub(super) enum Role {
     Waits {
         binary: Option<u64>,
     },
-    /// What people may know of a waiting job. It has one such notice, which is on no card, because the
-    /// names of the others have no room for this. A job that wants every card has 0 for their number.
+    /// A waiting job has one such notice, which is on no card. It is the one that others watch. A job that
+    /// wants every card has 0 for their number.
     Asks {
         uid: u32,
         time_limit: Option<u32>,
@@ -125,9 +122,10 @@ impl Notices {
     pub(super) fn read() -> Self {
         let sockets = fs::read("/proc/net/unix").unwrap_or_default();
         let sockets = String::from_utf8_lossy(&sockets);
-        let names = sockets.lines().filter_map(|line| Some(line.split_once(" @")?.1));
+        let names = sockets.lines().filter_map(|line| Some(line.split_once('@')?.1));
         let mut notices: Vec<Notice> = names.filter_map(Notice::parse).collect();
-        notices.sort_by_key(|notice| (notice.ticket, notice.time));
+        notices.sort_by_key(|notice| (notice.ticket, notice.time, notice.card));
+        // Each connection to a notice is listed under its name too.
         notices.dedup();
         Self(notices)
     }
@@ -148,24 +146,20 @@ impl Notices {
         self.0.iter().filter(|notice| matches!(notice.role, Role::Asks { .. }))
     }
 
-    /// Returns the latest notice of a job on a card.
-    pub(super) fn of_job(&self, card: u64, job: Ticket) -> Option<&Notice> {
-        self.0.iter().rfind(|notice| notice.card == card && notice.ticket == job)
+    pub(super) fn request_of(&self, job: Ticket) -> Option<&Notice> {
+        self.requests().find(|request| request.ticket == job)
     }
 
-    /// Returns the waiters that are awake. The holder is left for the caller to fill in.
-    pub(super) fn queue(&self, card: u64, depth: u8) -> Queue {
-        let now = now();
+    /// Returns all the waiters for a card, also those that are stopped.
+    pub(super) fn waiters(&self, card: u64, depth: u8) -> Vec<Waiter> {
         let mut waiters = Vec::new();
         for notice in self.0.iter().filter(|notice| notice.card == card && notice.depth == depth) {
-            if let Role::Waits { binary } = notice.role
-                && notice.time.abs_diff(now) <= LONGEST_SILENCE
-            {
+            if let Role::Waits { binary } = notice.role {
                 waiters.pop_if(|earlier: &mut Waiter| earlier.ticket == notice.ticket);
                 waiters.push(Waiter { ticket: notice.ticket, binary });
             }
         }
-        Queue { holder: None, waiters }
+        waiters
     }
 }
 

@@ -11,7 +11,7 @@ use crate::backend::order;
 use crate::binary::Binary;
 use crate::binary::in_memory::InMemory;
 use crate::config::Config;
-use crate::device::{self, Inventory, selector};
+use crate::device::{self, Device, Inventory, selector};
 use crate::error::Error;
 use crate::lease::holders;
 use crate::plan::choice::Plan;
@@ -38,8 +38,6 @@ pub(crate) struct Query {
     pub timeout: Duration,
     pub interrupt: Option<Callback<IsInterrupted>>,
     pub while_waiting: Option<Callback<WhileWaiting>>,
-    /// The job wants cards and no binary.
-    pub no_binary: bool,
     /// Binaries that are not files, with the names that stand for their paths.
     pub in_memory: Vec<(PathBuf, InMemory)>,
     pub inventory: Option<Inventory>,
@@ -63,7 +61,24 @@ impl<Function: ?Sized> fmt::Debug for Callback<Function> {
     }
 }
 
+/// What a program that shows its progress is told on the way.
+pub trait Observer {
+    /// Returns where the scan counts its files.
+    fn progress(&self) -> &Progress;
+    /// The binaries have been found, and no device has been chosen yet.
+    fn scanned(&mut self, _candidates: &Arc<Candidates>) {}
+    /// A card has failed, and another will be sought.
+    fn card_failed(&mut self, _failure: &Error) {}
+}
+
+impl Observer for Progress {
+    fn progress(&self) -> &Progress {
+        self
+    }
+}
+
 /// The binaries that a request has found, before any device is chosen.
+#[derive(Clone)]
 pub struct Candidates {
     pub(super) query: Query,
     pub(super) policy: Policy,
@@ -72,22 +87,23 @@ pub struct Candidates {
     pub scan: Scan,
     /// Why the list of devices may not be what was expected.
     pub device_warnings: Vec<Error>,
+    /// The devices as they were at the start.
+    first_devices: Vec<Device>,
     demand: Demand,
 }
 
 impl Candidates {
+    /// Returns candidates that have no binary yet.
     pub(super) fn new(
         mut query: Query,
         mut policy: Policy,
         mut config: Config,
-        progress: &Progress,
     ) -> Result<Self, Error> {
         let demand = Demand {
             count: query.count,
             force: query.force,
             newest: query.newest,
             switch_app: query.switch_app,
-            no_binary: query.no_binary,
             ..Demand::for_kernels(&query.kernels)?
         };
         let devices = match &query.inventory {
@@ -107,14 +123,24 @@ impl Candidates {
         selector::pin_indexes(&mut query.selectors, &devices);
 
         let scan = Scan::default();
-        Self { query, policy, config, scan, device_warnings: warnings, demand }.with_scan(progress)
+        Ok(Self {
+            query,
+            policy,
+            config,
+            scan,
+            device_warnings: warnings,
+            first_devices: devices,
+            demand,
+        })
+    }
+
+    pub(super) fn scanned(self, observer: &mut dyn Observer) -> Result<Arc<Self>, Error> {
+        let candidates = Arc::new(self.with_scan(observer.progress())?);
+        observer.scanned(&candidates);
+        Ok(candidates)
     }
 
     fn with_scan(mut self, progress: &Progress) -> Result<Self, Error> {
-        if self.query.no_binary {
-            self.scan.binaries = vec![Binary::default()];
-            return Ok(self);
-        }
         let Self { query, policy, config, .. } = &self;
         let mut search = query.search.clone();
         // Bytes take the place of the usual search paths.
@@ -122,7 +148,7 @@ impl Candidates {
             search = search.with_config(config);
         }
         let mut scan = search.read(progress)?.fail_on_named_problem()?;
-        device::compare_boot_images(&mut scan.binaries, &self.list_devices().devices);
+        device::compare_boot_images(&mut scan.binaries, &self.first_devices);
         for (name, bytes) in &query.in_memory {
             let binary = Binary::from_bytes(name, &bytes.0)?;
             scan.binaries.push(Binary { in_memory: Some(bytes.clone()), ..binary });
@@ -142,15 +168,7 @@ impl Candidates {
 
     /// Finds the binaries again, since they may have been rebuilt during a wait.
     pub(crate) fn rescan(&self) -> Result<Self, Error> {
-        let unscanned = Self {
-            query: self.query.clone(),
-            policy: self.policy.clone(),
-            config: self.config.clone(),
-            scan: Scan::default(),
-            device_warnings: self.device_warnings.clone(),
-            demand: self.demand.clone(),
-        };
-        let mut fresh = unscanned.with_scan(&Progress::default())?;
+        let mut fresh = self.clone().with_scan(&Progress::default())?;
         // A build tool may delete its output first. An older build must not stand in for it then.
         let scan = &mut fresh.scan;
         let mut present: HashSet<&Path> = scan.binaries.iter().map(|one| &*one.path).collect();
@@ -182,7 +200,7 @@ impl Candidates {
         inventory
     }
 
-    /// Returns the selected devices as they are now. One that has left the bus is missing.
+    /// Returns the selected devices without their usage. One that has left the bus is missing.
     pub(crate) fn list_devices(&self) -> Inventory {
         let inventory = match &self.query.inventory {
             Some(saved) => saved.clone(),
@@ -217,7 +235,7 @@ impl Candidates {
 
 fn this_host(config: &Config, policy: &Policy, selects_by_index: bool) -> Inventory {
     let mut inventory = Inventory::present(config, policy.program_folder.as_deref());
-    if policy.is_for_job || selects_by_index {
+    if policy.needs_indexes || selects_by_index {
         order::set_indexes(config.root(), &mut inventory.devices);
     }
     inventory

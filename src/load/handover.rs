@@ -1,24 +1,49 @@
 //! Leases and loads devices for another program, as `xclmatch run` does.
 
+use std::num::NonZeroUsize;
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::candidates::Candidates;
+use super::candidates::{Candidates, Observer};
 use super::image::{self, Image};
+use super::leaser::{Leaser, Leases};
 use super::program::Programmed;
-use super::reserve::Reserver;
-use super::reserved::{Reserved, Selection};
+use super::request::Request;
+use super::reserved::Reserved;
 use super::retry;
 use crate::backend::XrtHelper;
+use crate::binary::Binary;
+use crate::device::Device;
 use crate::error::Error;
 use crate::lease::Lease;
+use crate::plan::decide::{Decision, decide_on_cards};
+use crate::plan::policy::{Leasing, Policy};
+use crate::plan::shortfall;
+use crate::text;
 
-/// Devices that are leased and hold one binary, for a program that this one will start.
-#[derive(Debug)]
-#[non_exhaustive]
+/// What the choice of devices must know of the program that will get them.
+pub struct JobSettings {
+    /// How many devices it wants.
+    pub count: NonZeroUsize,
+    /// The folder that the program lies in.
+    pub program_folder: Option<PathBuf>,
+    /// How long it may run. This only tells other jobs, and the caller must end it.
+    pub time_limit: Option<Duration>,
+}
+
+/// Devices for a program that this one will start.
+#[derive(Default)]
 pub struct Handover {
-    /// The devices with their binary, in XRT's order. There is at least one.
-    pub selections: Vec<Selection>,
+    /// The devices, in XRT's order. There is at least one.
+    pub devices: Vec<Device>,
+    /// The binary that they all hold, unless they were wanted as they are.
+    pub binary: Option<Binary>,
+    /// What a person should be told of the choice.
+    pub remarks: Vec<String>,
+    /// The doubts that did not stop the call.
+    pub warnings: Vec<Error>,
     /// The checked bytes of the binary, if no file holds them. That is so for a member of an
     /// archive, and for a file that was rebuilt during its download.
     pub image: Option<OwnedFd>,
@@ -26,55 +51,95 @@ pub struct Handover {
     pub leases: Vec<Lease>,
 }
 
-impl Candidates {
-    /// Leases and loads the best devices. `check` sees them before any download, and may refuse
-    /// them. `card_failed` is told of each card that fails, before another is sought.
-    ///
-    /// # Errors
-    /// As for [`Request::load`](super::Request::load), and with the error of `check`.
-    pub fn hand_over(
-        self: &Arc<Self>,
-        helper: &XrtHelper,
-        check: impl Fn(&[Selection]) -> Result<(), Error>,
-        card_failed: impl Fn(&Error),
-    ) -> Result<Handover, Error> {
-        let check = |reserved: &Reserved| check(&selections(reserved));
-        let Programmed { outcomes, reserved } = if self.query.no_binary {
-            let reserved = Reserver::new(self).reserve()?;
-            check(&reserved)?;
-            Programmed { outcomes: Vec::new(), reserved }
-        } else {
-            retry::load(self, helper, check, card_failed)?
-        };
-        let mut selections = selections(&reserved);
-        let Selection { binary, warnings, .. } = &mut selections[0];
-        let mut bytes = outcomes.into_iter().find_map(|outcome| outcome.ok()?.sent);
-        if binary.archive.is_some() {
-            if bytes.is_none() {
-                bytes = Some(Image::read(binary)?.bytes);
-            }
-        } else if bytes.is_none() || image::read_again(binary).is_ok() {
-            bytes = None;
-        } else {
-            let message =
-                "it changed during the download, so the command gets the build that the card holds";
-            warnings.push(Error::input(&binary.path, message));
+impl Handover {
+    fn new(mut devices: Vec<Device>, leases: Leases) -> Self {
+        devices.sort_by_key(|device| device.index);
+        let leases = leases.into_values().filter_map(Arc::into_inner).collect();
+        Self { devices, leases, ..Self::default() }
+    }
+
+    fn of_choices(reserved: &Reserved, leases: Leases) -> Self {
+        let (mut devices, mut remarks, mut chosen) = (Vec::new(), Vec::new(), None);
+        for choice in reserved.choices() {
+            let (device, binary) = reserved.pair(choice);
+            devices.push(device.clone());
+            let path = text::path(&binary.path);
+            remarks
+                .extend(choice.remark().map(|remark| format!("{path} on {}: {remark}", device.id)));
+            chosen = Some(binary);
         }
-        let image = bytes.map(|bytes| bytes.duplicate()).transpose();
-        let image = image.map_err(|error| Error::io(&binary.path, &error))?;
-        let leases = reserved.leases.into_values().filter_map(Arc::into_inner).collect();
-        Ok(Handover { selections, image, leases })
+        let warnings = reserved.warnings();
+        Self { binary: chosen.cloned(), remarks, warnings, ..Self::new(devices, leases) }
     }
 }
 
-/// Returns the choices without their leases, which the handover keeps apart.
-fn selections(reserved: &Reserved) -> Vec<Selection> {
-    let mut selections = Vec::new();
-    for choice in reserved.choices() {
-        let (device, binary) = reserved.pair(choice);
-        selections
-            .push(Selection { _lease: None, ..reserved.selection(choice, device, binary.clone()) });
+#[doc(hidden)]
+impl Request {
+    fn candidates_for(&self, job: &JobSettings) -> Result<Candidates, Error> {
+        self.clone().count(job.count).candidates(Policy {
+            leasing: Leasing::ForUse,
+            needs_file: true,
+            needs_indexes: true,
+            tries_other_cards: true,
+            leases_inside_job: true,
+            time_limit: job.time_limit,
+            program_folder: job.program_folder.clone(),
+            ..Policy::default()
+        })
     }
-    selections.sort_by_key(|selection| selection.device.index);
-    selections
+
+    /// Leases and loads the best devices. `check` sees them before any download, and may refuse them.
+    pub fn hand_over(
+        &self,
+        job: &JobSettings,
+        helper: &XrtHelper,
+        observer: &mut dyn Observer,
+        check: impl Fn(&Handover) -> Result<(), Error>,
+    ) -> Result<Handover, Error> {
+        let candidates = self.candidates_for(job)?.scanned(observer)?;
+        let check = |reserved: &Reserved| check(&Handover::of_choices(reserved, Leases::new()));
+        let programmed = retry::load(&candidates, helper, observer, check, |_| {})?;
+        programmed.require_demand()?;
+        let Programmed { results, mut reserved } = programmed;
+        let leases = std::mem::take(&mut reserved.leases);
+        let mut handover = Handover::of_choices(&reserved, leases);
+
+        let (_, binary) = reserved.pair(&reserved.choices()[0]);
+        let bytes = match results.into_iter().find_map(|result| result.ok()?.sent) {
+            None if binary.archive.is_some() => Image::read(binary)?.bytes,
+            Some(sent) if binary.archive.is_some() => sent,
+            Some(sent) if image::read_again(binary).is_err() => {
+                let message = "it changed during the download, so the command gets the build that the card holds";
+                handover.warnings.push(Error::input(&binary.path, message));
+                sent
+            }
+            _ => return Ok(handover),
+        };
+        handover.image = Some(bytes.duplicate().map_err(|error| Error::io(&binary.path, &error))?);
+        Ok(handover)
+    }
+
+    /// Leases cards as they are, and looks for no binary.
+    pub fn hand_over_unloaded(&self, job: &JobSettings) -> Result<Handover, Error> {
+        let request = Arc::new(self.candidates_for(job)?);
+        let count = job.count.get();
+        let mut leaser = Leaser::new(&request);
+        loop {
+            let snapshot = leaser.snapshot()?;
+            let (allocation, decision) = decide_on_cards(count, &request.policy, &snapshot);
+            if !leaser.carry_out(&snapshot, &allocation, &decision)? {
+                continue;
+            }
+            let warnings = request.device_warnings.clone();
+            if matches!(decision, Decision::GiveUp) {
+                let error = shortfall::of_cards(count, &snapshot.devices, &allocation.standings);
+                return Err(
+                    if allocation.is_busy { error.into_busy() } else { error }.with_notes(warnings)
+                );
+            }
+            let leases = leaser.finish(&snapshot.devices, &allocation.to_lease);
+            let devices = allocation.to_lease.iter().map(|&index| snapshot.devices[index].clone());
+            return Ok(Handover { warnings, ..Handover::new(devices.collect(), leases) });
+        }
+    }
 }

@@ -4,14 +4,15 @@
 //! Request ─ scan ─▶ Candidates ─ reserve ─▶ Reserved ─ program ─▶ Programmed
 //! ```
 //!
-//! A host program needs only [`Request`] and its [`Cards`]. [`Candidates`] is for a program that loads
-//! cards for others, as the command does.
+//! A host program needs only [`Request`] and its [`Cards`]. Each verb of a request sets its own policy
+//! and goes through the stages by itself, so no caller can join one verb's stage to another's.
 
 mod candidates;
 mod card;
 mod handles;
 mod handover;
 mod image;
+mod leaser;
 mod program;
 mod request;
 mod reserve;
@@ -21,17 +22,16 @@ mod rollout;
 mod switch;
 mod waiting;
 
-pub use self::candidates::{Candidates, TIMEOUT};
 pub use self::card::{Card, Cards, Unit};
 #[cfg(feature = "xrt")]
 pub use self::handles::Native;
-pub use self::handles::OpenCl;
-pub use self::handover::Handover;
-pub use self::request::{JobSettings, Purpose, Request};
-pub use self::reserved::Selection;
-pub use self::rollout::{Load, Outcome, Rollout};
-pub use self::waiting::Waiting;
+pub use self::{handles::OpenCl, request::Request, reserved::Selection, waiting::Waiting};
 pub use crate::backend::{Download, Refusal, Step};
-pub use crate::lease::Lease;
-pub use crate::lease::holders::{WaitingJob, users_of, waiting_jobs};
-pub use crate::lease::inherited::Grant;
+#[doc(hidden)]
+pub use {
+    self::candidates::{Candidates, Observer, TIMEOUT},
+    self::handover::{Handover, JobSettings},
+    self::rollout::{Load, Outcome, Rollout},
+    crate::lease::holders::{WaitingJob, users_of, waiting_jobs},
+    crate::lease::{Lease, inherited::Grant},
+};

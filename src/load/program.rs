@@ -17,20 +17,21 @@ use crate::backend::cause::{Cause, Failure};
 use crate::backend::{Backend, Download, Fault, Risk, order, start};
 use crate::binary::Binary;
 use crate::config::Config;
+use crate::device::facts::Facts;
 use crate::device::{Device, Inventory, State, xocl, zocl};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::matching::{self, Verdict};
-use crate::os;
 use crate::os::sealed::Sealed;
 use crate::plan::choose::Planner;
+use crate::{lease, os};
 
-pub(crate) struct Programmed<Handles> {
+pub(super) struct Programmed<Handles> {
     /// One for each choice of the reservation. The handles are dropped before the leases.
-    pub outcomes: Vec<Outcome<Handles>>,
+    pub results: Vec<CardResult<Handles>>,
     pub reserved: Reserved,
 }
 
-pub(crate) type Outcome<Handles> = Result<Ready<Handles>, Failure>;
+pub(crate) type CardResult<Handles> = Result<Ready<Handles>, Failure>;
 
 /// A device that can be used.
 pub(crate) struct Ready<Handles> {
@@ -45,9 +46,9 @@ pub(crate) struct Ready<Handles> {
 /// Counts how often each binary has failed in a way that may be its own fault, over all the rounds of
 /// one load.
 #[derive(Default)]
-pub(crate) struct Strikes(HashMap<Uuid, usize>);
+pub(crate) struct FailureCounts(HashMap<Uuid, usize>);
 
-impl Strikes {
+impl FailureCounts {
     /// One card may be broken, but two that fail point to the file.
     const MOST: usize = 2;
 
@@ -70,64 +71,64 @@ struct Checked {
 /// has such a device open says nothing of the host program's own handles.
 static LEFT_OPEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-impl<Handles> Programmed<Handles> {
-    /// Does the downloads side by side, and adds to `strikes`.
-    pub(crate) fn new(
-        mut reserved: Reserved,
-        backend: &impl Backend<Handles = Handles>,
-        strikes: &mut Strikes,
-    ) -> Self {
-        let mut unswitched = switch_apps(&mut reserved);
-        let planner = reserved.candidates.planner();
-        let config = &reserved.candidates.config;
-        let mut outcomes = BTreeMap::new();
-        let mut checked = Vec::new();
-        // Devices that share a binary share one copy of it.
-        let mut images = HashMap::new();
-        for (place, choice) in reserved.choices().iter().enumerate() {
-            let (device, scanned) = reserved.pair(choice);
-            if let Some(cause) = unswitched
-                .remove(&place)
-                .or_else(|| check_host(device, config).err())
-                .or_else(|| other_build(device, scanned))
+/// Does the downloads side by side, and adds to `failure_counts`.
+pub(super) fn program<Handles>(
+    mut reserved: Reserved,
+    backend: &impl Backend<Handles = Handles>,
+    failure_counts: &mut FailureCounts,
+) -> Programmed<Handles> {
+    let mut unswitched = switch_apps(&mut reserved);
+    let planner = reserved.candidates.planner();
+    let config = &reserved.candidates.config;
+    let mut results = BTreeMap::new();
+    let mut checked = Vec::new();
+    // Devices that share a binary share one copy of it.
+    let mut images = HashMap::new();
+    for (place, choice) in reserved.choices().iter().enumerate() {
+        let (device, scanned) = reserved.pair(choice);
+        if let Some(cause) = unswitched
+            .remove(&place)
+            .or_else(|| check_host(device, config).err())
+            .or_else(|| other_build(device, scanned))
+        {
+            results.insert(place, Err(cause.into()));
+        } else if let Some(handles) = backend.without_xrt(device, scanned) {
+            // The file may have changed during the wait.
+            let binary = image::read_again(scanned).map_err(|error| Cause::File(error).into());
+            let ready = |binary| Ready { handles, device: device.clone(), binary, sent: None };
+            results.insert(place, binary.map(ready));
+        } else {
+            let image = images.entry(choice.binary).or_insert_with(|| Image::read(scanned));
+            // A process without XRT may have inherited the node, and has no handles to release.
+            let was_open = start::is_loaded()
+                && device.node.as_deref().is_some_and(os::is_open)
+                && !os::locked(&LEFT_OPEN).contains(&device.id);
+            let image = image.clone().map_err(Cause::File);
+            match image
+                .and_then(|image| check_rules(&image.binary, device, planner).map(|()| image))
             {
-                outcomes.insert(place, Err(cause.into()));
-            } else if let Some(handles) = backend.without_xrt(device, scanned) {
-                // The file may have changed during the wait.
-                let binary = image::read_again(scanned).map_err(|error| Cause::File(error).into());
-                let ready = |binary| Ready { handles, device: device.clone(), binary, sent: None };
-                outcomes.insert(place, binary.map(ready));
-            } else {
-                let image = images.entry(choice.binary).or_insert_with(|| Image::read(scanned));
-                // A process without XRT may have inherited the node, and has no handles to release.
-                let was_open = start::is_loaded()
-                    && device.node.as_deref().is_some_and(os::is_open)
-                    && !os::locked(&LEFT_OPEN).contains(&device.id);
-                let image = image.clone().map_err(Cause::File);
-                match image
-                    .and_then(|image| check_rules(&image.binary, device, planner).map(|()| image))
-                {
-                    Ok(image) => checked.push(Checked { place, image, was_open }),
-                    Err(cause) => {
-                        outcomes.insert(place, Err(cause.into()));
-                    }
+                Ok(image) => checked.push(Checked { place, image, was_open }),
+                Err(cause) => {
+                    results.insert(place, Err(cause.into()));
                 }
             }
         }
-        if !checked.is_empty() {
-            outcomes.extend(download(&reserved, checked, backend, strikes));
-        }
-        let programmed = Self { outcomes: outcomes.into_values().collect(), reserved };
-        for (_, binary, failure) in programmed.failures() {
-            *strikes.0.entry(binary.uuid).or_default() +=
-                usize::from(failure.counts_against_binary());
-        }
-        programmed
     }
+    if !checked.is_empty() {
+        results.extend(download(&reserved, checked, backend, failure_counts));
+    }
+    let programmed = Programmed { results: results.into_values().collect(), reserved };
+    for (_, binary, failure) in programmed.failures() {
+        *failure_counts.0.entry(binary.uuid).or_default() +=
+            usize::from(failure.counts_against_binary());
+    }
+    programmed
+}
 
+impl<Handles> Programmed<Handles> {
     /// Each device that failed, with the binary that it was to get and the cause.
     pub(crate) fn failures(&self) -> impl Iterator<Item = (&Device, &Binary, &Failure)> {
-        self.reserved.choices().iter().zip(&self.outcomes).filter_map(|(choice, outcome)| {
+        self.reserved.choices().iter().zip(&self.results).filter_map(|(choice, outcome)| {
             let (device, binary) = self.reserved.pair(choice);
             Some((device, binary, outcome.as_ref().err()?))
         })
@@ -136,6 +137,25 @@ impl<Handles> Programmed<Handles> {
     pub(crate) fn errors(&self) -> Vec<Error> {
         self.failures().map(|(device, _, failure)| failure.error().on_device(&device.id)).collect()
     }
+
+    /// Fails unless the cards that hold their binaries are all that was asked for.
+    pub(super) fn require_demand(&self) -> Result<(), Error> {
+        let ready: Vec<&Binary> = self.results.iter().flatten().map(|one| &one.binary).collect();
+        if self.reserved.candidates.planner().demand.is_met_by(&ready) {
+            return Ok(());
+        }
+        match self.failures().find(|(.., failure)| matches!(failure.cause, Cause::Setup(_))) {
+            Some((.., failure)) => Err(failure.cause.error()),
+            None => Err(failed(self.errors())),
+        }
+    }
+}
+
+/// Returns one error for the failures of several cards.
+pub(super) fn failed(failures: Vec<Error>) -> Error {
+    let is_busy = failures.iter().all(|failure| failure.kind() == ErrorKind::Busy);
+    let error = Error::of_device("").with_causes(failures);
+    if is_busy { error.into_busy() } else { error }
 }
 
 /// Switches each board that needs another app, and puts it in the reservation as it is afterwards.
@@ -166,8 +186,8 @@ fn download<B: Backend>(
     reserved: &Reserved,
     checked: Vec<Checked>,
     backend: &B,
-    strikes: &Strikes,
-) -> Vec<(usize, Outcome<B::Handles>)> {
+    failure_counts: &FailureCounts,
+) -> Vec<(usize, CardResult<B::Handles>)> {
     let candidates = &reserved.candidates;
     let planner = reserved.candidates.planner();
     let device_at = |place: usize| reserved.pair(&reserved.choices()[place]).0;
@@ -179,10 +199,10 @@ fn download<B: Backend>(
             None => order::indexes("/".as_ref(), slice::from_ref(device))[0],
         };
         let binary = image.binary.uuid;
-        let other = device.loaded_uuids.first().copied().filter(|_| !device.holds(binary));
-        let replaces = device.address.filter(|_| device.is_xocl()).zip(other);
+        let card = device.address.filter(|_| device.is_xocl() && !device.holds(binary));
+        let replaces = card.and(device.loaded_uuids.first().copied());
         downloads.push(Download {
-            risk: Risk { binary, replaces, allowance: strikes.left(binary) },
+            risk: Risk { binary, card, replaces, allowance: failure_counts.left(binary) },
             index: index.unwrap_or(0),
             device: device.clone(),
             image: Arc::clone(&image.bytes),
@@ -199,19 +219,21 @@ fn download<B: Backend>(
                 .collect();
         }
     };
-    let afterwards =
+    let mut afterwards =
         Inventory::present(&candidates.config, candidates.policy.program_folder.as_deref()).devices;
-    let mut outcomes = Vec::new();
+    afterwards.retain(|now| checked.iter().any(|one| device_at(one.place).id == now.id));
+    lease::add_usage(&mut afterwards, candidates.config.root());
+    let mut confirmed = Vec::new();
     for (one, mut result) in checked.into_iter().zip(results) {
         let before = device_at(one.place);
         let now = afterwards.iter().find(|now| now.id == before.id);
         let is_down = now.is_none_or(|now| matches!(now.state, State::Offline | State::NotReady));
         if is_down && result.as_ref().is_err_and(Fault::leaves_card_alone) {
-            outcomes.push((one.place, Err(Cause::WentDown.into())));
+            confirmed.push((one.place, Err(Cause::WentDown.into())));
             continue;
         }
         let Some(now) = now else {
-            outcomes.push((one.place, Err(Cause::Vanished.into())));
+            confirmed.push((one.place, Err(Cause::Vanished.into())));
             continue;
         };
         if result.is_ok() {
@@ -229,10 +251,10 @@ fn download<B: Backend>(
         let lost = before.loaded_uuids.first().copied().filter(|_| is_empty);
         let place = one.place;
         let now = Device { banned: before.banned.clone(), ..now.clone() };
-        let confirmed = confirm(result, one, &now, planner);
-        outcomes.push((place, confirmed.map_err(|cause| Failure { cause, lost })));
+        let result = confirm(result, one, &now, planner);
+        confirmed.push((place, result.map_err(|cause| Failure { cause, lost })));
     }
-    outcomes
+    confirmed
 }
 
 /// XRT knows no sysroot. One might describe another host's card at the same address, or lack this
@@ -243,7 +265,7 @@ fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
     }
     let system = Config::default().with_system_lists().map_err(Cause::File)?;
     if let Some(ban) = system.lists.objection(&card.subject())
-        && Inventory::hardware(&system).iter().any(|real| real.id == card.id)
+        && Inventory::real_devices(&system).iter().any(|real| real.id == card.id)
     {
         return Err(Cause::Banned(ban));
     }
@@ -252,9 +274,9 @@ fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
     }
     if card.is_zocl() {
         let real = zocl::list("/".as_ref(), &config.catalog).into_iter().next();
-        return match real
-            .filter(|real| (&real.board, &real.firmware) != (&card.board, &card.firmware))
-        {
+        return match real.filter(|real| {
+            (&real.board, &real.edge().firmware) != (&card.board, &card.edge().firmware)
+        }) {
             Some(real) => Err(Cause::OtherCard {
                 here: real.running_app().unwrap_or(real.shell_label()).into(),
                 matched: card.running_app().unwrap_or(card.shell_label()).into(),
@@ -285,7 +307,7 @@ pub(super) fn other_build(device: &Device, binary: &Binary) -> Option<Cause> {
             .kernel(kernel)
             .is_some_and(|kernel| kernel.compute_units.iter().any(|own| own == unit))
     };
-    let foreign = device.loaded_units.iter().find(|name| !is_own(name))?;
+    let foreign = device.card().loaded_units.iter().find(|name| !is_own(name))?;
     let message = format!(
         "the card holds another build with the same UUID {}, which has the unit {foreign}, and would keep it",
         binary.uuid
@@ -320,7 +342,11 @@ fn confirm<Handles>(
     }
     if matches!(result, Ok(_) | Err(Fault::Refused(_))) {
         // That a board holds the UUID now is this download's doing.
-        check_rules(&binary, &Device { forces_programming: true, ..now.clone() }, planner)?;
+        let mut judged = now.clone();
+        if let Facts::Edge(board) = &mut judged.facts {
+            board.forces_programming = true;
+        }
+        check_rules(&binary, &judged, planner)?;
     }
     let handles = result.map_err(|fault| Cause::of_fault(fault, now, sent.was_open))?;
     Ok(Ready { handles, device: now.clone(), binary, sent: Some(bytes) })

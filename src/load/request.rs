@@ -1,11 +1,11 @@
 //! The library's way into loading: "give me these kernels from these folders".
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::candidates::{Callback, Candidates, Query, TIMEOUT};
+use super::candidates::{Callback, Candidates, Observer, Query, TIMEOUT};
 use super::card::{Card, Cards};
 use super::handles::OpenCl;
 use super::program::{Programmed, Ready};
@@ -22,31 +22,6 @@ use crate::device::Inventory;
 use crate::error::{Error, ErrorKind};
 use crate::plan::policy::{Leasing, Policy};
 use crate::scan::{Progress, Search};
-
-/// What the binaries of a request are found for.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Purpose {
-    /// For [`Candidates::select`].
-    Selection,
-    /// For [`Candidates::roll_out`].
-    Rollout,
-    /// For [`Candidates::roll_out`], which then only makes its plan.
-    DryRun,
-    /// For [`Candidates::hand_over`].
-    Job(JobSettings),
-}
-
-/// What the choice of devices must know of the program that will get them.
-#[derive(Debug, Clone, Default)]
-pub struct JobSettings {
-    /// The folder that the program lies in.
-    pub program_folder: Option<PathBuf>,
-    /// How long it may run. This only tells other jobs, and the caller must end it.
-    pub time_limit: Option<Duration>,
-    /// Whether it wants cards as they are. The binary of each selection is then an empty one.
-    pub no_binary: bool,
-}
 
 /// The kernels that a host program wants, and where to look for them.
 #[derive(Debug, Clone)]
@@ -215,7 +190,25 @@ impl Request {
     /// # Errors
     /// `ErrorKind::NoFit` with the nearest miss, unless every wanted kernel is served.
     pub fn select(&self) -> Result<Vec<Selection>, Error> {
-        self.candidates(Purpose::Selection, &Progress::default())?.select()
+        self.select_for(&mut Progress::default())
+    }
+
+    /// Like [`Request::select`], for a caller that shows how it goes.
+    #[doc(hidden)]
+    pub fn select_for(&self, observer: &mut dyn Observer) -> Result<Vec<Selection>, Error> {
+        let policy = Policy {
+            needs_file: true,
+            takes_saved_devices: true,
+            ..self.policy(Leasing::ForChoice, false)
+        };
+        let candidates = self.clone().switch_app(false).candidates(policy)?.scanned(observer)?;
+        let reserved = Reserver::new(&candidates).reserve()?;
+        let mut selections = Vec::new();
+        for choice in reserved.choices() {
+            let (device, binary) = reserved.pair(choice);
+            selections.push(reserved.selection(choice, device, image::read_again(binary)?));
+        }
+        Ok(selections)
     }
 
     /// Chooses, leases and programs the cards, all at once, and confirms from each card that it
@@ -253,54 +246,6 @@ impl Request {
         self.load_through(&ByHost(Arc::new(open)), false, |handles, _| handles)
     }
 
-    /// Takes only the first step, and finds the binaries. That is for a program that shows the
-    /// progress and the problems of the search, or that loads cards for other programs.
-    ///
-    /// # Errors
-    /// It fails for a named file that cannot be read, and for a selector that names no device.
-    pub fn candidates(
-        &self,
-        purpose: Purpose,
-        progress: &Progress,
-    ) -> Result<Arc<Candidates>, Error> {
-        let mut query = self.query.clone();
-        let for_rollout = Policy {
-            leasing: Leasing::ForDownload,
-            only_opencl: true,
-            is_rollout: true,
-            ..Policy::default()
-        };
-        let policy = match purpose {
-            Purpose::Selection => {
-                query.switch_app = false;
-                Policy { needs_file: true, ..self.policy(Leasing::ForChoice, false) }
-            }
-            Purpose::Rollout => {
-                self.refuse_saved_devices()?;
-                for_rollout
-            }
-            Purpose::DryRun => {
-                query.wait = Duration::ZERO;
-                Policy { only_looks: true, ..for_rollout }
-            }
-            Purpose::Job(JobSettings { program_folder, time_limit, no_binary }) => {
-                self.refuse_saved_devices()?;
-                query.no_binary = no_binary;
-                query.count = query.count.or(Some(1));
-                let leasing = Leasing::ForUse;
-                Policy {
-                    leasing,
-                    needs_file: true,
-                    is_for_job: true,
-                    time_limit,
-                    program_folder,
-                    ..Policy::default()
-                }
-            }
-        };
-        self.scan(query, policy, progress)
-    }
-
     /// Returns the policy of a host program. `unleased` holds if the request takes no lease.
     fn policy(&self, unleased: Leasing, switches_app: bool) -> Policy {
         Policy {
@@ -312,29 +257,17 @@ impl Request {
         }
     }
 
-    fn scan(
-        &self,
-        mut query: Query,
-        policy: Policy,
-        progress: &Progress,
-    ) -> Result<Arc<Candidates>, Error> {
+    /// Reads the settings and lists the devices. Saved devices are refused unless `policy` only chooses.
+    pub(super) fn candidates(&self, policy: Policy) -> Result<Candidates, Error> {
+        if self.query.inventory.is_some() && !policy.takes_saved_devices {
+            return Err(Error::usage("saved devices cannot be loaded; select among them instead"));
+        }
         let config = match &self.config {
             Some(config) => config.clone(),
             None => Config::load(None, None)?,
         };
-        if self.one_device {
-            query.count = Some(1);
-        }
-        Candidates::new(query, policy, config, progress).map(Arc::new)
-    }
-
-    fn refuse_saved_devices(&self) -> Result<(), Error> {
-        match self.query.inventory {
-            Some(_) => {
-                Err(Error::usage("saved devices cannot be loaded; select among them instead"))
-            }
-            None => Ok(()),
-        }
+        let count = if self.one_device { Some(1) } else { self.query.count };
+        Candidates::new(Query { count, ..self.query.clone() }, policy, config)
     }
 
     fn load_through<B: Backend, Handles>(
@@ -343,37 +276,23 @@ impl Request {
         only_opencl: bool,
         wrap: fn(B::Handles, &Selection) -> Handles,
     ) -> Result<Cards<Handles>, Error> {
-        self.refuse_saved_devices()?;
         let policy =
             Policy { only_opencl, ..self.policy(Leasing::ForDownload, self.query.switch_app) };
-        let candidates = self.scan(self.query.clone(), policy, &Progress::default())?;
-        let programmed = retry::load(&candidates, backend, refuse_without_kernel, |_| {})?;
+        let observer = &mut Progress::default();
+        let candidates = self.candidates(policy)?.scanned(observer)?;
+        let programmed =
+            retry::load(&candidates, backend, observer, refuse_without_kernel, |_| {})?;
+        programmed.require_demand()?;
         let failures = programmed.errors();
-        let Programmed { outcomes, reserved } = programmed;
+        let Programmed { results, reserved } = programmed;
         let mut cards = Vec::new();
-        for (choice, outcome) in reserved.choices().iter().zip(outcomes) {
-            if let Ok(Ready { handles, device, binary, .. }) = outcome {
+        for (choice, result) in reserved.choices().iter().zip(results) {
+            if let Ok(Ready { handles, device, binary, .. }) = result {
                 let selection = reserved.selection(choice, &device, binary);
                 cards.push(Card { handles: wrap(handles, &selection), selection });
             }
         }
         Ok(Cards { cards, failures, warnings: reserved.warnings() })
-    }
-}
-
-impl Candidates {
-    /// Takes the remaining steps of [`Request::select`].
-    ///
-    /// # Errors
-    /// As there.
-    pub fn select(self: &Arc<Self>) -> Result<Vec<Selection>, Error> {
-        let reserved = Reserver::new(self).reserve()?;
-        let mut selections = Vec::new();
-        for choice in reserved.choices() {
-            let (device, binary) = reserved.pair(choice);
-            selections.push(reserved.selection(choice, device, image::read_again(binary)?));
-        }
-        Ok(selections)
     }
 }
 

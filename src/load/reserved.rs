@@ -1,9 +1,9 @@
 //! The second stage: devices that are chosen and leased.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::candidates::Candidates;
+use super::leaser::Leases;
 use crate::binary::Binary;
 use crate::companion::Companion;
 use crate::device::Device;
@@ -32,14 +32,13 @@ pub struct Selection {
     pub(super) _lease: Option<Arc<Lease>>,
 }
 
-pub(crate) struct Reserved {
+pub(super) struct Reserved {
     /// The scan that the choices were made from. After a wait it is a new one.
     pub candidates: Arc<Candidates>,
     /// All the selected devices, as they were read with the leases held.
     pub devices: Vec<Device>,
     pub allocation: Allocation,
-    /// The leases, by device id.
-    pub leases: HashMap<String, Arc<Lease>>,
+    pub leases: Leases,
 }
 
 impl Reserved {
@@ -96,6 +95,13 @@ impl Reserved {
         let Self { candidates, devices, allocation, .. } = self;
         let Allocation { plan, standings, .. } = allocation;
         suspects::first(&candidates.scan.damaged, candidates.planner(), plan, devices, standings)
+    }
+
+    /// Returns true if nothing would fit even on idle devices, and some file is damaged or has gone.
+    pub(super) fn may_lack_a_damaged_file(&self) -> bool {
+        let Allocation { plan, is_busy, .. } = &self.allocation;
+        let fits_nothing = plan.choices.is_empty() && !plan.is_complete() && !is_busy;
+        fits_nothing && !self.candidates.scan.damaged.is_empty()
     }
 
     /// Returns the doubts about the chosen binaries: renamed arguments, and companions that do not

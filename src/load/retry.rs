@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::candidates::Candidates;
-use super::program::{Programmed, Strikes};
+use super::candidates::{Candidates, Observer};
+use super::program::{FailureCounts, Programmed, failed, program};
 use super::reserve::Reserver;
 use super::reserved::Reserved;
 use crate::backend::Backend;
-use crate::backend::cause::{Blame, Cause, Failure};
-use crate::binary::Binary;
+use crate::backend::cause::{Blame, Cause};
 use crate::error::{Error, ErrorKind};
 use crate::plan::standing::Exclusion;
 
@@ -40,94 +39,95 @@ fn next_step(cause: &Cause, may_be_busy: bool, may_wait: bool, tries_other_cards
     }
 }
 
-/// `check` sees each reservation before any download, and may refuse it. `card_failed` is told of
-/// each card that has failed, when the job goes on to look for another.
+/// Returns the last round, which need not have served the demand. `check` sees each reservation before
+/// any download, and may refuse it. `round_ended` sees each round.
 pub(super) fn load<B: Backend>(
     candidates: &Arc<Candidates>,
     backend: &B,
+    observer: &mut dyn Observer,
     check: impl Fn(&Reserved) -> Result<(), Error>,
-    card_failed: impl Fn(&Error),
+    mut round_ended: impl FnMut(&Programmed<B::Handles>),
 ) -> Result<Programmed<B::Handles>, Error> {
+    let policy = &candidates.policy;
     let mut reserver = Reserver::new(candidates);
-    let mut strikes = Strikes::default();
-    let mut busy: Vec<Error> = Vec::new();
+    let mut failure_counts = FailureCounts::default();
+    let mut refusals = Vec::new();
     let mut is_first_try = true;
     loop {
         let reserved = match reserver.reserve() {
-            Ok(reserved) => reserved,
-            Err(error) => {
-                // A refusal of the driver says more than that the time is up, unless the job has
-                // slept since. The program that was in the way may then have ended.
-                busy.retain(|refusal| {
-                    let id = refusal.device().unwrap_or_default();
-                    reserver.own_exclusions.get(id) == Some(&Exclusion::DriverBusy)
-                });
-                let is_refused = error.kind() == ErrorKind::Busy && !busy.is_empty();
-                return Err(if is_refused { failed(busy) } else { error });
+            // A refusal of the driver says more than that the time is up, unless the job has slept since.
+            Err(error) if error.kind() == ErrorKind::Busy && reserver.leaser.is_refused() => {
+                return Err(failed(refusals));
             }
+            reserved => reserved?,
         };
         check(&reserved)?;
+        let leaser = &mut reserver.leaser;
+        let may_wait = !leaser.time_left().is_zero();
         let started = Instant::now();
-        let programmed = Programmed::new(reserved, backend, &mut strikes);
-        let ready: Vec<&Binary> =
-            programmed.outcomes.iter().flatten().map(|one| &one.binary).collect();
-        if candidates.planner().demand.is_met_by(&ready) {
+        let programmed = program(reserved, backend, &mut failure_counts);
+        round_ended(&programmed);
+        if !policy.goes_card_by_card && programmed.require_demand().is_ok() {
             return Ok(programmed);
         }
 
-        busy.clear();
-        let may_wait = !reserver.time_left().is_zero();
-        let mut is_waiting = false;
-        for (device, binary, failure) in programmed.failures() {
-            let Failure { cause, lost } = failure;
-            if let Cause::Setup(_) = cause {
-                return Err(cause.error());
-            }
+        let Programmed { results, reserved } = &programmed;
+        let planner = reserved.candidates.planner();
+        let mut steps = Vec::new();
+        let mut refused_binary = None;
+        refusals.clear();
+        for (choice, result) in reserved.choices().iter().zip(results) {
+            let (device, binary) = reserved.pair(choice);
+            let Err(failure) = result else {
+                if policy.goes_card_by_card {
+                    leaser.exclude(device, Exclusion::Done(planner.demand.served_by(binary)));
+                }
+                continue;
+            };
             let error = failure.error().on_device(&device.id);
-            let may_be_busy = is_first_try && !device.loaded_uuids.is_empty() && lost.is_none();
-            match next_step(cause, may_be_busy, may_wait, candidates.policy.is_for_job) {
+            let may_be_busy =
+                is_first_try && !device.loaded_uuids.is_empty() && failure.lost.is_none();
+            let step = next_step(&failure.cause, may_be_busy, may_wait, policy.tries_other_cards);
+            match step {
                 Next::WaitForCard => {
-                    reserver.own_exclusions.insert(device.id.clone(), Exclusion::DriverBusy);
-                    busy.push(error);
-                    is_waiting = true;
+                    leaser.exclude(device, Exclusion::DriverBusy);
+                    refusals.push(error);
                 }
-                Next::WaitForReset => {
-                    reserver.expect_back(device);
-                    is_waiting = true;
-                }
+                Next::WaitForReset => leaser.exclude(device, Exclusion::Away),
                 Next::RetrySameCard => {}
                 Next::TryOtherCard => {
-                    card_failed(&error);
-                    reserver.own_exclusions.insert(device.id.clone(), Exclusion::Failed);
-                    if strikes.left(binary.uuid) == 0 {
-                        spare_other_cards(binary, &programmed.reserved, &mut reserver);
-                    }
+                    observer.card_failed(&error);
+                    leaser.exclude(device, Exclusion::Failed);
+                    refused_binary = Some(binary).filter(|it| failure_counts.left(it.uuid) == 0);
                 }
-                Next::GiveUp => return Err(failed(programmed.errors())),
+                Next::GiveUp => leaser.exclude(device, Exclusion::Failed),
+            }
+            steps.push(step);
+        }
+        // Two cards have refused this binary, so the fault is taken to be the file's.
+        if let Some(binary) = refused_binary {
+            for device in &reserved.devices {
+                if planner.admits(binary, &device.idle()) && !device.holds(binary.uuid) {
+                    leaser.exclude(device, Exclusion::BinaryRefused(binary.path.clone()));
+                }
             }
         }
-        if !is_waiting {
-            // A download that failed does not count as waiting.
-            reserver.since += started.elapsed();
+
+        let waits =
+            steps.iter().filter(|it| matches!(it, Next::WaitForCard | Next::WaitForReset)).count();
+        let is_over = if policy.goes_card_by_card {
+            let has_cards_left = waits > 0 || reserved.held_back().next().is_some();
+            !(may_wait && has_cards_left || steps.contains(&Next::RetrySameCard))
+        } else {
+            steps.contains(&Next::GiveUp)
+        };
+        if is_over {
+            return Ok(programmed);
+        }
+        if waits < results.len() {
+            leaser.do_not_count(started.elapsed());
         }
         is_first_try = false;
-    }
-}
-
-fn failed(failures: Vec<Error>) -> Error {
-    let is_busy = failures.iter().all(|failure| failure.kind() == ErrorKind::Busy);
-    let error = Error::of_device("").with_causes(failures);
-    if is_busy { error.into_busy() } else { error }
-}
-
-/// Two cards have refused this binary, so the fault is taken to be the file's.
-fn spare_other_cards(binary: &Binary, reserved: &Reserved, reserver: &mut Reserver) {
-    let planner = reserved.candidates.planner();
-    for device in &reserved.devices {
-        if planner.admits(binary, &device.idle()) && !device.holds(binary.uuid) {
-            let refused = Exclusion::BinaryRefused(binary.path.clone());
-            reserver.own_exclusions.entry(device.id.clone()).or_insert(refused);
-        }
     }
 }
 

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
 use xclbin::spelled_enum;
 
-use super::candidates::Candidates;
-use super::program::{Programmed, Strikes};
+use super::candidates::{Candidates, Observer};
+use super::program::Programmed;
+use super::request::Request;
 use super::reserve::Reserver;
 use super::reserved::Reserved;
+use super::retry;
 use crate::backend::XrtHelper;
-use crate::backend::cause::Blame;
 use crate::error::Error;
+use crate::plan::policy::{Leasing, Policy};
 use crate::plan::shortfall;
 use crate::plan::standing::Exclusion;
 
@@ -61,39 +63,50 @@ pub struct Rollout {
     pub shortfall: Option<Error>,
 }
 
-impl Candidates {
-    /// Loads each device with its best binary. No card stays leased once it is loaded.
-    ///
-    /// # Errors
-    /// It fails only if it has touched no device. Later trouble is in the result.
-    pub fn roll_out(self: &Arc<Self>, helper: &XrtHelper) -> Result<Rollout, Error> {
-        let mut reserver = Reserver::new(self);
-        let mut reserved = reserver.reserve()?;
-        let loads = BTreeMap::new();
-        let mut rollout =
-            Rollout { candidates: Arc::clone(self), loads, doubts: Vec::new(), shortfall: None };
-        let mut strikes = Strikes::default();
-        loop {
-            rollout.add_plan(&reserved);
-            if self.policy.only_looks {
-                return Ok(rollout);
-            }
-            let may_wait = !reserver.time_left().is_zero();
-            let started = Instant::now();
-            let programmed = Programmed::new(reserved, helper, &mut strikes);
-            let is_unfinished = rollout.add_round(programmed, started, &mut reserver);
-            if !(is_unfinished && may_wait) {
-                return Ok(rollout);
-            }
-            match reserver.reserve() {
-                Ok(next) => reserved = next,
-                Err(error) => return Ok(Rollout { shortfall: Some(error), ..rollout }),
-            }
+fn policy() -> Policy {
+    Policy {
+        leasing: Leasing::ForDownload,
+        only_opencl: true,
+        goes_card_by_card: true,
+        ..Policy::default()
+    }
+}
+
+#[doc(hidden)]
+impl Request {
+    /// Loads each device with its best binary. No card stays leased once it is loaded. It fails only if it
+    /// has touched no device, and later trouble is in the result.
+    pub fn roll_out(
+        &self,
+        helper: &XrtHelper,
+        observer: &mut dyn Observer,
+    ) -> Result<Rollout, Error> {
+        let candidates = self.candidates(policy())?.scanned(observer)?;
+        let mut rollout = Rollout::new(&candidates);
+        let add_round = |round: &Programmed<()>| rollout.add_round(round);
+        match retry::load(&candidates, helper, observer, |_| Ok(()), add_round) {
+            Ok(_) => Ok(rollout),
+            Err(error) if rollout.loads.is_empty() => Err(error),
+            Err(error) => Ok(Rollout { shortfall: Some(error), ..rollout }),
         }
+    }
+
+    /// Returns what [`Request::roll_out`] would do now, and touches no device.
+    pub fn plan_rollout(&self, observer: &mut dyn Observer) -> Result<Rollout, Error> {
+        let policy = Policy { only_looks: true, takes_saved_devices: true, ..policy() };
+        let candidates = self.clone().wait(Duration::ZERO).candidates(policy)?.scanned(observer)?;
+        let mut rollout = Rollout::new(&candidates);
+        rollout.add_plan(&Reserver::new(&candidates).reserve()?);
+        Ok(rollout)
     }
 }
 
 impl Rollout {
+    fn new(candidates: &Arc<Candidates>) -> Self {
+        let candidates = Arc::clone(candidates);
+        Self { candidates, loads: BTreeMap::new(), doubts: Vec::new(), shortfall: None }
+    }
+
     /// Notes what is planned for each device that no earlier round has dealt with.
     fn add_plan(&mut self, reserved: &Reserved) {
         let Reserved { candidates, devices, allocation, .. } = reserved;
@@ -139,48 +152,17 @@ impl Rollout {
         }
     }
 
-    /// Notes what became of the cards, and lets go of them. Returns true if some card is still busy.
-    fn add_round(
-        &mut self,
-        programmed: Programmed<()>,
-        started: Instant,
-        reserver: &mut Reserver,
-    ) -> bool {
-        let Programmed { outcomes, reserved } = programmed;
-        let mut to_retry = 0;
-        for (choice, outcome) in reserved.choices().iter().zip(&outcomes) {
-            let (device, binary) = reserved.pair(choice);
-            let Some(load) = self.loads.get_mut(&device.id) else { continue };
-            let exclusion = match outcome {
-                Ok(ready) => {
-                    if ready.sent.is_some() {
-                        load.outcome = Outcome::Loaded;
-                    }
-                    Exclusion::Done(reserved.candidates.planner().demand.served_by(binary))
-                }
+    fn add_round(&mut self, Programmed { results, reserved }: &Programmed<()>) {
+        self.add_plan(reserved);
+        for (choice, result) in reserved.choices().iter().zip(results) {
+            let Some(load) = self.loads.get_mut(&reserved.pair(choice).0.id) else { continue };
+            match result {
+                Ok(ready) if ready.sent.is_some() => load.outcome = Outcome::Loaded,
+                Ok(_) => {}
                 Err(failure) => {
-                    load.outcome = Outcome::Failed;
-                    load.note = Some(failure.error());
-                    match failure.cause.blame() {
-                        Blame::OtherProgram => {
-                            to_retry += 1;
-                            Exclusion::DriverBusy
-                        }
-                        Blame::Reset => {
-                            to_retry += 1;
-                            reserver.expect_back(device);
-                            continue;
-                        }
-                        _ => Exclusion::Failed,
-                    }
+                    (load.outcome, load.note) = (Outcome::Failed, Some(failure.error()))
                 }
-            };
-            reserver.own_exclusions.insert(device.id.clone(), exclusion);
+            }
         }
-        if to_retry < outcomes.len() {
-            // A download does not count as waiting.
-            reserver.since += started.elapsed();
-        }
-        to_retry > 0 || reserved.held_back().next().is_some()
     }
 }

@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::backend::cause::Cause;
 use crate::config::Config;
+use crate::device::facts::{EdgeFacts, Facts};
 use crate::device::{Device, State, edge, zocl};
 use crate::error::Error;
 use crate::os;
@@ -39,8 +40,13 @@ pub(super) fn perform(
     let _held = HeldSignals::new();
     let manager = Manager { id: &board.id, config, limit, transcript: Vec::new() };
     let switched = manager.switch(switch, board, binary).map_err(Cause::Switch)?;
-    let Device { host, index, programs_flat, .. } = board.clone();
-    Ok(Device { host, index, programs_flat, ..switched })
+    let edge = EdgeFacts { programs_flat: board.edge().programs_flat, ..switched.edge().clone() };
+    Ok(Device {
+        host: board.host.clone(),
+        index: board.index,
+        facts: Facts::Edge(edge),
+        ..switched
+    })
 }
 
 fn check_may_unload(board: &Device, config: &Config) -> Result<(), Cause> {
@@ -56,7 +62,8 @@ fn check_may_unload(board: &Device, config: &Config) -> Result<(), Cause> {
     if !users.is_empty() {
         return Err(Cause::Opened(users));
     }
-    let uncertain = board.apps.iter().filter(|app| app.loaded.is_none()).map(|app| &app.name);
+    let uncertain =
+        board.edge().apps.iter().filter(|app| app.loaded.is_none()).map(|app| &app.name);
     if uncertain.clone().next().is_some() {
         let message = format!(
             "the running app is one of {}, and could not be restored after a failure",
@@ -69,7 +76,7 @@ fn check_may_unload(board: &Device, config: &Config) -> Result<(), Cause> {
     }
     // The client knows no sysroot, and would switch the board that this process runs on.
     let real = zocl::list(Path::new("/"), &config.catalog);
-    if real.first().is_some_and(|real| real.firmware != board.firmware) {
+    if real.first().is_some_and(|real| real.edge().firmware != board.edge().firmware) {
         let problem = Error::of_device("this board runs other firmware than was matched");
         return Err(Cause::Switch(problem.with_fix("try again, with no sysroot of another board")));
     }
@@ -108,7 +115,9 @@ impl Manager<'_> {
 
     /// Brings back what ran before, and says in words how the board is left.
     fn restore(&mut self, switch: &Switch, before: &Device) -> Result<String, Error> {
-        let is_as_before = |now: &Device| now.firmware == before.firmware && now.app == before.app;
+        let is_as_before = |now: &Device| {
+            now.edge().firmware == before.edge().firmware && now.edge().app == before.edge().app
+        };
         let now = self.board();
         if now.as_ref().is_some_and(is_as_before) {
             return Ok("the board is as it was".into());
@@ -126,7 +135,7 @@ impl Manager<'_> {
 
     fn unload(&mut self, app: &str, before: &Device) -> Result<(), Error> {
         if self.ask(&["-remove"])? || self.ask(&["-unloadByName", app])? {
-            self.wait_until(|now| now.firmware != before.firmware);
+            self.wait_until(|now| now.edge().firmware != before.edge().firmware);
         }
         Ok(())
     }

@@ -25,7 +25,6 @@ impl Waiting {
         snapshot: &Snapshot,
         standings: &[Standing],
         awaited: &[AwaitedCard],
-        waited: Duration,
     ) -> Self {
         let mut places = Vec::new();
         let mut cards = Vec::new();
@@ -39,7 +38,7 @@ impl Waiting {
                 Ok(_) => format!("{id} is {}", snapshot.devices[card.device].state),
             });
         }
-        Self { place: places.into_iter().min().unwrap_or(1), waited, cards }
+        Self { place: places.into_iter().min().unwrap_or(1), waited: Duration::ZERO, cards }
     }
 }
 

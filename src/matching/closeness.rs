@@ -32,8 +32,8 @@ enum Remedy {
 
 impl Remedy {
     fn of(fit: Fit, device: &Device) -> Self {
-        let runs_unidentified_app =
-            device.app.is_none() && device.firmware.as_ref().is_some_and(|names| !names.is_empty());
+        let runs_unidentified_app = device.edge().app.is_none()
+            && device.edge().firmware.as_ref().is_some_and(|names| !names.is_empty());
         match fit.verdict {
             Verdict::Compatible => Self::Nothing,
             Verdict::Blocked if fit.awaits_app => Self::SwitchTheApp,
@@ -64,7 +64,7 @@ impl Closeness {
         Self {
             remedy: Reverse(Remedy::of(fit, device)),
             // All NPU binaries name one placeholder board.
-            same_board: same_board(binary, device) || (same_family && device.npu.is_some()),
+            same_board: same_board(binary, device) || (same_family && device.npu().is_some()),
             same_target: (binary.target == Target::Hw) == device.emulation.is_none(),
             same_family,
             obstacles: Reverse(if fit.verdict == Verdict::Blocked { fit.objections } else { 0 }),

@@ -17,6 +17,7 @@ use xclbin::{
 
 use crate::binary::Binary;
 use crate::catalog::Catalog;
+use crate::device::facts::{CardFacts, Facts, NpuFacts};
 use crate::device::{Device, Npu, State};
 use crate::matching::{self, MOST_UNITS, Verdict};
 
@@ -99,17 +100,20 @@ pub fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
         name: binary.platform.clone(),
         family: binary.family,
         board: binary.platform.board().map(str::to_owned),
-        rom_timestamp: binary.timestamp(),
-        npu: binary.aie.map(npu),
-        has_older_scheduler: true,
         ..Device::default()
     };
+    let rom_timestamp = binary.timestamp();
+    let mut card = CardFacts { rom_timestamp, has_older_scheduler: true, ..CardFacts::default() };
     if binary.family == Family::Alveo {
         ideal.part.clone_from(&binary.part);
-        ideal.interface_uuids.clone_from(&binary.interface_uuids);
+        card.interface_uuids.clone_from(&binary.interface_uuids);
     } else {
         ideal.processor = binary.ps_processors.first().copied();
     }
+    ideal.facts = match binary.family {
+        Family::Npu => Facts::Npu(NpuFacts { model: binary.aie.map(npu), firmware: None }),
+        _ => Facts::Card(card),
+    };
     let found = matching::explain(binary, &ideal, catalog);
     let reason = &found.reasons[0];
     match found.verdict {
@@ -130,7 +134,9 @@ pub fn offered_by(device: &Device, catalog: &Catalog) -> BTreeSet<String> {
         idle.state = State::Ready;
     }
     // During a download, the driver does not say whether the card demands a signature.
-    idle.signature_required |= device.state == State::Downloading;
+    if let Facts::Card(card) = &mut idle.facts {
+        card.signature_required |= device.state == State::Downloading;
+    }
     let mut features = BTreeSet::new();
     for description in made_up_binaries(device, catalog) {
         let binary = Binary { description, ..Binary::default() };
@@ -182,11 +188,11 @@ fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Description> {
         Family::Alveo => {
             let shell = |interface_uuids| Description {
                 interface_uuids,
-                rom_timestamp: device.rom_timestamp.unwrap_or(0),
+                rom_timestamp: device.card().rom_timestamp.unwrap_or(0),
                 ps_processors: vec![Processor::Aarch64],
                 ..plain.clone()
             };
-            combinations(&device.interface_uuids).into_iter().map(shell).collect()
+            combinations(&device.card().interface_uuids).into_iter().map(shell).collect()
         }
         // A card may take the AFIs of the other shells of its board.
         Family::Aws => {
@@ -202,7 +208,7 @@ fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Description> {
                 .collect()
         }
         // Edge features go by the platform's name, and leave out the part.
-        Family::Edge if device.part.is_none() || device.soc.is_some() => {
+        Family::Edge if device.part.is_none() || device.edge().soc.is_some() => {
             let with_code = Description {
                 ps_processors: vec![device.processor.unwrap_or(Processor::Aarch64)],
                 ..plain.clone()
@@ -210,7 +216,7 @@ fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Description> {
             return vec![plain, with_code];
         }
         Family::Npu => {
-            let widths = 1..=device.npu.map_or(0, |npu| npu.columns.min(64));
+            let widths = 1..=device.npu().map_or(0, |npu| npu.columns.min(64));
             let partitions = widths.flat_map(|columns| {
                 [Architecture::Aie2, Architecture::Aie2p].map(|generation| AiePartition {
                     other_family: None,

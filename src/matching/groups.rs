@@ -7,7 +7,7 @@ use super::decide;
 use super::findings::Fit;
 use crate::binary::Binary;
 use crate::catalog::Catalog;
-use crate::device::{Device, State};
+use crate::device::{CardFacts, Device, State};
 
 /// Devices in groups that the rules cannot tell apart, so that each group is judged once.
 pub struct Groups<'a> {
@@ -40,64 +40,51 @@ impl<'a> Groups<'a> {
     }
 }
 
-/// Every field that a verdict depends on. The pattern is whole, so that a new field must be placed.
+/// Every field that a verdict depends on. The patterns are whole, so that a new field must be placed.
 fn key(device: &Device) -> impl std::hash::Hash + Eq {
     let Device {
         name,
         family,
         board,
         part,
-        interface_uuids,
-        rom_timestamp,
-        signature_required,
-        npu,
         emulation,
         processor,
         state,
         loaded_uuids,
         banned,
-        logic_uuids,
-        soc,
-        firmware,
-        apps,
-        boot_image,
-        programs_flat,
-        ignores_partial,
-        xrt_release,
-        host_memory,
-        on_azure,
-        logic_replaced,
-        programs_overlays,
-        forces_programming,
-        sets_clocks,
-        has_older_scheduler,
-        lacks_management_driver: _,
+        facts: _,
         other_driver: _,
-        npu_firmware: _,
-        loaded_units: _,
-        has_zocl_node: _,
-        app: _,
         id: _,
         host: _,
         address: _,
         clients: _,
         node: _,
-        node_link: _,
         unreadable: _,
         lease: _,
         index: _,
-        is_held_here: _,
         is_driver_loaded: _,
-        ignores_firmware: _,
     } = device;
-    let held = (*state == State::InUse || *programs_flat).then_some(loaded_uuids);
+    let CardFacts {
+        interface_uuids,
+        logic_uuids,
+        rom_timestamp,
+        signature_required,
+        xrt_release,
+        host_memory,
+        on_azure,
+        sets_clocks,
+        has_older_scheduler,
+        node_link: _,
+        lacks_management_driver: _,
+        loaded_units: _,
+        is_held_here: _,
+    } = device.card();
+    let held = (*state == State::InUse || device.edge().programs_flat).then_some(loaded_uuids);
     let shell = (name, family, board, part, interface_uuids, logic_uuids, rom_timestamp);
-    let edge =
-        (soc, firmware, apps, boot_image, programs_flat, ignores_partial, device.is_bare_board());
-    let programming = (logic_replaced, programs_overlays, forces_programming);
+    let edge = (device.edge(), device.is_bare_board());
     let lacks_memory = *host_memory == Some(0);
     let host =
         (signature_required, processor, xrt_release, banned.is_some(), lacks_memory, on_azure);
     let limits = (sets_clocks, has_older_scheduler);
-    (shell, limits, edge, programming, host, npu, emulation, state, held)
+    (shell, limits, edge, host, device.npu(), emulation, state, held)
 }

@@ -26,7 +26,7 @@ const MOST_UNITS: usize = 64;
 /// Returns true if a card takes more units than that. From 2.13, XRT brings the newer scheduler for
 /// every shell, so only a shell with firmware of its own still has the older.
 fn takes_many_units(card: &Device) -> bool {
-    card.has_older_scheduler || card.xrt_minor().is_some_and(|minor| minor < 13)
+    card.card().has_older_scheduler || card.xrt_minor().is_some_and(|minor| minor < 13)
 }
 
 spelled_enum! {

@@ -1,6 +1,8 @@
 //! The operating system: files opened so that they cannot block, and small facts about this host.
 
+pub(crate) mod blocking;
 pub(crate) mod helper;
+pub mod process;
 pub(crate) mod sealed;
 pub(crate) mod shortage;
 pub(crate) mod signals;
@@ -17,9 +19,8 @@ use std::thread::ScopedJoinHandle;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
-use nix::sys::signal::Signal;
-use nix::sys::{prctl, statfs};
-use nix::unistd::{self, AccessFlags, Pid};
+use nix::sys::statfs;
+use nix::unistd::{self, AccessFlags};
 
 use crate::text;
 
@@ -166,17 +167,6 @@ pub(crate) fn has_ending(path: &Path, endings: &[&str]) -> bool {
 /// Returns where a node such as `/dev/dri/renderD128` is under `root`.
 pub(crate) fn under(root: &Path, node: &Path) -> PathBuf {
     root.join(node.strip_prefix("/").unwrap_or(node))
-}
-
-/// Makes a forked child die with `parent`, and fails if that has died already.
-pub(crate) fn end_with(parent: Pid) -> io::Result<()> {
-    prctl::set_pdeathsig(Signal::SIGKILL)?;
-    if unistd::getppid() == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
-}
-
-pub(crate) fn restore_default(signal: i32) {
-    // SAFETY: this installs no handler.
-    unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
 /// Returns the number that tells this process's pid namespace from all others, or 0 without /proc.

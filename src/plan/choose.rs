@@ -10,7 +10,7 @@ use super::demand::{Demand, Served};
 use super::standing::{Exclusion, Rank, Standing};
 use crate::binary::Binary;
 use crate::catalog::Catalog;
-use crate::device::{Device, State};
+use crate::device::Device;
 use crate::matching::{self, Groups, Verdict};
 use crate::scan::design::{Build, Designs};
 
@@ -101,25 +101,12 @@ impl Planner<'_> {
 
     /// Returns true if the binary may be chosen for the device.
     pub(crate) fn admits(&self, binary: &Binary, device: &Device) -> bool {
-        if self.demand.no_binary {
-            return device.is_for_opencl()
-                && device.state == State::Ready
-                && device.banned.is_none();
-        }
         self.demand.admits(matching::decide(binary, device, self.catalog))
     }
 
     /// Returns what each group of devices admits.
     fn candidates(&self, groups: &Groups) -> Vec<Vec<Candidate>> {
         let mut lists = vec![Vec::new(); groups.members.len()];
-        if self.demand.no_binary {
-            for (list, members) in lists.iter_mut().zip(&groups.members) {
-                if self.admits(&self.binaries[0], members[0]) {
-                    list.push(Candidate { binary: 0, verdict: Verdict::Compatible, served: 0 });
-                }
-            }
-            return lists;
-        }
         for (index, binary) in self.binaries.iter().enumerate() {
             if binary.copy_of.is_some() || !self.demand.considers(binary) {
                 continue;

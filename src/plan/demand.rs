@@ -26,8 +26,6 @@ pub struct Demand {
     pub(crate) newest: bool,
     /// Admit a binary of an app that an edge board has installed, and does not run.
     pub(crate) switch_app: bool,
-    /// Any working card will do. One empty binary then stands in the plan for none.
-    pub(crate) no_binary: bool,
     /// The paths that the binaries were found in, below which `--design` looks for its names.
     pub(crate) searched_paths: Vec<PathBuf>,
 }

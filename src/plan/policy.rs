@@ -24,16 +24,20 @@ pub(crate) struct Policy {
     pub leasing: Leasing,
     /// The caller takes no lease of its own.
     pub only_looks: bool,
+    /// The caller loads nothing, and so may be given the devices of an inventory.
+    pub takes_saved_devices: bool,
     /// Only devices that OpenCL programs are chosen.
     pub only_opencl: bool,
     /// The caller hands on the binary's path, so a binary inside an executable is of no use.
     pub needs_file: bool,
     /// Every device that fits is wanted. Those that are free are taken now, and the others later.
-    pub is_rollout: bool,
-    /// The devices are handed on to another program. That program is told XRT's index, and among
-    /// equal devices gets the lowest. A card that fails is replaced by another. Under a `run`, the
-    /// job's devices are leased again, so that nested jobs take turns.
-    pub is_for_job: bool,
+    pub goes_card_by_card: bool,
+    /// The devices get XRT's indexes, and among equal devices the lowest is chosen.
+    pub needs_indexes: bool,
+    /// A card that fails is replaced by another.
+    pub tries_other_cards: bool,
+    /// Under a `run`, the job's devices are leased again, so that nested jobs take turns.
+    pub leases_inside_job: bool,
     /// Under a `run`, only the devices of that job are chosen.
     pub stays_in_job: bool,
     /// How long the job may run, which it tells the others.

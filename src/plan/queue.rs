@@ -72,10 +72,21 @@ impl Waiter {
 }
 
 impl Queue {
+    /// Takes the stopped jobs out of the places from which a job can get the card. Those further back
+    /// are not asked about, so that a long queue costs no more than a short one.
+    pub(crate) fn pass_over(&mut self, mut is_stopped: impl FnMut(Ticket) -> bool) {
+        let mut kept = 0;
+        self.waiters.retain(|waiter| {
+            let is_kept = kept > OVERTAKING || !is_stopped(waiter.ticket);
+            kept += u64::from(is_kept);
+            is_kept
+        });
+    }
+
     /// Returns the waiter that gets the card once it is free: the first, unless one that may pass
     /// all before it would save the card a download.
     fn next(&self, loaded: &[Uuid]) -> Option<Ticket> {
-        for (place, waiter) in self.waiters.iter().enumerate() {
+        for (place, waiter) in self.waiters.iter().enumerate().take(OVERTAKING as usize + 1) {
             let is_loaded = loaded.iter().any(|&uuid| Some(digest(uuid)) == waiter.binary);
             if is_loaded && self.waiters[..place].iter().all(|earlier| waiter.may_pass(earlier)) {
                 return Some(waiter.ticket);

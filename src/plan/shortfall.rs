@@ -49,9 +49,6 @@ pub(crate) fn of_device(
 /// Returns why a plan does not serve the demand.
 pub(crate) fn of_plan(planner: Planner, devices: &[Device], allocation: &Allocation) -> Error {
     let Allocation { plan, standings, .. } = allocation;
-    if planner.demand.no_binary {
-        return of_cards(planner.demand.count.unwrap_or(1), devices, standings);
-    }
     let mut question = plan.rival_designs();
     if question.is_none() && plan.choices.is_empty() {
         let is_in_the_way = |index: usize| standings[index].is_ok() || !allocation.is_busy;
@@ -96,7 +93,7 @@ pub(crate) fn of_plan(planner: Planner, devices: &[Device], allocation: &Allocat
 }
 
 /// Returns why a job that wants no binary does not get `count` cards.
-fn of_cards(count: usize, devices: &[Device], standings: &[Standing]) -> Error {
+pub(crate) fn of_cards(count: usize, devices: &[Device], standings: &[Standing]) -> Error {
     let mut lines = vec![match count {
         _ if devices.is_empty() => {
             "no device was found; `xclmatch doctor` says what is missing".into()

@@ -32,11 +32,11 @@ impl Archive<'_> {
     pub(super) fn read(&self, exclusions: &Exclusions) -> Result<Vec<Found>, Error> {
         let metadata = self.file.metadata().map_err(|error| Error::io(self.path, &error))?;
         let selection = Selection {
-            wanted: self.wanted,
             is_excluded: &|path| exclusions.cover(path),
             has_telling_name: |path| {
                 has_binary_name(path) || dpu::is_arch_file(path) || Companion::has_usual_name(path)
             },
+            ..Selection::of(self.wanted)
         };
         let mut layers = Layers::default();
         let mut parts = 0;

@@ -16,7 +16,6 @@ mod flaws;
 mod kernel;
 mod layout;
 pub mod limits;
-mod logic;
 mod names;
 mod partition;
 mod payload;

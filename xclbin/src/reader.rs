@@ -1,14 +1,12 @@
 //! Puts the sections together into one description.
 
 use std::mem;
-use std::sync::Arc;
 
 use crate::container::{self, Container, Kind};
-use crate::logic::{Known, Logic};
 use crate::source::Endless;
 use crate::{
     Description, Error, Family, Format, Kernel, NpuElf, PlatformName, Source, Target, aie, board,
-    details, family, limits, partition, payload, xml,
+    details, family, limits, partition, payload, tables, xml,
 };
 
 /// The sections that are always read.
@@ -39,11 +37,10 @@ pub fn describe(source: &dyn Source) -> Result<Description, Error> {
     Reader::new().describe(source)
 }
 
-/// Describes many binaries, on any number of threads. Those with the same kernels share them.
+/// Describes binaries, with or without their details.
 #[derive(Default)]
 pub struct Reader {
     skips_details: bool,
-    known: Known,
 }
 
 impl Reader {
@@ -55,7 +52,7 @@ impl Reader {
     /// Returns a reader that leaves `build`, `system_clocks` and `key_values` empty. They lie in
     /// large JSON sections, and none of them bears on where a binary runs.
     pub fn without_details() -> Self {
-        Self { skips_details: true, ..Self::default() }
+        Self { skips_details: true }
     }
 
     /// Describes one binary.
@@ -77,8 +74,7 @@ impl Reader {
             .check(metadata.map(|section| section.size).fold(0, u64::saturating_add))?;
         container.preload(&ESSENTIAL)?;
 
-        let logic = self.known.read(&container)?;
-        add_logic(&logic, &mut binary);
+        let is_wired = add_kernels(&container, &mut binary)?;
         add_partition(&container, &mut binary)?;
         payload::read(&container, &mut binary)?;
         aie::read(&container, &mut binary)?;
@@ -91,7 +87,7 @@ impl Reader {
             binary.part = build.and_then(|build| board::die(&build.fpga_part));
         }
         family::assign(&mut binary);
-        if binary.family != Family::Npu && binary.target == Target::Hw && !logic.tables.is_wired {
+        if binary.family != Family::Npu && binary.target == Target::Hw && !is_wired {
             let kernel = binary.kernels.iter().find(|kernel| takes_pointers(kernel));
             binary.flaws.unwired_kernel = kernel.map(|kernel| kernel.name.as_str().into());
         }
@@ -101,24 +97,32 @@ impl Reader {
     }
 }
 
-fn add_logic(logic: &Logic, binary: &mut Description) {
-    if let Some(xml) = &logic.xml {
-        binary.platform = platform(mem::take(&mut binary.platform), &xml.platform);
-        binary.part.clone_from(&xml.part);
-        binary.flaws.long_name.clone_from(&xml.long_name);
-        if binary.target == Target::Hw {
-            binary.target = xml.target;
+/// Adds what the XML and the tables say. Returns true if any argument is wired to memory.
+fn add_kernels(container: &Container, binary: &mut Description) -> Result<bool, Error> {
+    let mut kernels = Vec::new();
+    match container.read(Kind::EMBEDDED_METADATA)? {
+        None => binary.flaws.has_no_xml = true,
+        Some(bytes) => {
+            let xml = xml::parse(&bytes)?;
+            binary.platform = platform(mem::take(&mut binary.platform), &xml.platform);
+            binary.part = xml.part;
+            binary.flaws.long_name = xml.long_name;
+            if binary.target == Target::Hw {
+                binary.target = xml.target;
+            }
+            kernels = xml.kernels;
         }
     }
-    binary.kernels = Arc::clone(&logic.kernels);
-    binary.memory = Arc::clone(&logic.tables.memory);
-    binary.clocks = Arc::clone(&logic.tables.clocks);
-    binary.flaws.has_no_xml = logic.xml.is_none();
-    binary.flaws.has_no_kernel = logic.kernels.is_empty();
-    binary.flaws.memory = logic.tables.memory_flaw;
-    binary.flaws.layout = logic.tables.layout_flaw;
-    binary.flaws.clocks = logic.tables.clock_flaw;
-    binary.flaws.checks_dna = logic.tables.checks_dna;
+    let tables = tables::read(container, &mut kernels)?;
+    binary.flaws.has_no_kernel = kernels.is_empty();
+    binary.kernels = kernels.into();
+    binary.memory = tables.memory;
+    binary.clocks = tables.clocks;
+    binary.flaws.memory = tables.memory_flaw;
+    binary.flaws.layout = tables.layout_flaw;
+    binary.flaws.clocks = tables.clock_flaw;
+    binary.flaws.checks_dna = tables.checks_dna;
+    Ok(tables.is_wired)
 }
 
 fn add_partition(container: &Container, binary: &mut Description) -> Result<(), Error> {
@@ -186,17 +190,6 @@ mod tests {
                 .push(Xclbin::holding(&shell, [Kernel { bank, ..Kernel::new("vadd") }]).bytes());
         }
         binaries
-    }
-
-    #[test]
-    fn what_a_reader_remembers_changes_no_description() {
-        let reader = Reader::default();
-        for bytes in relatives() {
-            assert_eq!(
-                reader.describe(&bytes.as_slice()).unwrap(),
-                crate::describe(&bytes.as_slice()).unwrap()
-            );
-        }
     }
 
     #[test]

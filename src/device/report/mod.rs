@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 
 use xclbin::{Family, PlatformName, ShellUuid};
 
+use super::facts::{CardFacts, Facts, NpuFacts};
 use super::state::State;
 use super::{Device, amdxdna, zocl};
 use crate::catalog::Catalog;
@@ -43,10 +44,11 @@ impl Entry {
     fn npu(&self) -> Option<Device> {
         let mut device = amdxdna::named(self.address, &self.name);
         let is_npu = PlatformName::from(self.name.as_str()).family() == Family::Npu;
-        if let (None, Some((architecture, topology))) = (device.npu, &self.shape) {
-            device.npu = amdxdna::shaped(architecture, topology);
+        if let (None, Some((architecture, topology))) = (device.npu(), &self.shape) {
+            let model = amdxdna::shaped(architecture, topology);
+            device.facts = Facts::Npu(NpuFacts { model, firmware: None });
         }
-        (is_npu || device.npu.is_some() || self.shape.is_some()).then_some(device)
+        (is_npu || device.npu().is_some() || self.shape.is_some()).then_some(device)
     }
 
     /// Adds what a later part of the report says of the same device.
@@ -59,12 +61,14 @@ impl Entry {
         self.is_ready &= later.is_ready;
     }
 
-    fn card(&self, catalog: &Catalog) -> Device {
-        let mut card = Device::named(self.address, self.name.as_str());
-        if card.family == Family::Aws {
-            return card;
+    fn card(&self, xrt_release: Option<&str>, catalog: &Catalog) -> Device {
+        let mut device = Device::named(self.address, self.name.as_str());
+        let mut card =
+            CardFacts { xrt_release: xrt_release.map(Into::into), ..CardFacts::default() };
+        if device.family == Family::Aws {
+            return Device { facts: Facts::Card(card), ..device };
         }
-        card.family = Family::Alveo;
+        device.family = Family::Alveo;
         for id in &self.ids {
             let hex = id
                 .to_lowercase()
@@ -83,16 +87,17 @@ impl Entry {
             uuids.retain(|uuid| !uuid.is_nil() && seen.insert(uuid.clone()));
         }
         // `xbmgmt` lists a card by its shell partition's name, and its base's logic UUID.
+        device.facts = Facts::Card(card.clone());
         if card.interface_uuids.is_empty()
-            && card.name.normalised().contains("_shell_")
-            && let Some(base) = card.bare_base(catalog)
+            && device.name.normalised().contains("_shell_")
+            && let Some(base) = device.bare_base(catalog)
         {
             let shell = catalog
-                .named(&card.name)
+                .named(&device.name)
                 .filter(|shell| shell.needs_base.as_ref() == Some(&base.name));
             card.logic_uuids = shell.map(|shell| shell.logic_uuids.clone()).unwrap_or_default();
         }
-        card
+        Device { facts: Facts::Card(card), ..device }
     }
 }
 
@@ -117,7 +122,7 @@ fn devices(
                 &entry.name,
                 catalog.board_in(&entry.name),
             ),
-            None => Device { xrt_release: xrt_release.map(str::to_owned), ..entry.card(catalog) },
+            None => entry.card(xrt_release, catalog),
         };
         let has_word = |wanted| entry.name.to_lowercase().split('_').any(|word| word == wanted);
         if has_word("golden") {

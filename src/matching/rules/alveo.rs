@@ -15,7 +15,7 @@ pub(super) fn shell(pair: &Pair, findings: &mut Findings) {
         // The card's state gives `blocked`, with the command that programs the partition.
         return;
     }
-    if pair.device.rom_timestamp.is_none() && pair.device.interface_uuids.is_empty() {
+    if !pair.device.card().has_identifier() {
         return unidentified_card(pair, findings);
     }
     interface_uuid(pair, findings);
@@ -42,13 +42,13 @@ fn both_shells(pair: &Pair) -> String {
         pair.built_for(),
         identifier(&binary.interface_uuids, binary.rom_timestamp),
         device.shell_label(),
-        identifier(&device.interface_uuids, device.rom_timestamp.unwrap_or(0)),
+        identifier(&device.card().interface_uuids, device.card().rom_timestamp.unwrap_or(0)),
     )
 }
 
 fn interface_uuid(pair: &Pair, findings: &mut Findings) {
     let needed = &pair.binary.interface_uuids;
-    let offered = &pair.device.interface_uuids;
+    let offered = &pair.device.card().interface_uuids;
     if needed.is_empty() {
         // The timestamp decides.
     } else if needed.iter().all(|uuid| offered.contains(uuid)) {
@@ -105,7 +105,7 @@ fn awaits_this_partition(pair: &Pair) -> bool {
 
 fn rom_timestamp(pair: &Pair, findings: &mut Findings) {
     let has_interfaces = !pair.binary.interface_uuids.is_empty();
-    match (pair.binary.rom_timestamp, pair.device.rom_timestamp) {
+    match (pair.binary.rom_timestamp, pair.device.card().rom_timestamp) {
         (own, Some(card)) if own == card => findings.prove(Rule::RomTimestamp, || {
             format!("built for {}, whose ROM timestamp {own} the card has", pair.built_for())
         }),
@@ -160,7 +160,7 @@ fn names_alone(pair: &Pair, findings: &mut Findings, fix: &str) {
 
 /// The driver checks interfaces on AWS too, where shells offer none.
 pub(super) fn aws_interfaces(pair: &Pair, findings: &mut Findings) {
-    let lacks = |uuid| !pair.device.interface_uuids.contains(uuid);
+    let lacks = |uuid| !pair.device.card().interface_uuids.contains(uuid);
     if pair.binary.interface_uuids.iter().any(lacks) {
         findings.refuse_as_xrt(Rule::InterfaceUuid, Errno::EINVAL, || {
             (
@@ -184,7 +184,7 @@ pub(super) fn part(pair: &Pair, findings: &mut Findings) {
 }
 
 pub(super) fn signature(pair: &Pair, findings: &mut Findings) {
-    if pair.device.signature_required && !pair.binary.signed {
+    if pair.device.card().signature_required && !pair.binary.signed {
         findings.refuse_as_xrt(Rule::Signature, Errno::EKEYREJECTED, || {
             (
                 "it is not signed, and the card's security level demands a signature".into(),

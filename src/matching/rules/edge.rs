@@ -17,7 +17,7 @@ use crate::text;
 
 pub(super) fn board(pair: &Pair, findings: &mut Findings) {
     chip(pair, findings);
-    let is_replaced = pair.device.logic_replaced && !pair.device.is_bare_board();
+    let is_replaced = pair.device.edge().logic_replaced && !pair.device.is_bare_board();
     if findings.is_refused() || (!is_replaced && is_of_the_loaded_app(pair, findings)) {
         return;
     }
@@ -54,7 +54,7 @@ pub(super) fn board(pair: &Pair, findings: &mut Findings) {
 fn chip(pair: &Pair, findings: &mut Findings) {
     alveo::part(pair, findings);
     if let (Some(part), Some(soc), false) =
-        (&pair.binary.part, pair.device.soc, findings.is_refused())
+        (&pair.binary.part, pair.device.edge().soc, findings.is_refused())
         && Soc::of_die(part).is_some_and(|own| own != soc)
     {
         findings.refuse(Rule::Part, || {
@@ -116,7 +116,7 @@ fn is_of_the_loaded_app(pair: &Pair, findings: &mut Findings) -> bool {
         None => true,
     };
     if let Some(name) = loaded_firmware_beside(pair)
-        && !pair.device.apps.iter().any(is_telling)
+        && !pair.device.edge().apps.iter().any(is_telling)
     {
         findings.prove(Rule::Firmware, || format!("the board runs {name}, the firmware beside it"));
         return true;
@@ -135,13 +135,13 @@ fn programming_by_xrt(pair: &Pair) -> Option<Result<&'static str, (&'static str,
     if !binary.has_image {
         return None;
     }
-    if !binary.flaws.is_flat && !device.ignores_partial && pair.same_name() == Some(true) {
+    if !binary.flaws.is_flat && !device.edge().ignores_partial && pair.same_name() == Some(true) {
         // The static part that it goes into is gone with the rest of the logic.
-        return (!device.logic_replaced)
+        return (!device.edge().logic_replaced)
             .then_some(Ok("as a partial binary of the board's platform"));
     }
     if binary.has_overlay && takes_whole() {
-        if !device.programs_overlays {
+        if !device.edge().programs_overlays {
             return Some(Err((
                 "it has an overlay, which takes root and an XRT that is linked with libdfx",
                 "run it as root under such an XRT, or install its bitstream and overlay as an app",
@@ -149,7 +149,7 @@ fn programming_by_xrt(pair: &Pair) -> Option<Result<&'static str, (&'static str,
         }
         return Some(Ok("with the device tree overlay that it holds"));
     }
-    if !(binary.flaws.is_flat && device.programs_flat && takes_whole()) {
+    if !(binary.flaws.is_flat && device.edge().programs_flat && takes_whole()) {
         return None;
     }
     if binary.flaws.bitstream == Some(BitstreamFlaw::Missing) {
@@ -158,7 +158,7 @@ fn programming_by_xrt(pair: &Pair) -> Option<Result<&'static str, (&'static str,
             "boot the image that was packaged with it, and use --force",
         )));
     }
-    if device.holds(binary.uuid) && !device.forces_programming {
+    if device.holds(binary.uuid) && !device.edge().forces_programming {
         return Some(Err((
             "zocl holds its UUID already, as it does after one run without `enable_flat`",
             "also set `force_program_xclbin = true` under [Runtime] in xrt.ini",
@@ -181,9 +181,10 @@ fn replaced_logic(pair: &Pair, app: Option<&InstalledApp>) -> MessageAndFix {
 fn is_in_the_boot_image(pair: &Pair, findings: &mut Findings) -> bool {
     let image = pair
         .device
+        .edge()
         .boot_image
         .as_ref()
-        .filter(|_| pair.binary.boot_image == pair.device.boot_image);
+        .filter(|_| pair.binary.boot_image == pair.device.edge().boot_image);
     if let Some(image) = image {
         findings.prove(Rule::Firmware, || {
             format!("the board booted from {}, which holds its bitstream", text::path(&image.path))
@@ -213,7 +214,7 @@ fn loaded_firmware_beside<'a>(pair: &Pair<'a>) -> Option<&'a String> {
     let is_beside = |loaded: &&String| {
         firmware_beside(pair).iter().any(|own| app::is_same_firmware(own, loaded))
     };
-    pair.device.firmware.iter().flatten().find(is_beside)
+    pair.device.edge().firmware.iter().flatten().find(is_beside)
 }
 
 /// Returns true if a binary of no installed app is for this chip and brings no logic, and the
@@ -221,13 +222,13 @@ fn loaded_firmware_beside<'a>(pair: &Pair<'a>) -> Option<&'a String> {
 fn lacks_its_firmware(pair: &Pair) -> bool {
     let binary = pair.binary;
     let device = pair.device;
-    let Some(loaded) = &device.firmware else { return false };
+    let Some(loaded) = &device.edge().firmware else { return false };
     if binary.has_image || binary.part.is_none() || binary.part != device.part {
         return false;
     }
     let runs_known_binaries =
         |app: &InstalledApp| app.loaded == Some(true) && !app.uuids.is_empty();
-    if device.state == State::NoFirmware || device.apps.iter().any(runs_known_binaries) {
+    if device.state == State::NoFirmware || device.edge().apps.iter().any(runs_known_binaries) {
         return true;
     }
     if loaded.is_empty() {

@@ -65,7 +65,7 @@ pub(super) fn programmed(pair: &Pair, findings: &mut Findings) {
     let binary = pair.binary;
     let device = pair.device;
     // A report does not say where its card is. Only Azure still offers this shell.
-    if device.on_azure.unwrap_or_else(|| device.has_azures_shell()) {
+    if device.card().on_azure.unwrap_or_else(|| device.has_azures_shell()) {
         return attested(pair, findings);
     }
     whole(binary, device.board.as_deref(), findings);
@@ -92,7 +92,7 @@ fn attested(pair: &Pair, findings: &mut Findings) {
         return;
     }
     let fix = "have Azure attest it, and use the copy that comes back";
-    if pair.device.on_azure.is_some() {
+    if pair.device.card().on_azure.is_some() {
         return findings.refuse(Rule::Bitstream, || {
             ("it is a raw build, and Azure loads only an attested copy".into(), fix.into())
         });

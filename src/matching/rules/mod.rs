@@ -132,7 +132,8 @@ impl Pair<'_> {
 
     fn has_matching_interfaces(&self) -> bool {
         let needed = &self.binary.interface_uuids;
-        !needed.is_empty() && needed.iter().all(|uuid| self.device.interface_uuids.contains(uuid))
+        !needed.is_empty()
+            && needed.iter().all(|uuid| self.device.card().interface_uuids.contains(uuid))
     }
 
     /// Returns the fix for a binary that was built for something else. It never names the platform
@@ -141,7 +142,7 @@ impl Pair<'_> {
     fn rebuild(&self) -> String {
         let binary = self.binary;
         let device = self.device;
-        if let Some(npu) = device.npu {
+        if let Some(npu) = device.npu() {
             return npu.how_to_compile();
         }
         let base = device.bare_base(self.catalog);

@@ -9,7 +9,7 @@ use crate::matching::findings::Findings;
 /// The driver runs a full ELF only on firmware that can preempt, and npu1's cannot.
 pub(super) fn full_elf(pair: &Pair, findings: &mut Findings) {
     if pair.binary.format == Format::FullElf
-        && pair.device.npu.is_some_and(|npu| npu.generation == 1)
+        && pair.device.npu().is_some_and(|npu| npu.generation == 1)
     {
         findings.refuse(Rule::NpuFullElf, || {
             (
@@ -26,7 +26,7 @@ pub(super) fn full_elf(pair: &Pair, findings: &mut Findings) {
 
 pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
     let width = pair.binary.aie.map(|aie| aie.columns).filter(|&width| width > 0);
-    match (width, pair.device.npu.map(|npu| npu.columns)) {
+    match (width, pair.device.npu().map(|npu| npu.columns)) {
         (Some(5), Some(5)) => findings.doubt(Rule::NpuColumns, || {
             (
                 "it needs all 5 columns of npu1, and some drivers offer only 4".into(),
@@ -68,7 +68,7 @@ pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
 }
 
 pub(super) fn generation(pair: &Pair, findings: &mut Findings) {
-    let (Some(npu), Some(aie)) = (pair.device.npu, pair.binary.aie) else { return };
+    let (Some(npu), Some(aie)) = (pair.device.npu(), pair.binary.aie) else { return };
     let number = npu.generation;
     let sides = || format!("{}, and the device is npu{number}", aie.grounds());
     let compile = || (sides(), npu.how_to_compile());

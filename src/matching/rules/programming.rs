@@ -21,7 +21,7 @@ pub(super) fn tables(pair: &Pair, findings: &mut Findings) {
     }
     layout(binary, findings);
     // Every shell with a timestamp has the clocks in its own part of the FPGA.
-    if device.sets_clocks || device.rom_timestamp.is_some() {
+    if device.card().sets_clocks || device.card().rom_timestamp.is_some() {
         clocks(binary, findings);
     }
     if binary.flaws.checks_dna {

@@ -52,7 +52,7 @@ pub(super) fn allowed(pair: &Pair, findings: &mut Findings) {
 
 /// The download succeeds without host memory, and then the first buffer in it fails.
 pub(super) fn host_memory(pair: &Pair, findings: &mut Findings) {
-    if pair.device.host_memory != Some(0) {
+    if pair.device.card().host_memory != Some(0) {
         return;
     }
     for kernel in pair.binary.real_kernels() {

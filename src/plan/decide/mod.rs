@@ -1,12 +1,14 @@
 //! Who takes which card, who waits, and who gives up.
 //!
 //! [`decide`] is a pure function of a [`Snapshot`]. It reads no file and no clock, so the promises
-//! of the queue are tested on it directly. `load::reserve` takes the snapshots, and acts on the
+//! of the queue are tested on it directly. `load::leaser` takes the snapshots, and acts on the
 //! decisions.
 
+mod as_they_are;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::as_they_are::decide_on_cards;
 use super::choice::Plan;
 use super::choose::Planner;
 use super::policy::{Leasing, Policy};
@@ -42,12 +44,12 @@ pub(crate) struct Claims {
 }
 
 pub(crate) enum Decision {
-    /// Lease what the plan needs, and go ahead.
-    Take(Allocation),
+    /// Lease what the allocation needs, and go ahead.
+    Take,
     /// Stand in the queue of each of these cards.
-    Wait(Allocation, Vec<AwaitedCard>),
+    Wait(Vec<AwaitedCard>),
     /// The allocation shows what stands in the way.
-    GiveUp(Allocation),
+    GiveUp,
 }
 
 /// A plan, with the standing of each device that it was made from.
@@ -79,36 +81,35 @@ pub(crate) enum Until {
     OthersComeFree,
 }
 
-pub(crate) fn decide(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Decision {
+pub(crate) fn decide(
+    planner: Planner,
+    policy: &Policy,
+    snapshot: &Snapshot,
+) -> (Allocation, Decision) {
     let mut allocation = allocate(planner, policy, snapshot);
     let Allocation { plan, standings, .. } = &allocation;
     let is_complete = plan.is_complete();
-    let mut cards = Vec::new();
-    if snapshot.has_time_left && policy.is_rollout && plan.choices.is_empty() {
-        for &device in &plan.held_back {
-            let until = until(snapshot, device, &standings[device]);
-            cards.push(AwaitedCard { device, binary: None, until });
-        }
-    } else if snapshot.has_time_left && !policy.is_rollout && !is_complete {
-        // A job holds no card while it waits for others, or two jobs could wait for each other.
-        cards = worth_waiting_for(planner, snapshot, standings);
-    }
-    if snapshot.has_time_left && (plan.choices.is_empty() || !is_complete && !policy.is_rollout) {
+    let can_go_ahead =
+        if policy.goes_card_by_card { !plan.choices.is_empty() } else { is_complete };
+    if snapshot.has_time_left && !can_go_ahead {
+        let mut cards = if policy.goes_card_by_card {
+            plan.held_back.iter().map(|&device| awaited(snapshot, device, standings)).collect()
+        } else {
+            // A job holds no card while it waits for others, or two jobs could wait for each other.
+            worth_waiting_for(planner, snapshot, standings)
+        };
         cards.extend(being_reset(snapshot, standings));
-    }
-    if !cards.is_empty() {
-        return Decision::Wait(allocation, cards);
+        if !cards.is_empty() {
+            return (allocation, Decision::Wait(cards));
+        }
     }
     if !is_complete {
         let (devices, lifted) =
-            with_lifted(snapshot, &allocation.standings, State::is_busy, Exclusion::is_busy);
+            with_lifted(snapshot, standings, State::is_busy, Exclusion::is_busy);
         allocation.is_busy = planner.plan(&devices, &lifted).is_complete();
     }
-    if is_complete || policy.is_rollout {
-        Decision::Take(allocation)
-    } else {
-        Decision::GiveUp(allocation)
-    }
+    let is_taken = is_complete || policy.goes_card_by_card;
+    (allocation, if is_taken { Decision::Take } else { Decision::GiveUp })
 }
 
 /// Returns the best plan among the devices that the job may take now.
@@ -154,7 +155,7 @@ fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
     if let Some(obstacle) = obstacle(policy, snapshot, index, device.state == State::Downloading) {
         return Err(obstacle);
     }
-    let order = if policy.is_for_job { device.index.unwrap_or(index) } else { index };
+    let order = if policy.needs_indexes { device.index.unwrap_or(index) } else { index };
     Ok(Rank { is_inherited: claims.is_inherited, is_in_use: device.state == State::InUse, order })
 }
 
@@ -185,7 +186,7 @@ fn obstacle(
     match device.state {
         State::Downloading => Some(Exclusion::Downloading),
         State::InUse if may_share && !needs_download => None,
-        State::InUse if device.is_held_here => Some(Exclusion::OwnHandles),
+        State::InUse if device.card().is_held_here => Some(Exclusion::OwnHandles),
         State::InUse => Some(Exclusion::InUse(device.clients.clone())),
         _ => None,
     }
@@ -240,11 +241,8 @@ fn worth_waiting_for(
     let may_overtake = planner.demand.count == Some(1);
     let mut cards = Vec::new();
     for (device, binary) in planner.preferences(&devices, &lifted) {
-        cards.push(AwaitedCard {
-            device,
-            binary: may_overtake.then(|| queue::digest(binary.uuid)),
-            until: until(snapshot, device, &standings[device]),
-        });
+        let binary = may_overtake.then(|| queue::digest(binary.uuid));
+        cards.push(AwaitedCard { binary, ..awaited(snapshot, device, standings) });
     }
     cards
 }
@@ -255,11 +253,15 @@ fn being_reset(snapshot: &Snapshot, standings: &[Standing]) -> Vec<AwaitedCard> 
     for (index, (device, standing)) in snapshot.devices.iter().zip(standings).enumerate() {
         let is_ruled_out = standing.as_ref().is_err_and(|exclusion| !exclusion.is_temporary());
         if device.hides_its_shell() && device.banned.is_none() && !is_ruled_out {
-            let until = until(snapshot, index, standing);
-            cards.push(AwaitedCard { device: index, binary: None, until });
+            cards.push(awaited(snapshot, index, standings));
         }
     }
     cards
+}
+
+/// Returns a card for which the job neither passes another nor is passed.
+fn awaited(snapshot: &Snapshot, device: usize, standings: &[Standing]) -> AwaitedCard {
+    AwaitedCard { device, binary: None, until: until(snapshot, device, &standings[device]) }
 }
 
 /// Each waiter watches just one job for each card, so that a handover wakes few of them.

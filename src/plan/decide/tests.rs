@@ -70,7 +70,7 @@ impl Host {
         }
     }
 
-    fn decide(&self, job: usize, has_time_left: bool) -> Decision {
+    fn decide(&self, job: usize, has_time_left: bool) -> (Allocation, Decision) {
         let Job { order, ticket, .. } = &self.jobs[job];
         let claims = |&card: &usize| Claims {
             lease: self.queues[card].holder.map(|_| Exclusion::Leased(Holder::default())),
@@ -152,15 +152,15 @@ impl Host {
     fn step(&mut self, job: usize) {
         match self.jobs[job].phase {
             Phase::Unborn | Phase::Awake => match self.decide(job, true) {
-                Decision::Take(allocation) => {
+                (allocation, Decision::Take) => {
                     let order = &self.jobs[job].order;
                     assert_eq!(allocation.to_lease.len(), order.count);
                     let cards: Vec<_> =
                         allocation.to_lease.iter().map(|&i| order.cards[i]).collect();
                     self.take(job, &cards);
                 }
-                Decision::Wait(_, awaited) => self.wait(job, &awaited),
-                Decision::GiveUp(_) => panic!("job {job} gave up with time left"),
+                (_, Decision::Wait(awaited)) => self.wait(job, &awaited),
+                (_, Decision::GiveUp) => panic!("job {job} gave up with time left"),
             },
             Phase::Running => self.end(job),
             Phase::Asleep { .. } | Phase::Done => {}
@@ -261,10 +261,10 @@ proptest! {
 fn a_job_out_of_time_is_told_whether_the_card_was_only_busy() {
     let mut host = Host::new(1, vec![single(0), single(1)]);
     host.step(0);
-    assert!(matches!(host.decide(1, false), Decision::GiveUp(Allocation { is_busy: true, .. })));
+    assert!(matches!(host.decide(1, false), (Allocation { is_busy: true, .. }, Decision::GiveUp)));
     host.devices[0].state = State::NotReady;
-    assert!(matches!(host.decide(1, false), Decision::GiveUp(Allocation { is_busy: false, .. })));
-    assert!(matches!(host.decide(1, true), Decision::Wait(..)));
+    assert!(matches!(host.decide(1, false), (Allocation { is_busy: false, .. }, Decision::GiveUp)));
+    assert!(matches!(host.decide(1, true), (_, Decision::Wait(_))));
     host.devices[0].banned = Some("banned".into());
-    assert!(matches!(host.decide(1, true), Decision::GiveUp(Allocation { is_busy: false, .. })));
+    assert!(matches!(host.decide(1, true), (Allocation { is_busy: false, .. }, Decision::GiveUp)));
 }

@@ -183,3 +183,24 @@ fn when_it_is_turned_off_the_lowest_index_goes_first_and_a_blind_command_gets_a_
     assert_eq!(run(&mut job(&host, "", "true")).exits(0).err, "");
     assert_eq!(run(&mut job(&equal_cards(1).0, "--no-confine", "true")).exits(0).err, "");
 }
+
+#[test]
+fn a_shortage_of_processes_is_waited_out_or_named_and_never_turns_confinement_off() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(2);
+    kit::compile(
+        "tests/programs/short_of_processes.c",
+        &host.path("short.so"),
+        &["-shared", "-fPIC"],
+    );
+    let short_for = |forks: u32| {
+        let script = format!(
+            "FAILING_FORKS={forks} LD_PRELOAD=\"$LD_PRELOAD $PWD/short.so\" exec {XCLMATCH} run --no-load -- \\
+             sh -c 'echo {{index}} /dev/dri/*'"
+        );
+        run(host.command("sh").args(["-c", &script]))
+    };
+    assert_eq!(short_for(1).exits(0).out.split_whitespace().count(), 2);
+    let named = short_for(1000).exits(1).complains(&["run out of processes", "ulimit -u"]);
+    assert!(named.out.is_empty() && !named.err.contains("container"), "{named:?}");
+}

@@ -1,6 +1,7 @@
 //! The command of `run`: its words, its signals, and the processes that it starts.
 
 use std::fs;
+use std::io::Read;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 
 use kit::fixtures::{binaries, mixed_host};
@@ -107,6 +108,25 @@ fn a_signal_for_the_process_group_arrives_once() {
     assert_eq!(child.wait().unwrap().code(), Some(5));
 }
 
+#[test]
+fn two_interrupts_for_the_group_in_quick_succession_arrive_as_two() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(1);
+    kit::compile("tests/programs/count_interrupts.c", &host.path("count"), &[]);
+    for pause in [0, 5, 20] {
+        let (mut child, _) = start(on_cards(&host, "run bins -- ./count").process_group(0));
+        for _ in 0..2 {
+            killpg(pid(&child), Signal::SIGINT).unwrap();
+            // The command has taken this one, so the kernel cannot merge the next with it.
+            child.stdout.as_mut().unwrap().read_exact(&mut [0; 2]).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(pause));
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        send(nix::libc::SIGRTMIN(), child.id().cast_signed());
+        assert_eq!(child.wait().unwrap().code(), Some(2), "{pause} ms apart");
+    }
+}
+
 /// Returns the processes of a job that run xclmatch, from `run` downward.
 fn xclmatch_processes(run: i32) -> Vec<i32> {
     let mut processes = vec![run];
@@ -209,6 +229,66 @@ fn the_lease_lasts_until_the_commands_last_process_has_ended() {
         assert!(!is_gone(&lease(&host, 0)["pid"].to_string()));
         kit::write(host.path("go"), "");
         run(&mut job(&host, "--wait 60", "true")).exits(0);
+    }
+}
+
+#[test]
+fn ending_the_listed_pid_ends_what_the_command_has_left_behind() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(1);
+    for ending in [Signal::SIGTERM, Signal::SIGKILL] {
+        let left = run(&mut job(&host, "", "sleep 99 >&- 2>&- & echo $!")).exits(0).out;
+        let listed = lease(&host, 0)["pid"].as_i64().unwrap();
+        send(ending as i32, listed as i32);
+        run(&mut job(&host, "--wait 30", "true")).exits(0);
+        assert!(is_gone(left.trim()), "{ending}");
+    }
+}
+
+#[test]
+fn the_command_ignores_the_signals_that_it_would_without_run() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(1);
+    let shown = |ignored: &str, before: &str| {
+        let words = format!("{ignored} {before} grep -E ^Sig(Ign|Blk) /proc/self/status");
+        let shown = run(host.command("env").args(words.split_whitespace())).exits(0).out;
+        // The C library keeps the signals 32 and 33 for its threads.
+        let mask = |hex| u64::from_str_radix(hex, 16).ok().map(|mask| mask & !(0b11 << 31));
+        let masks: Vec<u64> = shown.split_whitespace().filter_map(mask).collect();
+        <[u64; 2]>::try_from(masks).unwrap()
+    };
+    for ignored in ["--default-signal", "--ignore-signal=PIPE", "--ignore-signal=CHLD,HUP"] {
+        assert_eq!(shown(ignored, &format!("{XCLMATCH} run bins --")), shown(ignored, ""));
+    }
+}
+
+#[test]
+fn a_reader_sees_the_end_of_what_the_command_has_closed() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(1);
+    // Each job ends only after its reader has.
+    let job = format!("{XCLMATCH} run --time-limit 30 bins -- sh -c");
+    for (closing, piping) in [("exec >&-", ""), ("exec 7>&-", "7>&1 >/dev/null")] {
+        let script =
+            format!("rm -f go; {job} '{closing}; {}' {piping} | (cat; touch go)", until("go"));
+        run(host.command("bash").args(["-o", "pipefail", "-c", &script])).exits(0);
+    }
+}
+
+#[test]
+fn a_process_with_a_thread_that_xclmatch_did_not_start_is_not_forked() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(1);
+    let library = kit::compile(
+        "tests/programs/idle_thread.c",
+        &host.path("thread.so"),
+        &["-shared", "-fPIC"],
+    );
+    for view in ["--confine", "--no-confine"] {
+        let preload = format!("LD_PRELOAD=\"$LD_PRELOAD {}\"", library.display());
+        let script = format!("{preload} {XCLMATCH} run --no-load {view} -- touch ran");
+        run(host.command("sh").args(["-c", &script])).complains(&["other threads"]);
+        assert!(!host.path("ran").exists());
     }
 }
 

@@ -165,6 +165,40 @@ fn two_made_up_hosts_do_not_share_a_lease() {
 }
 
 #[test]
+fn the_key_of_a_cards_lease_is_that_of_earlier_releases() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(1);
+    let script = "stat -Lc %i /sys/bus/pci/devices; cat /proc/net/unix";
+    let shown = run(&mut job(&host, "", script)).exits(0).out;
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    let fnv =
+        format!("0 {}", shown.lines().next().unwrap()).bytes().fold(0xcbf2_9ce4_8422_2325, step);
+    assert_says(&shown, &[&format!("@xclmatch/{:x}/holds/", (fnv % (1 << 54)) ^ 0x101)]);
+}
+
+#[test]
+fn no_verb_loads_or_hands_over_the_devices_of_an_inventory() {
+    let desk = Desk::with_card(&U50);
+    let config = Config::load(None, Some(&desk.host.root)).unwrap();
+    let saved = xclmatch::Inventory::host(&config);
+    let binary = Xclbin::new(&U50, &["vadd"]).write(desk.path("a"));
+    let request = Request::new("vadd").path(binary).config(config).inventory(saved);
+    let helper = xclmatch::backend::XrtHelper::default();
+    let observer = &mut xclmatch::scan::Progress::default();
+    let count = std::num::NonZeroUsize::MIN;
+    let job = xclmatch::load::JobSettings { count, program_folder: None, time_limit: None };
+    assert!(request.select().is_ok() && request.plan_rollout(observer).is_ok());
+    for refusal in [
+        request.load().err(),
+        request.roll_out(&helper, observer).err(),
+        request.hand_over(&job, &helper, observer, |_| Ok(())).err(),
+        request.hand_over_unloaded(&job).err(),
+    ] {
+        assert_says(refusal.unwrap().message(), &["saved devices cannot be loaded"]);
+    }
+}
+
+#[test]
 fn find_names_no_leased_card_except_to_the_job_that_has_it() {
     needs!(VirtualCards);
     let (host, cards) = equal_cards(2);

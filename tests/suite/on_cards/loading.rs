@@ -187,7 +187,7 @@ fn a_binary_inside_an_executable_is_loaded() {
     needs!(VirtualCards);
     let host = VirtualHost::with(&[(CARD, U50)]);
     let binary = Xclbin::new(&U50, &["vadd"]);
-    crate::folders::embed(&host.path("app"), &binary.bytes());
+    crate::scan::folders::embed(&host.path("app"), &binary.bytes());
     load(&host, "app").exits(0);
     assert_eq!(host.loaded(), [(CARD.into(), binary.uuid_text())]);
 }

@@ -21,6 +21,7 @@ mod rebuilds;
 mod resets;
 mod rollout;
 mod soak;
+mod sweeps;
 mod time_limits;
 mod vendor_tools;
 mod waiting;

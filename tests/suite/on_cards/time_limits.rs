@@ -85,3 +85,21 @@ fn a_time_that_is_none_is_refused_with_the_forms_that_are() {
     run(&mut on_cards(&host, "load bins --wait forever --timeout 2m")).exits(0);
     run(&mut on_cards(&host, "devices --all --timeout 1m")).exits(0);
 }
+
+#[test]
+fn the_terminal_is_restored_after_a_shell_has_been_killed_on_it() {
+    needs!(VirtualCards);
+    let (host, _) = equal_cards(1);
+    let pty = nix::pty::openpty(None, None).unwrap();
+    // The last command fails unless the script has the terminal back.
+    let script = format!(
+        "stty -g >before; {} run --time-limit 1 bins -- bash --norc; stty -g >after; stty echo",
+        crate::support::XCLMATCH
+    );
+    let mut command = host.command("setsid");
+    command.args(["--wait", "--ctty", "sh", "-c", &script]);
+    let stream = || pty.slave.try_clone().unwrap();
+    let status = command.stdin(stream()).stdout(stream()).stderr(stream()).status().unwrap();
+    assert_eq!(fs::read(host.path("before")).unwrap(), fs::read(host.path("after")).unwrap());
+    assert!(status.success());
+}

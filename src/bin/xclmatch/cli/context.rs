@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
 
 use xclmatch::companion::Dpu;
-use xclmatch::load::{Candidates, Purpose};
 use xclmatch::plan::Demand;
 use xclmatch::scan::{Scan, Search};
 use xclmatch::{Binary, Config, Error, ErrorKind, Inventory, Request, device};
@@ -56,18 +54,6 @@ impl Context<'_> {
             request = request.device(selector);
         }
         request
-    }
-
-    /// Runs the first stage of a load, with progress on a terminal, and shows its warnings.
-    pub(super) fn candidates(
-        &mut self,
-        request: &Request,
-        purpose: Purpose,
-    ) -> Result<ManuallyDrop<Arc<Candidates>>, Error> {
-        let candidates =
-            progress::while_scanning(|progress| request.candidates(purpose, progress))?;
-        self.warn(candidates.problems().chain(&candidates.scan.warnings));
-        Ok(ManuallyDrop::new(candidates))
     }
 
     /// Prints those warnings that have not been printed yet.

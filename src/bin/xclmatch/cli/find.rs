@@ -1,6 +1,6 @@
 //! `xclmatch find`
 
-use xclmatch::load::Purpose;
+use xclmatch::backend::XrtHelper;
 use xclmatch::{Error, Selection};
 
 use super::Status;
@@ -8,6 +8,7 @@ use super::args::{Binaries, Choosing, Devices};
 use super::context::Context;
 use super::json::report::Report;
 use super::render::screen;
+use super::reporter::while_loading;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -25,14 +26,17 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if let Some(saved) = args.devices.saved(context.config)? {
         request = request.inventory(saved);
     }
-    let candidates = context.candidates(&request, Purpose::Selection)?;
-    let Selection { device, binary, remark, mut warnings, .. } = match candidates.select() {
+    let (chosen, candidates) =
+        while_loading(request, &XrtHelper::default(), context, |request, reporter| {
+            request.select_for(reporter)
+        });
+    let Selection { device, binary, remark, mut warnings, .. } = match chosen {
         Ok(mut chosen) => chosen.remove(0),
         Err(error) => return Ok(context.give_up(error, &args.choosing)),
     };
     // The scan's own problems and warnings have been shown, and have their own lists in the JSON.
     warnings.retain(|warning| !context.shown.contains(warning));
-    if context.json {
+    if let (true, Some(candidates)) = (context.json, &*candidates) {
         let catalog = context.config.catalog();
         let binaries = [binary];
         let mut inventory = candidates.devices();

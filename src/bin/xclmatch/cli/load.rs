@@ -1,15 +1,15 @@
 //! `xclmatch load`
 
 use xclmatch::backend::XrtHelper;
-use xclmatch::load::{Outcome, Purpose, Rollout};
+use xclmatch::load::{Outcome, Rollout};
 use xclmatch::{Error, ErrorKind};
 
+use super::Status;
 use super::args::{Binaries, Choosing, Devices, Downloads};
 use super::context::Context;
 use super::json::report::{LoadEntry, Report};
-use super::progress::QueueLine;
 use super::render::{loads, screen};
-use super::{Status, progress};
+use super::reporter::while_loading;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -38,12 +38,15 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if let Some(saved) = args.devices.saved(context.config)? {
         request = request.inventory(saved);
     }
-    let purpose = if args.dry_run { Purpose::DryRun } else { Purpose::Rollout };
-    let queue = QueueLine::default();
-    let candidates = context.candidates(&queue.follow(request), purpose)?;
     let helper = XrtHelper::default();
-    let Rollout { candidates, loads, doubts, mut shortfall, .. } =
-        progress::while_loading(&helper, &queue, || candidates.roll_out(&helper))?;
+    let (rollout, _) = while_loading(request, &helper, context, |request, reporter| {
+        if args.dry_run {
+            request.plan_rollout(reporter)
+        } else {
+            request.roll_out(&helper, reporter)
+        }
+    });
+    let Rollout { candidates, loads, doubts, mut shortfall, .. } = rollout?;
     context.warn(candidates.problems().chain(&candidates.scan.warnings).chain(&doubts));
     if let Some(shortfall) = &mut shortfall {
         context.warn(&shortfall.take_notes());

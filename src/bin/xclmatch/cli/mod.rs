@@ -16,6 +16,7 @@ mod load;
 mod manual;
 mod progress;
 mod render;
+mod reporter;
 mod run;
 mod scan;
 mod shells;

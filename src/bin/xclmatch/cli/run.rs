@@ -3,18 +3,17 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::time::Duration;
 
 use xclmatch::backend::XrtHelper;
-use xclmatch::load::{Candidates, Handover, JobSettings, Purpose};
-use xclmatch::{Config, Error, Selection, text};
+use xclmatch::load::{Handover, JobSettings};
+use xclmatch::{Config, Error, text};
 
+use super::Status;
 use super::args::{Binaries, Choosing, Downloads, Selectors};
 use super::context::Context;
-use super::progress::QueueLine;
 use super::render::screen;
-use super::{Status, progress};
+use super::reporter::while_loading;
 use crate::job::prepare::Preparation;
 use crate::job::supervise::{self, End};
 use crate::job::{self, Job, placeholders};
@@ -85,12 +84,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let count = args.count.get();
     let time_limit = time_limit(args.time_limit, config)?;
     let program_folder = job::program_folder(&args.command[0]);
-    let purpose = Purpose::Job(JobSettings { program_folder, time_limit, no_binary: args.no_load });
-    let queue = QueueLine::default();
-    let request =
-        context.request(&args.binaries, &args.selectors, &args.choosing).count(args.count);
-    let candidates =
-        context.candidates(&queue.follow(args.downloads.apply_to(request)), purpose)?;
+    let job = JobSettings { count: args.count, program_folder, time_limit };
+    let request = context.request(&args.binaries, &args.selectors, &args.choosing);
 
     let has_flag = args.confine || args.no_confine;
     let confine = if has_flag { Some(args.confine) } else { config.confine() };
@@ -100,42 +95,33 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         preparation.check_before_waiting(count)?;
     }
     let helper = XrtHelper::for_job(config);
-    let handover = match progress::while_loading(&helper, &queue, || {
-        hand_over(&candidates, &helper, &preparation)
-    }) {
+    let check = |chosen: &Handover| {
+        preparation.check(chosen)?;
+        for remark in &chosen.remarks {
+            screen::note(remark);
+        }
+        Ok(())
+    };
+    let (handover, _) =
+        while_loading(args.downloads.apply_to(request), &helper, context, |request, reporter| {
+            if args.no_load {
+                request.hand_over_unloaded(&job).and_then(|chosen| check(&chosen).map(|()| chosen))
+            } else {
+                request.hand_over(&job, &helper, reporter, check)
+            }
+        });
+    let handover = match handover {
         Ok(handover) => handover,
         Err(error) => return Ok(context.give_up(error, &args.choosing)),
     };
-    context.warn(&handover.selections[0].warnings);
-    if preparation.is_blind(&handover.selections) {
+    context.warn(&handover.warnings);
+    if preparation.is_blind(&handover) {
         screen::note(
             "the command sees several cards, and is not told which is its own; add --confine, or \
              pass it {index} or {bdf}",
         );
     }
     supervise(preparation.job(handover, time_limit)?, &args.command[0], time_limit)
-}
-
-fn hand_over(
-    candidates: &Arc<Candidates>,
-    helper: &XrtHelper,
-    preparation: &Preparation,
-) -> Result<Handover, Error> {
-    let check = |chosen: &[Selection]| {
-        preparation.check(chosen)?;
-        for Selection { binary, device, remark, .. } in chosen {
-            if let Some(remark) = remark {
-                screen::note(&format!("{} on {}: {remark}", text::path(&binary.path), device.id));
-            }
-        }
-        Ok(())
-    };
-    candidates.hand_over(helper, check, |failure| {
-        screen::xrt_log(&helper.log());
-        let card = failure.device().unwrap_or_default();
-        let message = format!("{card} failed, so another card is sought: {}", failure.message());
-        screen::warning(&Error::setup(message).with_fix(failure.fix().unwrap_or_default()));
-    })
 }
 
 fn supervise(job: Job, program: &OsStr, time_limit: Option<Duration>) -> Result<Status, Error> {

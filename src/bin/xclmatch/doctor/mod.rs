@@ -165,13 +165,13 @@ fn may_lock_any_memory() -> bool {
 /// It is a fault where the config demands confinement, and where a plain `run` would stop without it.
 fn confinement(config: &Config) -> Result<String, Error> {
     let has_several_cards = nodes::of_reachable_cards(config.root()).len() > 1;
-    match confine::probe() {
-        Ok(()) if config.confine() == Some(false) => {
+    match confine::refusal()? {
+        None if config.confine() == Some(false) => {
             Ok("the config turns confinement off, and `run --confine` works here".into())
         }
-        Ok(()) => Ok("`run` can confine its command here".into()),
-        Err(problem) if config.confine().unwrap_or(has_several_cards) => Err(problem),
-        Err(problem) => {
+        None => Ok("`run` can confine its command here".into()),
+        Some(problem) if config.confine().unwrap_or(has_several_cards) => Err(problem),
+        Some(problem) => {
             let fix = problem.fix().unwrap_or_default();
             Ok(format!("`run --confine` will fail: {}; {fix}", problem.message()))
         }

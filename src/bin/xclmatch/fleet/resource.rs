@@ -1,6 +1,7 @@
 //! The names under which the schedulers count the cards of one shell.
 
 use xclmatch::catalog::Catalog;
+use xclmatch::device::CardFacts;
 use xclmatch::matching::{self, feature};
 use xclmatch::xclbin::Family;
 use xclmatch::{Binary, Device};
@@ -17,7 +18,8 @@ pub(crate) struct Resource {
 impl Resource {
     /// Returns `None` for a device that is not a card.
     pub(crate) fn of_card(card: &Device, catalog: &Catalog) -> Option<Self> {
-        let Device { name, interface_uuids, rom_timestamp, family, .. } = card;
+        let Device { name, family, .. } = card;
+        let CardFacts { interface_uuids, rom_timestamp, .. } = card.card();
         card.is_xocl().then(|| Self {
             slurm_type: feature::shell_type(name, interface_uuids, *rom_timestamp, catalog),
             kubernetes_name: kubernetes::resource_name(name.as_str(), *family, *rom_timestamp),

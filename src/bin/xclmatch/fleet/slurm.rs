@@ -33,7 +33,8 @@ pub(crate) fn gres(devices: &[Device], catalog: &Catalog) -> Result<Vec<Gres>, E
             file.to_str()
                 .is_some_and(|name| name.starts_with("/dev/") && name.bytes().all(is_allowed))
         };
-        let Some(file) = card.node_link.as_ref().or(card.node.as_ref()).filter(is_plain) else {
+        let Some(file) = card.card().node_link.as_ref().or(card.node.as_ref()).filter(is_plain)
+        else {
             let cause = format!("the node of {} under /dev is not known", card.id);
             return Err(Error::usage(cause).with_fix(TAKE_INVENTORY));
         };

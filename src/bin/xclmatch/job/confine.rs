@@ -17,7 +17,7 @@ use nix::libc;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::wait::waitpid;
-use nix::unistd::{self, ForkResult};
+use nix::unistd;
 use xclmatch::device::nodes;
 use xclmatch::{Device, Error, text};
 
@@ -34,11 +34,11 @@ pub(super) struct Confinement {
 }
 
 impl Confinement {
-    pub(super) fn to(leased: &[&Device]) -> Self {
+    pub(super) fn to(leased: &[Device]) -> Self {
         let mut hidden = Self { names: HashSet::new(), slots: Vec::new() };
         for (address, names) in nodes::of_every_device("/".as_ref()) {
             // A card is known by its address, since a reset may have given it another node.
-            let is_leased = |device: &&Device| match device.address {
+            let is_leased = |device: &Device| match device.address {
                 Some(_) => device.address == address,
                 None => device.node.as_deref().is_some_and(|node| names == [text::file_name(node)]),
             };
@@ -59,7 +59,7 @@ impl Confinement {
     }
 
     /// Confines this process, which must have one thread, and all that it starts.
-    pub(super) fn enter(&self) -> Result<(), Error> {
+    pub(super) fn enter(&self) -> io::Result<()> {
         in_own_mounts(|| {
             for folder in NODE_FOLDERS.map(Path::new) {
                 if folder.is_dir() {
@@ -102,23 +102,20 @@ fn cover(folder: &Path) -> io::Result<()> {
 }
 
 /// Does `change` in a new mount namespace, and keeps no capability that was gained for it.
-fn in_own_mounts(change: impl FnOnce() -> io::Result<()>) -> Result<(), Error> {
-    let attempt = || {
-        let is_privileged = unshare(CloneFlags::CLONE_NEWNS).is_ok();
-        if !is_privileged {
-            let user = unistd::geteuid();
-            let group = unistd::getegid();
-            unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
-            fs::write("/proc/self/setgroups", "deny")?;
-            fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-            fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
-        }
-        // Mounts still come in from the host, as an automounter's do, and none goes out.
-        mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_SLAVE, NONE)?;
-        change()?;
-        if is_privileged { Ok(()) } else { drop_capabilities() }
-    };
-    attempt().map_err(|error| refusal(&error))
+fn in_own_mounts(change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let is_privileged = unshare(CloneFlags::CLONE_NEWNS).is_ok();
+    if !is_privileged {
+        let user = unistd::geteuid();
+        let group = unistd::getegid();
+        unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    }
+    // Mounts still come in from the host, as an automounter's do, and none goes out.
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_SLAVE, NONE)?;
+    change()?;
+    if is_privileged { Ok(()) } else { drop_capabilities() }
 }
 
 fn drop_capabilities() -> io::Result<()> {
@@ -129,13 +126,21 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(Errno::result(unsafe { libc::syscall(libc::SYS_capset, &header, &none) }).map(drop)?)
 }
 
-fn refusal(error: &io::Error) -> Error {
+/// Returns the error for a failure to confine, and whether the system refuses for good. A shortage is
+/// no refusal.
+pub(super) fn explain(errno: i32) -> (Error, bool) {
+    let error = io::Error::from_raw_os_error(errno);
     let is = |setting: &str, value: &str| {
         fs::read_to_string(format!("/proc/sys/{setting}")).is_ok_and(|text| text.trim() == value)
     };
-    let (cause, fix) = if is("user/max_user_namespaces", "0")
-        || error.raw_os_error() == Some(libc::ENOSPC)
-    {
+    let has_no_namespaces = is("user/max_user_namespaces", "0");
+    let is_short = matches!(errno, libc::ENOMEM | libc::ENOSPC) && !has_no_namespaces;
+    let (cause, fix) = if let Some(shortage) = Error::of_shortage(&error) {
+        let problem = Error::setup(format!("cannot confine a command: {}", shortage.message()));
+        return (problem.with_fix(shortage.fix().unwrap_or_default()), false);
+    } else if errno == libc::ENOMEM {
+        ("the kernel is short of memory", "try again, or raise the limit of this cgroup")
+    } else if has_no_namespaces || errno == libc::ENOSPC {
         (
             "the limit on user namespaces is reached",
             "raise it, as with `sudo sysctl user.max_user_namespaces=10000`",
@@ -153,35 +158,30 @@ fn refusal(error: &io::Error) -> Error {
             "let the container call `unshare` and `mount`, or pass it only its own card",
         )
     };
-    Error::setup(format!("cannot confine a command: {cause} ({error})")).with_fix(fix)
+    (Error::setup(format!("cannot confine a command: {cause} ({error})")).with_fix(fix), !is_short)
 }
 
-/// Tries confinement in a child. This process must have one thread.
-pub(crate) fn probe() -> Result<(), Error> {
+/// Tries confinement in a child, and returns the system's refusal if there is one. It fails if the try
+/// itself does.
+pub(crate) fn refusal() -> Result<Option<Error>, Error> {
     let attempt = || {
         let (answer, reply) = UnixStream::pair()?;
-        // SAFETY: there is no other thread, and the child never returns.
-        match unsafe { unistd::fork() }? {
-            ForkResult::Child => {
-                let fault = in_own_mounts(|| cover("/dev".as_ref())).err();
-                let _ = process::send(
-                    &reply,
-                    &fault.map(|problem| {
-                        (problem.message().to_owned(), problem.fix().map(str::to_owned))
-                    }),
-                );
-                process::exit_at_once();
-            }
-            ForkResult::Parent { child } => {
-                drop(reply);
-                let _ = waitpid(child, None);
-                Ok(serde_json::from_reader::<_, Option<(String, String)>>(answer)?)
-            }
-        }
+        let child = process::fork(move || {
+            let fault = in_own_mounts(|| cover("/dev".as_ref())).err();
+            process::send(&reply, &fault.and_then(|error| error.raw_os_error()));
+        })?;
+        let _ = waitpid(child, None);
+        // A filter of system calls may refuse by killing the process.
+        io::Result::Ok(process::receive(&answer).unwrap_or(Some(libc::EPERM)))
     };
     match attempt() {
-        Ok(None) => Ok(()),
-        Ok(Some((message, fix))) => Err(Error::setup(message).with_fix(fix)),
-        Err(error) => Err(refusal(&error)),
+        Ok(None) => Ok(None),
+        Ok(Some(errno)) => match explain(errno) {
+            (refusal, true) => Ok(Some(refusal)),
+            (shortage, false) => Err(shortage),
+        },
+        Err(error) => {
+            Err(error.raw_os_error().map_or(Error::setup(&error), |errno| explain(errno).0))
+        }
     }
 }

@@ -2,6 +2,7 @@
 //! processes. `docs/architecture.md` has a picture of those processes.
 
 pub(crate) mod confine;
+mod inheritance;
 mod keeper;
 pub(crate) mod placeholders;
 pub(crate) mod prepare;
@@ -10,7 +11,6 @@ mod process_tree;
 mod signals;
 pub(crate) mod supervise;
 mod time_limit;
-mod unpacked;
 mod view;
 
 use std::env;
@@ -18,11 +18,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use xclmatch::binary::Unpacked;
 use xclmatch::load::Lease;
 
 use self::confine::Confinement;
 use self::placeholders::Values;
-use self::unpacked::Unpacked;
 
 /// A command whose cards are leased and loaded.
 pub(crate) struct Job {

@@ -18,6 +18,7 @@ const RUN_AFTER_C: [&str; 13] = [
 /// These programs join all their words into one script.
 const JOIN_WORDS: [&str; 4] = ["ssh", "rsh", "watch", "parallel"];
 
+#[derive(Default)]
 pub(super) struct Values {
     pub path: PathBuf,
     /// The checked bytes of a binary that no file holds. They stand in for `path`.

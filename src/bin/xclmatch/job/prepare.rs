@@ -4,16 +4,15 @@ use std::ffi::OsString;
 use std::path::{self, Path};
 use std::time::Duration;
 
-use xclmatch::binary::archive_of;
+use xclmatch::binary::{Unpacked, archive_of};
 use xclmatch::companion::Companion;
 use xclmatch::device::Npu;
 use xclmatch::load::Handover;
-use xclmatch::{Device, Error, ErrorKind, Selection, text};
+use xclmatch::{Binary, Device, Error, ErrorKind, text};
 
 use super::Job;
 use super::confine::Confinement;
 use super::placeholders::{self, Values};
-use super::unpacked::Unpacked;
 use super::view::{self, View};
 
 /// Nothing can be read or made below this path.
@@ -29,7 +28,7 @@ pub(crate) struct Preparation<'a> {
 }
 
 impl<'a> Preparation<'a> {
-    /// The job will have `count` devices. This process must have one thread.
+    /// The job will have `count` devices.
     pub(crate) fn new(
         command: &'a [OsString],
         wanted_instructions: Option<&'a str>,
@@ -46,16 +45,15 @@ impl<'a> Preparation<'a> {
     }
 
     /// Refuses, before any download, what would stop the job on these devices.
-    pub(crate) fn check(&self, chosen: &[Selection]) -> Result<(), Error> {
-        self.view.check(self.command, view::other_cards(&devices(chosen), self.root))?;
+    pub(crate) fn check(&self, chosen: &Handover) -> Result<(), Error> {
+        self.view.check(self.command, view::other_cards(&chosen.devices, self.root))?;
         self.values(chosen)?.fill(self.command)?;
         Ok(())
     }
 
     /// Returns the instructions that the job is given, if any. Faulty ones would hang the NPU.
-    fn instructions(&self, chosen: &[Selection]) -> Result<Option<Companion>, Error> {
-        let Selection { binary, device, .. } = &chosen[0];
-        let generation = device.npu.and_then(Npu::architecture);
+    fn instructions(&self, binary: &Binary, device: &Device) -> Result<Option<Companion>, Error> {
+        let generation = device.npu().and_then(Npu::architecture);
         let is_told = self.wanted_instructions.is_some()
             || self.command.iter().any(|word| placeholders::has_placeholder("insts", word));
         let own = binary.instructions().count();
@@ -72,8 +70,8 @@ impl<'a> Preparation<'a> {
     }
 
     /// Returns true if the command sees other cards, and is not told which one is its own.
-    pub(crate) fn is_blind(&self, chosen: &[Selection]) -> bool {
-        self.view.is_blind(self.command, view::other_cards(&devices(chosen), self.root))
+    pub(crate) fn is_blind(&self, chosen: &Handover) -> bool {
+        self.view.is_blind(self.command, view::other_cards(&chosen.devices, self.root))
     }
 
     pub(crate) fn job(
@@ -81,11 +79,12 @@ impl<'a> Preparation<'a> {
         handover: Handover,
         time_limit: Option<Duration>,
     ) -> Result<Job, Error> {
-        let Handover { selections, image, leases, .. } = handover;
-        let binary = &selections[0].binary;
-        let mut values = Values { image, ..self.values(&selections)? };
+        let values = self.values(&handover)?;
+        let Handover { devices, binary, image, leases, .. } = handover;
+        let mut values = Values { image, ..values };
         let mut unpacked = None;
-        if binary.archive().is_some()
+        if let Some(binary) = &binary
+            && binary.archive().is_some()
             && (binary.instructions().next().is_some()
                 || !values.instructions.as_os_str().is_empty()
                 || placeholders::is_used("dir", self.command))
@@ -95,7 +94,7 @@ impl<'a> Preparation<'a> {
                 values.instructions = values.folder.join(name);
             }
         }
-        let confinement = self.is_confined().then(|| Confinement::to(&devices(&selections)));
+        let confinement = self.is_confined().then(|| Confinement::to(&devices));
         Ok(Job { command: self.command.into(), values, leases, confinement, time_limit, unpacked })
     }
 
@@ -103,9 +102,9 @@ impl<'a> Preparation<'a> {
         matches!(self.view, View::Confined)
     }
 
-    fn values(&self, chosen: &[Selection]) -> Result<Values, Error> {
+    fn values(&self, chosen: &Handover) -> Result<Values, Error> {
         let mut indexes = Vec::new();
-        for (place, Selection { device, .. }) in chosen.iter().enumerate() {
+        for (place, device) in chosen.devices.iter().enumerate() {
             // Confinement numbers the devices anew. It hides none that comes before an emulated
             // device or an edge board.
             if self.is_confined() && device.address.is_some() {
@@ -117,7 +116,9 @@ impl<'a> Preparation<'a> {
                 return Err(unlisted.with_fix("run `xclmatch doctor`"));
             }
         }
-        let binary = &chosen[0].binary;
+        let ids = text::join(chosen.devices.iter().map(|device| &device.id), ",");
+        let of_devices = Values { ids, indexes: text::join(indexes, ","), ..Values::default() };
+        let Some(binary) = &chosen.binary else { return Ok(of_devices) };
         // What lies in an archive gets a real path if it is unpacked. Until then it has one that leads
         // nowhere, since a script would take an empty folder name for the root.
         let on_disk = |path: &Path| match archive_of(path) {
@@ -127,19 +128,13 @@ impl<'a> Preparation<'a> {
         let path = on_disk(&binary.path);
         Ok(Values {
             instructions: self
-                .instructions(chosen)?
+                .instructions(binary, &chosen.devices[0])?
                 .map(|file| on_disk(&file.path))
                 .unwrap_or_default(),
             folder: path.parent().map(Path::to_owned).unwrap_or_default(),
             path,
-            image: None,
-            ids: text::join(chosen.iter().map(|one| &one.device.id), ","),
-            indexes: text::join(indexes, ","),
             uuid: binary.uuid,
+            ..of_devices
         })
     }
-}
-
-fn devices(chosen: &[Selection]) -> Vec<&Device> {
-    chosen.iter().map(|one| &one.device).collect()
 }

@@ -1,14 +1,11 @@
 //! The children of a process that inherits every orphan below it.
 
-use std::fs;
-use std::path::Path;
-
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
 use nix::unistd::{self, Pid};
-use xclmatch::text;
+use xclmatch::process::Status;
 
 /// Returns a child that has ended, with its status. It is an error when there is no child at all.
 pub(super) fn reap() -> Result<Option<(Pid, i32)>, Errno> {
@@ -18,6 +15,14 @@ pub(super) fn reap() -> Result<Option<(Pid, i32)>, Errno> {
     Ok((pid > 0).then_some((Pid::from_raw(pid), status)))
 }
 
+/// Kills a child, unless it has been reaped already and its pid may be another's.
+pub(super) fn kill_child(child: Pid) {
+    if waitpid(child, Some(WaitPidFlag::WNOHANG)) == Ok(WaitStatus::StillAlive) {
+        let _ = kill(child, Signal::SIGKILL);
+        let _ = waitpid(child, None);
+    }
+}
+
 pub(super) fn has_children() -> bool {
     let only_look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
     waitid(Id::All, only_look) != Err(Errno::ECHILD)
@@ -25,18 +30,8 @@ pub(super) fn has_children() -> bool {
 
 /// Returns every process with its parent, unless this one has no child.
 fn parents() -> Vec<(Pid, Pid)> {
-    let with_parent = |folder: &Path| {
-        let stat = fs::read(folder.join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        // The parent comes second after the name, which may hold anything.
-        let parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
-        Some((Pid::from_raw(text::file_name(folder).parse().ok()?), Pid::from_raw(parent)))
-    };
-    if !has_children() {
-        return Vec::new();
-    }
-    let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
-    folders.filter_map(|entry| with_parent(&entry.path())).collect()
+    let processes = if has_children() { Status::read_all("/proc".as_ref()) } else { Vec::new() };
+    processes.into_iter().map(|process| (process.pid, process.parent)).collect()
 }
 
 pub(super) fn children() -> Vec<Pid> {

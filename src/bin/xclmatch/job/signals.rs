@@ -1,32 +1,20 @@
 //! Gets each signal that `run` receives to the command exactly once.
 //!
 //! A signal for the whole process group looks the same to `run` as one for `run` alone, but the
-//! command has had the first already. Two more processes keep their signals blocked, and what they
-//! have had shows who was meant. The witness is in the group, and the keeper is not.
-//!
-//! | Witness | Keeper | Sent to | Passed on |
-//! |---|---|---|---|
-//! | no | either | `run` | yes |
-//! | yes | no | the process group | if the command has left the group, as `timeout` does |
-//! | yes | yes | every xclmatch process, as by `pkill` | yes |
+//! command has had the first already. So a witness stands in the group with its signals blocked, and a
+//! signal is passed on unless the witness has had it too. The kernel signals a group's youngest process
+//! first, so the witness can be asked at once.
 
 use std::ffi::c_void;
-use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, SystemTime};
-use std::{mem, ptr, thread};
+use std::{mem, ptr};
 
 use nix::libc;
-use nix::sys::signal::{Signal, kill};
 use nix::sys::signalfd::siginfo;
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{self, ForkResult, Pid};
+use nix::unistd::{self, Pid};
 use serde::{Deserialize, Serialize};
 
-use super::process;
-
-/// A sender that goes from one process to the next is given this long to reach them all.
-const SENDING_TIME: Duration = Duration::from_millis(50);
+use super::process::{receive, send};
 
 /// A signal that `run` has received.
 #[derive(Serialize, Deserialize)]
@@ -34,22 +22,36 @@ pub(super) struct Received {
     number: i32,
     /// The value that `sigqueue` sent with it.
     value: Option<u64>,
-    time: SystemTime,
+    witness_had_it: bool,
 }
 
 impl Received {
-    pub(super) fn new(info: &siginfo) -> Self {
-        let value = (info.ssi_code == libc::SI_QUEUE).then_some(info.ssi_ptr);
-        Self { number: info.ssi_signo.cast_signed(), value, time: SystemTime::now() }
+    /// Runs in `run`.
+    pub(super) fn new(info: &siginfo, witness: &UnixStream) -> Self {
+        let number = info.ssi_signo.cast_signed();
+        let ask = || {
+            send(witness, &number);
+            receive(witness) == Some(true)
+        };
+        let witness_had_it = ask();
+        // Two that the witness has merged into one must not count as two here.
+        while witness_had_it && number < libc::SIGRTMIN() && take_pending(number) {
+            ask();
+        }
+        Self {
+            number,
+            value: (info.ssi_code == libc::SI_QUEUE).then_some(info.ssi_ptr),
+            witness_had_it,
+        }
     }
 
-    /// Runs in the keeper.
-    pub(super) fn pass_on(&self, command: Pid, witness: &mut Witness) {
-        thread::sleep(SENDING_TIME.saturating_sub(self.time.elapsed().unwrap_or_default()));
-        let witness_had_it = witness.has_had(self.number);
-        let keeper_had_it = take_pending(self.number);
-        let is_in_group = unistd::getpgid(Some(command)) == unistd::getpgid(Some(witness.pid));
-        if witness_had_it && !keeper_had_it && is_in_group {
+    /// Runs in the keeper, which is outside the group. A signal that it has had too was sent to each
+    /// xclmatch process, as by `pkill`. A command may also leave the group, as `timeout` does.
+    pub(super) fn pass_on(&self, command: Pid, group: Pid) {
+        if self.witness_had_it
+            && !take_pending(self.number)
+            && unistd::getpgid(Some(command)) == Ok(group)
+        {
             return;
         }
         // SAFETY: neither call touches memory; the value is only carried along.
@@ -65,42 +67,10 @@ impl Received {
     }
 }
 
-/// A process in the job's group that only says which signals it has had. It ends when dropped.
-pub(super) struct Witness {
-    pid: Pid,
-    channel: UnixStream,
-}
-
-impl Witness {
-    /// The caller has one thread, and has blocked its signals.
-    pub(super) fn start() -> io::Result<Self> {
-        let ((channel, mut own_end), parent) = (UnixStream::pair()?, unistd::getpid());
-        // SAFETY: there is no other thread, and the child never returns.
-        if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
-            return Ok(Self { pid: child, channel });
-        }
-        let is_watched = process::end_with(parent).is_ok();
-        let mut number = [0];
-        while is_watched && own_end.read_exact(&mut number).is_ok() {
-            let _ = own_end.write_all(&[take_pending(number[0].into()).into()]);
-        }
-        process::exit_at_once()
-    }
-
-    fn has_had(&mut self, signal: i32) -> bool {
-        let mut answer = [0];
-        let asked = self.channel.write_all(&[signal as u8]);
-        asked.and_then(|()| self.channel.read_exact(&mut answer)).is_ok() && answer == [1]
-    }
-}
-
-impl Drop for Witness {
-    fn drop(&mut self) {
-        // If it was killed and reaped earlier, its pid may be another process's by now.
-        if waitpid(self.pid, Some(WaitPidFlag::WNOHANG)) == Ok(WaitStatus::StillAlive) {
-            let _ = kill(self.pid, Signal::SIGKILL);
-            let _ = waitpid(self.pid, None);
-        }
+/// Answers the number of a signal with whether this process has had it.
+pub(super) fn be_witness(channel: &UnixStream) {
+    while let Some(number) = receive(channel) {
+        send(channel, &take_pending(number));
     }
 }
 

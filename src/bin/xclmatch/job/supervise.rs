@@ -1,5 +1,6 @@
 //! `run` stands in for its command: signals go on to it, and its end becomes this process's own.
 
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -11,13 +12,15 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::waitpid;
-use nix::unistd::{self, ForkResult};
+use nix::unistd;
 use xclmatch::Error;
+use xclmatch::process::restore_default;
 
+use super::inheritance::{self, Terminal};
 use super::keeper::{self, KeeperEvent, RunEvent};
 use super::process::{self, receive, send};
 use super::signals::{self, Received};
-use super::{Job, process_tree};
+use super::{Job, confine, process_tree};
 
 /// How a job's command ended.
 pub(crate) enum End {
@@ -30,16 +33,23 @@ pub(crate) enum End {
     Unstarted(io::Error),
 }
 
-/// Runs the command to its end. This process must have one thread.
+/// Runs the command to its end.
 pub(crate) fn run(job: Job) -> Result<End, Error> {
-    match supervise(job) {
+    let terminal = Terminal::in_foreground();
+    let event = supervise(job);
+    if let (
+        Some(terminal),
+        Ok(KeeperEvent::TimedOut | KeeperEvent::Ended { status: libc::SIGKILL, .. }),
+    ) = (terminal, &event)
+    {
+        terminal.restore();
+    }
+    match event {
         Ok(KeeperEvent::Ended { status, has_left_processes }) => {
             Ok(End::Ran { status: ExitStatus::from_raw(status), has_left_processes })
         }
         Ok(KeeperEvent::TimedOut) => Ok(End::TimedOut),
-        Ok(KeeperEvent::Unconfined { message, fix }) => {
-            Err(Error::setup(message).with_fix(fix.unwrap_or_default()))
-        }
+        Ok(KeeperEvent::Unconfined { errno }) => Err(confine::explain(errno).0),
         Ok(KeeperEvent::Unstarted { errno }) => {
             Ok(End::Unstarted(io::Error::from_raw_os_error(errno)))
         }
@@ -47,13 +57,13 @@ pub(crate) fn run(job: Job) -> Result<End, Error> {
     }
 }
 
-fn supervise(job: Job) -> io::Result<KeeperEvent> {
+fn supervise(mut job: Job) -> io::Result<KeeperEvent> {
     // Job control stops and resumes the whole process group by itself.
     let mut passed = SigSet::all();
     for stop in [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU] {
         passed.remove(stop);
     }
-    process::restore_default(libc::SIGCHLD);
+    restore_default(libc::SIGCHLD);
     let mask = passed.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let signals = SignalFd::with_flags(&passed, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     // If the keeper is killed, the job's processes come to this one. A shell that became `run`
@@ -61,18 +71,20 @@ fn supervise(job: Job) -> io::Result<KeeperEvent> {
     prctl::set_child_subreaper(true)?;
     let earlier_children = process_tree::children();
     let (channel, keepers_end) = UnixStream::pair()?;
-    // SAFETY: there is no other thread, and the child never returns.
-    let ForkResult::Parent { child: keeper } = unsafe { unistd::fork() }? else {
-        drop(channel);
-        keeper::keep(job, &keepers_end, mask);
-        process::exit_at_once();
-    };
+    let (witness, witnesses_end) = UnixStream::pair()?;
+    let keeper = process::fork(|| {
+        // The keeper notices the end of `run` only if it has no copy of `run`'s end of the channel.
+        let _ = unistd::close(channel.as_raw_fd());
+        keeper::keep(&mut job, &keepers_end, witnesses_end, mask);
+        job.unpacked = None;
+    })?;
     drop(keepers_end);
+    inheritance::leave_files_to_command(true);
 
     while !process::wait_for(Some(&channel), &signals, None) {
         while let Ok(Some(info)) = signals.read_signal() {
             if info.ssi_signo.cast_signed() != libc::SIGCHLD {
-                let _ = send(&channel, &RunEvent::Signal(Received::new(&info)));
+                send(&channel, &RunEvent::Signal(Received::new(&info, &witness)));
             }
         }
     }
@@ -83,7 +95,7 @@ fn supervise(job: Job) -> io::Result<KeeperEvent> {
     if let KeeperEvent::Ended { has_left_processes: true, .. } = event {
         // The leases are now the keeper's to end.
         mem::forget(job);
-        let _ = send(&channel, &RunEvent::Leaving);
+        send(&channel, &RunEvent::Leaving);
     } else {
         let _ = waitpid(keeper, None);
     }
@@ -94,7 +106,7 @@ fn supervise(job: Job) -> io::Result<KeeperEvent> {
 pub(crate) fn mirror(status: ExitStatus) -> u8 {
     let Some(fatal) = status.signal() else { return status.code().unwrap_or(1) as u8 };
     let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
-    process::restore_default(fatal);
+    restore_default(fatal);
     // SAFETY: the set lives through the call, and the old mask is not asked for.
     unsafe {
         libc::raise(fatal);

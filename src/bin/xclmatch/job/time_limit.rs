@@ -21,6 +21,13 @@ impl TimeLimit {
         Self { due: limit.and_then(|limit| Instant::now().checked_add(limit)), has_expired: false }
     }
 
+    /// Ends the job's time now.
+    pub(super) fn expire(&mut self) {
+        if !self.has_expired {
+            self.due = Some(Instant::now());
+        }
+    }
+
     pub(super) fn time_to_next_signal(&self) -> Option<Duration> {
         self.due.map(|due| due.saturating_duration_since(Instant::now()))
     }

@@ -19,7 +19,6 @@ pub(super) enum View {
 
 impl View {
     /// `confine` is what a flag or the config says, if one does. The job will have `count` devices.
-    /// This process must have one thread.
     pub(super) fn new(confine: Option<bool>, count: usize, root: &Path) -> Result<Self, Error> {
         // A sysroot may show only some of the devices that XRT will find.
         let has_others = [root, Path::new("/")]
@@ -29,10 +28,10 @@ impl View {
         if !confine.unwrap_or(has_others && !is_emulating) {
             return Ok(Self::Open);
         }
-        match confine::probe() {
-            Ok(()) => Ok(Self::Confined),
-            Err(problem) if confine == Some(true) => Err(problem),
-            Err(problem) => Ok(Self::Unconfinable(problem)),
+        match confine::refusal()? {
+            None => Ok(Self::Confined),
+            Some(refusal) if confine == Some(true) => Err(refusal),
+            Some(refusal) => Ok(Self::Unconfinable(refusal)),
         }
     }
 
@@ -64,7 +63,7 @@ impl View {
 }
 
 /// Returns how many cards besides these a command could open.
-pub(super) fn other_cards(own: &[&Device], root: &Path) -> usize {
+pub(super) fn other_cards(own: &[Device], root: &Path) -> usize {
     if own.iter().any(|device| device.emulation.is_some()) {
         return 0;
     }

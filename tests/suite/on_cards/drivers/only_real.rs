@@ -28,8 +28,6 @@ fn a_recovery_image_and_an_unbound_management_driver_are_named() {
     eventually("the card is ready again", || devices()[ONLY_U200]["state"] == "ready");
 }
 
-/// The test does not poll the cards meanwhile. That slows the guest so much that a waiting job may count
-/// as stopped, and be passed.
 #[test]
 #[ignore = "scripts/check-real-drivers runs it"]
 fn jobs_take_turns_in_their_order_and_each_sees_only_its_own_card() {

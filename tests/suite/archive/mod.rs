@@ -1,0 +1,4 @@
+//! Binaries inside archives.
+
+mod archive_as_tree;
+pub mod packers;

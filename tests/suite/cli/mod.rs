@@ -1,0 +1,6 @@
+//! What the command prints.
+
+mod describing;
+mod manual;
+mod output;
+mod snapshots;

@@ -1,0 +1,6 @@
+//! Listing devices, on this host and from saved reports.
+
+mod families;
+mod npus;
+mod pasted_reports;
+mod saved_cards;

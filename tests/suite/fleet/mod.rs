@@ -1,0 +1,5 @@
+//! Slurm and Kubernetes.
+
+mod labels;
+mod resources;
+mod slurm;

@@ -1,0 +1,5 @@
+//! `check` and `diff`.
+
+mod ci_formats;
+mod findings;
+mod releases;

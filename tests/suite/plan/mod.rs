@@ -1,0 +1,5 @@
+//! Choosing a binary for each device.
+
+mod assignment;
+mod choosing;
+mod right_build;
