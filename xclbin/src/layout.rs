@@ -158,5 +158,7 @@ pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
 }
 
 pub(crate) fn string(field: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(until_nul(field))
+    let bytes = until_nul(field);
+    // The lossy conversion is much slower, even where it finds nothing to replace.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }

@@ -25,6 +25,7 @@ mod soc;
 mod source;
 mod spelling;
 mod tables;
+mod tags;
 mod xml;
 
 pub use aie::{

@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 
-use quick_xml::Reader;
-use quick_xml::events::{BytesStart, Event};
-
 use crate::limits::{self, Exceeded};
+use crate::tags::{Tag, Tags, unescaped};
 use crate::{Argument, Error, Kernel, LONGEST_NAME, Port, Target, board, layout};
 
 #[derive(Default)]
@@ -73,30 +71,22 @@ impl Position {
 pub(crate) fn parse(bytes: &[u8]) -> Result<Xml, Error> {
     // A stray byte in a description harms nothing, and XRT accepts it.
     let text = layout::string(bytes);
-    let mut reader = Reader::from_str(&text);
-    reader.config_mut().trim_text_start = true;
+    let mut tags = Tags::new(&text);
     let mut xml = Xml::default();
     let mut position = Position::default();
-    loop {
-        let (element, is_empty) = match reader.read_event().map_err(damaged)? {
-            Event::Start(element) => (element, false),
-            Event::Empty(element) => (element, true),
-            Event::End(_) => {
-                position.leave();
-                continue;
-            }
-            Event::Eof if position.open > 0 => {
-                return Err(damaged("the XML ends inside an element"));
-            }
-            Event::Eof if position.has_root => break,
-            Event::Eof => return Err(damaged("it has no <project> element")),
-            _ => continue,
+    while let Some(tag) = tags.next().map_err(damaged)? {
+        let Tag::Start(name, is_empty) = tag else {
+            position.leave();
+            continue;
         };
-        match position.enter(element.name().0, is_empty)? {
-            Some(level) if level < PATH.len() => xml.take(level, &element)?,
-            Some(_) => xml.take_kernel_part(&element)?,
-            None => xml.note_format_string(&element),
+        match position.enter(name, is_empty)? {
+            Some(level) if level < PATH.len() => xml.take(level, name, &tags)?,
+            Some(_) => xml.take_kernel_part(name, &tags)?,
+            None => xml.note_format_string(name),
         }
+    }
+    if !position.has_root {
+        return Err(damaged("it has no <project> element"));
     }
     for kernel in &mut xml.kernels {
         join_components(kernel);
@@ -128,14 +118,14 @@ impl Xml {
     }
 
     /// Takes what is of use from an element that is `level` steps along `PATH`.
-    fn take(&mut self, level: usize, element: &BytesStart) -> Result<(), Error> {
-        match (level, element.name().0) {
+    fn take(&mut self, level: usize, name: &str, element: &Tags) -> Result<(), Error> {
+        match (level, name) {
             (1, "platform") => {
                 self.name_platform(&names(element, ["vendor", "boardid", "name"])?)?
             }
             (2, "version") => self.name_platform(&names(element, ["major", "minor"])?)?,
             (2, "device") => self.part = board::die(&names(element, ["fpgaDevice"])?[0]),
-            (3, "core") => match attributes(element, ["target"])[0].as_ref() {
+            (3, "core") => match element.attributes(["target"])[0] {
                 "hw_em" | "hw_emu" => self.target = Target::HwEmu,
                 "csim" | "sw_emu" => self.target = Target::SwEmu,
                 _ => {}
@@ -152,13 +142,13 @@ impl Xml {
     }
 
     /// Takes what is of use from a child of the last kernel.
-    fn take_kernel_part(&mut self, element: &BytesStart) -> Result<(), Error> {
-        if element.name().0 == "arg" {
+    fn take_kernel_part(&mut self, name: &str, element: &Tags) -> Result<(), Error> {
+        if name == "arg" {
             self.take_argument(element);
             return Ok(());
         }
         let Some(kernel) = self.kernels.last_mut() else { return Ok(()) };
-        match element.name().0 {
+        match name {
             "port" => kernel.ports.push(port(element)),
             "instance" => {
                 let [name] = names(element, ["name"])?;
@@ -167,21 +157,27 @@ impl Xml {
             "compileWorkGroupSize" => kernel.work_groups.required = dimensions(element),
             "maxWorkGroupSize" => kernel.work_groups.largest = dimensions(element),
             "extended-data" => {
-                kernel.missing_pdi = number(&attributes(element, ["dpu_kernel_id"])[0]);
+                kernel.missing_pdi = number(element.attributes(["dpu_kernel_id"])[0]);
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn take_argument(&mut self, element: &BytesStart) {
-        let [name, type_name, id, qualifier, size, offset, port] = attributes(
-            element,
-            ["name", "type", "id", "addressQualifier", "size", "offset", "port"],
-        );
+    fn take_argument(&mut self, element: &Tags) {
+        let [name, type_name, id, qualifier, size, offset, port] = element.attributes([
+            "name",
+            "type",
+            "id",
+            "addressQualifier",
+            "size",
+            "offset",
+            "port",
+        ]);
+        let name = unescaped(name);
         self.note_long_name(&name);
         let Some(kernel) = self.kernels.last_mut() else { return };
-        let index = number(&id);
+        let index = number(id);
         let qualifier = match qualifier.parse::<u64>() {
             Ok(0) => "scalar",
             Ok(1) => "global",
@@ -193,11 +189,11 @@ impl Xml {
         let argument = Argument {
             index: index.unwrap_or(0),
             name: name.into(),
-            type_name: type_name.into(),
+            type_name: unescaped(type_name).into(),
             qualifier,
-            size: number(&size).unwrap_or(0),
-            offset: number(&offset).unwrap_or(0),
-            port: port.into(),
+            size: number(size).unwrap_or(0),
+            offset: number(offset).unwrap_or(0),
+            port: unescaped(port).into(),
         };
         // OpenCL kernels list the runtime's registers as arguments without an index.
         match index {
@@ -207,8 +203,8 @@ impl Xml {
     }
 
     /// A kernel's table of strings has an entry for each of its calls of `printf`.
-    fn note_format_string(&mut self, element: &BytesStart) {
-        if element.name().0 == "format_string"
+    fn note_format_string(&mut self, name: &str) {
+        if name == "format_string"
             && let Some(kernel) = self.kernels.last_mut()
         {
             kernel.prints = true;
@@ -222,7 +218,7 @@ impl Xml {
     }
 }
 
-fn kernel(element: &BytesStart) -> Result<Kernel, Error> {
+fn kernel(element: &Tags) -> Result<Kernel, Error> {
     let [name, kind, protocol] = names(element, ["name", "type", "hwControlProtocol"])?;
     if name.is_empty() {
         return Err(damaged("a kernel has no name"));
@@ -235,42 +231,28 @@ fn kernel(element: &BytesStart) -> Result<Kernel, Error> {
     })
 }
 
-fn port(element: &BytesStart) -> Port {
+fn port(element: &Tags) -> Port {
     let [name, mode, kind, range, width] =
-        attributes(element, ["name", "mode", "portType", "range", "dataWidth"]);
+        element.attributes(["name", "mode", "portType", "range", "dataWidth"]);
     Port {
-        name: name.into(),
+        name: unescaped(name).into(),
         mode: mode.into(),
         kind: kind.into(),
-        range: number(&range).unwrap_or(0),
-        data_width: number(&width).unwrap_or(0),
+        range: number(range).unwrap_or(0),
+        data_width: number(width).unwrap_or(0),
     }
 }
 
-fn dimensions(element: &BytesStart) -> [u64; 3] {
-    attributes(element, ["x", "y", "z"]).map(|size| number(&size).unwrap_or(0))
+fn dimensions(element: &Tags) -> [u64; 3] {
+    element.attributes(["x", "y", "z"]).map(|size| number(size).unwrap_or(0))
 }
 
-/// Returns the values of some attributes. A missing one is empty.
-fn attributes<'a, const N: usize>(element: &'a BytesStart, keys: [&str; N]) -> [Cow<'a, str>; N] {
-    let mut values = [const { Cow::Borrowed("") }; N];
-    for attribute in element.attributes().with_checks(false).map_while(Result::ok) {
-        if let Some(slot) = keys.iter().position(|&key| key == attribute.key.0) {
-            values[slot] = match quick_xml::escape::unescape(&attribute.value) {
-                Ok(Cow::Owned(unescaped)) => unescaped.into(),
-                _ => attribute.value,
-            };
-        }
-    }
-    values
-}
-
-/// Like `attributes`, for names that are compared and repeated in messages.
+/// Returns the values of attributes that hold names, which are compared and repeated in messages.
 fn names<'a, const N: usize>(
-    element: &'a BytesStart,
+    element: &Tags<'a>,
     keys: [&str; N],
 ) -> Result<[Cow<'a, str>; N], Error> {
-    let values = attributes(element, keys);
+    let values = element.attributes(keys).map(unescaped);
     for value in &values {
         limits::NAME.check(value.len())?;
     }
