@@ -100,10 +100,6 @@ fn main() {
             floor::walk(folder.as_ref(), &mut |file| _ = floor::metadata(file, &mut buffer))
         }
         [mode, folder] if mode == "magic" => floor::walk(folder.as_ref(), &mut floor::magic),
-        [mode, folder] if mode == "data" => {
-            write_binaries(&Path::new(folder).join("many"), 10_000, 256);
-            write_binaries(&Path::new(folder).join("large"), 40, 60_000_000);
-        }
         [mode, ..] if mode == "growth" => growth(),
         _ => {
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

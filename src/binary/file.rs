@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use xclbin::{Excerpt, Reader, Source};
@@ -11,7 +12,6 @@ use xclbin::{Excerpt, Reader, Source};
 use super::Binary;
 use crate::archive::Member;
 use crate::error::Error;
-use crate::os;
 
 /// How the names of shell packages end.
 pub(crate) const PACKAGE_ENDINGS: [&str; 2] = ["xsabin", "dsabin"];
@@ -49,7 +49,9 @@ impl Source for FileSource<'_> {
         if let Ok(bytes) = self.head.read(offset, length) {
             return Ok(bytes);
         }
-        Ok(os::read_at(self.file, self.start.saturating_add(offset), length)?.into())
+        let mut bytes = vec![0; length];
+        self.file.read_exact_at(&mut bytes, self.start.saturating_add(offset))?;
+        Ok(bytes.into())
     }
 }
 

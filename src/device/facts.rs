@@ -8,6 +8,9 @@ use xclbin::{Architecture, ShellUuid, Soc};
 use super::apps::InstalledApp;
 use crate::binary::file::BootImage;
 
+/// The interface of `xilinx_u250_gen3x16_xdma_shell_2_1`, which Azure's NP machines have.
+pub(crate) const AZURES_INTERFACE: &str = "8e4e5c27e1d0742bd3d00d65c691a382";
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(from = "Stored", into = "Stored")]
@@ -62,6 +65,10 @@ pub struct CardFacts {
 }
 
 impl CardFacts {
+    pub(crate) fn has_azures_shell(&self) -> bool {
+        self.interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE)
+    }
+
     pub(crate) fn has_identifier(&self) -> bool {
         !self.interface_uuids.is_empty() || self.rom_timestamp.is_some()
     }

@@ -31,20 +31,13 @@ impl Inventory {
     /// `folder`.
     pub(crate) fn present(config: &Config, folder: Option<&Path>) -> Self {
         let mut warnings: Vec<Error> = Pci::under(config.root()).problem().into_iter().collect();
-        let mut devices = match Emulation::selected() {
-            Ok(None) => Self::real_devices(config),
-            Ok(Some(mode)) => match emulation::list(mode, folder) {
-                Ok(devices) => devices,
-                Err(problem) => {
-                    warnings.push(problem);
-                    Vec::new()
-                }
-            },
-            Err(problem) => {
-                warnings.push(problem);
-                Self::real_devices(config)
-            }
-        };
+        let mode = Emulation::selected().map_err(|problem| warnings.push(problem));
+        let mut devices = Vec::new();
+        match mode.ok().flatten().map(|mode| emulation::list(mode, folder)) {
+            None => devices = Self::real_devices(config),
+            Some(Ok(emulated)) => devices = emulated,
+            Some(Err(problem)) => warnings.push(problem),
+        }
         warnings.extend(slurm::mark_others(&mut devices).err());
         let host = Self::host_name(config);
         for device in &mut devices {
@@ -61,18 +54,11 @@ impl Inventory {
     /// Returns the real devices without their usage, whatever the emulation mode.
     pub(crate) fn real_devices(config: &Config) -> Vec<Device> {
         let root = config.root();
-        let mut devices = [
-            xocl::list(root, &config.catalog),
-            unbound::list(root),
-            zocl::list(root, &config.catalog),
-            amdxdna::list(root),
-        ]
-        .concat();
-        for device in &mut devices {
-            device.apply_bans(&config.lists);
-        }
-        devices.sort_by(|a, b| a.id.cmp(&b.id));
-        devices
+        let mut devices = xocl::list(root, &config.catalog);
+        devices.extend(unbound::list(root));
+        devices.extend(zocl::list(root, &config.catalog));
+        devices.extend(amdxdna::list(root));
+        Self { devices, ..Self::default() }.sorted_with_bans(config).devices
     }
 
     /// The name by which a scheduler knows this host.
@@ -111,7 +97,7 @@ impl Inventory {
         if !left_out.is_empty() && left_out.len() == files.len() {
             return Err(left_out.swap_remove(0));
         }
-        let mut inventory = Self::of_merged(merged, config);
+        let mut inventory = merged.finish(config);
         inventory.warnings.extend(left_out.iter().cloned());
         inventory.unread_files = left_out;
         Ok(inventory)
@@ -129,7 +115,7 @@ impl Inventory {
         let mut merged = Merged::default();
         let name = name.as_ref();
         merged.add(name, saved::from_bytes(name, bytes, &config.catalog)?, false)?;
-        Ok(Self::of_merged(merged, config))
+        Ok(merged.finish(config))
     }
 
     /// One ready device for each catalog shell, named in either of its spellings, or for each
@@ -205,11 +191,6 @@ impl Inventory {
             }
         }
         Self::default().joined(Self { devices: distinct, ..Self::default() }, config)
-    }
-
-    fn of_merged(merged: Merged, config: &Config) -> Self {
-        let (devices, warnings) = merged.finish();
-        Self { devices, warnings, unread_files: Vec::new() }.sorted_with_bans(config)
     }
 
     /// Returns the devices of both. One whose id is taken gets a number after it.

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::{Device, Saved, saved};
+use super::{Device, Inventory, Saved, saved};
+use crate::config::Config;
 use crate::error::Error;
 use crate::{limits, os, package, text};
 
@@ -52,10 +53,8 @@ impl Merged {
         let fallback = if host.is_none() && is_one_of_many { stem.clone() } else { host };
         let mut by_host = BTreeMap::<_, Vec<Device>>::new();
         for mut device in devices {
-            by_host
-                .entry(device.host.take().or_else(|| fallback.clone()))
-                .or_default()
-                .push(device);
+            let host = device.host.take().or_else(|| fallback.clone());
+            by_host.entry(host).or_default().push(device);
         }
         for (host, devices) in by_host {
             let mut ids = BTreeSet::new();
@@ -87,20 +86,17 @@ impl Merged {
         limits::DEVICES.check(self.total).is_err()
     }
 
-    /// All the devices, and the warnings.
-    pub(super) fn finish(self) -> (Vec<Device>, Vec<Error>) {
-        let several = self.hosts.len() > 1;
-        let mut all = Vec::with_capacity(self.total);
+    pub(super) fn finish(self, config: &Config) -> Inventory {
+        let has_several_hosts = self.hosts.len() > 1;
+        let mut all = Inventory { warnings: self.warnings, ..Inventory::default() };
         for (host, devices) in self.hosts {
-            all.extend(devices.into_iter().map(|device| Device {
-                id: match &host {
-                    Some(host) if several => format!("{host}/{}", device.id),
-                    _ => device.id,
-                },
-                host: host.clone(),
-                ..device
-            }));
+            for mut device in devices {
+                if let Some(host) = host.as_ref().filter(|_| has_several_hosts) {
+                    device.id = format!("{host}/{}", device.id);
+                }
+                all.devices.push(Device { host: host.clone(), ..device });
+            }
         }
-        (all, self.warnings)
+        all.sorted_with_bans(config)
     }
 }

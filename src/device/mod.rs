@@ -48,9 +48,6 @@ use crate::config::lists::{DeviceLists, Subject};
 use crate::error::Error;
 pub use crate::pci::PciAddress;
 
-/// The interface of `xilinx_u250_gen3x16_xdma_shell_2_1`.
-pub(crate) const AZURES_INTERFACE: &str = "8e4e5c27e1d0742bd3d00d65c691a382";
-
 /// A device that takes xclbins. Its JSON form is one entry of an inventory.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
@@ -255,11 +252,6 @@ impl Device {
             types: self.types(),
             address: self.address,
         }
-    }
-
-    /// Returns true for the U250's shell that Azure's NP machines have.
-    pub(crate) fn has_azures_shell(&self) -> bool {
-        self.card().interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE)
     }
 
     /// Returns true for a card whose driver shows nothing of its shell, as during a reset and just after it.

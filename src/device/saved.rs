@@ -31,13 +31,8 @@ pub(super) fn from_bytes(name: &Path, bytes: &[u8], catalog: &Catalog) -> Result
 }
 
 fn of_packages(packages: &[Package], catalog: &Catalog) -> Saved {
-    Saved {
-        host: None,
-        devices: packages
-            .iter()
-            .map(|package| super::stand_in::with_package(package, catalog))
-            .collect(),
-    }
+    let cards = packages.iter().map(|package| super::stand_in::with_package(package, catalog));
+    Saved { host: None, devices: cards.collect() }
 }
 
 fn parse(bytes: &[u8], catalog: &Catalog) -> Result<Saved, String> {
@@ -111,8 +106,6 @@ fn inventory(json: &Value) -> Result<Saved, String> {
         }
         Ok(device.with_implied())
     };
-    Ok(Saved {
-        host: None,
-        devices: entries.iter().enumerate().map(read).collect::<Result<_, _>>()?,
-    })
+    let devices = entries.iter().enumerate().map(read).collect::<Result<_, _>>()?;
+    Ok(Saved { host: None, devices })
 }

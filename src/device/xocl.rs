@@ -7,7 +7,7 @@ use xclbin::{Board, Family};
 use super::facts::{CardFacts, Facts};
 use super::state::State;
 use super::sysfs::{self, Folder, Pci};
-use super::{AZURES_INTERFACE, Device, nodes};
+use super::{Device, nodes};
 use crate::catalog::Catalog;
 use crate::os;
 use crate::pci::PciAddress;
@@ -83,8 +83,6 @@ fn read(root: &Path, address: PciAddress, user: &Folder, management: Option<&Fol
     let rom_text = |name| rom.as_ref().and_then(|rom| rom.text(name)).unwrap_or_default();
     let device = identify(address, user, &rom_text("VBNV"));
     let state = state(root, user, management);
-    let interface_uuids = user.shell_uuids("interface_uuids");
-    let has_azures_shell = interface_uuids.iter().any(|uuid| uuid.as_str() == AZURES_INTERFACE);
     // The driver compares timestamps only where the ROM has no UUID, and never on AWS.
     let dated_rom =
         rom.as_ref().filter(|_| rom_text("uuid").is_empty() && device.family != Family::Aws);
@@ -94,15 +92,14 @@ fn read(root: &Path, address: PciAddress, user: &Folder, management: Option<&Fol
     let host_memory = user.without_faults().number("host_mem_size");
     // The driver learns which scheduler a card has at the first download. The newer has version 1.0.
     let scheduler = optional("ert_ctrl").and_then(|it| it.text("status")).unwrap_or_default();
-    let card = CardFacts {
-        interface_uuids,
+    let mut card = CardFacts {
+        interface_uuids: user.shell_uuids("interface_uuids"),
         logic_uuids: user.shell_uuids("logic_uuids"),
         rom_timestamp: dated_rom.and_then(|rom| rom.number("timestamp")).filter(|&time| time != 0),
         node_link: Some(nodes::link_to(address)).filter(|link| os::under(root, link).exists()),
         xrt_release: release.and_then(|text| Some(text.split([',', ' ']).next()?.to_owned())),
         host_memory: host_memory
             .or_else(|| optional("address_translator")?.number("host_mem_size")),
-        on_azure: is_on_azure(root, management.is_some(), has_azures_shell),
         sets_clocks: management.and_then(|it| it.sub_device("clock_wizard")).is_some(),
         has_older_scheduler: scheduler.contains("Connected: 1")
             && !scheduler.contains(" 0x10000\n"),
@@ -112,6 +109,7 @@ fn read(root: &Path, address: PciAddress, user: &Folder, management: Option<&Fol
             && Pci::under(root).function(address.slot()).number("vendor") == Some(XILINX),
         ..CardFacts::default()
     };
+    card.on_azure = is_on_azure(root, management.is_some(), card.has_azures_shell());
     let part = xclbin::die(&rom_text("FPGA"));
     Device { part, node: node(user), state, facts: Facts::Card(card), ..device }
 }

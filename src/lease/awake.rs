@@ -13,7 +13,7 @@ use crate::os::{self, process::Status};
 use crate::plan::queue::Ticket;
 
 /// A name lasts for this many seconds, and counts for two such periods more.
-const PERIOD: u64 = 2;
+const PERIOD: u64 = 3;
 
 fn address(job: Ticket, period: u64) -> std::io::Result<SocketAddr> {
     let Ticket { pid, serial, namespace, .. } = job;

@@ -88,14 +88,8 @@ impl LeaseClient {
             }
             all_claims.push(claims);
         }
-        let is_in_job = !self.inherited.is_empty();
-        Snapshot {
-            devices,
-            claims: all_claims,
-            ticket: self.ticket,
-            is_in_job,
-            has_time_left: false,
-        }
+        let (ticket, is_in_job) = (self.ticket, !self.inherited.is_empty());
+        Snapshot { devices, claims: all_claims, ticket, is_in_job, has_time_left: false }
     }
 
     /// Returns the job's ticket. If it has none yet, that is one behind all the jobs in these queues.
@@ -203,7 +197,7 @@ impl LeaseClient {
         watches_all
     }
 
-    /// Sleeps for `longest`, which must be a second at most. Returns true if a watched job has left before
+    /// Sleeps for `longest`, which must be two seconds at most. Returns true if a watched job has left before
     /// that, or is a waiter that has been stopped.
     pub(crate) fn sleep(&mut self, longest: Duration) -> bool {
         self.show_that_it_is_awake();

@@ -35,7 +35,7 @@ const FIRST_RENDER_NODE: u64 = 128;
 /// The place of one card's locks.
 #[derive(Debug)]
 pub(super) struct Lock {
-    in_eventfd: Bytes,
+    pub in_eventfd: Bytes,
     in_folder: Bytes,
     /// Tells the card from all others, those of made-up hosts included.
     pub key: u64,
@@ -92,8 +92,7 @@ impl Lock {
 
     /// Returns true if anyone else has the card at `depth` or deeper.
     pub(super) fn is_held(&self, depth: u8) -> io::Result<bool> {
-        let depths = i64::from(depth)..DEPTHS;
-        Ok(self.in_eventfd.are_locked(depths.clone())? || self.in_folder.are_locked(depths)?)
+        Ok(self.in_eventfd.are_locked_from(depth)? || self.in_folder.are_locked_from(depth)?)
     }
 
     /// Locks the card at `own_depth`. Returns false if anyone has it at `depth` or deeper.
@@ -127,14 +126,6 @@ impl Lock {
     }
 }
 
-/// Returns true if this kernel lets one eventfd see the locks of another, as containers need.
-pub(crate) fn is_shared_by_containers() -> io::Result<bool> {
-    let name = format!("probe {} {}", os::pid_namespace(), std::process::id());
-    let holder = Lock::named(&name)?;
-    holder.take(0, 0)?;
-    Ok(Lock::named(&name)?.in_eventfd.are_locked(0..1)?)
-}
-
 /// Hashes with FNV-1a, because every release on a host must arrive at the same byte.
 fn key_of(name: &str) -> u64 {
     let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
@@ -146,7 +137,7 @@ fn key_of(name: &str) -> u64 {
 
 /// One card's bytes in a file.
 #[derive(Debug)]
-struct Bytes {
+pub(super) struct Bytes {
     file: OwnedFd,
     first: i64,
 }
@@ -156,8 +147,8 @@ impl Bytes {
         Self { file, first: place.cast_signed() * DEPTHS }
     }
 
-    fn are_locked(&self, depths: Range<i64>) -> nix::Result<bool> {
-        let mut request = self.request(libc::F_WRLCK, depths);
+    pub(super) fn are_locked_from(&self, depth: u8) -> io::Result<bool> {
+        let mut request = self.request(libc::F_WRLCK, i64::from(depth)..DEPTHS);
         fcntl(&self.file, FcntlArg::F_OFD_GETLK(&mut request))?;
         Ok(i32::from(request.l_type) != libc::F_UNLCK)
     }

@@ -17,6 +17,7 @@ use std::process;
 use self::lock::Lock;
 use self::notice::Posted;
 use crate::device::{Device, usage};
+use crate::os;
 use crate::pci::PciAddress;
 
 /// Holds a card until it is dropped. If its process dies first, the card stays held for as long as
@@ -31,11 +32,11 @@ pub struct Lease {
 
 impl Lease {
     /// Returns true if this kernel lets containers see each other's leases.
-    ///
-    /// # Errors
-    /// It fails if this process has run out of descriptors.
     pub fn is_shared_by_containers() -> std::io::Result<bool> {
-        lock::is_shared_by_containers()
+        let name = format!("probe {} {}", os::pid_namespace(), process::id());
+        let holder = Lock::named(&name)?;
+        holder.take(0, 0)?;
+        Lock::named(&name)?.in_eventfd.are_locked_from(0)
     }
 
     /// Returns the descriptors of its locks. A child that inherits them keeps the card leased too.

@@ -25,7 +25,7 @@ use crate::scan::{Progress, Scan, Search};
 pub const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What the user asks for. The methods of `Request` describe each field.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Query {
     pub kernels: Vec<String>,
     pub search: Search,
@@ -36,28 +36,18 @@ pub(crate) struct Query {
     pub switch_app: bool,
     pub wait: Duration,
     pub timeout: Duration,
-    pub interrupt: Option<Callback<IsInterrupted>>,
-    pub while_waiting: Option<Callback<WhileWaiting>>,
+    pub interrupt: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    pub while_waiting: Option<Arc<WhileWaiting>>,
     /// Binaries that are not files, with the names that stand for their paths.
     pub in_memory: Vec<(PathBuf, InMemory)>,
     pub inventory: Option<Inventory>,
 }
 
-type IsInterrupted = dyn Fn() -> bool + Send + Sync;
 type WhileWaiting = dyn Fn(&Waiting) + Send + Sync;
 
-/// A function of the caller's.
-pub(crate) struct Callback<Function: ?Sized>(pub Arc<Function>);
-
-impl<Function: ?Sized> Clone for Callback<Function> {
-    fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
-    }
-}
-
-impl<Function: ?Sized> fmt::Debug for Callback<Function> {
+impl fmt::Debug for Query {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Callback")
+        write!(f, "{:?} in {:?} on {:?}", self.kernels, self.search, self.selectors)
     }
 }
 
@@ -118,20 +108,12 @@ impl Candidates {
             }
         };
         // A selector that names no device is refused before a long scan.
-        let Inventory { devices, warnings, .. } = devices.select(&query.selectors, &config)?;
+        let Inventory { devices: first_devices, warnings: device_warnings, .. } =
+            devices.select(&query.selectors, &config)?;
         // Indexes shift when a card leaves the bus, and the job must stay with the card it named.
-        selector::pin_indexes(&mut query.selectors, &devices);
-
+        selector::pin_indexes(&mut query.selectors, &first_devices);
         let scan = Scan::default();
-        Ok(Self {
-            query,
-            policy,
-            config,
-            scan,
-            device_warnings: warnings,
-            first_devices: devices,
-            demand,
-        })
+        Ok(Self { query, policy, config, scan, device_warnings, first_devices, demand })
     }
 
     pub(super) fn scanned(self, observer: &mut dyn Observer) -> Result<Arc<Self>, Error> {

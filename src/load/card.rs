@@ -52,7 +52,8 @@ impl<Handles: Api> Card<Handles> {
     /// It fails if the binary has no such kernel, if XRT refuses it, for a kernel that is free-running
     /// or user-managed, and for a design without exactly one sound file of instructions.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, None, None)
+        let (card, runs) = self.handles.loaded();
+        Launcher::new(&card, runs, kernel, None, None)
     }
 
     /// Like [`Card::launcher`], for an mlir-aie design that has several files of instructions.
@@ -61,7 +62,8 @@ impl<Handles: Api> Card<Handles> {
     /// # Errors
     /// As there, and `ErrorKind::Usage` with a list of the files unless exactly one matches.
     pub fn launcher_with(&self, kernel: &str, instructions: &str) -> Result<Launcher, Error> {
-        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, None, Some(instructions))
+        let (card, runs) = self.handles.loaded();
+        Launcher::new(&card, runs, kernel, None, Some(instructions))
     }
 
     /// Returns each compute unit that XRT can start. Under OpenCL, each unit of the wanted kernels is a
@@ -87,7 +89,7 @@ impl Card<super::Native> {
     /// It fails if the binary has no such unit, if XRT itself starts that unit or it has no
     /// registers, and if XRT refuses, as it does while they are open elsewhere.
     pub fn registers(&self, name: &str) -> Result<crate::launch::Registers, Error> {
-        crate::launch::Registers::new(self.handles.loaded(), name)
+        crate::launch::Registers::new(self.handles.loaded().0, name)
     }
 }
 
@@ -131,7 +133,8 @@ impl<Handles: Api> Unit<Handles> {
     /// # Errors
     /// As there, and if this is no unit of that kernel.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        Launcher::new(&self.handles.loaded(), self.handles.runs(), kernel, Some(&self.name), None)
+        let (card, runs) = self.handles.loaded();
+        Launcher::new(&card, runs, kernel, Some(&self.name), None)
     }
 }
 

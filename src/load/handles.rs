@@ -24,10 +24,8 @@ use crate::launch::{c_api, xrt};
 
 /// One of XRT's APIs, through which kernels can be launched.
 pub(super) trait Api: Sized {
-    fn loaded(&self) -> Arc<dyn LoadedCard>;
-
-    /// Returns the runs on this card that have not ended.
-    fn runs(&self) -> &Arc<Queue>;
+    /// Returns the card, and the runs on it that have not ended.
+    fn loaded(&self) -> (Arc<dyn LoadedCard>, &Arc<Queue>);
 
     /// Returns the name of each unit's kernel, the name of the unit, and handles for it alone.
     fn split(&self) -> Result<Vec<(String, String, Self)>, Error>;
@@ -148,12 +146,8 @@ impl OpenCl {
 }
 
 impl Api for OpenCl {
-    fn loaded(&self) -> Arc<dyn LoadedCard> {
-        self.loaded.clone()
-    }
-
-    fn runs(&self) -> &Arc<Queue> {
-        &self.loaded.queue
+    fn loaded(&self) -> (Arc<dyn LoadedCard>, &Arc<Queue>) {
+        (self.loaded.clone(), &self.loaded.queue)
     }
 
     fn split(&self) -> Result<Vec<(String, String, Self)>, Error> {
@@ -168,12 +162,10 @@ impl Api for OpenCl {
             layout.retain(|(_, unit)| unit.base_address.is_some());
         }
         if layout.len() != slices.len() {
-            return Err(Error::of_device(format!(
-                "XRT split {} into {} units, and its binary lists {}",
-                device.id,
-                slices.len(),
-                layout.len()
-            )));
+            let (id, found, listed) = (&device.id, slices.len(), layout.len());
+            let message =
+                format!("XRT split {id} into {found} units, and its binary lists {listed}");
+            return Err(Error::of_device(message));
         }
         let mut units = Vec::new();
         for ((name, unit), slice) in layout.into_iter().zip(slices) {
@@ -206,12 +198,8 @@ impl Native {
 
 #[cfg(feature = "xrt")]
 impl Api for Native {
-    fn loaded(&self) -> Arc<dyn LoadedCard> {
-        self.0.clone()
-    }
-
-    fn runs(&self) -> &Arc<Queue> {
-        &self.0.queue
+    fn loaded(&self) -> (Arc<dyn LoadedCard>, &Arc<Queue>) {
+        (self.0.clone(), &self.0.queue)
     }
 
     fn split(&self) -> Result<Vec<(String, String, Self)>, Error> {

@@ -19,7 +19,7 @@ use crate::plan::standing::Exclusion;
 const SHORTEST_POLL: Duration = Duration::from_millis(4);
 pub(super) const LONGEST_POLL: Duration = Duration::from_millis(250);
 /// A waiter wakes this often, to show that it is awake and to see that the job before it is.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A job that nothing wakes looks again after this long for each of its places in the queue. So all the
 /// jobs of a long queue together look hardly more often than those of a short one.
 const LOOK_PER_PLACE: Duration = Duration::from_secs(5);
@@ -29,7 +29,8 @@ pub(super) type Leases = HashMap<String, Arc<Lease>>;
 
 /// Gets the leases of one request. It keeps its place in the queue from one try to the next.
 pub(super) struct Leaser {
-    request: Arc<Candidates>,
+    /// What the job found when it began.
+    pub request: Arc<Candidates>,
     client: LeaseClient,
     leases: Leases,
     /// What the job has learnt of devices, by id. The temporary ones are forgotten after a sleep.
@@ -213,14 +214,14 @@ impl Leaser {
         let mut longest = LOOK_PER_PLACE.saturating_mul(waiting.place as u32);
         if !self.client.watch(snapshot, cards) {
             // Only another download shows that a driver is no longer busy, and that costs more.
-            longest = self.poll.min(if self.is_refused() { HEARTBEAT } else { LONGEST_POLL });
+            longest = self.poll.min(if self.is_refused() { HEARTBEAT / 2 } else { LONGEST_POLL });
             self.poll = longest * 2;
         }
         let until = Instant::now() + longest.min(self.time_left());
         while let Some(left) = until.checked_duration_since(Instant::now()) {
             if let Some(tell) = &self.request.query.while_waiting {
                 waiting.waited = self.since.elapsed();
-                tell.0(&waiting);
+                tell(&waiting);
             }
             if self.sleep(left.min(HEARTBEAT))? {
                 self.poll = SHORTEST_POLL;
@@ -239,11 +240,9 @@ impl Leaser {
             return Ok(self.client.sleep(longest));
         };
         let was_woken = self.client.sleep(longest.min(LONGEST_POLL));
-        if is_interrupted.0() {
-            return Err(Error::new(
-                ErrorKind::Interrupted,
-                "the wait for a device was interrupted",
-            ));
+        if is_interrupted() {
+            let message = "the wait for a device was interrupted";
+            return Err(Error::new(ErrorKind::Interrupted, message));
         }
         Ok(was_woken)
     }

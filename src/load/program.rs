@@ -60,8 +60,8 @@ impl FailureCounts {
 
 /// A download whose bytes have been checked against its device.
 struct Checked {
-    /// The place of its choice in the reservation.
-    place: usize,
+    /// The index of its device in the reservation.
+    device: usize,
     image: Image,
     /// Whether the host program had the device open before the download.
     was_open: bool,
@@ -77,41 +77,39 @@ pub(super) fn program<Handles>(
     backend: &impl Backend<Handles = Handles>,
     failure_counts: &mut FailureCounts,
 ) -> Programmed<Handles> {
-    let mut unswitched = switch_apps(&mut reserved);
-    let planner = reserved.candidates.planner();
-    let config = &reserved.candidates.config;
     let mut results = BTreeMap::new();
     let mut checked = Vec::new();
     // Devices that share a binary share one copy of it.
     let mut images = HashMap::new();
-    for (place, choice) in reserved.choices().iter().enumerate() {
-        let (device, scanned) = reserved.pair(choice);
-        if let Some(cause) = unswitched
-            .remove(&place)
-            .or_else(|| check_host(device, config).err())
-            .or_else(|| other_build(device, scanned))
-        {
-            results.insert(place, Err(cause.into()));
-        } else if let Some(handles) = backend.without_xrt(device, scanned) {
-            // The file may have changed during the wait.
-            let binary = image::read_again(scanned).map_err(|error| Cause::File(error).into());
-            let ready = |binary| Ready { handles, device: device.clone(), binary, sent: None };
-            results.insert(place, binary.map(ready));
-        } else {
+    let Candidates { config, query, scan, .. } = &*reserved.candidates;
+    for choice in &reserved.allocation.plan.choices {
+        let device = &mut reserved.devices[choice.device];
+        let scanned = &scan.binaries[choice.binary];
+        // This gives `None` for a device that now awaits its download.
+        let mut prepare = || {
+            if let Some(switch) = &choice.switch {
+                // No app is unloaded for a file that has changed during the wait.
+                image::read_again(scanned).map_err(Cause::File)?;
+                *device = switch::perform(switch, device, scanned.uuid, config, query.timeout)?;
+            }
+            check_host(device, config)?;
+            check_build(device, scanned)?;
+            if let Some(handles) = backend.without_xrt(device, scanned) {
+                let binary = image::read_again(scanned).map_err(Cause::File)?;
+                return Ok(Some(Ready { handles, device: device.clone(), binary, sent: None }));
+            }
             let image = images.entry(choice.binary).or_insert_with(|| Image::read(scanned));
+            let image = image.clone().map_err(Cause::File)?;
+            check_rules(&image.binary, device, reserved.candidates.planner())?;
             // A process without XRT may have inherited the node, and has no handles to release.
             let was_open = start::is_loaded()
                 && device.node.as_deref().is_some_and(os::is_open)
                 && !os::locked(&LEFT_OPEN).contains(&device.id);
-            let image = image.clone().map_err(Cause::File);
-            match image
-                .and_then(|image| check_rules(&image.binary, device, planner).map(|()| image))
-            {
-                Ok(image) => checked.push(Checked { place, image, was_open }),
-                Err(cause) => {
-                    results.insert(place, Err(cause.into()));
-                }
-            }
+            checked.push(Checked { device: choice.device, image, was_open });
+            Ok::<_, Cause>(None)
+        };
+        if let Some(result) = prepare().transpose() {
+            results.insert(choice.device, result.map_err(Failure::from));
         }
     }
     if !checked.is_empty() {
@@ -158,29 +156,6 @@ pub(super) fn failed(failures: Vec<Error>) -> Error {
     if is_busy { error.into_busy() } else { error }
 }
 
-/// Switches each board that needs another app, and puts it in the reservation as it is afterwards.
-/// Gives the cause for each choice whose board was not switched.
-fn switch_apps(reserved: &mut Reserved) -> HashMap<usize, Cause> {
-    let candidates = Arc::clone(&reserved.candidates);
-    let Candidates { config, query, .. } = &*candidates;
-    let mut failures = HashMap::new();
-    for (place, choice) in reserved.choices().to_vec().into_iter().enumerate() {
-        let Some(switch) = &choice.switch else { continue };
-        let (board, binary) = reserved.pair(&choice);
-        // No app is unloaded for a file that has changed during the wait.
-        let switched = image::read_again(binary)
-            .map_err(Cause::File)
-            .and_then(|_| switch::perform(switch, board, binary.uuid, config, query.timeout));
-        match switched {
-            Ok(board) => reserved.devices[choice.device] = board,
-            Err(cause) => {
-                failures.insert(place, cause);
-            }
-        }
-    }
-    failures
-}
-
 /// Has the backend send the bytes, and then reads each device again.
 fn download<B: Backend>(
     reserved: &Reserved,
@@ -188,12 +163,10 @@ fn download<B: Backend>(
     backend: &B,
     failure_counts: &FailureCounts,
 ) -> Vec<(usize, CardResult<B::Handles>)> {
-    let candidates = &reserved.candidates;
-    let planner = reserved.candidates.planner();
-    let device_at = |place: usize| reserved.pair(&reserved.choices()[place]).0;
+    let Reserved { candidates, devices, leases, .. } = reserved;
     let mut downloads = Vec::new();
-    for Checked { place, image, .. } in &checked {
-        let device = device_at(*place);
+    for Checked { device, image, .. } in &checked {
+        let device = &devices[*device];
         let index = match device.address {
             Some(_) => None,
             None => order::indexes("/".as_ref(), slice::from_ref(device))[0],
@@ -206,55 +179,71 @@ fn download<B: Backend>(
             index: index.unwrap_or(0),
             device: device.clone(),
             image: Arc::clone(&image.bytes),
-            kernels: planner.demand.kernels_to_open(&image.binary),
-            lease: reserved.leases.get(&device.id).cloned(),
+            kernels: candidates.planner().demand.kernels_to_open(&image.binary),
+            lease: leases.get(&device.id).cloned(),
         });
     }
     let results = match backend.program(downloads, candidates.query.timeout) {
         Ok(results) => results,
         Err(fault) => {
-            return checked
-                .iter()
-                .map(|one| (one.place, Err(Cause::Setup(fault.problem()).into())))
-                .collect();
+            let failure = || Err(Cause::Setup(fault.problem()).into());
+            return checked.iter().map(|one| (one.device, failure())).collect();
         }
     };
     let mut afterwards =
         Inventory::present(&candidates.config, candidates.policy.program_folder.as_deref()).devices;
-    afterwards.retain(|now| checked.iter().any(|one| device_at(one.place).id == now.id));
+    afterwards.retain(|now| checked.iter().any(|one| devices[one.device].id == now.id));
     lease::add_usage(&mut afterwards, candidates.config.root());
     let mut confirmed = Vec::new();
-    for (one, mut result) in checked.into_iter().zip(results) {
-        let before = device_at(one.place);
+    for (sent, result) in checked.into_iter().zip(results) {
+        let before = &devices[sent.device];
         let now = afterwards.iter().find(|now| now.id == before.id);
-        let is_down = now.is_none_or(|now| matches!(now.state, State::Offline | State::NotReady));
-        if is_down && result.as_ref().is_err_and(Fault::leaves_card_alone) {
-            confirmed.push((one.place, Err(Cause::WentDown.into())));
-            continue;
-        }
-        let Some(now) = now else {
-            confirmed.push((one.place, Err(Cause::Vanished.into())));
-            continue;
-        };
-        if result.is_ok() {
-            os::locked(&LEFT_OPEN).remove(&now.id);
-        } else if !one.was_open {
-            os::locked(&LEFT_OPEN).insert(now.id.clone());
-        }
-        // XRT may have died after this card got its binary.
-        if let Err(Fault::Died(_)) = result
-            && let Some(handles) = backend.without_xrt(now, &one.image.binary)
-        {
-            result = Ok(handles);
-        }
-        let is_empty = now.loaded_uuids.is_empty() && now.state != State::Downloading && !is_down;
-        let lost = before.loaded_uuids.first().copied().filter(|_| is_empty);
-        let place = one.place;
-        let now = Device { banned: before.banned.clone(), ..now.clone() };
-        let result = confirm(result, one, &now, planner);
-        confirmed.push((place, result.map_err(|cause| Failure { cause, lost })));
+        let index = sent.device;
+        confirmed.push((index, confirm(result, sent, before, now, backend, candidates.planner())));
     }
     confirmed
+}
+
+/// Checks XRT's answer against the device as it is `now`, if it is still there.
+fn confirm<B: Backend>(
+    mut result: Result<B::Handles, Fault>,
+    Checked { image: Image { bytes, binary }, was_open, .. }: Checked,
+    before: &Device,
+    now: Option<&Device>,
+    backend: &B,
+    planner: Planner,
+) -> CardResult<B::Handles> {
+    let is_down = now.is_none_or(|now| matches!(now.state, State::Offline | State::NotReady));
+    if is_down && result.as_ref().is_err_and(Fault::leaves_card_alone) {
+        return Err(Cause::WentDown.into());
+    }
+    let now = Device { banned: before.banned.clone(), ..now.ok_or(Cause::Vanished)?.clone() };
+    if result.is_ok() {
+        os::locked(&LEFT_OPEN).remove(&now.id);
+    } else if !was_open {
+        os::locked(&LEFT_OPEN).insert(now.id.clone());
+    }
+    // XRT may have died after this card got its binary.
+    if let Err(Fault::Died(_)) = result {
+        result = backend.without_xrt(&now, &binary).map_or(result, Ok);
+    }
+    let is_empty = now.loaded_uuids.is_empty() && now.state != State::Downloading && !is_down;
+    let lost = before.loaded_uuids.first().copied().filter(|_| is_empty);
+    let failure = |cause| Failure { cause, lost };
+    let shows_its_binary = now.is_for_opencl() && matches!(now.state, State::Ready | State::InUse);
+    if result.is_ok() && shows_its_binary && !now.holds(binary.uuid) {
+        return Err(failure(Cause::NotHeld { held: now.loaded_uuids, wanted: binary.uuid }));
+    }
+    if matches!(result, Ok(_) | Err(Fault::Refused(_))) {
+        // That a board holds the UUID now is this download's doing.
+        let mut judged = now.clone();
+        if let Facts::Edge(board) = &mut judged.facts {
+            board.forces_programming = true;
+        }
+        check_rules(&binary, &judged, planner).map_err(failure)?;
+    }
+    let handles = result.map_err(|fault| failure(Cause::of_fault(fault, &now, was_open)))?;
+    Ok(Ready { handles, device: now, binary, sent: Some(bytes) })
 }
 
 /// XRT knows no sysroot. One might describe another host's card at the same address, or lack this
@@ -273,16 +262,13 @@ fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
         return Ok(());
     }
     if card.is_zocl() {
-        let real = zocl::list("/".as_ref(), &config.catalog).into_iter().next();
-        return match real.filter(|real| {
-            (&real.board, &real.edge().firmware) != (&card.board, &card.edge().firmware)
-        }) {
-            Some(real) => Err(Cause::OtherCard {
-                here: real.running_app().unwrap_or(real.shell_label()).into(),
-                matched: card.running_app().unwrap_or(card.shell_label()).into(),
-            }),
-            None => Ok(()),
-        };
+        let label = |board: &Device| board.running_app().unwrap_or(board.shell_label()).into();
+        if let Some(real) = zocl::list("/".as_ref(), &config.catalog).first()
+            && (&real.board, &real.edge().firmware) != (&card.board, &card.edge().firmware)
+        {
+            return Err(Cause::OtherCard { here: label(real), matched: label(card) });
+        }
+        return Ok(());
     }
     let real = xocl::list("/".as_ref(), &config.catalog);
     match real.into_iter().find(|real| real.address == card.address) {
@@ -294,26 +280,24 @@ fn check_host(card: &Device, config: &Config) -> Result<(), Cause> {
 
 /// The driver skips a download of the UUID that a card holds. Where two builds have that UUID, the
 /// card may hold the other one.
-pub(super) fn other_build(device: &Device, binary: &Binary) -> Option<Cause> {
+pub(super) fn check_build(device: &Device, binary: &Binary) -> Result<(), Cause> {
     if !device.is_for_opencl() || !device.holds(binary.uuid) {
-        return None;
+        return Ok(());
     }
     if let Some(twin) = &binary.uuid_twin {
-        return Some(Cause::File(binary.clash_with(twin)));
+        return Err(Cause::File(binary.clash_with(twin)));
     }
-    let is_own = |name: &&String| {
+    let is_foreign = |name: &&String| {
         let (kernel, unit) = name.split_once(':').unwrap_or_default();
-        binary
-            .kernel(kernel)
-            .is_some_and(|kernel| kernel.compute_units.iter().any(|own| own == unit))
+        binary.kernel(kernel).is_none_or(|it| it.compute_units.iter().all(|own| own != unit))
     };
-    let foreign = device.card().loaded_units.iter().find(|name| !is_own(name))?;
+    let Some(foreign) = device.card().loaded_units.iter().find(is_foreign) else { return Ok(()) };
     let message = format!(
         "the card holds another build with the same UUID {}, which has the unit {foreign}, and would keep it",
         binary.uuid
     );
     let fix = "link it again to give it a UUID of its own, or load another binary first";
-    Some(Cause::File(Error::input(&binary.path, message).with_fix(fix)))
+    Err(Cause::File(Error::input(&binary.path, message).with_fix(fix)))
 }
 
 fn check_rules(binary: &Binary, device: &Device, planner: Planner) -> Result<(), Cause> {
@@ -326,28 +310,4 @@ fn check_rules(binary: &Binary, device: &Device, planner: Planner) -> Result<(),
     // A card that goes down loses its identifiers too, and its state is the more telling reason.
     let telling = reasons.iter().position(|reason| reason.verdict == Verdict::Blocked);
     Err(Cause::Rule(reasons.swap_remove(telling.unwrap_or(0)), device.state))
-}
-
-/// Checks XRT's answer against the device as it is `now`.
-fn confirm<Handles>(
-    result: Result<Handles, Fault>,
-    sent: Checked,
-    now: &Device,
-    planner: Planner,
-) -> Result<Ready<Handles>, Cause> {
-    let Image { bytes, binary } = sent.image;
-    let shows_its_binary = now.is_for_opencl() && matches!(now.state, State::Ready | State::InUse);
-    if result.is_ok() && shows_its_binary && !now.holds(binary.uuid) {
-        return Err(Cause::NotHeld { held: now.loaded_uuids.clone(), wanted: binary.uuid });
-    }
-    if matches!(result, Ok(_) | Err(Fault::Refused(_))) {
-        // That a board holds the UUID now is this download's doing.
-        let mut judged = now.clone();
-        if let Facts::Edge(board) = &mut judged.facts {
-            board.forces_programming = true;
-        }
-        check_rules(&binary, &judged, planner)?;
-    }
-    let handles = result.map_err(|fault| Cause::of_fault(fault, now, sent.was_open))?;
-    Ok(Ready { handles, device: now.clone(), binary, sent: Some(bytes) })
 }

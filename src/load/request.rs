@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::candidates::{Callback, Candidates, Observer, Query, TIMEOUT};
+use super::candidates::{Candidates, Observer, Query, TIMEOUT};
 use super::card::{Card, Cards};
 use super::handles::OpenCl;
 use super::program::{Programmed, Ready};
@@ -44,11 +44,8 @@ impl Request {
     /// Asks for whatever kernels the binaries hold. A device is served only where all that fit it
     /// hold the same ones, as with one named file.
     pub fn any_kernel() -> Self {
-        let query = Query {
-            search: Search::default().details(false),
-            timeout: TIMEOUT,
-            ..Query::default()
-        };
+        let search = Search::default().details(false);
+        let query = Query { search, timeout: TIMEOUT, ..Query::default() };
         Self { query, one_device: false, takes_leases: true, config: None }
     }
 
@@ -162,13 +159,13 @@ impl Request {
     /// Sets a function that is asked several times a second during a wait, on the calling thread.
     /// Once it gives `true`, the call ends with `ErrorKind::Interrupted`.
     pub fn interrupt(mut self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        self.query.interrupt = Some(Callback(Arc::new(is_interrupted)));
+        self.query.interrupt = Some(Arc::new(is_interrupted));
         self
     }
 
-    /// Sets a function that is told where the job stands, at least once a second during a wait.
+    /// Sets a function that is told where the job stands, at least every two seconds during a wait.
     pub fn while_waiting(mut self, tell: impl Fn(&Waiting) + Send + Sync + 'static) -> Self {
-        self.query.while_waiting = Some(Callback(Arc::new(tell)));
+        self.query.while_waiting = Some(Arc::new(tell));
         self
     }
 
@@ -300,9 +297,8 @@ impl Request {
 fn refuse_without_kernel(reserved: &Reserved) -> Result<(), Error> {
     for (_, binary) in reserved.choices().iter().map(|choice| reserved.pair(choice)) {
         if binary.kernel_names().next().is_none() {
-            return Err(
-                Error::input(&binary.path, "it holds no kernel").with_kind(ErrorKind::NoFit)
-            );
+            let problem = Error::input(&binary.path, "it holds no kernel");
+            return Err(problem.with_kind(ErrorKind::NoFit));
         }
     }
     Ok(())

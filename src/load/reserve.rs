@@ -19,8 +19,7 @@ type Stamps = Vec<(u64, Option<SystemTime>)>;
 
 pub(super) struct Reserver {
     pub leaser: Leaser,
-    /// What the job found when it began, and what it found last.
-    first_scan: Arc<Candidates>,
+    /// What the job found last.
     candidates: Arc<Candidates>,
     is_scan_stale: bool,
     /// What the files that cannot be used have looked like, and since when.
@@ -29,13 +28,8 @@ pub(super) struct Reserver {
 
 impl Reserver {
     pub(super) fn new(candidates: &Arc<Candidates>) -> Self {
-        Self {
-            leaser: Leaser::new(candidates),
-            first_scan: Arc::clone(candidates),
-            candidates: Arc::clone(candidates),
-            is_scan_stale: false,
-            last_change: None,
-        }
+        let leaser = Leaser::new(candidates);
+        Self { leaser, candidates: Arc::clone(candidates), is_scan_stale: false, last_change: None }
     }
 
     pub(super) fn reserve(&mut self) -> Result<Reserved, Error> {
@@ -77,7 +71,7 @@ impl Reserver {
     }
 
     fn rescan(&mut self) -> Result<(), Error> {
-        let fresh = match self.first_scan.rescan() {
+        let fresh = match self.leaser.request.rescan() {
             Ok(fresh) => fresh,
             Err(error) => return self.wait_for_copy(error),
         };

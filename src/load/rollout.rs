@@ -8,7 +8,7 @@ use std::time::Duration;
 use xclbin::spelled_enum;
 
 use super::candidates::{Candidates, Observer};
-use super::program::Programmed;
+use super::program::{self, Programmed};
 use super::request::Request;
 use super::reserve::Reserver;
 use super::reserved::Reserved;
@@ -121,16 +121,13 @@ impl Rollout {
         for (index, device) in devices.iter().enumerate() {
             let load = if let Some(choice) = choices.next_if(|choice| choice.device == index) {
                 let (_, binary) = reserved.pair(choice);
-                let other_build = super::program::other_build(device, binary);
+                let other_build = program::check_build(device, binary).err();
+                let earlier = self.loads.get(&device.id).map(|load| load.outcome);
                 let outcome = if other_build.is_some() {
                     Outcome::Failed
                 } else if !device.holds(binary.uuid) || choice.switch.is_some() {
                     Outcome::Planned
-                } else if self
-                    .loads
-                    .get(&device.id)
-                    .is_some_and(|load| load.outcome == Outcome::Loaded)
-                {
+                } else if earlier == Some(Outcome::Loaded) {
                     Outcome::Loaded
                 } else {
                     Outcome::AlreadyLoaded

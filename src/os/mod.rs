@@ -10,7 +10,7 @@ pub(crate) mod signals;
 use std::ffi::CStr;
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -35,26 +35,6 @@ pub(crate) fn open_stream(path: &Path) -> io::Result<File> {
     let file = open(path)?;
     fcntl(&file, FcntlArg::F_SETFL(OFlag::empty()))?;
     Ok(file)
-}
-
-/// Reads exactly `length` bytes at an offset. `read_exact_at` would need them zeroed first, which for
-/// an NPU's image takes as long as finding its routes does.
-pub(crate) fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::<u8>::with_capacity(length);
-    while bytes.len() < length {
-        let have = bytes.len();
-        let at = offset.saturating_add(have as u64).try_into().map_err(io::Error::other)?;
-        let room = bytes.spare_capacity_mut().as_mut_ptr().cast();
-        // SAFETY: the vector has room for the rest of `length`.
-        match unsafe { libc::pread64(file.as_raw_fd(), room, length - have, at) } {
-            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-            ..0 if Errno::last() == Errno::EINTR => {}
-            ..0 => return Err(io::Error::last_os_error()),
-            // SAFETY: the kernel has written so many more bytes.
-            count => unsafe { bytes.set_len(have + count as usize) },
-        }
-    }
-    Ok(bytes)
 }
 
 /// Creates an empty file that lives in memory, and can be sealed. The C library has a function for this

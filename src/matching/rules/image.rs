@@ -5,7 +5,7 @@ use xclbin::{BitstreamFlaw, Board, Soc};
 
 use super::Pair;
 use crate::binary::Binary;
-use crate::device::AZURES_INTERFACE;
+use crate::device::facts::AZURES_INTERFACE;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
 
@@ -65,7 +65,7 @@ pub(super) fn programmed(pair: &Pair, findings: &mut Findings) {
     let binary = pair.binary;
     let device = pair.device;
     // A report does not say where its card is. Only Azure still offers this shell.
-    if device.card().on_azure.unwrap_or_else(|| device.has_azures_shell()) {
+    if device.card().on_azure.unwrap_or_else(|| device.card().has_azures_shell()) {
         return attested(pair, findings);
     }
     whole(binary, device.board.as_deref(), findings);

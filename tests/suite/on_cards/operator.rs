@@ -45,7 +45,7 @@ fn jobs_shows_the_holders_and_then_the_queue_in_its_order_without_any_argument()
     let of_last_card = run(&mut on_cards(&host, "jobs --json --device 03:00.1")).json();
     assert_eq!(column(&of_last_card["waiting"], "pid"), [pids[0].clone(), pids[2].clone()]);
 
-    // Each waiter is awake once a second, and must not repeat itself.
+    // Each waiter is awake every two seconds, and must not repeat itself.
     std::thread::sleep(std::time::Duration::from_millis(2500));
     holder.wait().unwrap();
     for (waiter, place) in waiters.into_iter().zip([1, 2, 2]) {

@@ -60,7 +60,7 @@ fn a_job_that_gets_no_processor_keeps_its_place() {
     await_waiters(&host, 2);
     kit::write(host.path("starve"), "");
     holder.wait().unwrap();
-    sleep(Duration::from_secs(9));
+    sleep(Duration::from_secs(12));
     fs::remove_file(host.path("starve")).unwrap();
     assert!(first.wait().unwrap().success() && second.wait().unwrap().success());
     assert_eq!(fs::read_to_string(host.path("order")).unwrap(), "1\n2\n");

@@ -13,8 +13,8 @@ use super::context::Context;
 use super::progress::{has_terminal, scan_line, while_showing};
 use super::render::screen;
 
-/// A waiting job reports at least once a second, so an older report means that the wait is over.
-const STALE: Duration = Duration::from_secs(2);
+/// A waiting job reports every two seconds, so an older report means that the wait is over.
+const STALE: Duration = Duration::from_secs(3);
 
 pub(super) struct Reporter<'a, 'b> {
     context: &'a mut Context<'b>,

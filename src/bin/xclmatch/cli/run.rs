@@ -14,9 +14,10 @@ use super::args::{Binaries, Choosing, Downloads, Selectors};
 use super::context::Context;
 use super::render::screen;
 use super::reporter::while_loading;
+use crate::job::keeper::End;
 use crate::job::prepare::Preparation;
-use crate::job::supervise::{self, End};
-use crate::job::{self, Job, placeholders};
+use crate::job::view::View;
+use crate::job::{self, Job, confine, placeholders, supervise};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -89,13 +90,17 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
 
     let has_flag = args.confine || args.no_confine;
     let confine = if has_flag { Some(args.confine) } else { config.confine() };
-    let preparation =
-        Preparation::new(&args.command, args.insts.as_deref(), confine, count, config.root())?;
+    let view = View::new(confine, count, &args.command, config.root())?;
     if !args.downloads.wait.is_zero() {
-        preparation.check_before_waiting(count)?;
+        // What would fail at the end of the queue fails now.
+        view.check(&[], count)?;
     }
+    let wanted_instructions = args.insts.as_deref();
+    let preparation =
+        Preparation { command: &args.command, wanted_instructions, is_confined: view.is_confined };
     let helper = XrtHelper::for_job(config);
     let check = |chosen: &Handover| {
+        view.check(&chosen.devices, 0)?;
         preparation.check(chosen)?;
         for remark in &chosen.remarks {
             screen::note(remark);
@@ -115,7 +120,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         Err(error) => return Ok(context.give_up(error, &args.choosing)),
     };
     context.warn(&handover.warnings);
-    if preparation.is_blind(&handover) {
+    if view.exposed_cards(&handover.devices) > 0 {
         screen::note(
             "the command sees several cards, and is not told which is its own; add --confine, or \
              pass it {index} or {bdf}",
@@ -126,35 +131,33 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
 
 fn supervise(job: Job, program: &OsStr, time_limit: Option<Duration>) -> Result<Status, Error> {
     let temporary_folder = job.temporary_folder();
-    let end = supervise::run(job)?;
+    let end = supervise::run(job);
     if let Some(folder) = temporary_folder.filter(|folder| folder.exists()) {
         let folder = text::path(&folder);
         screen::note(&format!("what the job writes in {{dir}} is kept in {folder}"));
     }
-    Ok(match end {
-        End::TimedOut => {
+    let error = match end {
+        Ok(End::TimedOut) => {
             let limit = text::duration(time_limit.unwrap_or_default());
             screen::error(&format!("the job was ended at its time limit of {limit}"));
-            TIMED_OUT
+            return Ok(TIMED_OUT);
         }
-        End::Ran { status, has_left_processes } => {
+        Ok(End::Ran { status, has_left_processes }) => {
             if has_left_processes {
                 screen::note(
                     "the command has left processes running; the lease ends with the last of them",
                 );
             }
-            Status(supervise::mirror(status))
+            return Ok(Status(supervise::mirror(status)));
         }
-        End::Unstarted(error) => {
-            let usual =
-                Error::setup(&error).with_fix("check its path and its mode; no shell is involved");
-            let cause = Error::of_shortage(&error).unwrap_or(usual);
-            screen::error(&format!(
-                "cannot run {}: {cause}",
-                text::printable(&text::path(program.as_ref()))
-            ));
-            // The statuses that shells give.
-            Status(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
-        }
-    })
+        Ok(End::Unconfined(errno)) => return Err(confine::explain(errno).0),
+        Ok(End::Unstarted(errno)) => io::Error::from_raw_os_error(errno),
+        Err(error) => error,
+    };
+    let usual = Error::setup(&error).with_fix("check its path and its mode; no shell is involved");
+    let cause = Error::of_shortage(&error).unwrap_or(usual);
+    let program = text::path(program.as_ref());
+    screen::error(&format!("cannot run {}: {cause}", text::printable(&program)));
+    // These are the statuses that shells give.
+    Ok(Status(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }))
 }

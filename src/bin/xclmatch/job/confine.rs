@@ -128,7 +128,7 @@ fn drop_capabilities() -> io::Result<()> {
 
 /// Returns the error for a failure to confine, and whether the system refuses for good. A shortage is
 /// no refusal.
-pub(super) fn explain(errno: i32) -> (Error, bool) {
+pub(crate) fn explain(errno: i32) -> (Error, bool) {
     let error = io::Error::from_raw_os_error(errno);
     let is = |setting: &str, value: &str| {
         fs::read_to_string(format!("/proc/sys/{setting}")).is_ok_and(|text| text.trim() == value)

@@ -25,21 +25,17 @@ use super::signals::{self, Received};
 use super::time_limit::TimeLimit;
 use super::{Job, inheritance};
 
-/// What the keeper tells `run`.
+/// How a job's command ended, as the keeper tells `run`.
 #[derive(Serialize, Deserialize)]
-pub(super) enum KeeperEvent {
-    Unconfined {
-        errno: i32,
-    },
-    Unstarted {
-        errno: i32,
-    },
+pub(crate) enum End {
     /// `status` is the command's, as `wait` gives it.
-    Ended {
-        status: i32,
-        has_left_processes: bool,
-    },
+    Ran { status: i32, has_left_processes: bool },
+    /// Its time was up, and all its processes have been ended.
     TimedOut,
+    /// It could not be confined, for this errno.
+    Unconfined(i32),
+    /// It could not be started, for this errno.
+    Unstarted(i32),
 }
 
 /// What `run` tells the keeper.
@@ -53,9 +49,9 @@ pub(super) enum RunEvent {
 /// `mask` is the signal mask that the command is to have.
 pub(super) fn keep(job: &mut Job, channel: &UnixStream, witness: UnixStream, mask: SigSet) {
     if let Some(Err(error)) = job.confinement.as_ref().map(|confinement| confinement.enter()) {
-        send(channel, &KeeperEvent::Unconfined { errno: errno_of(&error) });
+        send(channel, &End::Unconfined(errno_of(&error)));
     } else if let Err(error) = Keeper::new(job, channel).and_then(|it| it.run(witness, mask)) {
-        send(channel, &KeeperEvent::Unstarted { errno: errno_of(&error) });
+        send(channel, &End::Unstarted(errno_of(&error)));
     }
 }
 
@@ -86,7 +82,7 @@ impl<'a> Keeper<'a> {
             Some(_) if self.limit.has_expired => {
                 self.wait_for_the_rest(None, None);
                 self.release();
-                send(self.channel, &KeeperEvent::TimedOut);
+                send(self.channel, &End::TimedOut);
             }
             Some(status) => {
                 while let Ok(Some(_)) = reap() {}
@@ -95,7 +91,7 @@ impl<'a> Keeper<'a> {
                 if !has_left_processes {
                     self.release();
                 }
-                send(self.channel, &KeeperEvent::Ended { status, has_left_processes });
+                send(self.channel, &End::Ran { status, has_left_processes });
                 self.wait_for_the_rest(Some(self.channel), listed);
             }
         }
@@ -114,7 +110,7 @@ impl<'a> Keeper<'a> {
         let command = process::fork_dependent(|| {
             let error = gate.read_exact(&mut [0]).and_then(|()| self.become_command(command, mask));
             let errno = error.map_or_else(|error| errno_of(&error), |()| 0);
-            send(self.channel, &KeeperEvent::Unstarted { errno });
+            send(self.channel, &End::Unstarted(errno));
         })?;
         inheritance::leave_files_to_command(false);
         let witness = process::fork_dependent(move || signals::be_witness(&witness))?;
@@ -140,12 +136,10 @@ impl<'a> Keeper<'a> {
     /// Returns only if the command cannot be started.
     fn become_command(&self, mut command: Command, mask: SigSet) -> io::Result<()> {
         for descriptor in self.job.leases.iter().flat_map(Lease::descriptors) {
-            // The job holds its leases itself too, in case the keeper is killed along with `run`.
             // SAFETY: the lease keeps its descriptors open.
-            fcntl(
-                unsafe { BorrowedFd::borrow_raw(descriptor) },
-                FcntlArg::F_SETFD(FdFlag::empty()),
-            )?;
+            let lock = unsafe { BorrowedFd::borrow_raw(descriptor) };
+            // The job holds its leases itself too, in case the keeper is killed along with `run`.
+            fcntl(lock, FcntlArg::F_SETFD(FdFlag::empty()))?;
         }
         let restore_signals = move || {
             inheritance::ignore_signals_as_before();
@@ -165,10 +159,9 @@ impl<'a> Keeper<'a> {
             }
             unistd::pause();
         });
+        let holder = listed.as_ref().map_or(unistd::getpid(), |&pid| pid);
         for lease in &mut self.job.leases {
-            lease.transfer(
-                listed.as_ref().map_or(unistd::getpid(), |&pid| pid).as_raw().cast_unsigned(),
-            );
+            lease.transfer(holder.as_raw().cast_unsigned());
         }
         listed.ok()
     }

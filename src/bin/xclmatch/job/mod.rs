@@ -3,7 +3,7 @@
 
 pub(crate) mod confine;
 mod inheritance;
-mod keeper;
+pub(crate) mod keeper;
 pub(crate) mod placeholders;
 pub(crate) mod prepare;
 mod process;
@@ -11,7 +11,7 @@ mod process_tree;
 mod signals;
 pub(crate) mod supervise;
 mod time_limit;
-mod view;
+pub(crate) mod view;
 
 use std::env;
 use std::ffi::{OsStr, OsString};

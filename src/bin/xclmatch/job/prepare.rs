@@ -13,42 +13,21 @@ use xclmatch::{Binary, Device, Error, ErrorKind, text};
 use super::Job;
 use super::confine::Confinement;
 use super::placeholders::{self, Values};
-use super::view::{self, View};
 
 /// Nothing can be read or made below this path.
 const NOT_UNPACKED: &str = "/dev/null/name-XCLMATCH_DIR-in-the-command-to-unpack-it";
 
 pub(crate) struct Preparation<'a> {
-    command: &'a [OsString],
+    pub command: &'a [OsString],
     /// The value of `--insts`.
-    wanted_instructions: Option<&'a str>,
-    /// The folder under which devices are read.
-    root: &'a Path,
-    view: View,
+    pub wanted_instructions: Option<&'a str>,
+    pub is_confined: bool,
 }
 
-impl<'a> Preparation<'a> {
-    /// The job will have `count` devices.
-    pub(crate) fn new(
-        command: &'a [OsString],
-        wanted_instructions: Option<&'a str>,
-        confine: Option<bool>,
-        count: usize,
-        root: &'a Path,
-    ) -> Result<Self, Error> {
-        Ok(Self { command, wanted_instructions, root, view: View::new(confine, count, root)? })
-    }
-
-    /// Fails now for what would otherwise fail at the end of the queue.
-    pub(crate) fn check_before_waiting(&self, count: usize) -> Result<(), Error> {
-        self.view.check(self.command, view::other_cards(&[], self.root).saturating_sub(count))
-    }
-
+impl Preparation<'_> {
     /// Refuses, before any download, what would stop the job on these devices.
     pub(crate) fn check(&self, chosen: &Handover) -> Result<(), Error> {
-        self.view.check(self.command, view::other_cards(&chosen.devices, self.root))?;
-        self.values(chosen)?.fill(self.command)?;
-        Ok(())
+        self.values(chosen)?.fill(self.command).map(drop)
     }
 
     /// Returns the instructions that the job is given, if any. Faulty ones would hang the NPU.
@@ -67,11 +46,6 @@ impl<'a> Preparation<'a> {
             Err(problem) if is_told || own > 0 => Err(problem.with_kind(ErrorKind::NoFit)),
             Err(_) => Ok(None),
         }
-    }
-
-    /// Returns true if the command sees other cards, and is not told which one is its own.
-    pub(crate) fn is_blind(&self, chosen: &Handover) -> bool {
-        self.view.is_blind(self.command, view::other_cards(&chosen.devices, self.root))
     }
 
     pub(crate) fn job(
@@ -94,12 +68,8 @@ impl<'a> Preparation<'a> {
                 values.instructions = values.folder.join(name);
             }
         }
-        let confinement = self.is_confined().then(|| Confinement::to(&devices));
+        let confinement = self.is_confined.then(|| Confinement::to(&devices));
         Ok(Job { command: self.command.into(), values, leases, confinement, time_limit, unpacked })
-    }
-
-    fn is_confined(&self) -> bool {
-        matches!(self.view, View::Confined)
     }
 
     fn values(&self, chosen: &Handover) -> Result<Values, Error> {
@@ -107,7 +77,7 @@ impl<'a> Preparation<'a> {
         for (place, device) in chosen.devices.iter().enumerate() {
             // Confinement numbers the devices anew. It hides none that comes before an emulated
             // device or an edge board.
-            if self.is_confined() && device.address.is_some() {
+            if self.is_confined && device.address.is_some() {
                 indexes.push(place);
             } else if let Some(index) = device.index {
                 indexes.push(index);

@@ -13,51 +13,27 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::waitpid;
 use nix::unistd;
-use xclmatch::Error;
 use xclmatch::process::restore_default;
 
 use super::inheritance::{self, Terminal};
-use super::keeper::{self, KeeperEvent, RunEvent};
+use super::keeper::{self, End, RunEvent};
 use super::process::{self, receive, send};
 use super::signals::{self, Received};
-use super::{Job, confine, process_tree};
-
-/// How a job's command ended.
-pub(crate) enum End {
-    Ran {
-        status: ExitStatus,
-        has_left_processes: bool,
-    },
-    /// Its time was up, and all its processes have been ended.
-    TimedOut,
-    Unstarted(io::Error),
-}
+use super::{Job, process_tree};
 
 /// Runs the command to its end.
-pub(crate) fn run(job: Job) -> Result<End, Error> {
+pub(crate) fn run(job: Job) -> io::Result<End> {
     let terminal = Terminal::in_foreground();
-    let event = supervise(job);
-    if let (
-        Some(terminal),
-        Ok(KeeperEvent::TimedOut | KeeperEvent::Ended { status: libc::SIGKILL, .. }),
-    ) = (terminal, &event)
+    let end = supervise(job)?;
+    if let (Some(terminal), End::TimedOut | End::Ran { status: libc::SIGKILL, .. }) =
+        (terminal, &end)
     {
         terminal.restore();
     }
-    match event {
-        Ok(KeeperEvent::Ended { status, has_left_processes }) => {
-            Ok(End::Ran { status: ExitStatus::from_raw(status), has_left_processes })
-        }
-        Ok(KeeperEvent::TimedOut) => Ok(End::TimedOut),
-        Ok(KeeperEvent::Unconfined { errno }) => Err(confine::explain(errno).0),
-        Ok(KeeperEvent::Unstarted { errno }) => {
-            Ok(End::Unstarted(io::Error::from_raw_os_error(errno)))
-        }
-        Err(error) => Ok(End::Unstarted(error)),
-    }
+    Ok(end)
 }
 
-fn supervise(mut job: Job) -> io::Result<KeeperEvent> {
+fn supervise(mut job: Job) -> io::Result<End> {
     // Job control stops and resumes the whole process group by itself.
     let mut passed = SigSet::all();
     for stop in [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU] {
@@ -90,9 +66,9 @@ fn supervise(mut job: Job) -> io::Result<KeeperEvent> {
     }
     let Some(event) = receive(&channel) else {
         process_tree::kill_all(&earlier_children);
-        return Ok(KeeperEvent::Ended { status: libc::SIGKILL, has_left_processes: false });
+        return Ok(End::Ran { status: libc::SIGKILL, has_left_processes: false });
     };
-    if let KeeperEvent::Ended { has_left_processes: true, .. } = event {
+    if let End::Ran { has_left_processes: true, .. } = event {
         // The leases are now the keeper's to end.
         mem::forget(job);
         send(&channel, &RunEvent::Leaving);
@@ -103,7 +79,8 @@ fn supervise(mut job: Job) -> io::Result<KeeperEvent> {
 }
 
 /// Ends this process by the signal that ended the command, if one did. Otherwise gives its code.
-pub(crate) fn mirror(status: ExitStatus) -> u8 {
+pub(crate) fn mirror(status: i32) -> u8 {
+    let status = ExitStatus::from_raw(status);
     let Some(fatal) = status.signal() else { return status.code().unwrap_or(1) as u8 };
     let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
     restore_default(fatal);

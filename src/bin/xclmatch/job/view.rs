@@ -8,41 +8,47 @@ use xclmatch::{Device, Error, text};
 
 use super::{confine, placeholders};
 
-pub(super) enum View {
-    /// The command sees its own devices and no other.
-    Confined,
-    /// It sees them all, because the user has asked for that or because there is no other.
-    Open,
-    /// It sees them all, because the system does not allow confinement.
-    Unconfinable(Error),
+pub(crate) struct View<'a> {
+    /// Whether the command sees its own devices and no other.
+    pub is_confined: bool,
+    /// Why the system does not allow confinement, if that was wanted.
+    obstacle: Option<Error>,
+    command: &'a [OsString],
+    /// The folder under which devices are read.
+    root: &'a Path,
 }
 
-impl View {
+impl<'a> View<'a> {
     /// `confine` is what a flag or the config says, if one does. The job will have `count` devices.
-    pub(super) fn new(confine: Option<bool>, count: usize, root: &Path) -> Result<Self, Error> {
+    pub(crate) fn new(
+        confine: Option<bool>,
+        count: usize,
+        command: &'a [OsString],
+        root: &'a Path,
+    ) -> Result<Self, Error> {
         // A sysroot may show only some of the devices that XRT will find.
-        let has_others = [root, Path::new("/")]
-            .into_iter()
-            .any(|root| nodes::of_every_device(root).len() > count);
+        let has_others = |root| nodes::of_every_device(root).len() > count;
         let is_emulating = matches!(Emulation::selected(), Ok(Some(_)));
-        if !confine.unwrap_or(has_others && !is_emulating) {
-            return Ok(Self::Open);
-        }
-        match confine::refusal()? {
-            None => Ok(Self::Confined),
+        let is_wanted =
+            confine.unwrap_or(!is_emulating && (has_others(root) || has_others("/".as_ref())));
+        match if is_wanted { confine::refusal()? } else { None } {
             Some(refusal) if confine == Some(true) => Err(refusal),
-            Some(refusal) => Ok(Self::Unconfinable(refusal)),
+            obstacle => {
+                Ok(Self { is_confined: is_wanted && obstacle.is_none(), obstacle, command, root })
+            }
         }
     }
 
-    /// Fails if the system could not keep a command off other cards that it might well take.
-    pub(super) fn check(&self, command: &[OsString], other_cards: usize) -> Result<(), Error> {
-        let Self::Unconfinable(obstacle) = self else { return Ok(()) };
-        if !self.is_blind(command, other_cards) {
+    /// Fails if the system could not keep the command off other cards that it might well take. It has
+    /// the devices `own`, and will get `unchosen` more.
+    pub(crate) fn check(&self, own: &[Device], unchosen: usize) -> Result<(), Error> {
+        let Some(obstacle) = &self.obstacle else { return Ok(()) };
+        let others = self.exposed_cards(own).saturating_sub(unchosen);
+        if others == 0 {
             return Ok(());
         }
         let message = obstacle.message();
-        let cards = text::count(other_cards, "other card");
+        let cards = text::count(others, "other card");
         let problem = Error::setup(format!(
             "{message}; the command could reach {cards}, and is not told which card is its own"
         ));
@@ -54,19 +60,13 @@ impl View {
         Err(problem.with_fix(fix))
     }
 
-    /// Returns true if a command sees other cards, and is not told which one is its own.
-    pub(super) fn is_blind(&self, command: &[OsString], other_cards: usize) -> bool {
-        let names_its_card =
-            placeholders::is_used("index", command) || placeholders::is_used("bdf", command);
-        !matches!(self, Self::Confined) && other_cards > 0 && !names_its_card
+    /// Returns how many cards besides these the command could open, unless it is told which is its own.
+    pub(crate) fn exposed_cards(&self, own: &[Device]) -> usize {
+        let is_told = ["index", "bdf"].iter().any(|name| placeholders::is_used(name, self.command));
+        if self.is_confined || is_told || own.iter().any(|device| device.emulation.is_some()) {
+            return 0;
+        }
+        let is_own = |node: &PathBuf| own.iter().any(|device| device.node.as_ref() == Some(node));
+        nodes::of_reachable_cards(self.root).iter().filter(|node| !is_own(node)).count()
     }
-}
-
-/// Returns how many cards besides these a command could open.
-pub(super) fn other_cards(own: &[Device], root: &Path) -> usize {
-    if own.iter().any(|device| device.emulation.is_some()) {
-        return 0;
-    }
-    let is_own = |node: &PathBuf| own.iter().any(|device| device.node.as_ref() == Some(node));
-    nodes::of_reachable_cards(root).iter().filter(|node| !is_own(node)).count()
 }
