@@ -21,9 +21,13 @@ def _command() -> Path:
     sys.exit(f"error: the package in {site} has lost its command\nfix: install the wheel again")
 
 
-if __name__ == "__main__":
+def _main() -> None:
     # Python ignores these two, and the command and its jobs would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     command = str(_command())
     os.execv(command, [command, *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    _main()
