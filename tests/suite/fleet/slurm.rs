@@ -34,6 +34,7 @@ fn obstacle() -> Option<&'static str> {
 #[test]
 #[ignore = "needs Slurm; scripts/test-release installs it and runs this"]
 fn slurm_sends_each_job_to_a_card_that_fits_and_is_free() {
+    kit::needs!(VirtualCards);
     if let Some(why) = obstacle() {
         return skip(why);
     }

@@ -29,6 +29,7 @@ const JOB: &str = r#"
 #[test]
 #[ignore = "takes a minute"]
 fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
+    kit::needs!(VirtualCards);
     let (host, cards) = equal_cards(4);
     Xclbin::new(&U50, &["fft"]).write(host.path("bins/b"));
     for card in cards.iter() {
