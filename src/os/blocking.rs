@@ -59,9 +59,12 @@ impl<T: Send + 'static> BlockingRead<T> {
 
     /// Returns `None` if the read has fallen asleep.
     pub(crate) fn finish(self) -> Option<T> {
-        let mut last_awake = self.started;
+        const POLL: Duration = Duration::from_millis(10);
+        // Only the sleep that is seen counts. The clock would also count the time in which this thread
+        // had no processor, or waited for another read.
+        let mut asleep_for = Duration::ZERO;
         loop {
-            match self.answer.recv_timeout(LONGEST_SLEEP / 10) {
+            match self.answer.recv_timeout(POLL) {
                 Ok(answer) => {
                     self.thread.map(JoinHandle::join);
                     return Some(answer);
@@ -71,10 +74,9 @@ impl<T: Send + 'static> BlockingRead<T> {
             }
             // On a loaded host, the thread may only be waiting for a processor.
             let id = self.thread_id.get().copied();
-            if id.is_none_or(|id| status(id).is_some_and(|thread| thread.is_running())) {
-                last_awake = Instant::now();
-            }
-            if last_awake.elapsed() > LONGEST_SLEEP || self.started.elapsed() > LONGEST_READ {
+            let is_awake = id.is_none_or(|id| status(id).is_some_and(|thread| thread.is_running()));
+            asleep_for = if is_awake { Duration::ZERO } else { asleep_for + POLL };
+            if asleep_for >= LONGEST_SLEEP || self.started.elapsed() > LONGEST_READ {
                 super::locked(&LEFT_BEHIND).extend(id.map(|id| (self.subject, id)));
                 return None;
             }
@@ -106,5 +108,20 @@ fn give_up_files() {
                 libc::syscall(libc::SYS_close, text::file_name(&file).parse().unwrap_or(-1));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_before_a_read_is_awaited_does_not_count_as_its_sleep() {
+        let mut read = BlockingRead::start("a short sleep".into(), || {
+            thread::sleep(LONGEST_SLEEP / 4);
+            7
+        });
+        read.started -= LONGEST_SLEEP * 2;
+        assert_eq!(read.finish(), Some(7));
     }
 }
