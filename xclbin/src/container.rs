@@ -119,9 +119,12 @@ impl<'a> Container<'a> {
 
     /// Reads the first section of each kind, with one read for those that follow each other.
     /// The caller has bounded their total size.
-    pub(crate) fn preload(&mut self, kinds: &[Kind]) -> Result<(), Error> {
+    pub(crate) fn preload(
+        &mut self,
+        kinds: impl Iterator<Item = &'static Kind>,
+    ) -> Result<(), Error> {
         const PADDING: u64 = 8;
-        let wanted = kinds.iter().filter_map(|&kind| self.first(kind));
+        let wanted = kinds.filter_map(|&kind| self.first(kind));
         let mut spans: Vec<_> =
             wanted.map(|section| section.offset..section.offset + section.size).collect();
         spans.sort_unstable_by_key(|span| span.start);

@@ -81,7 +81,7 @@ fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
     serde_json::from_slice(json).map_err(|error| error.to_string())
 }
 
-/// The parts that are shown; serde skips the rest, which repeats the XML, without building it.
+/// The parts that are shown; serde skips the rest without building it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Metadata {
@@ -116,11 +116,24 @@ struct Document {
     build_metadata: Metadata,
 }
 
+/// v++ ends BUILD_METADATA with `user_regions`, which repeats the XML and is most of its length. This
+/// reads what comes before, if both of the parts that are shown do.
+fn before_user_regions(container: &Container) -> Option<Document> {
+    let whole = container.read(Kind::BUILD_METADATA).ok()??;
+    let end = memchr::memmem::find(&whole, br#""user_regions""#)?;
+    let document: Document = parse(&[&whole[..end], br#""":0}}}"#].concat()).ok()?;
+    let Metadata { dsa, xclbin } = &document.build_metadata;
+    (dsa.board.is_object() && xclbin.generated_by.is_object()).then_some(document)
+}
+
 pub(crate) fn build(
     container: &Container,
     notes: &mut Vec<String>,
 ) -> Result<Option<Build>, Error> {
-    let document = json::<Document>(container, Kind::BUILD_METADATA, notes)?;
+    let document = match before_user_regions(container) {
+        Some(document) => Some(document),
+        None => json::<Document>(container, Kind::BUILD_METADATA, notes)?,
+    };
     Ok(document.map(|Document { build_metadata: Metadata { dsa, xclbin } }| {
         let ((tool, tool_build), (platform_tool, platform_build)) = (xclbin.tool(), dsa.tool());
         Build {

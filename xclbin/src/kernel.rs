@@ -1,5 +1,6 @@
 //! A kernel, as the XML and the layout tables describe it.
 
+use compact_str::CompactString;
 use serde::Serialize;
 
 use crate::Footprint;
@@ -76,16 +77,20 @@ impl Kernel {
     }
 }
 
+/// The kinds of argument, by their numbers in the XML.
+pub(crate) const QUALIFIERS: [&str; 5] = ["scalar", "global", "constant", "local", "stream"];
+
 /// A kernel's argument.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+// A scan keeps millions of these short names, so they are strings that need no memory of their own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Argument {
     /// Its name.
-    pub name: String,
+    pub name: CompactString,
     /// Its C type. Vitis 2020.1 and later write `void*` for every HLS pointer.
     #[serde(rename = "type")]
-    pub type_name: String,
+    pub type_name: CompactString,
     /// The index that `clSetKernelArg` takes.
     pub index: u64,
     /// `scalar`, `global`, `constant`, `local`, `stream` or `unknown`.
@@ -95,7 +100,7 @@ pub struct Argument {
     /// Its offset among the unit's registers.
     pub offset: u64,
     /// The port that carries it.
-    pub port: String,
+    pub port: CompactString,
 }
 
 impl Argument {
@@ -111,11 +116,11 @@ impl Argument {
 #[non_exhaustive]
 pub struct Port {
     /// Its name.
-    pub name: String,
+    pub name: CompactString,
     /// `master`, `slave`, `read_only` or `write_only`.
-    pub mode: String,
+    pub mode: CompactString,
     /// `addressable` or `stream`.
-    pub kind: String,
+    pub kind: CompactString,
     /// Its address range in bytes.
     pub range: u64,
     /// Its width in bits.
@@ -154,5 +159,5 @@ pub struct Connection {
     /// The argument's index.
     pub argument: u64,
     /// The bank's name.
-    pub memory: String,
+    pub memory: CompactString,
 }

@@ -72,7 +72,8 @@ impl Reader {
             ESSENTIAL.iter().chain(&DESCRIPTIVE).filter_map(|&kind| container.first(kind));
         limits::METADATA
             .check(metadata.map(|section| section.size).fold(0, u64::saturating_add))?;
-        container.preload(&ESSENTIAL)?;
+        let details: &[Kind] = if self.skips_details { &[] } else { &[Kind::BUILD_METADATA] };
+        container.preload(ESSENTIAL.iter().chain(details))?;
 
         let is_wired = add_kernels(&container, &mut binary)?;
         add_partition(&container, &mut binary)?;

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use serde::Serialize;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, Unaligned};
@@ -27,7 +28,7 @@ const PS_KERNEL: u32 = 7;
 #[non_exhaustive]
 pub struct Memory {
     /// Its tag, such as `HBM[0]`.
-    pub name: String,
+    pub name: CompactString,
     /// Its type, such as `DDR4`.
     pub kind: &'static str,
     /// Whether the design uses it.
@@ -160,14 +161,16 @@ pub(crate) fn read(container: &Container, kernels: &mut [Kernel]) -> Result<Tabl
     if ips.count > 0 {
         used_wires.check(&ips, used_banks)?;
     }
+    let plain_banks: Arc<[Memory]> = banks.entries().iter().map(memory).collect();
     // The plain table names single banks, as people know them. It may be stale.
     if wires.count > 0 && wires.check(&ips, &banks).is_ok() {
-        place_units(kernels, ips.entries(), wires.entries(), banks.entries());
+        place_units(kernels, ips.entries(), wires.entries(), &plain_banks);
     } else {
-        place_units(kernels, ips.entries(), used_wires.entries(), used_banks.entries());
+        let used_banks: Vec<Memory> = used_banks.entries().iter().map(memory).collect();
+        place_units(kernels, ips.entries(), used_wires.entries(), &used_banks);
     }
     Ok(Tables {
-        memory: banks.entries().iter().map(memory).collect(),
+        memory: plain_banks,
         memory_flaw: memory_flaw(&banks),
         layout_flaw: layout_flaw(&ips),
         checks_dna: ips.entries().iter().any(|ip| ip.kind == DNA_CHECKER),
@@ -216,12 +219,12 @@ fn clock_flaw(table: &Table<ClockEntry>) -> Option<ClockFlaw> {
     }
 }
 
-fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &[MemoryEntry]) {
+fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &[Memory]) {
     let mut connections = vec![Vec::new(); ips.len()];
     for wire in wires {
         let bank = banks.get(wire.bank.get() as usize);
         if let (Some(unit), Some(bank)) = (connections.get_mut(wire.ip.get() as usize), bank) {
-            let memory = layout::string(&bank.tag).into();
+            let memory = bank.name.clone();
             unit.push(Connection { argument: wire.argument.get().into(), memory });
         }
     }
@@ -247,6 +250,7 @@ fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &
     }
     // The layout is what XRT goes by; the XML's instances stand in where there is none.
     for kernel in kernels.iter_mut().filter(|kernel| !kernel.layout.is_empty()) {
+        kernel.layout.shrink_to_fit();
         kernel.compute_units = kernel.layout.iter().map(|unit| unit.name.clone()).collect();
     }
 }

@@ -4,81 +4,172 @@
 //! makes a whole scan half as slow again. The tests hold this one to the answers of such a parser.
 
 use std::borrow::Cow;
+use std::mem;
 
-use memchr::{memchr, memmem};
+use memchr::memmem;
 
+/// A tag such as `<a/>` gives both a start and an end.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Tag<'a> {
-    /// An element's name, and whether the same tag ends it.
-    Start(&'a str, bool),
+    Start(&'a str),
     End,
+}
+
+const BLOCK: usize = 64;
+
+/// The places of the quotes and angle brackets in a text. They are a few bytes apart, where searching
+/// for each costs more than finding all those of a block at once.
+#[derive(Clone, Copy)]
+struct Marks {
+    block_start: usize,
+    /// It has a bit for each mark of the block that is still to come.
+    in_block: u64,
+}
+
+#[inline(never)]
+fn marks_in_first_block(bytes: &[u8]) -> u64 {
+    let Some(block) = bytes.first_chunk::<BLOCK>() else {
+        let mut padded = [0; BLOCK];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        return marks_in_first_block(&padded);
+    };
+    // Written so, the compiler tests many bytes with one instruction.
+    let mut flags = [0; BLOCK];
+    for (flag, &byte) in flags.iter_mut().zip(block) {
+        *flag = u8::from((byte == b'"') | (byte == b'\'') | (byte == b'<') | (byte == b'>'));
+    }
+    let mut marks = 0;
+    for (index, &eight) in flags.as_chunks().0.iter().enumerate() {
+        // The product has the low bit of each of the eight bytes in its top byte.
+        let bits = u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        marks |= bits << (8 * index);
+    }
+    marks
+}
+
+impl Marks {
+    fn starting_at(block_start: usize, bytes: &[u8]) -> Self {
+        Self { block_start, in_block: marks_in_first_block(&bytes[block_start..]) }
+    }
+
+    /// Returns the place of the next mark that passes.
+    #[inline(always)]
+    fn find(&mut self, bytes: &[u8], is_wanted: impl Fn(u8) -> bool) -> Option<usize> {
+        loop {
+            while self.in_block == 0 {
+                self.block_start += BLOCK;
+                self.in_block = marks_in_first_block(bytes.get(self.block_start..)?);
+            }
+            let place = self.block_start + self.in_block.trailing_zeros() as usize;
+            self.in_block &= self.in_block - 1;
+            if is_wanted(bytes[place]) {
+                return Some(place);
+            }
+        }
+    }
 }
 
 pub(crate) struct Tags<'a> {
     text: &'a str,
-    at: usize,
+    marks: Marks,
     /// The names of the elements that are open.
     open: Vec<&'a str>,
-    attributes: Vec<(&'a str, &'a str)>,
+    /// Where the attributes of a start tag begin, until they have been read.
+    attributes_start: Option<usize>,
+    /// Whether the start tag that has been read ends its element too.
+    is_empty_element: bool,
 }
 
 const UNCLOSED: &str = "the XML ends inside a tag";
 
 impl<'a> Tags<'a> {
     pub(crate) fn new(text: &'a str) -> Self {
-        Self { text, at: 0, open: Vec::new(), attributes: Vec::new() }
+        let marks = Marks::starting_at(0, text.as_bytes());
+        let open = Vec::with_capacity(16);
+        Self { text, marks, open, attributes_start: None, is_empty_element: false }
     }
 
     /// Returns `None` at the end. Text, comments and declarations are passed over.
     pub(crate) fn next(&mut self) -> Result<Option<Tag<'a>>, String> {
-        while let Some(distance) = memchr(b'<', self.rest()) {
-            self.at += distance + 1;
-            match self.rest() {
-                [b'/', ..] => return self.end_tag().map(Some),
-                [b'?', ..] => drop(self.through("?>")?),
-                [b'!', b'-', b'-', ..] => drop(self.through("-->")?),
-                [b'!', b'[', ..] => drop(self.through("]]>")?),
+        self.for_each_attribute(|_, _| {});
+        if mem::take(&mut self.is_empty_element) {
+            self.open.pop();
+            return Ok(Some(Tag::End));
+        }
+        let bytes = self.text.as_bytes();
+        while let Some(bracket) = self.marks.find(bytes, |mark| mark == b'<') {
+            let start = bracket + 1;
+            match bytes[start..] {
+                [b'/', ..] => return self.end_tag(start + 1).map(Some),
+                [b'?', ..] => self.pass_over(start, "?>")?,
+                [b'!', b'-', b'-', ..] => self.pass_over(start, "-->")?,
+                [b'!', b'[', ..] => self.pass_over(start, "]]>")?,
                 // Each declaration within a DOCTYPE is then passed over by itself.
-                [b'!', ..] => drop(self.through(">")?),
-                _ => return self.start_tag().map(Some),
+                [b'!', ..] => self.pass_over(start, ">")?,
+                _ => return self.start_tag(start).map(Some),
             }
         }
         if self.open.is_empty() { Ok(None) } else { Err("the XML ends inside an element".into()) }
     }
 
-    /// Returns the values of some attributes of the last start tag. A missing one is empty.
+    /// Reads the attributes of the last start tag, which can be done once. If the text ends among
+    /// them, the next tag is an error.
     #[inline(always)]
-    pub(crate) fn attributes<const N: usize>(&self, keys: [&str; N]) -> [&'a str; N] {
+    pub(crate) fn for_each_attribute(&mut self, mut take: impl FnMut(&'a [u8], &'a str)) {
+        let Some(mut key_start) = self.attributes_start.take() else { return };
+        let text = self.text;
+        let bytes = text.as_bytes();
+        let mut marks = self.marks;
+        while let Some(mark) = marks.find(bytes, |mark| mark != b'<') {
+            let quote = bytes[mark];
+            if quote == b'>' {
+                self.is_empty_element = bytes[mark - 1] == b'/';
+                break;
+            }
+            let Some(end) = marks.find(bytes, |mark| mark == quote) else { break };
+            let value = &text[mark + 1..end];
+            match &bytes[key_start..mark] {
+                // Nearly all XML has one space before a name, and none after it.
+                [b' ', key @ .., b'='] if matches!(key, [b'a'..=b'z', .., b'a'..=b'z']) => {
+                    take(key, value)
+                }
+                spaced => {
+                    if let [key @ .., b'='] = spaced.trim_ascii_end() {
+                        take(key.trim_ascii(), value);
+                    }
+                }
+            }
+            key_start = end + 1;
+        }
+        self.marks = marks;
+    }
+
+    /// Reads the attributes of the last start tag, and returns some values. A missing one is empty.
+    #[inline(always)]
+    pub(crate) fn attributes<const N: usize>(&mut self, keys: [&str; N]) -> [&'a str; N] {
         let mut values = [""; N];
-        for &(key, value) in &self.attributes {
-            if let Some(slot) = keys.iter().position(|&wanted| wanted == key) {
+        self.for_each_attribute(|key, value| {
+            // The first bytes tell most names apart, which saves a call to compare them.
+            let is_key = |wanted: &&str| {
+                wanted.bytes().next() == key.first().copied() && wanted.as_bytes() == key
+            };
+            if let Some(slot) = keys.iter().position(is_key) {
                 values[slot] = value;
             }
-        }
+        });
         values
     }
 
-    fn rest(&self) -> &'a [u8] {
-        &self.text.as_bytes()[self.at..]
+    fn pass_over(&mut self, start: usize, end: &str) -> Result<(), &'static str> {
+        let bytes = self.text.as_bytes();
+        let length = memmem::find(&bytes[start..], end.as_bytes()).ok_or(UNCLOSED)?;
+        self.marks = Marks::starting_at(start + length + end.len(), bytes);
+        Ok(())
     }
 
-    /// Returns the text before `end`, and goes on after it.
-    fn through(&mut self, end: &str) -> Result<&'a str, &'static str> {
-        let length = memmem::find(self.rest(), end.as_bytes()).ok_or(UNCLOSED)?;
-        self.at += length + end.len();
-        Ok(&self.text[self.at - end.len() - length..][..length])
-    }
-
-    /// Returns the text before the first byte that passes, and stops at that byte.
-    #[inline(always)]
-    fn until(&mut self, is_end: impl Fn(u8) -> bool) -> Result<&'a str, &'static str> {
-        let start = self.at;
-        self.at += self.rest().iter().position(|&byte| is_end(byte)).ok_or(UNCLOSED)?;
-        Ok(&self.text[start..self.at])
-    }
-
-    fn end_tag(&mut self) -> Result<Tag<'a>, String> {
-        let name = self.until(|byte| byte == b'>')?[1..].trim_ascii_end();
+    fn end_tag(&mut self, start: usize) -> Result<Tag<'a>, String> {
+        let end = self.marks.find(self.text.as_bytes(), |mark| mark == b'>').ok_or(UNCLOSED)?;
+        let name = self.text[start..end].trim_ascii_end();
         match self.open.pop() {
             Some(open) if open == name => Ok(Tag::End),
             Some(open) => Err(format!("expected `</{open:.80}>`, but `</{name:.80}>` was found")),
@@ -86,28 +177,18 @@ impl<'a> Tags<'a> {
         }
     }
 
-    fn start_tag(&mut self) -> Result<Tag<'a>, String> {
-        let name = self.until(|byte| byte <= b' ' || byte == b'/' || byte == b'>')?;
-        self.attributes.clear();
-        loop {
-            let key = self.until(|byte| matches!(byte, b'"' | b'\'' | b'>'))?;
-            let quote = self.rest()[0];
-            self.at += 1;
-            if quote == b'>' {
-                let is_empty = key.ends_with('/');
-                self.open.extend((!is_empty).then_some(name));
-                return Ok(Tag::Start(name, is_empty));
-            }
-            let value = self.until(|byte| byte == quote)?;
-            self.at += 1;
-            if let Some(key) = key.trim_ascii_end().strip_suffix('=') {
-                self.attributes.push((key.trim_ascii(), value));
-            }
-        }
+    fn start_tag(&mut self, start: usize) -> Result<Tag<'a>, String> {
+        let ends_name = |byte: u8| byte <= b' ' || matches!(byte, b'/' | b'>' | b'"' | b'\'');
+        let end = start + self.text[start..].bytes().position(ends_name).ok_or(UNCLOSED)?;
+        let name = &self.text[start..end];
+        self.attributes_start = Some(end);
+        self.open.push(name);
+        Ok(Tag::Start(name))
     }
 }
 
 /// Expands XML's own entities. A value with any other stays as it is.
+#[inline]
 pub(crate) fn unescaped(value: &str) -> Cow<'_, str> {
     if !value.bytes().any(|byte| byte == b'&') {
         return value.into();
@@ -131,10 +212,12 @@ mod tests {
         let mut tags = Tags::new(text);
         let mut listed = Listed::new();
         while let Some(tag) = tags.next().ok()? {
-            if let Tag::Start(name, _) = tag {
-                let attributes =
-                    tags.attributes.iter().map(|&(key, value)| (key.into(), value.into()));
-                listed.push((name.into(), attributes.collect()));
+            if let Tag::Start(name) = tag {
+                let mut attributes = Vec::new();
+                tags.for_each_attribute(|key, value| {
+                    attributes.push((String::from_utf8_lossy(key).into(), value.into()));
+                });
+                listed.push((name.into(), attributes));
             }
         }
         Some(listed)

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use compact_str::CompactString;
+
+use crate::kernel::QUALIFIERS;
 use crate::limits::{self, Exceeded};
 use crate::tags::{Tag, Tags, unescaped};
 use crate::{Argument, Error, Kernel, LONGEST_NAME, Port, Target, board, layout};
@@ -37,21 +40,17 @@ struct Position {
 
 impl Position {
     /// Steps onto an element, and gives its level if all above it follow `PATH`.
-    fn enter(&mut self, name: &str, is_empty: bool) -> Result<Option<usize>, Exceeded> {
+    fn enter(&mut self, name: &str) -> Result<Option<usize>, Exceeded> {
         let level = self.open;
         limits::XML_DEPTH.check(level + 1)?;
-        if !is_empty {
-            self.open += 1;
-        }
+        self.open += 1;
         if level != self.on_path {
             return Ok(None);
         }
         if level < PATH.len() {
             if name == PATH[level] {
                 self.has_root = true;
-                if !is_empty {
-                    self.on_path += 1;
-                }
+                self.on_path += 1;
             }
             self.earlier_parts = self.parts;
         } else if matches!(name, "arg" | "port" | "instance") {
@@ -75,13 +74,13 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Xml, Error> {
     let mut xml = Xml::default();
     let mut position = Position::default();
     while let Some(tag) = tags.next().map_err(damaged)? {
-        let Tag::Start(name, is_empty) = tag else {
+        let Tag::Start(name) = tag else {
             position.leave();
             continue;
         };
-        match position.enter(name, is_empty)? {
-            Some(level) if level < PATH.len() => xml.take(level, name, &tags)?,
-            Some(_) => xml.take_kernel_part(name, &tags)?,
+        match position.enter(name)? {
+            Some(level) if level < PATH.len() => xml.take(level, name, &mut tags)?,
+            Some(_) => xml.take_kernel_part(name, &mut tags)?,
             None => xml.note_format_string(name),
         }
     }
@@ -90,6 +89,8 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Xml, Error> {
     }
     for kernel in &mut xml.kernels {
         join_components(kernel);
+        kernel.args.shrink_to_fit();
+        kernel.ports.shrink_to_fit();
     }
     Ok(xml)
 }
@@ -118,7 +119,7 @@ impl Xml {
     }
 
     /// Takes what is of use from an element that is `level` steps along `PATH`.
-    fn take(&mut self, level: usize, name: &str, element: &Tags) -> Result<(), Error> {
+    fn take(&mut self, level: usize, name: &str, element: &mut Tags) -> Result<(), Error> {
         match (level, name) {
             (1, "platform") => {
                 self.name_platform(&names(element, ["vendor", "boardid", "name"])?)?
@@ -142,7 +143,7 @@ impl Xml {
     }
 
     /// Takes what is of use from a child of the last kernel.
-    fn take_kernel_part(&mut self, name: &str, element: &Tags) -> Result<(), Error> {
+    fn take_kernel_part(&mut self, name: &str, element: &mut Tags) -> Result<(), Error> {
         if name == "arg" {
             self.take_argument(element);
             return Ok(());
@@ -164,36 +165,31 @@ impl Xml {
         Ok(())
     }
 
-    fn take_argument(&mut self, element: &Tags) {
-        let [name, type_name, id, qualifier, size, offset, port] = element.attributes([
-            "name",
-            "type",
-            "id",
-            "addressQualifier",
-            "size",
-            "offset",
-            "port",
-        ]);
+    fn take_argument(&mut self, element: &mut Tags) {
+        let [mut name, mut type_name, mut port, mut id, mut size, mut offset, mut code] = [""; 7];
+        // Arguments are most of the XML, and a `match` is quicker than `Tags::attributes`.
+        element.for_each_attribute(|key, value| match key {
+            b"name" => name = value,
+            b"type" => type_name = value,
+            b"port" => port = value,
+            b"id" => id = value,
+            b"size" => size = value,
+            b"offset" => offset = value,
+            b"addressQualifier" => code = value,
+            _ => {}
+        });
         let name = unescaped(name);
         self.note_long_name(&name);
         let Some(kernel) = self.kernels.last_mut() else { return };
         let index = number(id);
-        let qualifier = match qualifier.parse::<u64>() {
-            Ok(0) => "scalar",
-            Ok(1) => "global",
-            Ok(2) => "constant",
-            Ok(3) => "local",
-            Ok(4) => "stream",
-            _ => "unknown",
-        };
         let argument = Argument {
             index: index.unwrap_or(0),
-            name: name.into(),
-            type_name: unescaped(type_name).into(),
-            qualifier,
+            name: CompactString::new(name),
+            type_name: CompactString::new(unescaped(type_name)),
+            qualifier: qualifier(code),
             size: number(size).unwrap_or(0),
             offset: number(offset).unwrap_or(0),
-            port: unescaped(port).into(),
+            port: CompactString::new(unescaped(port)),
         };
         // OpenCL kernels list the runtime's registers as arguments without an index.
         match index {
@@ -218,7 +214,7 @@ impl Xml {
     }
 }
 
-fn kernel(element: &Tags) -> Result<Kernel, Error> {
+fn kernel(element: &mut Tags) -> Result<Kernel, Error> {
     let [name, kind, protocol] = names(element, ["name", "type", "hwControlProtocol"])?;
     if name.is_empty() {
         return Err(damaged("a kernel has no name"));
@@ -227,11 +223,17 @@ fn kernel(element: &Tags) -> Result<Kernel, Error> {
         name: name.into(),
         kind: if kind.is_empty() { "pl".into() } else { kind.into() },
         protocol: (!protocol.is_empty()).then(|| protocol.into()),
+        args: Vec::with_capacity(16),
         ..Kernel::default()
     })
 }
 
-fn port(element: &Tags) -> Port {
+fn qualifier(code: &str) -> &'static str {
+    let known = number(code).and_then(|code| QUALIFIERS.get(usize::try_from(code).ok()?));
+    known.unwrap_or(&"unknown")
+}
+
+fn port(element: &mut Tags) -> Port {
     let [name, mode, kind, range, width] =
         element.attributes(["name", "mode", "portType", "range", "dataWidth"]);
     Port {
@@ -243,13 +245,13 @@ fn port(element: &Tags) -> Port {
     }
 }
 
-fn dimensions(element: &Tags) -> [u64; 3] {
+fn dimensions(element: &mut Tags) -> [u64; 3] {
     element.attributes(["x", "y", "z"]).map(|size| number(size).unwrap_or(0))
 }
 
 /// Returns the values of attributes that hold names, which are compared and repeated in messages.
 fn names<'a, const N: usize>(
-    element: &Tags<'a>,
+    element: &mut Tags<'a>,
     keys: [&str; N],
 ) -> Result<[Cow<'a, str>; N], Error> {
     let values = element.attributes(keys).map(unescaped);
@@ -259,6 +261,7 @@ fn names<'a, const N: usize>(
     Ok(values)
 }
 
+#[inline(always)]
 fn number(text: &str) -> Option<u64> {
     match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
         Some(hex) => u64::from_str_radix(hex, 16).ok(),

@@ -49,8 +49,8 @@ fn strings(items: &[impl ToString]) -> Vec<String> {
 }
 
 class!(Argument, own =>
-    name: String = own.name.clone(),
-    r#type: String = own.type_name.clone(),
+    name: String = own.name.to_string(),
+    r#type: String = own.type_name.to_string(),
     index: u64 = own.index,
     qualifier: &'static str = own.qualifier,
     size: u64 = own.size,

@@ -144,13 +144,13 @@ fn declared_by(mangled: &str) -> Option<Kernel> {
             _ => return None,
         };
         args.push(Argument {
-            name: format!("argv{index}"),
-            type_name: format!("{element}{}", "*".repeat(code.len() - 1)),
+            name: compact_str::format_compact!("argv{index}"),
+            type_name: compact_str::format_compact!("{element}{}", "*".repeat(code.len() - 1)),
             index,
             qualifier: "global",
             size: 8,
             offset: 8 * index,
-            port: String::new(),
+            port: "".into(),
         });
     }
     Some(Kernel { name: name.into(), kind: "dpu".into(), args, ..Kernel::default() })

@@ -205,10 +205,10 @@ fn describe_kernel(kernel: &Kernel, screen: &mut Screen) {
         for arg in &kernel.args {
             table.row([
                 arg.index.to_string(),
-                arg.name.clone(),
-                arg.type_name.clone(),
+                arg.name.to_string(),
+                arg.type_name.to_string(),
                 format!("{:#x}", arg.offset),
-                arg.port.clone(),
+                arg.port.to_string(),
                 wiring(kernel, arg.index),
             ]);
         }
@@ -218,9 +218,9 @@ fn describe_kernel(kernel: &Kernel, screen: &mut Screen) {
         let mut table = Table::new(&["PORT", "MODE", "TYPE", "BITS", "RANGE"]).indented();
         for port in &kernel.ports {
             table.row([
-                port.name.clone(),
-                port.mode.clone(),
-                port.kind.clone(),
+                port.name.to_string(),
+                port.mode.to_string(),
+                port.kind.to_string(),
                 port.data_width.to_string(),
                 format!("{:#x}", port.range),
             ]);
@@ -255,7 +255,7 @@ fn memory(binary: &Binary, screen: &mut Screen) {
         let first = &run[0];
         let last = &run[run.len() - 1];
         let (number, name, each) = match run.len() {
-            1 => (index.to_string(), first.name.clone(), ""),
+            1 => (index.to_string(), first.name.to_string(), ""),
             count => (
                 format!("{index}-{}", index + count - 1),
                 format!("{} to {}", first.name, last.name),
