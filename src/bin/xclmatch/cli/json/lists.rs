@@ -3,12 +3,17 @@
 //! Their entries are made while they are written, so that a large scan is not held in memory twice.
 
 use schemars::JsonSchema;
-use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 use xclmatch::catalog::Catalog;
 use xclmatch::device::State;
 use xclmatch::matching::{self, Groups, Match, Reason};
 use xclmatch::{Binary, Device, text};
+
+use crate::cli::render::json::{self, Entries};
+
+/// So many entries of either list come to some 100 kB, which stay in a core's cache.
+const BINARIES_IN_A_BATCH: usize = 7;
+const MATCHES_IN_A_BATCH: usize = 160;
 
 /// A binary, with what the catalog and the rules make of it.
 #[derive(Serialize, JsonSchema)]
@@ -29,11 +34,14 @@ pub(crate) struct Binaries<'a> {
 
 impl Serialize for Binaries<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(self.binaries.iter().map(|binary| BinaryEntry {
-            binary,
-            shell: matching::shell_of(binary, self.catalog).map(|shell| shell.name.as_str()),
-            defect: matching::defect(binary),
-        }))
+        let add = |binary: &Binary, entries: &mut Entries| {
+            entries.add(&BinaryEntry {
+                binary,
+                shell: matching::shell_of(binary, self.catalog).map(|shell| shell.name.as_str()),
+                defect: matching::defect(binary),
+            })
+        };
+        json::long_list(self.binaries, BINARIES_IN_A_BATCH, add, to)
     }
 }
 
@@ -59,8 +67,7 @@ pub(crate) struct Matches<'a> {
 impl Serialize for Matches<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let groups = Groups::new(self.devices);
-        let mut list = to.serialize_seq(None)?;
-        for binary in self.binaries {
+        let add = |binary: &Binary, entries: &mut Entries| {
             let path = text::path(&binary.path);
             let mut by_group = vec![None; groups.members.len()];
             for (device, &group) in self.devices.iter().zip(&groups.of_device) {
@@ -70,9 +77,11 @@ impl Serialize for Matches<'_> {
                 }
                 let explain = || matching::explain(binary, device, self.catalog);
                 let found = by_group[group].get_or_insert_with(explain);
-                list.serialize_element(&MatchEntry { binary: &path, device: &device.id, found })?;
+                entries.add(&MatchEntry { binary: &path, device: &device.id, found })?;
             }
-        }
-        list.end()
+            Ok(())
+        };
+        let batch_size = MATCHES_IN_A_BATCH.div_ceil(self.devices.len().max(1));
+        json::long_list(self.binaries, batch_size, add, to)
     }
 }

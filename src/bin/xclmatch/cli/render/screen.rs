@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 use xclmatch::{Error, Verdict, text};
 
-use super::json::Layout;
+use super::json;
 
 /// The width that output is laid out for where there is no terminal to ask.
 const WIDTH: usize = 100;
@@ -124,9 +124,7 @@ impl Screen {
 
     pub(crate) fn json(&mut self, document: &impl serde::Serialize) {
         if self.failure.is_none() {
-            let mut writer =
-                serde_json::Serializer::with_formatter(&mut self.out, Layout::default());
-            self.failure = document.serialize(&mut writer).map_err(io::Error::from).err();
+            self.failure = json::write(&mut self.out, document).err();
         }
         self.end_line();
     }
