@@ -6,10 +6,13 @@ pub(crate) mod in_memory;
 mod instructions;
 mod unpacked;
 
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::mem;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::quality::FixedState;
 use serde::Serialize;
 use xclbin::{Description, Family, Format, Kernel, Reader, Source};
 
@@ -49,6 +52,9 @@ pub struct Binary {
     /// A different build that the scan has found with the same UUID.
     #[serde(skip)]
     pub(crate) uuid_twin: Option<Twin>,
+    /// What is kept of its kernels' arguments, if a scan has dropped those.
+    #[serde(skip)]
+    pub(crate) arguments_digest: u64,
     /// The patterns of `--design` that it matches.
     #[serde(skip)]
     pub(crate) designs: Vec<String>,
@@ -160,6 +166,20 @@ impl Binary {
     /// The start of its [`Self::design_digest`], for a person to compare and to give to `--design`.
     pub fn design_mark(&self) -> String {
         format!("{:06x}", self.design_digest() >> 40)
+    }
+
+    /// Frees its kernels' arguments and ports, which are most of its memory. An NPU's arguments
+    /// stay, since they show whether it takes instructions.
+    pub(crate) fn drop_arguments(&mut self) {
+        if self.family == Family::Npu {
+            return;
+        }
+        let mut digest = FixedState::default().build_hasher();
+        for kernel in Arc::make_mut(&mut self.description.kernels) {
+            mem::take(&mut kernel.args).hash(&mut digest);
+            kernel.ports = Vec::new();
+        }
+        self.arguments_digest = digest.finish();
     }
 
     /// Returns how many things its description lists, as a measure of the memory that it takes.

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -31,7 +32,7 @@ pub(super) struct Folder {
     /// The first attribute, here or in a sub-device, that is there and cannot be read.
     fault: Rc<OnceCell<String>>,
     /// The name and the path of each sub-device. Finding them takes a system call for each entry.
-    sub_devices: OnceCell<Vec<(String, PathBuf)>>,
+    sub_devices: OnceCell<BTreeSet<(String, PathBuf)>>,
 }
 
 impl Folder {
@@ -96,7 +97,14 @@ impl Folder {
             let own = Self::new(&path).text("name").filter(|own| !own.is_empty());
             Some((own.or_else(|| Some(text::file_name(&path).split_once('.')?.0.into()))?, path))
         };
-        let find_all = || self.children(&self.path).into_iter().filter_map(with_name).collect();
+        let find_all = || {
+            let entries =
+                fs::read_dir(&self.path).inspect_err(|error| self.note(&self.path, error));
+            let entries = entries.into_iter().flatten().flatten();
+            let folders =
+                entries.filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_file()));
+            folders.filter_map(|entry| with_name(entry.path())).collect()
+        };
         let (_, path) =
             self.sub_devices.get_or_init(find_all).iter().find(|(own, _)| own == name)?;
         Some(Self { fault: Rc::clone(&self.fault), ..Self::new(path) })

@@ -181,6 +181,13 @@ impl Found {
     }
 }
 
+pub(super) fn binaries(found: &mut [Found]) -> impl Iterator<Item = &mut Binary> {
+    found.iter_mut().filter_map(|one| match &mut one.item {
+        Item::Binary(binary) => Some(&mut **binary),
+        _ => None,
+    })
+}
+
 /// Keeps one of the paths to each file. That is the first of those with the best origin.
 pub(super) fn keep_each_once(found: &mut Vec<Found>) {
     let mut best = HashMap::with_capacity_and_hasher(found.len(), FixedState::default());

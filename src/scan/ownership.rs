@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use xclbin::AiePartition;
 
-use super::found::{Found, Item, Origin};
+use super::found::{Found, Item, Origin, binaries};
 use super::pairing::Pairing;
-use crate::binary::Binary;
 use crate::companion::{Companion, CompanionKind, Dpu};
 use crate::error::Error;
 use crate::os;
@@ -76,13 +75,6 @@ pub(super) fn assign(found: &mut Vec<Found>, dpu: Option<&Dpu>) -> Leftovers {
         .collect();
     leftovers.loose.retain(|companion| !owned.contains(companion.path.as_path()));
     leftovers
-}
-
-fn binaries(found: &mut [Found]) -> impl Iterator<Item = &mut Binary> {
-    found.iter_mut().filter_map(|one| match &mut one.item {
-        Item::Binary(binary) => Some(&mut **binary),
-        _ => None,
-    })
 }
 
 /// Puts each companion into the folder whose binaries may own it. The leftovers that it returns

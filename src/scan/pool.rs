@@ -12,32 +12,43 @@ use std::time::{Duration, Instant};
 use nix::sys::resource::{UsageWho, getrusage};
 
 use super::Progress;
-use super::file::FileReader;
 use super::found::Found;
-use super::walk::Walk;
+use super::walk::{Entry, Walk};
 use crate::os::{self, locked};
 
 /// How many files a thread takes from the walk at a time. It takes few on a slow file system.
-const BATCH: usize = 32;
+const BATCH: usize = 16;
 const SLOW_BATCH: usize = 2;
 /// A file that is in the kernel's cache is read in much less than this.
 const SLOW_FILE: Duration = Duration::from_micros(150);
+/// A tree that is read in this time is read on the caller's thread alone.
+const SMALL_TREE: Duration = Duration::from_millis(2);
 const MOST_THREADS: usize = 8;
 const MOST_THREADS_WHEN_SLOW: usize = 32;
 const STACK: usize = 512 << 10;
 
+/// Adds all that an entry of the walk holds to a list.
+type Read<'a> = &'a (dyn Fn(Entry, &mut Vec<Found>) + Sync);
+
 struct Pool<'a> {
     walk: Mutex<Walk<'a>>,
-    reader: FileReader<'a>,
+    read: Read<'a>,
     progress: &'a Progress,
     found: Mutex<Vec<Found>>,
     threads: AtomicUsize,
+    started: Instant,
 }
 
 /// Returns what the files hold, sorted by path.
-pub(super) fn read_all(walk: Walk, reader: FileReader, progress: &Progress) -> Vec<Found> {
-    let pool =
-        Pool { walk: walk.into(), reader, progress, found: Mutex::default(), threads: 1.into() };
+pub(super) fn read_all(walk: Walk, read: Read, progress: &Progress) -> Vec<Found> {
+    let pool = Pool {
+        walk: walk.into(),
+        read,
+        progress,
+        found: Mutex::default(),
+        threads: 1.into(),
+        started: Instant::now(),
+    };
     thread::scope(|scope| pool.work(scope));
     let mut found = std::mem::take(&mut *locked(&pool.found));
     // Each thread has sorted its own share, and this sort merges those runs.
@@ -54,15 +65,14 @@ impl<'a> Pool<'a> {
         loop {
             let batch: Vec<_> = locked(&self.walk).by_ref().take(batch_size).collect();
             let files = batch.len();
-            // A small tree is read on the caller's thread alone.
-            if files == BATCH && self.threads.load(Relaxed) == 1 {
+            if self.started.elapsed() > SMALL_TREE && self.threads.load(Relaxed) == 1 {
                 helpers.extend(self.grow_to(os::cores().min(MOST_THREADS), scope));
             }
 
             let started = Instant::now();
             let found_before = found.len();
             for entry in batch {
-                self.reader.read(entry, &mut found);
+                (self.read)(entry, &mut found);
             }
             self.progress.files.fetch_add(files, Relaxed);
             self.progress.binaries.fetch_add(found.len() - found_before, Relaxed);

@@ -7,8 +7,10 @@ use xclbin::Reader;
 
 use super::design::Designs;
 use super::file::FileReader;
+use super::found::{self, Found};
 use super::walk::Walk;
 use super::{Progress, Scan, ownership, pool};
+use crate::binary::Binary;
 use crate::companion::Dpu;
 use crate::error::Error;
 use crate::exclude::Exclusions;
@@ -25,6 +27,7 @@ pub struct Search {
     /// The DPU that every model is checked against, in place of any `arch.json`.
     pub(crate) dpu: Option<Dpu>,
     pub(crate) skips_details: bool,
+    drops_arguments: bool,
 }
 
 impl Search {
@@ -61,6 +64,13 @@ impl Search {
         self
     }
 
+    /// Whether to keep the kernels' arguments, which a list of their names does not need.
+    #[doc(hidden)]
+    pub fn arguments(mut self, arguments: bool) -> Self {
+        self.drops_arguments = !arguments;
+        self
+    }
+
     /// Checks every model against this DPU, in place of any `arch.json`.
     pub fn dpu(mut self, dpu: Dpu) -> Self {
         self.dpu = Some(dpu);
@@ -84,7 +94,14 @@ impl Search {
         let designs = Designs::new(&self.designs, &self.paths).map_err(Error::usage)?;
         let binaries = &if self.skips_details { Reader::without_details() } else { Reader::new() };
         let reader = FileReader { binaries, archives: self.archives, exclusions: &exclusions };
-        let mut found = pool::read_all(Walk::new(&self.paths, &exclusions), reader, progress);
+        let read = |entry, found: &mut Vec<Found>| {
+            let first_new = found.len();
+            reader.read(entry, found);
+            if self.drops_arguments {
+                found::binaries(&mut found[first_new..]).for_each(Binary::drop_arguments);
+            }
+        };
+        let mut found = pool::read_all(Walk::new(&self.paths, &exclusions), &read, progress);
         reader.read_beside_named(&mut found);
 
         let mut leftovers = ownership::assign(&mut found, self.dpu.as_ref());

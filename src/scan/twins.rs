@@ -121,6 +121,7 @@ fn look_alike(a: &Binary, b: &Binary) -> bool {
         && a.flaws == Flaws { trailing: a.flaws.trailing, ..b.flaws.clone() }
         && (&a.clocks, a.code_digest, a.image_digest) == (&b.clocks, b.code_digest, b.image_digest)
         && a.kernel_names().eq(b.kernel_names())
+        && a.arguments_digest == b.arguments_digest
         && have_same_arguments()
 }
 

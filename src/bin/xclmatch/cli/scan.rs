@@ -24,8 +24,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let inventory = args.devices.inventory(context.config)?;
-    let Listing { scan, missing, copies, .. } =
-        context.list(args.listed.binaries.search(), &args.listed, &inventory)?;
+    let wanted = &args.listed.binaries;
+    let search = wanted.search().arguments(context.json || !wanted.kernels.is_empty());
+    let Listing { scan, missing, copies, .. } = context.list(search, &args.listed, &inventory)?;
     let catalog = context.config.catalog();
     if context.json {
         context.screen.json(&Report::of_scan(&scan, catalog).against(
