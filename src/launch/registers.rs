@@ -94,10 +94,12 @@ impl Registers {
         parameter.check_buffer(T::TYPE)?;
         let wired = self.banks_of(parameter);
         let all_banks = &self.card.binary().memory;
-        let Some(index) = all_banks.iter().position(|bank| wired.contains(&bank.name)) else {
+        let Some(index) =
+            all_banks.iter().position(|bank| wired.iter().any(|name| bank.name == name))
+        else {
             return Err(Error::usage(format!("{} is wired to no bank", parameter.title)));
         };
-        let banks = vec![all_banks[index].name.clone()];
+        let banks = vec![all_banks[index].name.to_string()];
         let site = Site {
             parameter,
             card: &self.card,
