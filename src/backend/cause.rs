@@ -96,7 +96,7 @@ impl Cause {
     pub(crate) fn of_fault(fault: Fault, device: &Device, was_open: bool) -> Self {
         if let Fault::Refused(Refusal { step: Step::Download, errno, message }) = &fault
             && device.family == Family::Npu
-            && *errno == Errno::ENOSYS as i32
+            && *errno == Errno::ENOPKG as i32
         {
             // A C++ exception has the errno's own text after the advice.
             let fix = message.split(": ").next().unwrap_or_default();

@@ -161,7 +161,7 @@ void load_full_elf(loaded_device *card, const char *bytes, size_t size) {
   card->context = xrt::hw_context(card->device, elf_of(bytes, size));
   card->holds_full_elf = true;
 #else
-  throw std::system_error(ENOSYS, std::generic_category(), "build against XRT 2.19 or later");
+  throw std::system_error(ENOPKG, std::generic_category(), "build against XRT 2.19 or later");
 #endif
 }
 

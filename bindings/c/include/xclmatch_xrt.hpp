@@ -60,7 +60,7 @@ inline void load_full_elf(xrt_handles &made, const xclmatch_download &download, 
 }
 #else
 inline void load_full_elf(xrt_handles &, const xclmatch_download &, int &) {
-  throw std::system_error(ENOSYS, std::generic_category(), "build against XRT 2.19 or later");
+  throw std::system_error(ENOPKG, std::generic_category(), "build against XRT 2.19 or later");
 }
 #endif
 

@@ -131,7 +131,7 @@ def _load_device(
                 context = pyxrt.hw_context(device, pyxrt.elf(path))
             except (AttributeError, TypeError):
                 # Before 2.19 there is no `elf`, and up to 2.21 a context does not take one.
-                return None, (step, errno.ENOSYS, "a full ELF needs the pyxrt of XRT 2.23 or later")
+                return None, (step, errno.ENOPKG, "a full ELF needs the pyxrt of XRT 2.23 or later")
             create_kernel = partial(pyxrt.ext.kernel, context)
         elif hasattr(pyxrt, "hw_context"):
             binary = pyxrt.xclbin(path)
