@@ -29,6 +29,8 @@ pub(crate) const ARCHIVE_PARTS: Limit =
     Limit::new(500_000, "sections, banks, kernels and arguments in an archive");
 pub(crate) const IMAGE: Limit = Limit::new(4_096 * MIB, "bytes in a binary to load");
 pub(crate) const INVENTORY: Limit = Limit::new(16 * MIB, "bytes in an inventory");
+pub(crate) const BASELINE: Limit = Limit::new(64 * MIB, "bytes in a baseline");
+pub(crate) const FIRMWARE: Limit = Limit::new(128 * MIB, "bytes in an edge app's firmware");
 pub(crate) const DEVICES: Limit = Limit::new(20_000, "devices in an inventory");
 pub(crate) const CONFIG: Limit = Limit::new(MIB / 4, "bytes in a config file");
 pub(crate) const WANTED_KERNELS: Limit = Limit::new(16, "kernels in one request");

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::names::Names;
 use super::span::Span;
 use crate::error::Error;
 
@@ -25,6 +26,11 @@ pub(crate) struct Member<'a> {
     pub stored: Option<Span<'a>>,
 }
 
+/// Returns the number of an entry of the archive that has this number itself.
+pub(super) fn member_number(archive: u64, entry: u64) -> u64 {
+    archive << 20 | entry
+}
+
 /// What was read from an archive and from the archives inside it.
 pub(crate) struct Contents<T> {
     /// What the caller made of each file.
@@ -33,6 +39,10 @@ pub(crate) struct Contents<T> {
     pub problems: Vec<Error>,
     /// The links that lead to nothing in the archive, each with its target.
     pub dangling_links: Vec<(PathBuf, PathBuf)>,
+    /// The links that lead to a folder in the archive, each with that folder's path.
+    pub folder_links: Vec<(PathBuf, PathBuf)>,
+    /// The number and the names of each archive that was read.
+    pub archives: Vec<(u64, Names)>,
     /// The links and the folders of a selection that is for unpacking.
     pub kept_links: Vec<(PathBuf, PathBuf)>,
     pub folders: Vec<PathBuf>,
@@ -44,6 +54,8 @@ impl<T> Contents<T> {
             files: Vec::new(),
             problems: Vec::new(),
             dangling_links: Vec::new(),
+            folder_links: Vec::new(),
+            archives: Vec::new(),
             kept_links: Vec::new(),
             folders: Vec::new(),
         }
@@ -57,6 +69,8 @@ impl<T> Contents<T> {
         self.files.extend(other.files);
         self.problems.extend(other.problems);
         self.dangling_links.extend(other.dangling_links);
+        self.folder_links.extend(other.folder_links);
+        self.archives.extend(other.archives);
         self.kept_links.extend(other.kept_links);
         self.folders.extend(other.folders);
     }

@@ -2,7 +2,7 @@
 //! disk. Nothing here knows of binaries.
 //!
 //! `formats` lists the entries of one archive, `tree` works out what unpacking them would leave,
-//! and `reader` shows the files of that tree to the caller.
+//! `image` does that for the layers of a container image, and `reader` shows the files of that tree to the caller.
 
 #![cfg_attr(not(feature = "archives"), allow(dead_code))]
 
@@ -10,9 +10,11 @@
 mod compression;
 #[cfg(feature = "archives")]
 mod formats;
+pub(crate) mod image;
 mod member;
 #[cfg(feature = "archives")]
 mod meter;
+pub(crate) mod names;
 mod packing;
 pub(crate) mod paths;
 #[cfg(feature = "archives")]
@@ -30,9 +32,11 @@ use std::path::Path;
 use crate::error::Error;
 use crate::os;
 
-pub(crate) use self::member::Member;
+pub(crate) use self::member::{Contents, Member};
 pub(crate) use self::packing::{HEAD, is_magic};
-pub(crate) use self::paths::{archive_of, has_archive_name, is_image_blob, root_of};
+pub(crate) use self::paths::{
+    archive_of, as_unpacked, has_archive_name, is_image_blob, root_of, unpacked_folder,
+};
 #[cfg(feature = "archives")]
 pub(crate) use self::reader::read;
 pub(crate) use self::selection::Selection;
@@ -63,7 +67,7 @@ pub(crate) fn read<T>(
     _: &std::fs::File,
     _: Selection,
     _: impl FnMut(Member) -> io::Result<Option<T>>,
-) -> Result<Option<member::Contents<T>>, Error> {
+) -> Result<Option<Contents<T>>, Error> {
     Err(Error::input(path, "an archive, which this build of the library does not read")
         .with_fix("unpack it, or turn on the crate's `archives` feature"))
 }

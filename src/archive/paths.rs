@@ -1,8 +1,11 @@
 //! The names of archives, and the paths of their members, such as `dist.tar.gz!/lib/a.xclbin`.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use crate::text;
 
 /// Returns true if the name promises an archive. Content alone is not enough, because Vitis objects
 /// and Vivado checkpoints are zip files too.
@@ -20,18 +23,44 @@ pub(crate) fn is_image_blob(path: &Path) -> bool {
     path.parent().is_some_and(|folder| folder.ends_with("blobs/sha256"))
 }
 
-/// Returns the archive's file, if `path` names something inside one.
-pub fn archive_of(path: &Path) -> Option<&Path> {
+/// Returns true for an inner archive that is named as Docker, Podman and OCI name an image's layers.
+fn is_layer(path: &Path) -> bool {
+    let name = text::file_name(path);
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_digest = stem.len() == 64 && stem.bytes().all(|digit| digit.is_ascii_hexdigit());
+    is_image_blob(path) || name == "layer.tar" || is_digest
+}
+
+/// Returns a path without the layer of a container image that it leads through, as a container has it.
+/// So `image.tar!/blobs/sha256/1f…!/opt/a.xclbin` becomes `image.tar!/opt/a.xclbin`.
+pub fn as_unpacked(path: &Path) -> Cow<'_, Path> {
     let bytes = path.as_os_str().as_bytes();
-    for (at, &byte) in bytes.iter().enumerate() {
-        if byte == b'!' && matches!(bytes.get(at + 1), None | Some(b'/')) {
-            let archive = Path::new(OsStr::from_bytes(&bytes[..at]));
-            if archive.is_file() {
-                return Some(archive);
-            }
+    for (image, inner) in archives_around(path).zip(archives_around(path).skip(1)) {
+        if is_layer(inner) {
+            let unpacked =
+                [image.as_os_str().as_bytes(), &bytes[inner.as_os_str().len()..]].concat();
+            return PathBuf::from(OsStr::from_bytes(&unpacked)).into();
         }
     }
-    None
+    path.into()
+}
+
+/// Returns the folder in which a file lies once the layers of its image are unpacked.
+pub(crate) fn unpacked_folder(file: &Path) -> PathBuf {
+    as_unpacked(file).parent().unwrap_or(Path::new("")).into()
+}
+
+/// Returns the archive's file, if `path` names something inside one.
+pub fn archive_of(path: &Path) -> Option<&Path> {
+    archives_around(path).find(|archive| archive.is_file())
+}
+
+/// Returns each start of a path that is written as an archive, the outermost first.
+pub(crate) fn archives_around(path: &Path) -> impl Iterator<Item = &Path> {
+    let bytes = path.as_os_str().as_bytes();
+    let ends = memchr::memchr_iter(b'!', bytes)
+        .filter(|at| matches!(bytes.get(at + 1), None | Some(b'/')));
+    ends.map(|end| Path::new(OsStr::from_bytes(&bytes[..end])))
 }
 
 /// Returns the folder that stands for an archive's content, such as `dist.tar.gz!`.

@@ -11,13 +11,14 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::formats::{self, Data, Entry};
-use super::member::{Contents, Member};
+use super::member::{Contents, Member, member_number};
 use super::meter::Budget;
+use super::names::Names;
 use super::packing::is_magic;
 use super::paths::{has_archive_name, is_image_blob};
 use super::selection::Selection;
 use super::span::Span;
-use super::tree::{Listed, Tree};
+use super::tree::Listed;
 use crate::error::Error;
 use crate::limits::{self, Exceeded};
 use crate::{os, text};
@@ -107,7 +108,7 @@ impl Place<'_> {
         Place {
             path: &file.path,
             level: self.level + 1,
-            number: self.number << 20 | file.entry,
+            number: member_number(self.number, file.entry),
             is_behind_link: self.is_behind_link || file.is_behind_link,
         }
     }
@@ -122,7 +123,7 @@ enum Outcome<T> {
 
 /// What the first pass over an archive has learnt.
 struct FirstPass<T> {
-    tree: Tree,
+    tree: Names,
     /// What each file gave under its own name, if it gave anything.
     results: HashMap<Listed, Contents<T>>,
     /// The entries that gave nothing under their own names.
@@ -138,9 +139,11 @@ impl<T> Reader<'_, T> {
         let expansion_at_start = self.budgets.expansion.left();
         let Some(mut pass) = self.first_pass(place, data)? else { return Ok(Outcome::NoArchive) };
 
-        let Contents { files, dangling_links, kept_links, folders, .. } =
+        let Contents { files, dangling_links, folder_links, kept_links, folders, .. } =
             pass.tree.list(&self.selection);
-        let mut contents = Contents { dangling_links, kept_links, folders, ..Contents::new() };
+        let mut contents =
+            Contents { dangling_links, folder_links, kept_links, folders, ..Contents::new() };
+        contents.archives.push((place.number, pass.tree));
         let mut unreadable = Vec::new();
         let mut unread = BTreeMap::<u64, Vec<Listed>>::new();
         for file in files {
@@ -169,7 +172,7 @@ impl<T> Reader<'_, T> {
     /// Returns `None` if `data` is no archive.
     fn first_pass(&mut self, place: Place, data: Data) -> io::Result<Option<FirstPass<T>>> {
         let mut pass = FirstPass {
-            tree: Tree::new(place.path),
+            tree: Names::new(place.path),
             results: HashMap::new(),
             of_no_interest: HashSet::new(),
             unreadable: HashMap::new(),

@@ -41,7 +41,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Returns true if `path` is to be read. What was named is never excluded.
-    pub(super) fn takes(&self, path: &Path) -> bool {
+    pub(crate) fn takes(&self, path: &Path) -> bool {
         if self.leads_to_wanted(path) {
             return true;
         }

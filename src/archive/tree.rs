@@ -3,36 +3,16 @@
 //! A later entry replaces an earlier one of the same name, a hard link is one more name for an
 //! earlier file, and symbolic links are followed as a scan of the unpacked folder follows them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::formats::Entry;
 use super::member::Contents;
+use super::names::{Names, Node};
 use super::paths::root_of;
 use super::selection::Selection;
-
-/// Linux gives up on a path after this many links.
-const MOST_LINKS: u32 = 40;
-
-#[derive(Clone)]
-enum Node {
-    /// The number of the entry that holds the file's data.
-    File(u64),
-    SymbolicLink(PathBuf),
-    /// A hard link to a name that the archive does not hold.
-    BrokenHardLink(PathBuf),
-}
-
-pub(super) struct Tree {
-    /// The archive's path with `!` after it.
-    root: PathBuf,
-    /// The files and links by their names below the root. Folders are implied.
-    nodes: BTreeMap<PathBuf, Node>,
-    /// The folders that have entries of their own, as an empty one must.
-    folders: BTreeSet<PathBuf>,
-}
 
 /// One path to a file.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -62,9 +42,9 @@ fn stays_within(folder: &Path, link: &Path, target: &Path) -> bool {
     depth.and_then(|depth| target.components().try_fold(depth, step)).is_some()
 }
 
-impl Tree {
+impl Names {
     pub(super) fn new(archive: &Path) -> Self {
-        Self { root: root_of(archive), nodes: BTreeMap::new(), folders: BTreeSet::new() }
+        Self { root: root_of(archive), ..Self::default() }
     }
 
     pub(super) fn path_of(&self, name: &[u8]) -> PathBuf {
@@ -105,42 +85,11 @@ impl Tree {
         }
         walk.listing
     }
-
-    /// Returns the name that `name` stands for, with no link in it. An absolute target is taken
-    /// from the archive's root, as in a package. There is no answer for a loop, or for a link that
-    /// leads out of the archive.
-    fn resolve(&self, name: &Path) -> Option<PathBuf> {
-        let mut resolved = PathBuf::new();
-        let mut rest: Vec<Component> = name.components().rev().collect();
-        let mut links = 0;
-        while let Some(part) = rest.pop() {
-            match part {
-                Component::RootDir => resolved.clear(),
-                Component::ParentDir => resolved = resolved.parent()?.into(),
-                Component::Normal(part) => resolved.push(part),
-                Component::CurDir | Component::Prefix(_) => {}
-            }
-            if let Some(Node::SymbolicLink(target)) = self.nodes.get(&resolved) {
-                links += 1;
-                if links > MOST_LINKS {
-                    return None;
-                }
-                resolved.pop();
-                rest.extend(target.components().rev());
-            }
-        }
-        Some(resolved)
-    }
-
-    fn below(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, &Node)> {
-        let from_folder_on = self.nodes.range(folder.to_owned()..);
-        from_folder_on.take_while(move |(name, _)| name.starts_with(folder))
-    }
 }
 
-/// The state of [`Tree::list`].
+/// The state of [`Names::list`].
 struct Walk<'a> {
-    tree: &'a Tree,
+    tree: &'a Names,
     selection: &'a Selection<'a>,
     listing: Contents<Listed>,
     /// The links that are still to be followed, each with its name and the path that led to it.
@@ -188,23 +137,17 @@ impl<'a> Walk<'a> {
 
     fn follow(&mut self, name: &Path, path: PathBuf) {
         let resolved = self.tree.resolve(name);
-        let first = resolved.as_deref().and_then(|target| self.tree.below(target).next());
-        match (&resolved, first) {
-            (Some(target), Some((found, Node::File(entry)))) if found == target => {
-                self.listing.files.push(Listed { path, entry: *entry, is_behind_link: true });
+        if let Some(entry) = resolved.as_deref().and_then(|target| self.tree.file(target)) {
+            self.listing.files.push(Listed { path, entry, is_behind_link: true });
+        } else if let Some(folder) = resolved.filter(|target| self.tree.is_folder(target)) {
+            self.listing.folder_links.push((path.clone(), self.tree.root.join(&folder)));
+            if self.selection.leads_to_wanted(&path)
+                || (self.selection.holds(&path) && self.entered.insert(folder.clone()))
+            {
+                self.enter(&folder, &path, true);
             }
-            (Some(folder), Some((found, _))) if found != folder => {
-                if self.selection.leads_to_wanted(&path)
-                    || (self.selection.holds(&path) && self.entered.insert(folder.clone()))
-                {
-                    self.enter(folder, &path, true);
-                }
-            }
-            _ => {
-                if let Some(Node::SymbolicLink(target)) = self.tree.nodes.get(name) {
-                    self.listing.dangling_links.push((path, target.clone()));
-                }
-            }
+        } else if let Some(Node::SymbolicLink(target)) = self.tree.nodes.get(name) {
+            self.listing.dangling_links.push((path, target.clone()));
         }
     }
 }

@@ -12,6 +12,8 @@ const OVERLAY: u64 = 1 << 20;
 /// A folder with more firmware than this is no app.
 const MOST_FILES: usize = 16;
 
+pub(crate) const BITSTREAM_ENDINGS: [&str; 3] = ["bin", "bit", "pdi"];
+
 /// The folder that an edge binary was found in.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct App {
@@ -54,7 +56,7 @@ pub(crate) fn firmware_names(files: &[PathBuf]) -> Vec<String> {
     if !from_overlays.is_empty() {
         return from_overlays;
     }
-    with_ending(&["bin", "bit", "pdi"]).map(|file| text::file_name(file).to_owned()).collect()
+    with_ending(&BITSTREAM_ENDINGS).map(|file| text::file_name(file).to_owned()).collect()
 }
 
 fn named_in(overlay: &Path) -> Vec<String> {

@@ -1,9 +1,10 @@
 //! An NPU binary's instructions, and the choice among them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use globset::GlobBuilder;
-use xclbin::{Architecture, Family, Kernel};
+use xclbin::{Architecture, Evidence, Family, Kernel};
 
 use super::Binary;
 use crate::companion::{Companion, CompanionKind};
@@ -27,7 +28,27 @@ impl Binary {
 
     /// Tells its instructions from other instructions. It is 0 if it has none.
     pub(crate) fn instructions_digest(&self) -> u64 {
-        self.instructions().map(Companion::digest).fold(0, u64::wrapping_add)
+        self.instructions()
+            .filter_map(|file| file.digest)
+            .fold(0, |sum, one| sum.wrapping_add(one.0))
+    }
+
+    /// Checks the instructions that a scan has found to be its own. A design with no cores has no code
+    /// to show its generation, and then they decide it.
+    pub(crate) fn check_instructions(&mut self) {
+        let generations = self.instructions().map(|file| file.summary()?.generation);
+        let generations = Vec::from_iter(BTreeSet::from_iter(generations));
+        if let (Some(aie), &[Some(generation)]) = (&mut self.description.aie, &generations[..]) {
+            let is_ruled_out =
+                aie.evidence == Evidence::Geometry && generation == Architecture::Aie2;
+            if aie.generation.is_none() && !is_ruled_out {
+                aie.generation = Some(generation);
+                aie.evidence = Evidence::Instructions;
+            }
+        }
+        for file in &mut self.companions {
+            file.check_against_binary(&self.description);
+        }
     }
 
     /// Returns the instructions that a run on an NPU of this generation is to get.
@@ -53,8 +74,8 @@ impl Binary {
             Some(choice) => self.instructions_named(choice)?,
             None => self.only_instructions()?.clone(),
         };
-        if let (Some(partition), None) = (&self.aie, &chosen.fault) {
-            chosen.check_against_partition(partition);
+        if chosen.fault.is_none() {
+            chosen.check_against_binary(self);
         }
         if let (Some(generation), None) = (generation, &chosen.fault) {
             chosen.check_generation(generation, "the device");

@@ -2,6 +2,7 @@
 
 pub(crate) mod app;
 pub(crate) mod file;
+pub(crate) mod firmware;
 pub(crate) mod in_memory;
 mod instructions;
 mod unpacked;
@@ -13,8 +14,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::quality::FixedState;
-use serde::Serialize;
-use xclbin::{Description, Family, Format, Kernel, Reader, Source};
+use serde::{Deserialize, Serialize};
+use xclbin::{Description, Digest, Family, Format, Kernel, Reader, Source};
 
 use self::app::App;
 use self::file::{BootImage, PACKAGE_ENDINGS};
@@ -22,12 +23,14 @@ use self::in_memory::InMemory;
 #[doc(hidden)]
 pub use self::unpacked::Unpacked;
 pub use crate::archive::paths::archive_of;
-use crate::companion::{self, Companion};
+#[doc(hidden)]
+pub use crate::archive::paths::as_unpacked;
+use crate::companion::Companion;
 use crate::error::Error;
 use crate::{os, text};
 
 /// A binary, where it was found, and the files that go with it. It dereferences to its description.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Binary {
@@ -46,6 +49,9 @@ pub struct Binary {
     pub description: Description,
     /// The instructions and the models that a scan has found to go with it.
     pub companions: Vec<Companion>,
+    /// Why dfx-mgr could not load the folder of an edge app that it lies in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app_fault: Option<String>,
     /// Further instructions that may be its own, for all that their names and routes show.
     #[serde(skip)]
     pub possible_instructions: Arc<[Companion]>,
@@ -58,6 +64,9 @@ pub struct Binary {
     /// The patterns of `--design` that it matches.
     #[serde(skip)]
     pub(crate) designs: Vec<String>,
+    /// If a pattern with wildcards is among those, the designs that it and its copies are builds of.
+    #[serde(skip)]
+    pub(crate) design_names: Vec<String>,
     /// The file of the outermost archive, if the binary is a member of one.
     #[serde(skip)]
     pub(crate) archive: Option<Box<Path>>,
@@ -95,7 +104,7 @@ pub(crate) struct Twin {
 }
 
 /// Where a binary lies inside a host executable or library.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Embedding {
@@ -159,8 +168,13 @@ impl Binary {
 
     /// Tells designs apart, by an NPU binary's code and instructions, and by any other's UUID.
     pub fn design_digest(&self) -> u64 {
-        let own = self.code_digest.unwrap_or_else(|| companion::digest(0, self.uuid.as_bytes()));
-        own ^ self.instructions_digest()
+        self.own_digest().0 ^ self.instructions_digest()
+    }
+
+    /// Like [`Self::design_digest`], whatever its instructions are.
+    #[doc(hidden)]
+    pub fn own_digest(&self) -> Digest {
+        self.code_digest.unwrap_or_else(|| Digest::of(self.uuid.as_bytes()))
     }
 
     /// The start of its [`Self::design_digest`], for a person to compare and to give to `--design`.

@@ -3,9 +3,12 @@
 use std::io::Read;
 use std::path::Path;
 
-use xclbin::{AiePartition, Architecture, Channel, Channels, Footprint, Instructions, NpuElf};
+use xclbin::{
+    AiePartition, Architecture, Channel, Channels, Description, Digest, Footprint, Instructions,
+    Kernel, NpuElf,
+};
 
-use super::{Companion, CompanionKind, Content, digest, stream};
+use super::{Companion, CompanionKind, Content, stream};
 use crate::error::Error;
 use crate::{archive, input, limits, text};
 
@@ -13,9 +16,8 @@ use crate::{archive, input, limits, text};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Summary {
     pub form: Form,
-    pub digest: u64,
     /// The generation, where the file shows one that is known.
-    generation: Option<Architecture>,
+    pub generation: Option<Architecture>,
     /// The channels that need a route in the binary, where those are known.
     pub channels: Option<Channels>,
 }
@@ -78,7 +80,7 @@ impl Companion {
             }
         };
         let form = Form::Elf { other_family };
-        Some(Self::summarising(path, form, digest(0, bytes), instructions, damage))
+        Some(Self::summarising(path, form, Digest::of(bytes), instructions, damage))
     }
 
     /// Returns instructions that are too large to be read.
@@ -88,18 +90,28 @@ impl Companion {
         } else {
             Form::Stream { words: 0, is_text: false, has_header: false }
         };
-        Self::summarising(path, form, 0, Instructions::default(), Some(limit.into()))
+        Self::summarising(
+            path,
+            form,
+            Digest::default(),
+            Instructions::default(),
+            Some(limit.into()),
+        )
     }
 
     fn summarising(
         path: &Path,
         form: Form,
-        digest: u64,
+        digest: Digest,
         Instructions { footprint, channels, generation, .. }: Instructions,
         damage: Option<String>,
     ) -> Self {
-        let content = Content::Instructions(Summary { form, digest, generation, channels });
-        Self { footprint, ..Self::new(CompanionKind::Instructions, path, content, damage) }
+        let content = Content::Instructions(Summary { form, generation, channels });
+        Self {
+            footprint,
+            digest: Some(digest),
+            ..Self::new(CompanionKind::Instructions, path, content, damage)
+        }
     }
 
     pub(crate) fn summary(&self) -> Option<&Summary> {
@@ -117,8 +129,34 @@ impl Companion {
         })
     }
 
-    /// Sets the fault of instructions that do not go with the binary that occupies this partition.
-    pub(crate) fn check_against_partition(&mut self, partition: &AiePartition) {
+    /// Sets the fault of instructions that do not go with this binary.
+    pub(crate) fn check_against_binary(&mut self, binary: &Description) {
+        if let Some(partition) = &binary.aie {
+            self.check_against_partition(partition);
+        }
+        // The first pointer is that to the instructions themselves.
+        let data_buffers = |kernel: &Kernel| {
+            kernel.args.iter().filter(|argument| argument.qualifier == "global").skip(1).count()
+        };
+        let kernels = binary.real_kernels().filter(|kernel| kernel.takes_instructions());
+        let last_used = self.footprint.buffers.iter().flatten().map(|buffer| buffer.index).max();
+        if let Some(declared) = kernels.map(data_buffers).max()
+            && let Some(used) = last_used.filter(|&used| used >= declared)
+            && self.fault.is_none()
+        {
+            self.fault = Some(format!(
+                "the instructions use buffer {used}, counted from 0, and their kernel declares only \
+                 {}, so XRT would crash",
+                text::count(declared, "buffer")
+            ));
+            self.fix = Some(
+                "give the design fewer buffers, or build its binary with an argument for each"
+                    .into(),
+            );
+        }
+    }
+
+    fn check_against_partition(&mut self, partition: &AiePartition) {
         if let Some(generation) = partition.generation {
             self.check_generation(generation, "their binary");
         }
@@ -166,7 +204,7 @@ impl Companion {
             })?
             .unwrap_or_default(),
         };
-        if Self::of_instructions(&self.path, &bytes).is_none_or(|now| now.content != self.content) {
+        if Self::of_instructions(&self.path, &bytes).is_none_or(|now| now.digest != self.digest) {
             return Err(Error::input(&self.path, "the file changed after it was matched")
                 .with_fix("load the design again"));
         }

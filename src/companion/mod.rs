@@ -8,12 +8,11 @@ pub(crate) mod model;
 mod stream;
 
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use xclbin::{Footprint, NpuElf, spelled_enum};
+use serde::{Deserialize, Serialize};
+use xclbin::{Digest, Footprint, NpuElf, spelled_enum};
 
 pub use self::dpu::Dpu;
 use self::instructions::Summary;
@@ -35,7 +34,7 @@ spelled_enum! {
 const COPY_AGAIN: &str = "build it again, or copy it again from its source";
 
 /// A file that a host program needs beside a binary.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Companion {
@@ -46,6 +45,12 @@ pub struct Companion {
     pub path: PathBuf,
     /// What it is, in words.
     pub description: String,
+    /// Tells instructions apart by their bytes. A model has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+    /// The fingerprints of the DPUs that a model was compiled for, in hex.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fingerprints: Vec<String>,
     /// How much of each buffer instructions read and write.
     #[serde(flatten)]
     pub footprint: Footprint,
@@ -59,23 +64,19 @@ pub struct Companion {
     pub(crate) content: Content,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) enum Content {
+    /// It comes from saved JSON, and not from its file.
+    #[default]
+    Unread,
     Instructions(Summary),
     /// Git LFS has left a few lines of text in place of the file.
-    Pointer {
-        digest: u64,
-    },
+    Pointer,
     /// `is_checked` is set once a DPU's fingerprint has been compared with its own.
     Model {
         model: Result<Model, String>,
         is_checked: bool,
     },
-}
-
-/// Tells contents apart within one run. It is not made to withstand an attacker.
-pub(crate) fn digest(earlier: u64, bytes: &[u8]) -> u64 {
-    foldhash::quality::FixedState::with_seed(earlier).hash_one(bytes)
 }
 
 /// Returns true if a file starts as the text that Git LFS puts in place of a large one.
@@ -108,7 +109,7 @@ impl Companion {
     }
 
     pub(crate) fn is_pointer(&self) -> bool {
-        matches!(self.content, Content::Pointer { .. })
+        matches!(self.content, Content::Pointer)
     }
 
     /// Returns true if a file of this name counts as a companion even when its content is damaged.
@@ -130,7 +131,8 @@ impl Companion {
             return Ok(Some(Self {
                 fault: Some("it is a Git LFS pointer, not the file itself".into()),
                 fix: Some("run `git lfs pull`".into()),
-                ..Self::new(kind, path, Content::Pointer { digest: digest(0, head) }, None)
+                digest: Some(Digest::of(head)),
+                ..Self::new(kind, path, Content::Pointer, None)
             }));
         }
         if !NpuElf::is_magic(head) && model::may_start_with(path, head) {
@@ -144,7 +146,10 @@ impl Companion {
 
     fn of_model(path: &Path, model: Result<Model, String>) -> Self {
         let damage = model.clone().err();
-        Self::new(CompanionKind::Model, path, Content::Model { model, is_checked: false }, damage)
+        let fingerprints = model.iter().flat_map(|model| &model.fingerprints);
+        let fingerprints = fingerprints.map(|number| format!("{number:#x}")).collect();
+        let content = Content::Model { model, is_checked: false };
+        Self { fingerprints, ..Self::new(CompanionKind::Model, path, content, damage) }
     }
 
     fn new(kind: CompanionKind, path: &Path, content: Content, damage: Option<String>) -> Self {
@@ -152,18 +157,12 @@ impl Companion {
             kind,
             path: path.into(),
             description: content.description(),
+            digest: None,
+            fingerprints: Vec::new(),
             footprint: Footprint::default(),
             fix: damage.is_some().then(|| COPY_AGAIN.into()),
             fault: damage,
             content,
-        }
-    }
-
-    /// Tells instructions apart by their bytes. All models have the same.
-    pub fn digest(&self) -> u64 {
-        match self.content {
-            Content::Instructions(Summary { digest, .. }) | Content::Pointer { digest } => digest,
-            Content::Model { .. } => 0,
         }
     }
 
@@ -209,8 +208,9 @@ impl Companion {
 impl Content {
     fn description(&self) -> String {
         match self {
+            Content::Unread => String::new(),
             Content::Instructions(summary) => summary.description(),
-            Content::Pointer { .. } => "a Git LFS pointer".into(),
+            Content::Pointer => "a Git LFS pointer".into(),
             Content::Model { model: Ok(model), .. } => model.to_string(),
             Content::Model { model: Err(damage), .. } => format!("a Vitis AI model: {damage}"),
         }

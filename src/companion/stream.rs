@@ -4,10 +4,9 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use xclbin::StreamHeader;
+use xclbin::{Digest, StreamHeader};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::digest;
 use crate::{os, text};
 
 fn is_header(words: &[u32]) -> bool {
@@ -83,8 +82,8 @@ impl<'a> Stream<'a> {
     }
 
     /// Line endings do not make another stream, and the other form does: a host reads only one.
-    pub(super) fn digest(&self) -> u64 {
-        digest(u64::from(self.is_text), self.words.as_bytes())
+    pub(super) fn digest(&self) -> Digest {
+        Digest(self.is_text.into()).and(self.words.as_bytes())
     }
 
     pub(super) fn damage(&self) -> Option<String> {

@@ -3,6 +3,7 @@
 //! An app is a folder with firmware, a device tree overlay and binaries, which dfx-mgr loads by the
 //! folder's name. The live device tree names only the firmware file.
 
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -11,6 +12,7 @@ use uuid::Uuid;
 use walkdir::WalkDir;
 
 use crate::binary::app;
+use crate::binary::firmware::{self, DoubtfulBinary, doubtful_binaries};
 use crate::{input, limits, os, text};
 
 const USUAL_FOLDER: &str = "/lib/firmware/xilinx";
@@ -32,6 +34,9 @@ pub(crate) struct InstalledApp {
     pub uuids: Vec<Uuid>,
     /// Whether it runs; null where several apps have firmware of the loaded name.
     pub loaded: Option<bool>,
+    /// If it runs, those of its binaries whose logic may not be its firmware.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubtful: Vec<DoubtfulBinary>,
 }
 
 /// Returns the folders in which dfx-mgr looks for apps.
@@ -53,27 +58,29 @@ pub(super) fn installed(root: &Path, loaded_firmware: &[String]) -> Vec<Installe
     let mut apps = Vec::new();
     let mut claims = Vec::new();
     for folder in app_folders(root) {
-        let files = os::children(&folder);
-        let names = app::firmware_names(&files);
+        let names = app::firmware_names(&os::children(&folder));
         if names.is_empty() {
             continue;
         }
-        let uuids = files
-            .iter()
-            .filter_map(|file| Some(xclbin::remains(&os::open(file).ok()?)?.uuid))
-            .collect();
-        apps.push(InstalledApp { name: app::name(&folder).into(), uuids, loaded: Some(false) });
+        let uuids = firmware::binaries_in(&folder).into_iter().map(|(_, uuid)| uuid).collect();
+        let name = app::name(&folder).into();
+        apps.push(InstalledApp { name, uuids, loaded: Some(false), doubtful: Vec::new() });
         claims.push((folder, names));
     }
+    let folders: Vec<&Path> = claims.iter().map(|(folder, _)| folder.as_path()).collect();
+    let overlays = BTreeMap::from_iter(applied_overlays(root));
+    let overlay_of = |app: usize| overlays.get(text::file_name(folders[app])).map(PathBuf::as_path);
     for firmware in loaded_firmware {
         let mut owners: Vec<usize> = (0..apps.len()).collect();
         owners.retain(|&app| claims[app].1.iter().any(|own| app::is_same_firmware(own, firmware)));
         // Vitis gives the firmware of every new project the same name.
-        if owners.len() > 1 && owners.iter().any(|&app| is_applied(root, &claims[app].0)) {
-            owners.retain(|&app| is_applied(root, &claims[app].0));
+        if owners.len() > 1 && owners.iter().any(|&app| overlay_of(app).is_some()) {
+            owners.retain(|&app| overlay_of(app).is_some());
         }
         for &owner in &owners {
             apps[owner].loaded = (owners.len() == 1).then_some(true);
+            apps[owner].doubtful =
+                doubtful_binaries(folders[owner], overlay_of(owner), &folders, root);
         }
     }
     apps
@@ -89,7 +96,7 @@ fn app_folders(root: &Path) -> Vec<PathBuf> {
         }
     }
     found.sort();
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let folders = found.into_iter().map(|(_, folder)| folder);
     folders.filter(|folder| seen.insert(os::identity(folder).ok())).collect()
 }
@@ -101,10 +108,6 @@ fn applied_overlays(root: &Path) -> Vec<(String, PathBuf)> {
         Some((text::file_name(&overlay).rsplit_once("_image_")?.0.to_owned(), overlay))
     };
     overlays.filter_map(with_app).collect()
-}
-
-fn is_applied(root: &Path, app_folder: &Path) -> bool {
-    applied_overlays(root).iter().any(|(app, _)| app == text::file_name(app_folder))
 }
 
 /// Returns when dfx-mgr has last loaded an app that still runs, if its overlay can be seen.

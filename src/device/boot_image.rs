@@ -13,8 +13,8 @@ use zerocopy::little_endian::U32;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::Device;
-use crate::binary::Binary;
 use crate::binary::file::{BootImage, FileSource};
+use crate::binary::{Binary, firmware};
 use crate::{os, text};
 
 /// The words at 0x20 of the boot header, and the place of its pointer to the partition headers.
@@ -71,10 +71,8 @@ fn boot_partitions(root: &Path) -> Vec<PathBuf> {
 
 /// A time in the future does not count, since many boards have no clock that survives a boot.
 fn was_written_since_boot(root: &Path, image: &File) -> bool {
-    let statistics = fs::read_to_string(root.join("proc/stat")).unwrap_or_default();
-    let boot_time = statistics.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok());
     let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs().cast_signed());
-    match (boot_time, image.metadata()) {
+    match (firmware::boot_time(root), image.metadata()) {
         (Some(boot_time), Ok(file)) => (boot_time..=now).contains(&file.mtime()),
         _ => false,
     }

@@ -87,16 +87,21 @@ impl Launcher {
         instructions: Option<&str>,
     ) -> Result<Self, Error> {
         let device = card.device();
+        let (name, named_units) = Kernel::split_name(name);
         let kernel = card.kernel(name)?;
-        check_can_be_launched(kernel)?;
-        let instance = only_unit.or(name.split_once(':').map(|(_, instance)| instance));
-        let (program, code) = NpuProgram::find(&**card, kernel, instance, instructions)?.unzip();
-        let groups = units::open_groups(card, kernel, only_unit, code.as_ref())
-            .map_err(|cause| card.refusal(&format!("open {name}"), &cause))?;
-        if groups.is_empty() {
-            let unit = only_unit.unwrap_or_default();
+        let mut wanted_units = only_unit.iter().chain(&named_units);
+        if let Some(unit) =
+            wanted_units.find(|&unit| kernel.compute_units.iter().all(|own| own != unit))
+        {
             return Err(Error::usage(format!("{unit} is no unit of `{name}`")));
         }
+        let only_units = only_unit.map_or(named_units, |unit| vec![unit]);
+        check_can_be_launched(kernel)?;
+        let instance =
+            only_units.first().copied().or(name.split_once(':').map(|(_, instance)| instance));
+        let (program, code) = NpuProgram::find(&**card, kernel, instance, instructions)?.unzip();
+        let groups = units::open_groups(card, kernel, &only_units, code.as_ref())
+            .map_err(|cause| card.refusal(&format!("open {name}"), &cause))?;
         let mut launcher = Self {
             program: None,
             groups,

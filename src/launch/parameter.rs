@@ -6,7 +6,7 @@ use xclbin::{Argument, Kernel};
 
 use super::arguments::{ArgumentValue, Kind, RustType};
 use crate::error::Error;
-use crate::plan::signature;
+use crate::plan::types;
 use crate::text;
 
 /// The most bytes that a value can have, since a command with all its registers fills one page.
@@ -108,7 +108,7 @@ impl Parameter {
     pub(super) fn all_of(kernel: &Kernel) -> Vec<Self> {
         let mut parameters = Vec::new();
         for (place, argument) in kernel.args.iter().enumerate() {
-            let type_name = signature::canonical_type(&argument.type_name);
+            let type_name = types::canonical_type(&argument.type_name);
             let takes = match argument.qualifier {
                 "stream" | "local" => continue,
                 // An NPU's toolchains declare every buffer as `char*` or `void*`, whatever it holds.
@@ -248,7 +248,7 @@ mod tests {
             ("const ap_uint<12>", 0, 4095),
         ];
         for (name, least, most) in ranges {
-            let number = Number::named(&signature::canonical_type(name)).unwrap();
+            let number = Number::named(&types::canonical_type(name)).unwrap();
             let holds = |value: i128| {
                 number.holds(value.try_into().map_or(Integer::Negative(value), Integer::Natural))
             };

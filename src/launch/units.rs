@@ -27,7 +27,7 @@ impl UnitGroup {
     /// Returns true if the kernel takes or gives data by a stream, so that its runs have an order
     /// even where they share no buffer.
     pub(super) fn has_streams(&self) -> bool {
-        self.kernel.args.iter().any(|argument| argument.qualifier == "stream")
+        self.kernel.args.iter().any(xclbin::Argument::is_stream)
     }
 }
 
@@ -47,16 +47,16 @@ struct Wiring {
     banks: Vec<Vec<String>>,
 }
 
-/// Opens the kernel once for each group of its units. With `only_unit`, it opens just that unit.
+/// Opens the kernel once for each group of its units. If `only_units` names any, it opens just those.
 pub(super) fn open_groups(
     card: &Arc<dyn LoadedCard>,
     kernel: &Kernel,
-    only_unit: Option<&str>,
+    only_units: &[&str],
     code: Option<&Code>,
 ) -> XrtResult<Vec<Arc<UnitGroup>>> {
     let device = card.attach()?;
     let mut groups = Vec::new();
-    for Wiring { units, banks } in wirings(kernel, only_unit) {
+    for Wiring { units, banks } in wirings(kernel, only_units) {
         let name = if units.len() == kernel.layout.len() {
             kernel.name.clone()
         } else {
@@ -79,13 +79,13 @@ pub(super) fn open_groups(
     Ok(groups)
 }
 
-fn wirings(kernel: &Kernel, only_unit: Option<&str>) -> Vec<Wiring> {
+fn wirings(kernel: &Kernel, only_units: &[&str]) -> Vec<Wiring> {
     if kernel.layout.is_empty() {
         return vec![Wiring { units: Vec::new(), banks: vec![Vec::new(); kernel.args.len()] }];
     }
     let mut wirings: Vec<Wiring> = Vec::new();
     for unit in &kernel.layout {
-        if only_unit.is_some_and(|name| name != unit.name) {
+        if !only_units.is_empty() && !only_units.contains(&unit.name.as_str()) {
             continue;
         }
         let mut banks = Vec::new();

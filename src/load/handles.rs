@@ -169,7 +169,10 @@ impl Api for OpenCl {
         }
         let mut units = Vec::new();
         for ((name, unit), slice) in layout.into_iter().zip(slices) {
-            if !self.kernels().any(|(wanted, _)| wanted == name) {
+            let is_it = |(kernel, units): (&str, Vec<&str>)| {
+                kernel == name && (units.is_empty() || units.contains(&unit.name.as_str()))
+            };
+            if !self.kernels().any(|(wanted, _)| is_it(xclbin::Kernel::split_name(wanted))) {
                 continue;
             }
             // The kernel is bound to the unit by name, so that XRT refuses work if the sub-device is

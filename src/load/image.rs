@@ -80,7 +80,8 @@ fn confirm(scanned: &Binary, source: &dyn Source) -> Result<Binary, Error> {
                 && now.interface_uuids == scanned.interface_uuids
                 && now.kernels == scanned.kernels =>
         {
-            Ok(Binary { description: now, ..scanned.clone() })
+            // The generation may have come from its instructions.
+            Ok(Binary { description: Description { aie: scanned.aie, ..now }, ..scanned.clone() })
         }
         // A longer rebuild looks cut short in a copy of the scanned length.
         Err(xclbin::Error::Truncated { want, .. })

@@ -172,6 +172,15 @@ pub fn defect(binary: &Binary) -> Option<Reason> {
     findings.into_match().reasons.into_iter().find(|reason| reason.verdict == Verdict::Incompatible)
 }
 
+/// Returns true for a binary that lies without firmware, and is a copy from an app that one of these
+/// boards has installed. A host program may keep such a copy, and its folder is no app.
+#[doc(hidden)]
+pub fn is_copy_from_an_app(binary: &Binary, devices: &[Device]) -> bool {
+    binary.app.as_ref().is_none_or(|app| app.firmware.is_empty())
+        && binary.archive.is_none()
+        && devices.iter().any(|device| device.app_with(binary.uuid).is_some())
+}
+
 /// Returns the catalog shell that a binary's identifiers point to.
 pub fn shell_of<'a>(binary: &Binary, catalog: &'a Catalog) -> Option<&'a Shell> {
     match binary.family {

@@ -1,5 +1,7 @@
 //! `check --every-device`: whether each device has a binary for each kernel and design that is named.
 
+use std::collections::BTreeMap;
+
 use super::choose::Planner;
 use super::demand::Demand;
 use super::miss;
@@ -8,12 +10,13 @@ use crate::catalog::Catalog;
 use crate::device::Device;
 use crate::error::Error;
 use crate::matching::{Survey, Verdict};
+use crate::scan::design;
 
 /// One kernel, signature or design, and how it fares on each group of devices.
 pub struct Need<'a> {
     /// `kernel` or `design`.
     pub kind: &'static str,
-    /// As the user wrote it.
+    /// As the user wrote it, or the name of a design that a pattern has matched.
     pub name: &'a str,
     /// For each group of the survey, a binary that serves it or else the nearest miss.
     pub served: Vec<Result<&'a Binary, Error>>,
@@ -32,7 +35,7 @@ pub struct Gap<'a> {
 /// `left_out` are the binaries that hold a wanted kernel with another signature.
 pub fn needs<'a>(
     survey: &Survey<'a>,
-    left_out: &[Binary],
+    left_out: &'a [Binary],
     demand: &'a Demand,
     designs: &'a [String],
     catalog: &Catalog,
@@ -52,11 +55,23 @@ pub fn needs<'a>(
         );
         needs.push(Need { kind: "kernel", name: &kernel.written, served });
     }
-    for design in designs {
-        let is_of_design = |binary: &Binary| binary.designs.contains(design);
-        let mut near: Vec<Binary> =
-            survey.binaries.iter().filter(|one| is_of_design(one)).cloned().collect();
-        near.extend(left_out.iter().filter(|one| is_of_design(one)).cloned());
+    // A pattern with wildcards stands for each design that it matches.
+    let all = survey.binaries.iter().chain(left_out);
+    let mut builds_by_name = BTreeMap::<&str, Vec<&Binary>>::new();
+    for binary in all.clone() {
+        for name in &binary.design_names {
+            builds_by_name.entry(name).or_default().push(binary);
+        }
+    }
+    for design in designs.iter().filter(|design| !design::has_wildcards(design)) {
+        let builds = all.clone().filter(|binary| binary.designs.contains(design));
+        builds_by_name.insert(design, builds.collect());
+    }
+    for (design, builds) in builds_by_name {
+        let near: Vec<Binary> = builds.into_iter().cloned().collect();
+        let is_of_design = |binary: &Binary| {
+            binary.designs.iter().chain(&binary.design_names).any(|own| own == design)
+        };
         let served =
             on_each_group(survey, is_of_design, Planner { binaries: &near, demand, catalog });
         needs.push(Need { kind: "design", name: design, served });

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use xclbin::Format;
+use xclbin::{Format, Kernel};
 
 use super::signature::KernelSpec;
 use crate::binary::Binary;
@@ -82,24 +82,26 @@ impl Demand {
 
     /// Returns the wanted kernels that a binary holds, or all its own where none is named.
     pub(crate) fn kernels_to_open(&self, binary: &Binary) -> Vec<String> {
-        let mut names: Vec<&str> = Vec::new();
+        let mut names: Vec<String> = Vec::new();
         if self.kernels.is_empty() {
-            names.extend(binary.kernel_names());
+            names.extend(binary.kernel_names().map(str::to_owned));
         }
         for wanted in self.kernels.iter().filter(|kernel| kernel.is_in(binary)) {
-            names.push(&wanted.name);
+            names.push(wanted.name_for_xrt());
         }
         // XRT has no object for a free-running or user-managed kernel.
-        names.retain(|name| binary.kernel(name).is_none_or(|kernel| kernel.can_be_started()));
+        names.retain(|name| {
+            binary.kernel(Kernel::split_name(name).0).is_none_or(Kernel::can_be_started)
+        });
         let mut to_open = Vec::new();
         for name in names {
-            match binary.kernel(name).filter(|kernel| kernel.name == name) {
+            match binary.kernel(&name).filter(|kernel| kernel.name == name) {
                 // In a full ELF, XRT opens a kernel that has several instances only by one of those.
                 Some(kernel) if binary.format == Format::FullElf && kernel.layout.len() > 1 => {
                     to_open
                         .extend(kernel.compute_units.iter().map(|unit| format!("{name}:{unit}")));
                 }
-                _ => to_open.push(name.to_owned()),
+                _ => to_open.push(name),
             }
         }
         to_open

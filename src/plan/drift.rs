@@ -7,7 +7,8 @@ use std::path::Path;
 use xclbin::{Argument, Kernel};
 
 use super::demand::Demand;
-use super::signature::{declared, same_type};
+use super::signature::declared;
+use super::types::take_the_same;
 use crate::binary::Binary;
 use crate::error::{Error, ErrorKind};
 use crate::text;
@@ -40,7 +41,7 @@ pub fn drifts<'a>(
         let mut declarations = binaries.into_values().filter_map(declaration);
         let Some(first) = declarations.next() else { continue };
         for other in declarations {
-            if let Some(index) = first_difference(&first.1.args, &other.1.args) {
+            if let Some(index) = first_difference(first.1, other.1, |a, b| a.name == b.name) {
                 drifts.push(Drift { first, other, index, has_toolchain_name });
             }
         }
@@ -48,10 +49,19 @@ pub fn drifts<'a>(
     drifts
 }
 
-fn first_difference(a: &[Argument], b: &[Argument]) -> Option<usize> {
-    (0..a.len().max(b.len())).find(|&index| match (a.get(index), b.get(index)) {
-        (Some(a), Some(b)) => a.name != b.name || !same_type(&a.type_name, &b.type_name),
-        _ => true,
+/// Returns the first argument that a host program passes to one kernel, and not alike to the other.
+fn first_difference(
+    one: &Kernel,
+    other: &Kernel,
+    do_names_agree: impl Fn(&Argument, &Argument) -> bool,
+) -> Option<usize> {
+    (0..one.args.len().max(other.args.len())).find(|&index| {
+        let passed = [one, other].map(|kernel| kernel.args.get(index).filter(|it| !it.is_stream()));
+        match passed {
+            [Some(a), Some(b)] => !do_names_agree(a, b) || !take_the_same((one, a), (other, b)),
+            [None, None] => false,
+            _ => true,
+        }
     })
 }
 
@@ -59,13 +69,11 @@ impl Drift<'_> {
     /// Returns false if the arguments have only been renamed. A name that has moved to another
     /// place is no renaming, and it is all that shows swapped buffers.
     fn breaks_host(&self) -> bool {
-        let first = &self.first.1.args;
-        let other = &self.other.1.args;
-        first.len() != other.len()
-            || first.iter().zip(other).any(|(a, b)| {
-                let has_moved = a.name != b.name && other.iter().any(|arg| arg.name == a.name);
-                has_moved || !same_type(&a.type_name, &b.type_name)
-            })
+        let other = self.other.1;
+        let has_not_moved = |a: &Argument, b: &Argument| {
+            a.name == b.name || other.args.iter().all(|argument| argument.name != a.name)
+        };
+        first_difference(self.first.1, other, has_not_moved).is_some()
     }
 
     /// Returns true if the host program has said which arguments it passes.

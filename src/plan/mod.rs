@@ -5,7 +5,8 @@
 pub use self::coverage::{Gap, Need, gaps, needs};
 pub use self::demand::Demand;
 pub use self::drift::{Drift, drifts};
-pub use self::signature::{KernelSpec, same_type};
+pub use self::signature::KernelSpec;
+pub use self::types::take_the_same;
 
 pub(crate) mod ambiguity;
 mod assign;
@@ -22,3 +23,4 @@ pub(crate) mod shortfall;
 pub(crate) mod signature;
 pub(crate) mod standing;
 pub(crate) mod suspects;
+pub(crate) mod types;

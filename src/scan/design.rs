@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
+use xclbin::Family;
 
 use super::found::{Found, Item};
 use crate::binary::Binary;
@@ -100,6 +101,10 @@ impl<'a> Designs<'a> {
             binary
                 .designs
                 .extend(patterns.filter(|word| word.eq_ignore_ascii_case(&build.mark)).cloned());
+            if binary.designs.iter().any(|pattern| has_wildcards(pattern)) {
+                binary.design_names =
+                    vec![design_name(&self.names(&archive::as_unpacked(&binary.path)), binary)];
+            }
             builds.push(build);
             matched.extend(binary.designs.iter().cloned());
             !binary.designs.is_empty()
@@ -147,6 +152,52 @@ impl<'a> Designs<'a> {
             }
         })
     }
+}
+
+pub(crate) fn has_wildcards(pattern: &str) -> bool {
+    pattern.contains(['*', '?', '[', '{'])
+}
+
+/// Returns what a design's builds for different devices have in common: their path without the words
+/// for a device, and without the names that every build has. So `gemm/npu1/final.xclbin` and
+/// `strix/gemm.xclbin` are both `gemm`.
+fn design_name(names: &[String], binary: &Binary) -> String {
+    const SEPARATORS: [char; 3] = ['_', '-', '.'];
+    const DEFAULT_NAMES: [&str; 5] = ["", "final", "aie", "main", "build"];
+    const NPU_WORDS: [&str; 15] = [
+        "npu",
+        "aie2",
+        "aie2p",
+        "xdna",
+        "col",
+        "phoenix",
+        "phx",
+        "hawk",
+        "hawkpoint",
+        "point",
+        "strix",
+        "stx",
+        "halo",
+        "krackan",
+        "krk",
+    ];
+    let board = binary.platform.board().unwrap_or_default().to_ascii_lowercase();
+    let is_for_device = |word: &str| {
+        let word = word.trim_end_matches(SEPARATORS).to_ascii_lowercase();
+        let letters = word.trim_matches(|c: char| c.is_ascii_digit());
+        let is_npu_word = NPU_WORDS.contains(&word.as_str()) || NPU_WORDS.contains(&letters);
+        word == board || (binary.family == Family::Npu && is_npu_word)
+    };
+    let mut kept = Vec::new();
+    for name in names {
+        // The name of a platform or a shell starts so, and its other words follow.
+        let name = name.split(&format!("xilinx_{board}")).next().unwrap_or_default();
+        let words: String =
+            name.split_inclusive(SEPARATORS).filter(|word| !is_for_device(word)).collect();
+        kept.push(words.trim_end_matches(SEPARATORS).to_owned());
+    }
+    kept.retain(|name| !DEFAULT_NAMES.contains(&name.as_str()));
+    if kept.is_empty() { "final".into() } else { kept.join("/") }
 }
 
 /// Returns true if `--design` takes this name as it stands, and as nothing else.

@@ -13,7 +13,7 @@ use xclbin::{Family, Reader};
 use super::found::{Found, Identity, Item, Origin};
 use super::members::Archive;
 use super::walk::Entry;
-use super::{embedded, impostor};
+use super::{app_folders, embedded, impostor};
 use crate::binary::Binary;
 use crate::binary::app::App;
 use crate::binary::file::{FileSource, has_binary_name};
@@ -46,14 +46,12 @@ pub(super) struct FileReader<'a> {
 impl FileReader<'_> {
     /// Adds all that an entry of the walk holds to `found`.
     pub(super) fn read(&self, entry: Entry, found: &mut Vec<Found>) {
-        let origin = entry.origin;
-        let path = match entry.file {
-            Ok(path) => path,
-            Err(problem) => return found.push(Found::problem(origin, problem)),
-        };
-        let result = match &entry.member {
-            Some(member) => self.read_named_member(&path, member, found),
-            None => self.read_file(&path, origin, found),
+        let (origin, result, path) = match entry {
+            Entry::Settled(settled) => return found.push(settled),
+            Entry::File { origin, path } => (origin, self.read_file(&path, origin, found), path),
+            Entry::Member { archive, path } => {
+                (Origin::Named, self.read_named_member(&archive, &path, found), archive)
+            }
         };
         if let Err(error) = result {
             // It may have been deleted, or replaced by a pipe, since its folder was listed.
@@ -89,8 +87,9 @@ impl FileReader<'_> {
             let siblings = os::children(&folder.join("."));
             files.extend(siblings.iter().filter_map(|file| Some(folder.join(file.file_name()?))));
             if has_dpu {
-                let models = WalkDir::new(folder.join("models")).max_depth(2).into_iter().flatten();
-                files.extend(models.map(walkdir::DirEntry::into_path));
+                let models = WalkDir::new(folder.join("models")).max_depth(2).into_iter();
+                let models = models.filter_entry(|entry| !self.exclusions.cover(entry.path()));
+                files.extend(models.flatten().map(walkdir::DirEntry::into_path));
             }
         }
         for file in files {
@@ -138,7 +137,11 @@ impl FileReader<'_> {
             found.push(Found { origin, identity, item });
             return Ok(());
         }
-        let Some(content) = self.content(path, head, origin) else { return Ok(()) };
+        let Some(content) = self.content(path, head, origin) else {
+            let item = app_folders::note(path, head);
+            found.extend(item.map(|item| Found { origin, identity: None, item }));
+            return Ok(());
+        };
 
         let metadata = file.metadata()?;
         let source = FileSource { file: &file, start: 0, size: metadata.len(), head };

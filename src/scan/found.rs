@@ -3,9 +3,11 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::io::{self, Read};
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use foldhash::fast::FixedState;
+use serde::{Deserialize, Serialize};
 use xclbin::{AiePartition, Description, Family, NpuElf, Reader};
 
 use super::damaged::Damaged;
@@ -14,7 +16,7 @@ use crate::binary::file::{self, has_binary_name};
 use crate::companion::model::SkipRead;
 use crate::companion::{self, Companion, Dpu, dpu};
 use crate::error::Error;
-use crate::limits;
+use crate::{limits, text};
 
 pub(super) struct Found {
     pub origin: Origin,
@@ -38,13 +40,25 @@ pub(super) struct Identity {
     device: u64,
     inode: u64,
     /// The offset in an executable, or the member's number in an archive.
-    place: u64,
+    pub place: u64,
 }
 
 impl Identity {
     pub(super) fn in_file(device: u64, inode: u64, place: u64) -> Self {
         Self { device, inode, place }
     }
+}
+
+/// One more path to a binary or a folder that a scan lists.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub struct Link {
+    /// The link.
+    #[serde(serialize_with = "text::serialize_path")]
+    pub path: PathBuf,
+    /// The path under which the scan lists what it leads to.
+    #[serde(serialize_with = "text::serialize_path")]
+    pub target: PathBuf,
 }
 
 pub(super) enum Item {
@@ -59,6 +73,9 @@ pub(super) enum Item {
     /// A binary that was not asked for, with the part of an NPU that it occupies. The instructions
     /// beside it may be its own.
     Neighbour(PathBuf, Option<Box<AiePartition>>),
+    /// A file that an edge app may need.
+    AppFile(PathBuf),
+    Link(Box<Link>),
 }
 
 impl From<Result<Binary, Error>> for Item {
@@ -148,9 +165,11 @@ impl Item {
             Self::Problem(problem) => &problem.path,
             Self::Damaged(file) => &file.problem.path,
             Self::Companion(companion) => &companion.path,
-            Self::UnopenedArchive(path) | Self::ArchFile(path, _) | Self::Neighbour(path, _) => {
-                path
-            }
+            Self::Link(link) => &link.path,
+            Self::UnopenedArchive(path)
+            | Self::AppFile(path)
+            | Self::ArchFile(path, _)
+            | Self::Neighbour(path, _) => path,
         }
     }
 }
@@ -163,6 +182,14 @@ impl Found {
     /// Returns a problem with a path, for which no other path to the same file can stand.
     pub(super) fn problem(origin: Origin, problem: Error) -> Self {
         Self { origin, identity: None, item: Item::Problem(problem.into()) }
+    }
+
+    pub(super) fn link(path: PathBuf, target: PathBuf) -> Self {
+        Self {
+            origin: Origin::Link,
+            identity: None,
+            item: Item::Link(Link { path, target }.into()),
+        }
     }
 
     pub(super) fn by_path(&self, other: &Self) -> Ordering {
@@ -188,17 +215,27 @@ pub(super) fn binaries(found: &mut [Found]) -> impl Iterator<Item = &mut Binary>
     })
 }
 
-/// Keeps one of the paths to each file. That is the first of those with the best origin.
+/// Keeps one of the paths to each file, which is the first of those with the best origin. The other
+/// paths to a binary become links.
 pub(super) fn keep_each_once(found: &mut Vec<Found>) {
     let mut best = HashMap::with_capacity_and_hasher(found.len(), FixedState::default());
-    let mut is_kept = vec![true; found.len()];
+    let mut further = Vec::new();
     for (index, one) in found.iter().enumerate() {
         let Some(identity) = one.identity_of_design() else { continue };
         let earlier = best.entry(identity).or_insert(index);
         if one.origin < found[*earlier].origin {
-            is_kept[*earlier] = false;
-            *earlier = index;
+            further.push((mem::replace(earlier, index), identity));
         } else if *earlier != index {
+            further.push((index, identity));
+        }
+    }
+    let mut is_kept = vec![true; found.len()];
+    for (index, identity) in further {
+        let Ok([one, kept]) = found.get_disjoint_mut([index, best[&identity]]) else { continue };
+        if let (Item::Binary(own), Item::Binary(kept)) = (&mut one.item, &mut kept.item) {
+            kept.design_names.append(&mut own.design_names);
+            *one = Found::link(own.path.clone(), kept.path.clone());
+        } else {
             is_kept[index] = false;
         }
     }

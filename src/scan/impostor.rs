@@ -29,6 +29,10 @@ pub(super) fn name(path: &Path, head: &[u8]) -> Error {
         _ if companion::is_lfs_pointer(head) => {
             ("a Git LFS pointer, not the binary itself", "run `git lfs pull`")
         }
+        _ if text.trim_start_matches(['{', '\r', '\n', ' ']).starts_with("\"schema\"") => (
+            "saved output of xclmatch, not a binary",
+            "give a baseline as the OLD of `diff`, and an inventory to --cards",
+        ),
         _ if is_stub || (text.starts_with('{') && text.contains("\"url\"")) => (
             "a PYNQ .link stub, not the binary itself",
             "download the binary from the URL inside it",

@@ -8,8 +8,8 @@ use std::path::Path;
 use xclbin::Family;
 
 use super::found::{Found, Identity, Item, Origin};
-use super::impostor;
 use super::layers::Layers;
+use super::{app_folders, impostor};
 use crate::archive::{self, Member, Selection};
 use crate::binary::file::{self, has_binary_name};
 use crate::companion::{Companion, dpu};
@@ -34,7 +34,10 @@ impl Archive<'_> {
         let selection = Selection {
             is_excluded: &|path| exclusions.cover(path),
             has_telling_name: |path| {
-                has_binary_name(path) || dpu::is_arch_file(path) || Companion::has_usual_name(path)
+                has_binary_name(path)
+                    || dpu::is_arch_file(path)
+                    || Companion::has_usual_name(path)
+                    || app_folders::has_app_file_name(path)
             },
             ..Selection::of(self.wanted)
         };
@@ -51,7 +54,8 @@ impl Archive<'_> {
             let identity = Identity::in_file(metadata.dev(), metadata.ino(), member.number);
             Ok(Some(Found::new(origin, identity, item)))
         })?;
-        let Some(contents) = contents else { return Err(impostor::name(self.path, self.head)) };
+        let Some(mut contents) = contents else { return Err(impostor::name(self.path, self.head)) };
+        layers.unpack(&mut contents, &selection);
 
         let mut found = contents.files;
         let mut problems = contents.problems;
@@ -66,10 +70,16 @@ impl Archive<'_> {
             let origin = if is_inside { self.origin.max(Origin::Folder) } else { self.origin };
             found.push(Found::problem(origin, problem));
         }
-        layers.drop_replaced(&mut found);
+        for (link, folder) in contents.folder_links {
+            if selection.holds(&link) && selection.holds(&folder) {
+                found.push(Found::link(link, folder));
+            }
+        }
 
-        let is_result =
-            |one: &Found| one.origin != Origin::Beside && !matches!(one.item, Item::ArchFile(..));
+        let is_result = |one: &Found| {
+            one.origin != Origin::Beside
+                && !matches!(one.item, Item::ArchFile(..) | Item::AppFile(_) | Item::Link(_))
+        };
         if self.origin == Origin::Named && !found.iter().any(is_result) {
             return Err(self.holds_nothing());
         }
@@ -128,7 +138,7 @@ impl Archive<'_> {
         if origin == Origin::Named || (origin != Origin::Beside && is_promised) {
             return Ok(Some(Item::damaged(impostor::name(path, head), None)));
         }
-        Ok(None)
+        Ok(app_folders::note(path, head))
     }
 
     /// Says that a named archive has no binary at or below the wanted path.

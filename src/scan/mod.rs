@@ -1,8 +1,10 @@
 //! Finds binaries by their content in files, folders and archives, and describes them.
 //!
 //! `walk` lists the files, `pool` has `file` read them on several threads, `ownership` gives each
-//! binary its companions, and `twins` tells copies from different files that share a UUID.
+//! binary its companions, `app_folders` checks what lies beside an edge binary, and `twins` tells copies from different files that share a UUID.
 
+mod app_folders;
+mod baseline;
 pub(crate) mod damaged;
 pub(crate) mod design;
 mod embedded;
@@ -23,7 +25,10 @@ use std::sync::atomic::AtomicUsize;
 
 use xclbin::{BitstreamFlaw, Format};
 
+#[doc(hidden)]
+pub use self::baseline::Baseline;
 use self::damaged::Damaged;
+pub use self::found::Link;
 use self::found::{Found, Item, Origin};
 pub use self::search::Search;
 use crate::binary::Binary;
@@ -37,6 +42,8 @@ use crate::text;
 pub struct Scan {
     /// The binaries, each file once however many paths lead to it.
     pub binaries: Vec<Binary>,
+    /// The further paths to those binaries, and to the folders that were searched.
+    pub links: Vec<Link>,
     /// Damaged binaries, stand-ins for binaries, and what could not be read.
     pub problems: Vec<Error>,
     /// Doubts about binaries that were read, such as two files with one UUID.
@@ -87,7 +94,13 @@ impl Scan {
         for item in found {
             match item.item {
                 Item::UnopenedArchive(path) => scan.unopened_archives.push(path),
-                Item::Companion(_) | Item::ArchFile(..) | Item::Neighbour(..) => {}
+                Item::Companion(_)
+                | Item::ArchFile(..)
+                | Item::Neighbour(..)
+                | Item::AppFile(_) => {}
+                // A link to a folder above it would give every file paths without end.
+                Item::Link(link) if link.path.starts_with(&link.target) => {}
+                Item::Link(link) => scan.links.push(*link),
                 Item::Binary(binary) => {
                     scan.warnings
                         .extend(binary.notes.iter().map(|note| Error::input(&binary.path, note)));

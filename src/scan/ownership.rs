@@ -7,6 +7,7 @@ use xclbin::AiePartition;
 
 use super::found::{Found, Item, Origin, binaries};
 use super::pairing::Pairing;
+use crate::archive::unpacked_folder;
 use crate::companion::{Companion, CompanionKind, Dpu};
 use crate::error::Error;
 use crate::os;
@@ -33,10 +34,6 @@ struct Folder {
     dpu_kernels: BTreeSet<String>,
 }
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(Path::new(""))
-}
-
 /// Takes all but the binaries and problems out of `found`. `dpu` outranks every `arch.json`.
 pub(super) fn assign(found: &mut Vec<Found>, dpu: Option<&Dpu>) -> Leftovers {
     let is_extra = |one: &mut Found| {
@@ -48,7 +45,7 @@ pub(super) fn assign(found: &mut Vec<Found>, dpu: Option<&Dpu>) -> Leftovers {
     }
     let mut folders = HashMap::<PathBuf, Folder>::new();
     for binary in binaries(found).filter(|binary| binary.takes_companions()) {
-        let folder = folders.entry(folder_of(&binary.path).into()).or_default();
+        let folder = folders.entry(unpacked_folder(&binary.path)).or_default();
         folder.binaries.insert(binary.path.clone(), binary.aie);
         if binary.has_dpu() {
             let kernels = binary.kernel_names().filter(|name| binary.is_toolchain_name(name));
@@ -62,11 +59,13 @@ pub(super) fn assign(found: &mut Vec<Found>, dpu: Option<&Dpu>) -> Leftovers {
         pairings.insert(path.as_path(), Pairing::new(&folder.binaries, &folder.instructions));
     }
     for binary in binaries(found).filter(|binary| binary.takes_companions()) {
-        let folder = folder_of(&binary.path);
+        let folder = unpacked_folder(&binary.path);
+        let folder = folder.as_path();
         if binary.has_dpu() {
             binary.companions.clone_from(&folders[folder].models);
         } else {
             (binary.companions, binary.possible_instructions) = pairings[folder].of(&binary.path);
+            binary.check_instructions();
         }
     }
     let owned: HashSet<&Path> = binaries(found)
@@ -89,7 +88,7 @@ fn sort_into_folders(
     let mut leftovers = Leftovers::default();
     let mut models = Vec::new();
     for Found { item, origin, .. } in extras {
-        let folder = folders.get_mut(folder_of(item.path()));
+        let folder = folders.get_mut(&unpacked_folder(item.path()));
         match (item, folder) {
             (Item::Neighbour(path, partition), Some(folder)) => {
                 folder.binaries.insert(path, partition.map(|boxed| *boxed));
@@ -120,7 +119,8 @@ fn sort_into_folders(
         .collect();
     for (mut model, origin) in models {
         // A model belongs to the nearest DPU binary above it, or else to the only one that there is.
-        let mut home = model.path.ancestors().find(|folder| dpu_folders.contains(*folder));
+        let own_folder = unpacked_folder(&model.path);
+        let mut home = own_folder.ancestors().find(|folder| dpu_folders.contains(*folder));
         if home.is_none() && dpu_folders.len() == 1 {
             home = dpu_folders.iter().next().map(PathBuf::as_path);
         }

@@ -173,13 +173,7 @@ impl<'a> Pairing<'a> {
             let shared = if binary.is_nameless { &self.unclaimed } else { &self.unnamed };
             return (Vec::new(), Arc::clone(shared));
         };
-        let mut own: Vec<Companion> = own.into_iter().cloned().collect();
-        if let Some(partition) = binary.partition {
-            for file in &mut own {
-                file.check_against_partition(partition);
-            }
-        }
-        (own, possible.into_iter().cloned().collect())
+        (own.into_iter().cloned().collect(), possible.into_iter().cloned().collect())
     }
 }
 
@@ -191,7 +185,7 @@ impl<'a> Claimant<'a> {
         match fitting.split_first() {
             // Whichever is meant, it has a fault.
             None => (files.to_vec(), Vec::new()),
-            Some((first, rest)) if rest.iter().all(|copy| copy.digest() == first.digest()) => {
+            Some((first, rest)) if rest.iter().all(|copy| copy.digest == first.digest) => {
                 (vec![first], rest.to_vec())
             }
             Some(_) => (Vec::new(), fitting),

@@ -9,7 +9,7 @@ use super::design::Designs;
 use super::file::FileReader;
 use super::found::{self, Found};
 use super::walk::Walk;
-use super::{Progress, Scan, ownership, pool};
+use super::{Progress, Scan, app_folders, ownership, pool};
 use crate::binary::Binary;
 use crate::companion::Dpu;
 use crate::error::Error;
@@ -104,6 +104,7 @@ impl Search {
         let mut found = pool::read_all(Walk::new(&self.paths, &exclusions), &read, progress);
         reader.read_beside_named(&mut found);
 
+        app_folders::check(&mut found);
         let mut leftovers = ownership::assign(&mut found, self.dpu.as_ref());
         let mut missing_designs = Vec::new();
         if !self.designs.is_empty() {

@@ -57,6 +57,10 @@ pub(super) fn mark(binaries: &mut [Binary]) {
     for (copy, original) in copies {
         let Binary { copy_of, path, .. } = &binaries[original];
         binaries[copy].copy_of = copy_of.clone().or_else(|| Some(text::path(path).into()));
+        if scratch_signs(&binaries[copy]) == 0 {
+            let names = binaries[copy].design_names.clone();
+            binaries[original].design_names.extend(names);
+        }
     }
 }
 
@@ -68,7 +72,7 @@ fn is_for_a_cloud(binary: &Binary) -> bool {
 /// A copy that lies with other firmware or other companions does not stand for the same thing.
 fn have_same_surroundings(a: &Binary, b: &Binary) -> bool {
     let has_models = |binary: &Binary| binary.companions.len() > binary.instructions().count();
-    (&a.app, &a.designs) == (&b.app, &b.designs)
+    (&a.app, &a.app_fault, &a.designs) == (&b.app, &b.app_fault, &b.designs)
         && a.instructions_digest() == b.instructions_digest()
         && (!(has_models(a) || has_models(b)) || a.companions == b.companions)
 }
@@ -89,10 +93,13 @@ fn sharing_a_uuid(binaries: &[Binary]) -> Vec<Vec<usize>> {
 /// Returns the key by which copies are sorted. The one to use is the least: it is a file of its own,
 /// and lies outside the folders in which v++ works.
 fn preference(binary: &Binary) -> (bool, bool, usize) {
+    (binary.embedded.is_some(), binary.archive.is_some(), scratch_signs(binary))
+}
+
+/// Counts what shows that a file is one of those with which v++ works.
+fn scratch_signs(binary: &Binary) -> usize {
     let is_scratch = |part: &&OsStr| part.as_bytes().starts_with(b"_x") || *part == "int";
-    let signs =
-        binary.path.iter().filter(is_scratch).count() + usize::from(linked_stem(binary).is_some());
-    (binary.embedded.is_some(), binary.archive.is_some(), signs)
+    binary.path.iter().filter(is_scratch).count() + usize::from(linked_stem(binary).is_some())
 }
 
 /// Returns the `vadd` of `vadd.link.xclbin`, which is what v++ links before it packages.

@@ -3,7 +3,7 @@
 //! Links are followed only after all real folders are done, and each folder is entered once. So
 //! loops end, and a file is reported under its real path when it has one.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -11,18 +11,25 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::found::Origin;
+use super::found::{Found, Origin};
 use crate::binary::file::has_binary_name;
 use crate::error::Error;
 use crate::exclude::Exclusions;
 use crate::{archive, os, text};
 
-/// A file to read, or the reason why a path cannot be read.
-pub(super) struct Entry {
-    pub origin: Origin,
-    pub file: Result<PathBuf, Error>,
-    /// What was named inside the file, which is then an archive.
-    pub member: Option<PathBuf>,
+/// What the walk has met.
+pub(super) enum Entry {
+    File {
+        origin: Origin,
+        path: PathBuf,
+    },
+    /// Something that was named inside an archive.
+    Member {
+        archive: PathBuf,
+        path: PathBuf,
+    },
+    /// A path that cannot be read, or a link to a folder that has been entered already.
+    Settled(Found),
 }
 
 pub(super) struct Walk<'a> {
@@ -30,7 +37,8 @@ pub(super) struct Walk<'a> {
     pending: BTreeSet<(Origin, PathBuf)>,
     /// The tree being listed, and how its top was reached.
     current: Option<(walkdir::IntoIter, Origin)>,
-    entered: HashSet<(u64, u64)>,
+    /// The path by which each folder was entered.
+    entered: HashMap<(u64, u64), PathBuf>,
     device: Option<u64>,
     exclusions: &'a Exclusions,
 }
@@ -38,7 +46,7 @@ pub(super) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub(super) fn new(paths: &[PathBuf], exclusions: &'a Exclusions) -> Self {
         let pending = paths.iter().map(|path| (Origin::Named, path.clone())).collect();
-        Self { pending, current: None, entered: HashSet::new(), device: None, exclusions }
+        Self { pending, current: None, entered: HashMap::new(), device: None, exclusions }
     }
 
     /// Returns the next file in the current tree, or `None` when that tree is done.
@@ -56,7 +64,7 @@ impl<'a> Walk<'a> {
                     }
                     let origin = if error.depth() == 0 { top } else { origin };
                     let problem = Error::io(error.path().unwrap_or(Path::new("")), cause);
-                    return Some(Entry { origin, file: Err(problem), member: None });
+                    return Some(Entry::Settled(Found::problem(origin, problem)));
                 }
             };
             let kind = item.file_type();
@@ -71,7 +79,7 @@ impl<'a> Walk<'a> {
             } else if is_excluded {
                 continue;
             } else if kind.is_file() {
-                return Some(Entry { origin, file: Ok(item.into_path()), member: None });
+                return Some(Entry::File { origin, path: item.into_path() });
             } else if kind.is_symlink() {
                 self.pending.insert((Origin::Link, item.into_path()));
             } else {
@@ -82,9 +90,12 @@ impl<'a> Walk<'a> {
 
     /// Returns the entry for a file. A folder becomes the current tree instead.
     fn visit(&mut self, origin: Origin, path: PathBuf) -> Option<Entry> {
-        let file = match fs::metadata(&path) {
-            Ok(metadata) if metadata.is_file() => Ok(path),
+        let problem = match fs::metadata(&path) {
+            Ok(metadata) if metadata.is_file() => return Some(Entry::File { origin, path }),
             Ok(metadata) if metadata.is_dir() => {
+                if let Some(earlier) = self.entered.get(&(metadata.dev(), metadata.ino())) {
+                    return Some(Entry::Settled(Found::link(path, earlier.clone())));
+                }
                 if self.may_enter(&path, &metadata) {
                     // Files that are read in the order of their paths lie in memory in that order
                     // too, which makes every later step quicker.
@@ -96,20 +107,20 @@ impl<'a> Walk<'a> {
                 return None;
             }
             Ok(_) if origin == Origin::Named || has_binary_name(&path) => {
-                Err(Error::input(path, "a pipe, socket or device, not a file")
-                    .with_fix("save the binary as a regular file"))
+                Error::input(path, "a pipe, socket or device, not a file")
+                    .with_fix("save the binary as a regular file")
             }
             Ok(_) => return None,
             Err(error) => {
                 if origin == Origin::Named
                     && let Some(archive) = archive::archive_of(&path)
                 {
-                    return Some(Entry { origin, file: Ok(archive.into()), member: Some(path) });
+                    return Some(Entry::Member { archive: archive.into(), path });
                 }
-                Err(explain_missing(&path, origin, &error)?)
+                explain_missing(&path, origin, &error)?
             }
         };
-        Some(Entry { origin, file, member: None })
+        Some(Entry::Settled(Found::problem(origin, problem)))
     }
 
     /// Returns true the first time that it is asked about a folder.
@@ -119,7 +130,9 @@ impl<'a> Walk<'a> {
             return false;
         }
         self.device = Some(metadata.dev());
-        self.entered.insert((metadata.dev(), metadata.ino()))
+        let identity = (metadata.dev(), metadata.ino());
+        !self.entered.contains_key(&identity)
+            && self.entered.insert(identity, path.into()).is_none()
     }
 }
 

@@ -20,16 +20,25 @@ pub(crate) fn start(text: &str) -> Option<usize> {
     None
 }
 
+/// Says on which line of a file its JSON is broken. `above` is the text before that JSON.
+pub(crate) fn explain(error: &serde_json::Error, above: &str) -> String {
+    let line = error.line() + above.matches('\n').count();
+    let cause = error.to_string();
+    format!(
+        "line {line}: broken JSON: {:.200}",
+        cause.split(" at line ").next().unwrap_or_default()
+    )
+}
+
 /// Returns the JSON object in a text, whatever stands above and below it.
 pub(crate) fn object(text: &str) -> Result<Value, String> {
     let first = start(text).ok_or("it holds no JSON object")?;
     limits::check_json(&text.as_bytes()[first..])?;
     let mut documents = serde_json::Deserializer::from_str(&text[first..]).into_iter::<Value>();
-    let json = documents.next().ok_or("it holds no JSON object")?.map_err(|error| {
-        let line = error.line() + text[..first].matches('\n').count();
-        let cause = error.to_string();
-        format!("line {line}: broken JSON: {}", cause.split(" at line ").next().unwrap_or_default())
-    })?;
+    let json = documents
+        .next()
+        .ok_or("it holds no JSON object")?
+        .map_err(|error| explain(&error, &text[..first]))?;
     let above = &text[..first];
     let document = &text[first..first + documents.byte_offset()];
     for (line, number) in document.lines().zip(1 + above.matches('\n').count()..) {

@@ -148,7 +148,7 @@ fn a_buffer_that_is_small_missing_or_only_lent_is_refused() {
         for design in ["stream", "elf"] {
             refuses_wrong_buffers(&launcher(design).unwrap(), ["bo0", "bo1", "bo2"], host);
         }
-        says(launcher("eighth").unwrap().run(()), &["uses buffer 7", "declares only 5"]);
+        says(launcher("eighth"), &["use buffer 7", "declares only 5"]);
     });
 }
 

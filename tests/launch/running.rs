@@ -57,6 +57,20 @@ fn work_goes_to_the_unit_that_reaches_its_buffers_and_no_unit_is_lost() {
 }
 
 #[test]
+fn a_kernel_that_is_named_with_a_unit_runs_on_that_unit() {
+    on_two_cards(|host| {
+        let second = "vadd:{vadd_2}";
+        let cards = load(Request::new(second).path("bins")).unwrap();
+        let vadd = cards[0].launcher(second).unwrap();
+        let [a, b, mut out] = operands(&vadd);
+        vadd.run((&a, &b, &mut out, 3)).unwrap();
+        assert_eq!((out.to_vec().unwrap(), masks(host)), (vec![11, 22, 33], vec!["0b10".into()]));
+        assert!(cards[0].units().unwrap().iter().any(|unit| unit.name() == "vadd_2"));
+        says(cards[0].launcher("vadd:{vadd_9}"), &["vadd_9 is no unit of `vadd`"]);
+    });
+}
+
+#[test]
 fn units_and_cards_run_side_by_side_from_threads() {
     on_two_cards(|host| {
         let mut launchers = Vec::new();

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    AiePartition, Build, Clock, Family, Flaws, Kernel, Memory, PlatformName, Processor, Section,
-    ShellUuid, SystemClock, spelled_enum,
+    AiePartition, Build, Clock, Digest, Family, Flaws, Kernel, Memory, PlatformName, Processor,
+    Section, ShellUuid, SystemClock, spelled_enum,
 };
 
 spelled_enum! {
@@ -41,8 +41,9 @@ spelled_enum! {
     }
 }
 
-/// Everything that a binary says about itself.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+/// Everything that a binary says about itself. One that is read back from JSON has no sections and no
+/// flaws, so it serves to compare builds, and not to judge one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Description {
     /// The kind of file.
@@ -74,6 +75,7 @@ pub struct Description {
     /// Whether it has a bitstream section. Edge designs often ship theirs apart.
     pub has_bitstream: bool,
     /// What that section holds, in words: `bitstream`, `design checkpoint`, `AFI id` and so on.
+    #[serde(skip_deserializing)]
     pub content: &'static str,
     /// The id of the Amazon FPGA image that it points to.
     pub afi: Option<String>,
@@ -96,12 +98,13 @@ pub struct Description {
     /// The key and value pairs that its author added.
     pub key_values: Vec<(String, String)>,
     /// The container's sections.
+    #[serde(skip_deserializing)]
     pub sections: Vec<Section>,
     /// Descriptive metadata that could not be read. None of it bears on loading.
     pub notes: Vec<String>,
-    /// Tells the code in an NPU binary's PDIs from other code. It may change between releases.
-    #[serde(skip)]
-    pub code_digest: Option<u64>,
+    /// Tells the code in an NPU binary's PDIs from other code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_digest: Option<Digest>,
     /// A shell package's own UUID.
     #[serde(skip)]
     pub logic_uuid: Option<ShellUuid>,
@@ -109,7 +112,6 @@ pub struct Description {
     #[serde(skip)]
     pub flaws: Flaws,
     /// Whether it brings its own logic, as a bitstream or a device image.
-    #[serde(skip)]
     pub has_image: bool,
     /// Whether it holds a device tree overlay, with which XRT programs an edge board.
     #[serde(skip)]
@@ -118,9 +120,9 @@ pub struct Description {
     #[serde(skip)]
     pub bitstream_part: Option<String>,
     /// A hash of the start of its bitstream, which has the second at which that was written. It tells
-    /// builds apart within one run, and is 0 without a bitstream.
-    #[serde(skip)]
-    pub image_digest: u64,
+    /// builds apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_digest: Option<Digest>,
     /// The section with its logic or code, or else its largest, relative to the start of the binary.
     #[serde(skip)]
     pub image: Range<u64>,

@@ -10,7 +10,7 @@ use crate::layout::until_nul;
 use crate::{Description, Error, limits};
 
 /// The tools, command line and board behind a binary. What it does not record is empty.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Build {
@@ -35,7 +35,7 @@ pub struct Build {
 }
 
 /// One of the platform's clocks.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SystemClock {

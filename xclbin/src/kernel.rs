@@ -1,12 +1,13 @@
 //! A kernel, as the XML and the layout tables describe it.
 
 use compact_str::CompactString;
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Footprint;
+use crate::spelling::{Word, read_word};
 
 /// A kernel in a binary.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Kernel {
@@ -27,7 +28,7 @@ pub struct Kernel {
     /// Where each unit sits and what it is wired to. Empty without an IP layout.
     pub layout: Vec<UnitLayout>,
     /// The id of an NPU kernel, where no PDI of the binary has it. XRT cannot open such a kernel.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub missing_pdi: Option<u64>,
     /// How an OpenCL C kernel divides its work.
     #[serde(skip)]
@@ -51,6 +52,15 @@ pub struct WorkGroups {
 }
 
 impl Kernel {
+    /// Splits XRT's name for some units of a kernel, such as `vadd:{vadd_1,vadd_2}`, into the kernel's
+    /// name and theirs. A plain name has no units.
+    pub fn split_name(name: &str) -> (&str, Vec<&str>) {
+        match name.strip_suffix('}').and_then(|open| open.split_once(":{")) {
+            Some((kernel, units)) => (kernel, units.split(',').map(str::trim).collect()),
+            None => (name, Vec::new()),
+        }
+    }
+
     /// Returns false for a kernel that XRT does not start, because it is free-running
     /// (`ap_ctrl_none`) or is driven through its registers (`user_managed`).
     pub fn can_be_started(&self) -> bool {
@@ -80,9 +90,13 @@ impl Kernel {
 /// The kinds of argument, by their numbers in the XML.
 pub(crate) const QUALIFIERS: [&str; 5] = ["scalar", "global", "constant", "local", "stream"];
 
+fn read_qualifier<'de, D: Deserializer<'de>>(from: D) -> Result<Word, D::Error> {
+    read_word(from, &QUALIFIERS, "unknown")
+}
+
 /// A kernel's argument.
 // A scan keeps millions of these short names, so they are strings that need no memory of their own.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Argument {
@@ -94,7 +108,8 @@ pub struct Argument {
     /// The index that `clSetKernelArg` takes.
     pub index: u64,
     /// `scalar`, `global`, `constant`, `local`, `stream` or `unknown`.
-    pub qualifier: &'static str,
+    #[serde(deserialize_with = "read_qualifier")]
+    pub qualifier: Word,
     /// Its size in bytes.
     pub size: u64,
     /// Its offset among the unit's registers.
@@ -104,6 +119,11 @@ pub struct Argument {
 }
 
 impl Argument {
+    /// Returns true for a stream, which the linker connects and a host program does not pass.
+    pub fn is_stream(&self) -> bool {
+        self.qualifier == "stream"
+    }
+
     /// Returns its type and its name, such as `int* in1`.
     pub fn declaration(&self) -> String {
         format!("{} {}", self.type_name, self.name)
@@ -111,7 +131,7 @@ impl Argument {
 }
 
 /// A kernel's AXI port.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Port {
@@ -128,7 +148,7 @@ pub struct Port {
 }
 
 /// One compute unit's place in the design.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct UnitLayout {
@@ -152,7 +172,7 @@ impl UnitLayout {
 }
 
 /// A wire from an argument to a memory bank.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Connection {

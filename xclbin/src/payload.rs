@@ -1,13 +1,12 @@
 //! The first bytes of what would be loaded: a `.bit` header, an AFI id or an ELF header.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
 use zerocopy::FromBytes;
 use zerocopy::big_endian::{U16, U32};
 
 use crate::container::{Container, Kind};
-use crate::{BitstreamFlaw, Description, Error, Source, Target, board, elf, layout};
+use crate::{BitstreamFlaw, Description, Digest, Error, Source, Target, board, elf, layout};
 
 /// The driver reads no more of a `.bit` header.
 pub(crate) const HEAD: u64 = 1024;
@@ -31,7 +30,7 @@ pub(crate) fn read(container: &Container, binary: &mut Description) -> Result<()
         return Ok(());
     }
     let head = container.peek(section, 0, HEAD)?;
-    binary.image_digest = foldhash::quality::FixedState::default().hash_one(&*head);
+    binary.image_digest = Some(Digest::of(&head));
     if section.size <= LONGEST_AFI {
         binary.afi = afi(&head);
     }

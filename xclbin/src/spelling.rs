@@ -1,4 +1,19 @@
-//! Macros for types that JSON and people spell alike. `xclmatch` uses them too.
+//! Values that JSON and people spell alike. `xclmatch` uses the macros too.
+
+use serde::{Deserialize, Deserializer};
+
+/// One of a few fixed words. serde would try to borrow a field that is written as `&'static str`.
+pub(crate) type Word = &'static str;
+
+/// Reads one of the known words back from JSON. Any other is `other`.
+pub(crate) fn read_word<'de, D: Deserializer<'de>>(
+    from: D,
+    known: &[Word],
+    other: Word,
+) -> Result<Word, D::Error> {
+    let written = String::deserialize(from)?;
+    Ok(known.iter().find(|&&word| word == written).unwrap_or(&other))
+}
 
 /// Makes serde write a type through `Display` and read it through `FromStr`.
 #[doc(hidden)]

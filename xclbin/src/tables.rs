@@ -7,13 +7,14 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, Unaligned};
 
 use crate::container::{Container, Kind};
 use crate::layout::{self, ClockEntry, IpEntry, MemoryEntry, Wire};
 use crate::limits::{self, Limit};
+use crate::spelling::{Word, read_word};
 use crate::{ClockFlaw, Connection, Error, Kernel, LayoutFlaw, MemoryFlaw, UnitLayout};
 
 // These are kinds of entry in IP_LAYOUT.
@@ -22,15 +23,40 @@ const DNA_CHECKER: u32 = 2;
 const DDR4_CONTROLLER: u32 = 3;
 const PS_KERNEL: u32 = 7;
 
+const MEMORY_KINDS: [&str; 12] = [
+    "DDR3",
+    "DDR4",
+    "DRAM",
+    "STREAMING",
+    "PREALLOCATED",
+    "AURORA",
+    "HBM",
+    "BRAM",
+    "URAM",
+    "STREAMING_CONNECTION",
+    "HOST",
+    "PS_KERNEL",
+];
+const CLOCK_KINDS: [&str; 4] = ["unused", "data", "kernel", "system"];
+
+fn read_memory_kind<'de, D: Deserializer<'de>>(from: D) -> Result<Word, D::Error> {
+    read_word(from, &MEMORY_KINDS, "UNKNOWN")
+}
+
+fn read_clock_kind<'de, D: Deserializer<'de>>(from: D) -> Result<Word, D::Error> {
+    read_word(from, &CLOCK_KINDS, "unused")
+}
+
 /// A memory bank or stream of the platform.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Memory {
     /// Its tag, such as `HBM[0]`.
     pub name: CompactString,
     /// Its type, such as `DDR4`.
-    pub kind: &'static str,
+    #[serde(deserialize_with = "read_memory_kind")]
+    pub kind: Word,
     /// Whether the design uses it.
     pub used: bool,
     /// Its first address; 0 for a stream.
@@ -40,14 +66,15 @@ pub struct Memory {
 }
 
 /// A clock that the driver sets.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Clock {
     /// Its name.
     pub name: String,
     /// `data`, `kernel`, `system` or `unused`.
-    pub kind: &'static str,
+    #[serde(deserialize_with = "read_clock_kind")]
+    pub kind: Word,
     /// Its frequency.
     pub mhz: u16,
 }
@@ -256,21 +283,7 @@ fn place_units(kernels: &mut [Kernel], ips: &[IpEntry], wires: &[Wire], banks: &
 }
 
 fn memory(entry: &MemoryEntry) -> Memory {
-    const KINDS: [&str; 12] = [
-        "DDR3",
-        "DDR4",
-        "DRAM",
-        "STREAMING",
-        "PREALLOCATED",
-        "AURORA",
-        "HBM",
-        "BRAM",
-        "URAM",
-        "STREAMING_CONNECTION",
-        "HOST",
-        "PS_KERNEL",
-    ];
-    let kind = KINDS.get(usize::from(entry.kind)).unwrap_or(&"UNKNOWN");
+    let kind = MEMORY_KINDS.get(usize::from(entry.kind)).unwrap_or(&"UNKNOWN");
     // A stream keeps routing ids where a bank has its size and address.
     let field = |value: U64| if kind.starts_with("STREAMING") { 0 } else { value.get() };
     Memory {
@@ -283,8 +296,7 @@ fn memory(entry: &MemoryEntry) -> Memory {
 }
 
 fn clock_kind(entry: &ClockEntry) -> &'static str {
-    let kinds = ["unused", "data", "kernel", "system"];
-    kinds.get(usize::from(entry.kind)).unwrap_or(&kinds[0])
+    CLOCK_KINDS.get(usize::from(entry.kind)).unwrap_or(&"unused")
 }
 
 fn clock(entry: &ClockEntry) -> Clock {

@@ -69,7 +69,20 @@ impl Finding {
             return None;
         }
         let problem = binary.choose_instructions(None, None).err()?;
-        Some(Self::of_problem(FindingName::NoInstructions, &problem))
+        let fix = format!(
+            "{}; if the host makes its streams at run time, give `--allow no-instructions`",
+            problem.fix().unwrap_or_default()
+        );
+        Some(Self { fix: Some(fix), ..Self::of_problem(FindingName::NoInstructions, &problem) })
+    }
+
+    /// Returns the finding for an edge binary whose app cannot be loaded.
+    pub(crate) fn of_app(binary: &Binary) -> Option<Self> {
+        let finding =
+            Self::of_file(FindingName::IncompleteApp, &binary.path, binary.app_fault.clone()?);
+        let fix =
+            "keep one bitstream (.bit.bin), one overlay (.dtbo) and shell.json beside the binary";
+        Some(Self { fix: Some(fix.into()), ..finding })
     }
 
     /// Returns the files of a scan that cannot be read, and the builds that share a UUID.
@@ -83,11 +96,35 @@ impl Finding {
         }
         findings
     }
+}
 
-    /// Returns the message and the fix, line by line.
-    pub(crate) fn lines(&self) -> Vec<String> {
-        let mut lines: Vec<String> = self.message.lines().map(str::to_owned).collect();
-        lines.extend(self.fix.iter().map(|fix| format!("fix: {fix}")));
-        lines
-    }
+/// Returns how many findings of one name there are, in a few words and with that name.
+pub(crate) fn summary(name: FindingName, count: usize) -> String {
+    let (noun, fault) = match name {
+        FindingName::FitsNothing => ("binary", "that no device takes"),
+        FindingName::UnservedDevice => ("gap", "in what the devices need"),
+        FindingName::DamagedFile => ("file", "damaged or unreadable"),
+        FindingName::NoInstructions => ("design", "without instructions"),
+        FindingName::FaultyInstructions => ("file", "of instructions would not run"),
+        FindingName::FaultyModel => ("model", "would not run"),
+        FindingName::UncheckedModels => ("model", "not checked"),
+        FindingName::DifferentArguments => ("build", "with other arguments"),
+        FindingName::DuplicateUuid => ("binary", "with the UUID of another build"),
+        FindingName::IncompleteApp => ("app", "incomplete"),
+        FindingName::LostDesign => ("design", "lost"),
+        FindingName::MovedDesign => ("design", "moved"),
+        FindingName::ReplacedDesign => ("design", "replaced by another"),
+        FindingName::LostKernel => ("kernel", "lost"),
+        FindingName::LostUnit => ("kernel", "without a unit that it had"),
+        FindingName::LostModel => ("model", "lost"),
+        FindingName::ChangedModel => ("model", "for another DPU"),
+        FindingName::ChangedDevice => ("change", "of the device"),
+        FindingName::LostSignature => ("signature", "lost"),
+        FindingName::ChangedArguments => ("change", "of an argument"),
+        FindingName::ChangedControl => ("change", "of a kernel's control"),
+        FindingName::ChangedMemory => ("change", "of memory"),
+        FindingName::ChangedBuffers => ("change", "of a buffer"),
+        _ => ("finding", "of this kind"),
+    };
+    format!("{} {fault} ({name})", text::count(count, noun))
 }

@@ -1,13 +1,11 @@
 //! The gate of `check`: it passes only a release that will work, and that it could check.
 
-use std::collections::BTreeMap;
-
 use xclmatch::catalog::Catalog;
 use xclmatch::companion::{Companion, CompanionKind};
 use xclmatch::config::FindingName;
 use xclmatch::matching::{self, Survey};
 use xclmatch::plan::{self, Demand, Gap};
-use xclmatch::{Device, text};
+use xclmatch::{Binary, Device, text};
 
 use crate::finding::Finding;
 
@@ -32,6 +30,8 @@ pub(crate) struct GateInputs<'a> {
     pub every_device: bool,
     pub companions: &'a [&'a Companion],
     pub demand: &'a Demand,
+    /// The binaries that hold a wanted kernel, but not as it is wanted.
+    pub left_out: &'a [Binary],
     /// What the devices lack of the kernels and designs that were named, if any were.
     pub gaps: Option<&'a [Gap<'a>]>,
     /// Whether a DPU was named, so that models can be checked with no binary and no device.
@@ -61,7 +61,14 @@ impl<'a> Gate<'a> {
             None => findings.extend(unserved.iter().map(|device| of_unserved(device))),
         }
         let originals = survey.binaries.iter().filter(|binary| binary.copy_of.is_none());
-        findings.extend(originals.filter_map(Finding::of_missing_instructions));
+        findings.extend(originals.clone().filter_map(Finding::of_missing_instructions));
+        let in_apps = originals.clone().filter(|binary| {
+            binary.app_fault.is_some() && !matching::is_copy_from_an_app(binary, survey.devices)
+        });
+        findings.extend(in_apps.filter_map(Finding::of_app));
+        for binary in originals.chain(inputs.left_out.iter().filter(|one| one.copy_of.is_none())) {
+            findings.extend(other_signature(binary, inputs.demand));
+        }
         for companion in inputs.companions {
             findings.extend(Finding::of_companion(companion).or_else(|| unchecked(companion)));
         }
@@ -80,15 +87,6 @@ impl<'a> Gate<'a> {
 
     pub(crate) fn has_passed(&self) -> bool {
         self.absences.is_empty() && self.findings.iter().all(|finding| finding.allowed)
-    }
-
-    /// Returns how many findings of each name there are, among those that are or are not allowed.
-    pub(crate) fn counts(&self, allowed: bool) -> BTreeMap<FindingName, usize> {
-        let mut counts = BTreeMap::new();
-        for finding in self.findings.iter().filter(|finding| finding.allowed == allowed) {
-            *counts.entry(finding.name).or_default() += 1;
-        }
-        counts
     }
 }
 
@@ -125,6 +123,13 @@ fn misfit(survey: &Survey, index: usize, catalog: &Catalog) -> Option<Finding> {
         message += &format!("\n{objection}");
     }
     Some(Finding::of_file(FindingName::FitsNothing, &binary.path, message))
+}
+
+fn other_signature(binary: &Binary, demand: &Demand) -> Option<Finding> {
+    let difference = demand.kernels.iter().find_map(|kernel| kernel.difference(binary))?;
+    let finding = Finding::of_file(FindingName::DifferentArguments, &binary.path, difference);
+    let fix = "rebuild it, or leave it out with --exclude if this host program does not use it";
+    Some(Finding { fix: Some(fix.into()), ..finding })
 }
 
 fn of_unserved(device: &Device) -> Finding {

@@ -43,6 +43,9 @@ pub(super) fn board(pair: &Pair, findings: &mut Findings) {
             (format!("XRT would report success and program nothing, since {cause}"), fix.into())
         }),
         app if is_replaced => findings.doubt(Rule::Firmware, || replaced_logic(pair, app)),
+        Some(app) if app.loaded == Some(true) => {
+            findings.doubt(Rule::Firmware, || other_logic(pair, app))
+        }
         Some(app) => findings.doubt(Rule::Firmware, || shared_firmware_name(app)),
         None if lacks_its_firmware(pair) => {
             findings.object(Rule::Firmware, Verdict::Blocked, || load_its_firmware(pair));
@@ -105,6 +108,7 @@ fn platform_alone(pair: &Pair, findings: &mut Findings) {
 fn is_of_the_loaded_app(pair: &Pair, findings: &mut Findings) -> bool {
     if let Some(app) = pair.device.app_with(pair.binary.uuid)
         && app.loaded == Some(true)
+        && doubt_about(pair, app).is_none()
     {
         findings
             .prove(Rule::Firmware, || format!("it is the binary of {}, the loaded app", app.name));
@@ -191,6 +195,20 @@ fn is_in_the_boot_image(pair: &Pair, findings: &mut Findings) -> bool {
         });
     }
     image.is_some()
+}
+
+fn doubt_about<'a>(pair: &Pair, app: &'a InstalledApp) -> Option<&'a str> {
+    let doubtful = app.doubtful.iter().find(|one| one.uuid == pair.binary.uuid);
+    doubtful.map(|one| one.cause.as_str())
+}
+
+fn other_logic(pair: &Pair, app: &InstalledApp) -> MessageAndFix {
+    let cause = doubt_about(pair, app).unwrap_or_default();
+    let load = edge::how_to_load(pair.device, &app.name);
+    (
+        format!("it lies in the folder of {}, the loaded app, but {cause}", app.name),
+        format!("install the binary together with its own bitstream and overlay, and {load}"),
+    )
 }
 
 fn shared_firmware_name(app: &InstalledApp) -> MessageAndFix {

@@ -1,4 +1,5 @@
 //! Binaries inside archives.
 
 mod archive_as_tree;
+mod images;
 pub mod packers;

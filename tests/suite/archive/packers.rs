@@ -71,7 +71,9 @@ fn a_member_reads_like_the_file_that_was_packed() {
     }
     desk.run("info d.tar!/README").exits(2).complains(&["d.tar!/README: not an xclbin"]);
     desk.run("info pack/README!/a").exits(2).complains(&["is no archive"]);
-    desk.run("check d.tar!/x d.tar!/y").exits(2).prints(&["d.tar!/x: ", "d.tar!/y: "]);
+    desk.run("check d.tar!/x d.tar!/y")
+        .exits(2)
+        .prints(&["no such binary (damaged-file): d.tar!/x, d.tar!/y"]);
     desk.run("check pack/lib/a.xclbin pack/lib/a.xclbin!/x").exits(2).complains(&["no archive"]);
 }
 

@@ -195,6 +195,9 @@ fn dpu_app() -> Desk {
     let desk = Desk::new();
     metadata_only(&["DPUCZDX8G"]).write(desk.path("app/dpu.xclbin"));
     desk.write("app/models/net/net.xmodel", model(&[B3136], "DPUCZDX8G_ISA1_B3136"));
+    for file in ["dpu.bit.bin", "dpu.dtbo", "shell.json"] {
+        desk.write(format!("app/{file}"), "content");
+    }
     desk
 }
 

@@ -60,12 +60,13 @@ fn each_device_needs_each_kernel() {
 }
 
 #[test]
-fn another_signature_is_a_gap_or_else_a_warning() {
+fn a_build_with_another_signature_fails_the_check() {
     let desk = Desk::new();
     Xclbin::new(&U50, &["a"]).write(desk.path("bins/u50.xclbin"));
     with_floats(&U55C, "a").write(desk.path("bins/u55c.xclbin"));
     let check = format!("check bins {} -k a(int*,int*,int*,unsigned)", shells());
-    desk.run(&check).exits(0).complains(&["bins/u55c.xclbin", "left out for its signature"]);
+    desk.run(&check).exits(1).prints(&["bins/u55c.xclbin: argument 0", "(different-arguments)"]);
+    desk.run(&format!("{check} --allow different-arguments")).exits(0);
     desk.run(&format!("{check} --require-all")).exits(1).prints(&["bins/u55c.xclbin: argument 0"]);
 }
 
@@ -84,7 +85,7 @@ fn each_device_needs_each_design() {
 }
 
 /// Each change that breaks something, as its subject and message.
-fn breaking(desk: &Desk, new: &str) -> Vec<String> {
+pub fn breaking(desk: &Desk, new: &str) -> Vec<String> {
     let ran = desk.run(&format!("diff old {new} --json"));
     let mut changes = ran.json()["changes"].take();
     changes.as_array_mut().unwrap().retain(|change| change["breaks"] != "nothing");
@@ -118,21 +119,62 @@ fn releases_are_paired_by_what_their_binaries_are_for_and_hold() {
 }
 
 #[test]
-fn designs_are_paired_by_their_code_and_then_by_their_place() {
+fn a_kernel_is_compared_at_its_path_too() {
     let desk = Desk::new();
-    let build = |path: &str, design| {
-        mlir_aie(4, design).write(desk.path(format!("{path}/final.xclbin")));
-        desk.write(format!("{path}/insts.bin"), stream(4, &[1]));
-    };
-    for (path, design) in
-        [("old/gemm", 1), ("old/conv", 2), ("old/fft", 3), ("new/matmul", 1), ("new/conv", 4)]
-    {
-        build(path, design);
+    for side in ["old", "new"] {
+        Xclbin::new(&U50, &["a"]).write(desk.path(format!("{side}/small.xclbin")));
+        Xclbin { mhz: 200, built: 1_800_000_000, uuid: Some(7), ..Xclbin::new(&U50, &["a"]) }
+            .write(desk.path(format!("{side}/large.xclbin")));
     }
-    assert_eq!(breaking(&desk, "new"), ["design fft/final.xclbin: lost"]);
-    desk.run("diff old new").prints(&["new/conv/final.xclbin", "NPU code"]);
-    build("new/fft", 3);
-    assert_eq!(breaking(&desk, "new"), [""; 0]);
-    desk.write("new/conv/insts.bin", stream(3, &[1]));
-    assert!(breaking(&desk, "new")[0].contains("are for npu1"));
+    with_floats(&U50, "a").write(desk.path("new/small.xclbin"));
+    assert_eq!(breaking(&desk, "new")[0], "kernel a, argument 0 (in1): int* -> float*");
+    std::fs::remove_file(desk.path("new/small.xclbin")).unwrap();
+    desk.run("diff old new").exits(0).prints(&["old/small.xclbin: binary is gone"]);
+}
+
+#[test]
+fn a_pattern_demands_each_design_that_it_matches() {
+    let layouts: [fn(&str, &str) -> String; 3] = [
+        |design, npu| format!("b/{design}/{npu}/final"),
+        |design, npu| format!("b/{npu}/{design}"),
+        |design, npu| format!("b/{design}_{npu}"),
+    ];
+    for layout in layouts {
+        let desk = Desk::new();
+        let build = |design, npu, hw_gen, code| {
+            mlir_aie(hw_gen, code).write(desk.path(layout(design, npu) + ".xclbin"));
+        };
+        build("gemm", "npu1", 3, 1);
+        build("gemm", "strix", 4, 1);
+        // It is a copy of the other build for Strix, and a design of its own all the same.
+        build("conv", "strix", 4, 1);
+        let check = "check b --shell phoenix --shell strix --every-device --allow no-instructions";
+        desk.run(&format!("{check} --design ge*")).exits(0);
+        let check = format!("{check} --design *");
+        desk.run(&check).exits(1).prints(&["1 gap", "phoenix has no binary for design conv"]);
+        build("conv", "npu1", 3, 2);
+        desk.run(&check).exits(0);
+    }
+}
+
+#[test]
+fn every_kind_of_break_has_a_name_that_allows_it() {
+    let kernel = Kernel::new("a").units(2);
+    let old = Xclbin::holding(&U50, [kernel.clone(), Kernel::new("b")]);
+    let with = |changed| Xclbin::holding(&U50, [changed, Kernel::new("b")]);
+    for (name, new) in [
+        ("changed-device", Xclbin::holding(&U55C, [kernel.clone(), Kernel::new("b")])),
+        ("lost-kernel", Xclbin::holding(&U50, [kernel.clone()])),
+        ("lost-unit", with(kernel.clone().units(1))),
+        ("changed-arguments", with(kernel.clone().args(&["int* in1"]))),
+        ("changed-control", with(Kernel { protocol: "user_managed", ..kernel.clone() })),
+        ("changed-memory", with(Kernel { bank: 2, ..kernel.clone() })),
+    ] {
+        let desk = Desk::new();
+        old.write(desk.path("old"));
+        Xclbin { uuid: Some(9), ..new }.write(desk.path("new"));
+        desk.run("diff old new").exits(1).prints(&[&format!("({name})")]);
+        desk.run("diff old new --allow lost-model").exits(1);
+        desk.run(&format!("diff old new --allow {name}")).exits(0).prints(&["passed, allowing"]);
+    }
 }

@@ -256,6 +256,7 @@ fn pynqs_memory_map_is_named_and_never_chosen() {
     desk.run("info bins").prints(&["PYNQ's generated memory map"]);
     desk.run("check bins --shell kv260").exits(1).prints(&["no binary was found"]);
     app("k").write(desk.path("bins/k.xclbin"));
+    desk.write("bins/k.hwh", "<EDKSYSTEM/>");
     desk.run("check bins --shell kv260").exits(0).prints(&["1 binary checked"]);
 }
 

@@ -52,6 +52,18 @@ fn a_version_1_config_opens_with_every_key() {
     assert_eq!(shells["shells"][2], expected);
 }
 
+#[test]
+fn a_stored_baseline_opens_and_its_digests_still_hold() {
+    let desk = desk();
+    let diff = "diff fixtures/baseline-0.3.json";
+    desk.run(&format!("{diff} fixtures/designs"))
+        .exits(0)
+        .prints(&["No difference", "3 files before"]);
+    desk.run(&format!("{diff} fixtures/designs/strix"))
+        .exits(1)
+        .prints(&["1 design lost", "2 designs moved"]);
+}
+
 /// Every test that reads JSON output checks it against this file.
 #[test]
 fn the_published_schema_is_current_and_can_refuse() {

@@ -32,7 +32,7 @@ fn the_packaged_file_stands_for_its_intermediates() {
         assert_eq!((found.out.trim(), found.err.as_str()), (PACKAGED, ""));
         desk.run("scan tree").prints(&[
             "the same build as _x.hw/link/int/vadd.link.xclbin, build_dir",
-            "3 binaries in tree",
+            "3 builds in 5 files under tree",
         ]);
         let copy_of = column(&desk.json("scan tree")["binaries"], "copy_of");
         assert_eq!(copy_of, [PACKAGED, PACKAGED, "null", "null", "null"]);

@@ -1,9 +1,7 @@
 //! A full ELF: an NPU program that brings its own PDIs and kernels, and so needs no xclbin.
 
 use std::collections::HashSet;
-use std::hash::BuildHasher;
 
-use foldhash::quality::FixedState;
 use goblin::elf::section_header::SHT_GROUP;
 use goblin::elf::sym::{STT_FUNC, STT_OBJECT};
 use uuid::Uuid;
@@ -11,7 +9,8 @@ use uuid::Uuid;
 use super::elf::{self, CONFIGURATION, NpuElf, damaged};
 use super::{AiePartition, Evidence, code};
 use crate::{
-    Architecture, Argument, Description, Error, Family, Format, Kernel, Source, UnitLayout, limits,
+    Architecture, Argument, Description, Digest, Error, Family, Format, Kernel, Source, UnitLayout,
+    limits,
 };
 
 pub(crate) fn describe(source: &dyn Source) -> Result<Description, Error> {
@@ -45,7 +44,7 @@ pub(crate) fn describe(source: &dyn Source) -> Result<Description, Error> {
         content: "full ELF",
         aie: Some(aie),
         kernels: kernels.into(),
-        code_digest: Some(FixedState::default().hash_one(&*bytes)),
+        code_digest: Some(Digest::of(&bytes)),
         image: 0..size,
         ..Description::default()
     })

@@ -17,10 +17,8 @@ mod stream;
 mod window;
 
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::quality::FixedState;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use zerocopy::little_endian::{U16, U64};
@@ -32,10 +30,10 @@ pub use self::stream::{Instructions, StreamHeader};
 use self::window::Window;
 use crate::container::{Container, Kind};
 use crate::layout::{AieHeader, Pdi, PdiGroup};
-use crate::{Architecture, Description, Error, Kernel, details, limits, spelled_enum};
+use crate::{Architecture, Description, Digest, Error, Kernel, details, limits, spelled_enum};
 
 /// The part of an AI engine array that a binary occupies.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct AiePartition {
     /// Its width in columns.
@@ -49,7 +47,7 @@ pub struct AiePartition {
     /// What tells.
     pub evidence: Evidence,
     /// The family of arrays that a full ELF names, if that is neither AIE2 nor AIE2P.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     pub other_family: Option<&'static str>,
     /// The channels to the host that it gives a route, where its one PDI settles that.
     #[serde(skip)]
@@ -63,7 +61,7 @@ spelled_enum! {
         Code = "code",
         /// Its `hw_gen` and its start columns, which agree.
         Metadata = "metadata",
-        /// The headers of a full ELF's streams, which agree.
+        /// The headers of its instruction streams, which agree.
         Instructions = "instructions",
         /// It reaches past npu1's last column, which rules out that generation and proves none.
         Geometry = "geometry",
@@ -155,7 +153,7 @@ struct Images {
     routes: Option<Channels>,
     /// Tells this code from other code. Only the images count, since the UUIDs of the PDIs change
     /// with each build.
-    digest: Option<u64>,
+    digest: Option<Digest>,
 }
 
 impl Images {
@@ -175,8 +173,8 @@ impl Images {
                 images.routes = pdi::routed_channels(&image);
             }
             if !image.is_empty() {
-                let earlier = images.digest.unwrap_or(columns.into());
-                images.digest = Some(FixedState::with_seed(earlier).hash_one(&*image));
+                let earlier = images.digest.unwrap_or(Digest(columns.into()));
+                images.digest = Some(earlier.and(&image));
             }
         }
         Ok(images)

@@ -17,7 +17,7 @@ pub(super) struct Binaries {
     /// Files, folders, archives, or members as dist.tar.gz!/lib/a.xclbin [default: $XCLMATCH_PATH, the config's paths, or the current folder]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Only binaries that hold kernel K: a name, or a signature such as 'vadd(int*, int)'. Repeatable
+    /// Only binaries that hold kernel K: a name, 'vadd:{vadd_1}', or a signature such as 'vadd(int*, int)'. Repeatable
     #[arg(long = "kernel", short, value_name = "K")]
     pub kernels: Vec<String>,
     /// Only binaries whose file stem, or one of whose folders below PATH, matches, or that have this mark in `scan`. Repeatable

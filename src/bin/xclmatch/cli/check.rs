@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
+use xclmatch::companion::Companion;
 use xclmatch::matching::Survey;
-use xclmatch::plan::{self, Demand};
+use xclmatch::plan::{self, Demand, Drift, Need};
 use xclmatch::{Binary, Error};
 
 use super::Status;
@@ -13,8 +14,9 @@ use super::args::{Allowing, Devices, Listed};
 use super::context::{Context, Listing};
 use super::json::report::{Findings, Report, Requirement};
 use super::render;
-use super::render::ci::{self, Case};
-use super::render::screen::{self, Screen};
+use super::render::ci::{self, Format};
+use super::render::remarks::{Level, Outcome, Remark};
+use super::render::screen::{self, Tone};
 use crate::finding::Finding;
 use crate::gate::{Gate, GateInputs};
 
@@ -29,34 +31,20 @@ pub(super) struct Args {
     every_device: bool,
     #[command(flatten)]
     allowing: Allowing,
-    /// Give the reasons for every distinct device, not only for the nearest
+    /// Give the reasons for every distinct device, and list like findings one by one
     #[arg(long)]
     why: bool,
     /// Judge the fit alone, whatever state a device is in or was saved in
     #[arg(long)]
     ignore_state: bool,
-    /// Write GitHub's annotations or a JUnit report in place of the table
+    /// Write GitHub's annotations, a JUnit report or Markdown in place of the table
     #[arg(long, value_enum, default_value = "text", conflicts_with = "json")]
     format: Format,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Github,
-    Junit,
-}
-
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
-    // A CI system must find a report, also when the check could not start.
-    check(args, context).inspect_err(|error| {
-        write_for_ci(
-            args.format,
-            &[Case::of_check("error", &error.to_string())],
-            &[],
-            context.screen,
-        );
-    })
+    check(args, context)
+        .inspect_err(|error| ci::write_error(args.format, "check", error, context.screen))
 }
 
 fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
@@ -73,7 +61,7 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let survey = Survey::new(&binaries, &inventory.devices, catalog);
     let clashes: BTreeSet<Error> = binaries.iter().filter_map(Binary::uuid_clash).collect();
     scan.warnings.retain(|warning| !clashes.contains(warning));
-    scan.warnings.extend(doubts(&survey, &left_out, &demand, args.every_device));
+    scan.warnings.extend(doubts(&survey, &demand));
     let companions = scan.companions(&binaries);
 
     let mut needs = Vec::new();
@@ -89,6 +77,7 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
         every_device: args.every_device,
         companions: &companions,
         demand: &demand,
+        left_out: &left_out,
         gaps: (!needs.is_empty()).then_some(&gaps),
         has_dpu: args.listed.dpu.is_some(),
         allowed: &args.allowing.names(context.config),
@@ -106,28 +95,33 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
             requirements: args.every_device.then(|| Requirement::list(&needs, &survey)),
             ..report.with_companions(&companions).against(&binaries, &inventory, catalog)
         });
-    } else if args.format == Format::Text {
-        render::gate::print_tables(&survey, &copies, &gate, args.why, catalog, context.screen);
-        if !needs.is_empty() {
-            render::coverage::print(&needs, &gaps, &survey, context.screen);
-        }
-        render::gate::print_findings(&gate, context.screen);
-        render::gate::print_outcome(&survey, &companions, &gate, context.screen);
-        context.screen.flush();
-        context.warn(&scan.warnings);
-        if let Some(problem) = &scan.named_problem {
-            screen::error(&problem.to_string());
-        }
     } else {
-        let mut checked: Vec<PathBuf> = binaries.iter().map(|one| one.path.clone()).collect();
-        checked.extend(companions.iter().map(|companion| companion.path.clone()));
-        for need in needs.iter().filter(|need| need.served.iter().all(Result::is_ok)) {
-            checked.push(format!("{} {}", need.kind, need.name).into());
-        }
-        let warnings = [scan.warnings.clone(), ci::allowed(&gate)].concat();
-        write_for_ci(args.format, &ci::cases(&gate, checked, unread), &warnings, context.screen);
-        if args.format == Format::Github && gate.has_passed() {
-            render::gate::print_outcome(&survey, &companions, &gate, context.screen);
+        let mut remarks = Vec::from_iter(gate.findings.iter().map(Remark::of_finding));
+        let headline = render::gate::headline(&survey, &copies, &companions, &gate, &remarks);
+        if args.format == Format::Text {
+            let screen = &mut *context.screen;
+            screen.paragraph(0, if gate.has_passed() { Tone::Good } else { Tone::Bad }, &headline);
+            render::gate::print_tables(&survey, &copies, &gate, args.why, catalog, screen);
+            if !needs.is_empty() {
+                render::coverage::print(&needs, &gaps, &survey, args.why, screen);
+            }
+            render::gate::print_findings(&remarks, args.why, screen);
+            screen.flush();
+            context.warn(&scan.warnings);
+            if let Some(problem) = &scan.named_problem {
+                screen::error(&problem.to_string());
+            }
+        } else {
+            remarks.extend(other_remarks(&gate, unread, &scan.warnings));
+            let checked = checked(&binaries, &companions, &needs);
+            let outcome = Outcome {
+                command: "check",
+                has_passed: gate.has_passed(),
+                headline,
+                remarks,
+                checked,
+            };
+            ci::write(args.format, &outcome, args.why, context.screen);
         }
     }
     let has_bad_input = scan.named_problem.is_some() || !unread.is_empty();
@@ -135,31 +129,32 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
 }
 
 /// Returns a warning for each thing that is odd, and that fails no host.
-fn doubts(survey: &Survey, left_out: &[Binary], demand: &Demand, every_device: bool) -> Vec<Error> {
-    let mut doubts = Vec::new();
-    for drift in plan::drifts(survey.newest_per_kernel(), demand) {
-        if !drift.breaks_a_release(demand) {
-            doubts.push(drift.warning());
-        }
-    }
-    // Under --every-device such a binary is the nearest miss of a gap, if it leaves one.
-    if !every_device {
-        for binary in survey.binaries.iter().chain(left_out) {
-            for difference in demand.kernels.iter().filter_map(|kernel| kernel.difference(binary)) {
-                let message = format!("left out for its signature: {difference}");
-                let fix =
-                    "add --every-device to fail where that leaves a device without the kernel";
-                doubts.push(Error::input(&binary.path, message).with_fix(fix));
-            }
-        }
-    }
-    doubts
+fn doubts(survey: &Survey, demand: &Demand) -> Vec<Error> {
+    let drifts = plan::drifts(survey.newest_per_kernel(), demand);
+    drifts.iter().filter(|drift| !drift.breaks_a_release(demand)).map(Drift::warning).collect()
 }
 
-fn write_for_ci(format: Format, cases: &[Case], warnings: &[Error], screen: &mut Screen) {
-    match format {
-        Format::Text => {}
-        Format::Github => ci::github(cases, warnings, screen),
-        Format::Junit => ci::junit(cases, warnings, screen),
+/// Returns what a CI system is told besides the findings.
+fn other_remarks(gate: &Gate, unread_inventories: &[Error], warnings: &[Error]) -> Vec<Remark> {
+    let mut remarks = Vec::new();
+    for problem in unread_inventories {
+        remarks.push(Remark::of_problem(Level::Failure, "unreadable", problem));
     }
+    for absence in &gate.absences {
+        remarks.push(Remark::of_problem(Level::Failure, "failed", &Error::no_fit(absence.clone())));
+    }
+    for warning in warnings {
+        remarks.push(Remark::of_problem(Level::Warning, "warning", warning));
+    }
+    remarks
+}
+
+/// Returns the files that were checked, and the kernels and designs that every device has.
+fn checked(binaries: &[Binary], companions: &[&Companion], needs: &[Need]) -> Vec<PathBuf> {
+    let mut checked: Vec<PathBuf> = binaries.iter().map(|one| one.path.clone()).collect();
+    checked.extend(companions.iter().map(|companion| companion.path.clone()));
+    for need in needs.iter().filter(|need| need.served.iter().all(Result::is_ok)) {
+        checked.push(format!("{} {}", need.kind, need.name).into());
+    }
+    checked
 }

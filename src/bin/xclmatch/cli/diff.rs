@@ -1,69 +1,71 @@
 //! `xclmatch diff`
 
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::path::{Path, PathBuf};
 
-use xclmatch::scan::Scan;
-use xclmatch::{Binary, Error, text};
+use xclmatch::scan::{Baseline, Scan};
+use xclmatch::{Error, matching};
 
 use super::Status;
 use super::args::{Allowing, Walking};
 use super::context::Context;
 use super::json::report::Report;
-use super::render::screen::{Screen, Tone};
-use super::render::table::Table;
-use crate::diff::release::{self, Release};
-use crate::diff::{self, Breaks, Change};
+use super::render::changes;
+use super::render::ci::{self, Format};
+use super::render::screen::Tone;
+use crate::diff::{self, Breaks, Change, Release};
 use crate::finding::Finding;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The binary, or the folder or archive of a release, that works today
+    /// The binary, or the folder or archive of a release, that works today, or its saved `info --json`
     #[arg(value_name = "OLD")]
     old: PathBuf,
-    /// The one that is to replace it
+    /// The binary, folder or archive that is to replace it
     #[arg(value_name = "NEW")]
     new: PathBuf,
     #[command(flatten)]
     walking: Walking,
     #[command(flatten)]
     allowing: Allowing,
-}
-
-/// Scans one side, and leaves out the copies of its binaries.
-fn read_release(path: &Path, args: &Args, context: &Context) -> Result<ManuallyDrop<Scan>, Error> {
-    let search = args.walking.search(&[path.into()]).archives(true);
-    let mut scan = context.scan_or_stop(search, true)?;
-    scan.binaries.retain(|binary| binary.copy_of.is_none());
-    if scan.binaries.is_empty() {
-        let problem = Error::input(path, "it holds no binary");
-        return Err(problem.with_fix("name a binary, or a folder or archive of them"));
-    }
-    Ok(scan)
-}
-
-/// Returns the error for a release on one side and a single named file on the other.
-fn not_one(path: &Path, binaries: &[Binary]) -> Error {
-    let problem = Error::input(path, format!("it holds {}", text::count(binaries.len(), "binary")));
-    problem.with_fix("name exactly one, or give a folder or an archive on both sides")
+    /// List like changes one by one
+    #[arg(long)]
+    why: bool,
+    /// Write GitHub's annotations, a JUnit report or Markdown in place of the text
+    #[arg(long, value_enum, default_value = "text", conflicts_with = "json")]
+    format: Format,
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
-    let old = std::mem::take(&mut read_release(&args.old, args, context)?.binaries);
-    let mut new_release = read_release(&args.new, args, context)?;
-    let findings = Finding::of_scan(&new_release);
-    let new = std::mem::take(&mut new_release.binaries);
-    let catalog = context.config.catalog();
-    let mut changes = match (old.as_slice(), new.as_slice()) {
-        ([old], [new]) => diff::changes(old, new, catalog),
-        ([one], many) if one.path == args.old => return Err(not_one(&args.new, many)),
-        (many, [one]) if one.path == args.new => return Err(not_one(&args.old, many)),
-        _ => release::changes(
-            Release { binaries: &old, root: &args.old },
-            Release { binaries: &new, root: &args.new },
-            catalog,
-        ),
+    compare(args, context)
+        .inspect_err(|error| ci::write_error(args.format, "diff", error, context.screen))
+}
+
+fn compare(args: &Args, context: &mut Context) -> Result<Status, Error> {
+    let scan = |path: &Path| context.scan(args.walking.search(&[path.into()]).archives(true), true);
+    let mut old_scan = scan(&args.old)?;
+    let mut saved = None;
+    if old_scan.named_problem.is_some() && old_scan.binaries.is_empty() && args.old.is_file() {
+        saved = Baseline::read(&args.old, &args.walking.search(&[]).with_config(context.config))?;
+    }
+    let is_saved = saved.is_some();
+    let old = match saved {
+        Some(saved) => ManuallyDrop::new(saved),
+        None => take_listing(&args.old, &mut old_scan, context)?,
     };
+    let mut new_scan = scan(&args.new)?;
+    let findings = Finding::of_scan(&new_scan);
+    let new = take_listing(&args.new, &mut new_scan, context)?;
+
+    let releases =
+        [(&args.old, &old), (&args.new, &new)].map(|(path, listing)| (path, Release::new(listing)));
+    let is_one_file = releases.iter().any(|(_, release)| release.is_one_file);
+    for (path, release) in &releases {
+        release.check(path, is_one_file)?;
+    }
+    let [(_, old_release), (_, new_release)] = &releases;
+    let catalog = context.config.catalog();
+    let mut changes = diff::changes(old_release, new_release, catalog);
     changes.extend(findings.into_iter().map(Change::from));
     let allowed = args.allowing.names(context.config);
     for change in &mut changes {
@@ -74,36 +76,45 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     // A change that belongs to no pair of binaries must not stand under the heading of one.
     changes.sort_by_key(|change| (change.breaks, change.shell.is_some()));
 
+    let outcome = changes::outcome(&changes, old_release, new_release);
     if context.json {
-        let both = [old, new].concat();
-        context
-            .screen
-            .json(&Report { changes: Some(&changes), ..Report::of_binaries(&both, catalog) });
-    } else if changes.is_empty() {
-        context.screen.line(Tone::Good, "No difference in the metadata.");
+        let both = [if is_saved { &[] } else { &old.binaries[..] }, &new.binaries].concat();
+        let report = Report::of_binaries(&both, catalog);
+        context.screen.json(&Report {
+            passed: Some(outcome.has_passed),
+            changes: Some(&changes),
+            ..report
+        });
+    } else if args.format == Format::Text {
+        let tone = if outcome.has_passed { Tone::Good } else { Tone::Bad };
+        context.screen.paragraph(0, tone, &outcome.headline);
+        changes::print(&changes, args.why || is_one_file, context.screen);
     } else {
-        print(&changes, context.screen);
+        ci::write(args.format, &outcome, args.why, context.screen);
     }
-    Ok(Status::of(changes.iter().all(|change| change.breaks == Breaks::Nothing)))
+    Ok(Status::of(outcome.has_passed))
 }
 
-fn print(changes: &[Change], screen: &mut Screen) {
-    for group in changes.chunk_by(|a, b| a.breaks == b.breaks) {
-        match group[0].breaks {
-            Breaks::Card => screen.line(Tone::Bad, "Breaks a card"),
-            Breaks::Host => screen.line(Tone::Bad, "Breaks a host program"),
-            Breaks::Nothing => screen.line(Tone::Good, "Breaks neither"),
-        }
-        for pair in group.chunk_by(|a, b| (&a.old, &a.new) == (&b.old, &b.new)) {
-            if let Some(shell) = &pair[0].shell {
-                let files = text::join(pair[0].old.iter().chain(&pair[0].new), " -> ");
-                screen.paragraph(1, Tone::Title, &format!("for {shell}: {files}"));
-            }
-            let mut table = Table::default().indented();
-            for change in pair {
-                table.row([change.subject.as_str(), &change.message]);
-            }
-            table.print(screen);
-        }
+/// Takes from a scan what a baseline would have of it, after showing its problems.
+fn take_listing(
+    path: &Path,
+    scan: &mut Scan,
+    context: &Context,
+) -> Result<ManuallyDrop<Baseline>, Error> {
+    if let Some(problem) = scan.named_problem.take() {
+        return Err(problem);
     }
+    context.show_problems(scan);
+    let mut listing = Baseline {
+        paths: vec![path.into()],
+        companions: scan.companions(&scan.binaries).into_iter().cloned().collect(),
+        binaries: mem::take(&mut scan.binaries),
+        links: mem::take(&mut scan.links),
+        ..Baseline::default()
+    };
+    for binary in &listing.binaries {
+        let defect = matching::defect(binary).map(|defect| defect.rule.to_string());
+        listing.defects.extend(defect.map(|rule| (binary.path.clone(), rule)));
+    }
+    Ok(ManuallyDrop::new(listing))
 }

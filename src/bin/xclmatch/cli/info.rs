@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use xclmatch::Error;
+use xclmatch::{Error, text};
 
 use super::Status;
 use super::args::Walking;
@@ -24,7 +24,12 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let scan = context.scan(args.walking.search(&args.files), true)?;
     let catalog = context.config.catalog();
     if context.json {
-        context.screen.json(&Report::of_scan(&scan, catalog));
+        context.screen.json(&Report {
+            paths: Some(args.files.iter().map(|path| text::path(path)).collect()),
+            unopened_archives: scan.unopened_archives.iter().map(|path| text::path(path)).collect(),
+            links: (!scan.links.is_empty()).then_some(&scan.links),
+            ..Report::of_scan(&scan, catalog)
+        });
     } else if scan.binaries.is_empty()
         && scan.problems.is_empty()
         && scan.loose_companions.is_empty()

@@ -69,11 +69,9 @@ fn print(survey: &Survey, copies: &Copies, detail: Detail, context: &mut Context
     binaries::print(survey, copies, 0..total, detail, context.config.catalog(), screen);
     screen.end_line();
     let folder = text::path(paths::common_folder(survey.binaries));
-    let found = format!(
-        "{} in {}",
-        text::count(total, "binary"),
-        if folder.is_empty() { "." } else { &folder }
-    );
+    let folder = if folder.is_empty() { "." } else { &folder };
+    let place = if copies.is_empty() { "in" } else { "under" };
+    let found = format!("{} {place} {folder}", binaries::counted(total, copies));
     let fitting = (0..total).filter(|&binary| survey.fits_somewhere(binary)).count();
     let summary = if survey.devices.is_empty() {
         format!("{found}. No device here; match with --cards FILE or --shell NAME.")

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::path::Path;
 
 use serde::Serialize;
 use xclbin::spelled_enum;
@@ -17,7 +18,7 @@ spelled_enum! {
         Card = "card",
         /// A host program written for the first may fail with the second.
         Host = "host",
-        /// Neither.
+        /// Neither, or it is allowed.
         Nothing = "nothing",
     }
 }
@@ -31,34 +32,78 @@ pub(crate) struct Change {
     pub subject: String,
     /// How it changed.
     pub message: String,
-    /// The name by which `--allow` accepts it, if it is a fault of the new release itself.
+    /// The name by which `--allow` accepts it, if it is a break.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding: Option<FindingName>,
+    /// What to do about a fault of the new release itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
     /// Between releases, what the binaries were built for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shell: Option<String>,
-    /// Between releases, the path of the old binary, unless the change is a gain.
+    /// The path of the old file, unless the change is a gain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old: Option<String>,
-    /// Between releases, the path of the new binary, unless the change is a loss.
+    /// The path of the new file, unless the change is a loss.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new: Option<String>,
+    /// The subject and the message without their particulars, which changes of one sort share.
+    #[serde(skip)]
+    pub gist: String,
+    /// If the subject is a file itself, the noun for it, unless the message needs none.
+    #[serde(skip)]
+    pub file_noun: Option<&'static str>,
 }
 
 impl Change {
-    fn new(breaks: Breaks, subject: String, message: String) -> Self {
-        Self { breaks, subject, message, finding: None, shell: None, old: None, new: None }
+    /// A change without a name breaks nothing.
+    pub(super) fn new(name: Option<FindingName>, subject: String, message: String) -> Self {
+        use FindingName::{ChangedDevice, FitsNothing, LostDesign, LostSignature};
+        let breaks = match name {
+            None => Breaks::Nothing,
+            Some(ChangedDevice | FitsNothing | LostDesign | LostSignature) => Breaks::Card,
+            Some(_) => Breaks::Host,
+        };
+        Self {
+            breaks,
+            gist: format!("{subject} {message}"),
+            subject,
+            message,
+            finding: name,
+            fix: None,
+            shell: None,
+            old: None,
+            new: None,
+            file_noun: None,
+        }
+    }
+
+    /// Returns what has become of a whole file, such as a `design` of this name that is `lost`.
+    pub(super) fn of_file(
+        name: Option<FindingName>,
+        noun: &'static str,
+        file: &str,
+        fate: &str,
+    ) -> Self {
+        let change = Self::new(name, format!("{noun} {file}"), fate.into());
+        Self { gist: format!("{noun} {fate}"), file_noun: Some(noun), ..change }
+    }
+
+    /// Adds particulars to its message.
+    pub(super) fn and(self, particulars: impl Display) -> Self {
+        Self { message: format!("{} {particulars}", self.message), ..self }
+    }
+
+    pub(super) fn between(self, old: Option<&Path>, new: Option<&Path>) -> Self {
+        let [old, new] = [old, new].map(|path| path.map(|path| text::path(path).into_owned()));
+        Self { old: self.old.or(old), new: self.new.or(new), ..self }
     }
 }
 
 impl From<Finding> for Change {
     fn from(Finding { name, subject, message, fix, .. }: Finding) -> Self {
-        let fix = fix.map(|fix| format!("; {fix}")).unwrap_or_default();
-        let message = format!("{message} ({name}){fix}");
-        Self {
-            finding: Some(name),
-            ..Self::new(Breaks::Host, text::path(&subject).into(), message)
-        }
+        let change = Self::new(Some(name), text::path(&subject).into(), message.clone());
+        Self { fix, gist: message, file_noun: Some(""), ..change }.between(None, Some(&subject))
     }
 }
 
@@ -66,8 +111,13 @@ impl From<Finding> for Change {
 pub(super) struct Changes(pub Vec<Change>);
 
 impl Changes {
-    pub(super) fn add(&mut self, breaks: Breaks, subject: impl Display, message: impl Display) {
-        self.0.push(Change::new(breaks, subject.to_string(), message.to_string()));
+    pub(super) fn add(
+        &mut self,
+        name: impl Into<Option<FindingName>>,
+        subject: impl Display,
+        message: impl Display,
+    ) {
+        self.0.push(Change::new(name.into(), subject.to_string(), message.to_string()));
     }
 
     pub(super) fn break_something(&self) -> bool {
@@ -76,20 +126,15 @@ impl Changes {
 
     pub(super) fn compare<T: PartialEq + Display>(
         &mut self,
-        breaks: Breaks,
+        name: impl Into<Option<FindingName>>,
         subject: impl Display,
         old: T,
         new: T,
     ) {
         if old != new {
-            self.add(breaks, subject, format!("{old} -> {new}"));
+            let change = Change::new(name.into(), subject.to_string(), format!("{old} -> {new}"));
+            self.0.push(Change { gist: format!("{subject} changed"), ..change });
         }
-    }
-}
-
-impl Breaks {
-    pub(super) fn only_if(self, condition: bool) -> Self {
-        if condition { self } else { Self::Nothing }
     }
 }
 

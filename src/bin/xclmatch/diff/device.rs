@@ -3,19 +3,14 @@
 use xclbin::{Architecture, Family, Target};
 use xclmatch::Binary;
 use xclmatch::catalog::Catalog;
+use xclmatch::config::FindingName::{ChangedDevice, LostSignature};
 use xclmatch::matching::built_for;
 
-use super::change::{Breaks, Changes, listed};
+use super::change::{Changes, listed};
 
 pub(super) fn compare(old: &Binary, new: &Binary, catalog: &Catalog, changes: &mut Changes) {
-    changes.compare(Breaks::Card, "family", old.family, new.family);
-    changes.compare(Breaks::Card, "target", old.target, new.target);
-    // A defect that both have, or that the new one has lost, breaks nothing.
-    let was = xclmatch::matching::defect(old);
-    let is = xclmatch::matching::defect(new);
-    if let Some(defect) = is.filter(|defect| was.is_none_or(|was| was.rule != defect.rule)) {
-        changes.add(Breaks::Card, defect.rule, defect.message);
-    }
+    changes.compare(ChangedDevice, "family", old.family, new.family);
+    changes.compare(ChangedDevice, "target", old.target, new.target);
     let shell = |binary: &Binary| {
         let timestamp = binary.timestamp().map(|time| format!("ROM timestamp {time}"));
         listed(
@@ -25,7 +20,7 @@ pub(super) fn compare(old: &Binary, new: &Binary, catalog: &Catalog, changes: &m
     if shell(old) != shell(new) {
         let side = |binary| format!("{} ({})", built_for(binary, catalog), shell(binary));
         changes.add(
-            Breaks::Card.only_if(new.target == Target::Hw),
+            (new.target == Target::Hw).then_some(ChangedDevice),
             "shell",
             format!("{} -> {}", side(old), side(new)),
         );
@@ -41,31 +36,36 @@ pub(super) fn compare(old: &Binary, new: &Binary, catalog: &Catalog, changes: &m
         Family::Aws => before.board() != after.board(),
         Family::Alveo => !new.identifies_its_shell(),
         Family::Npu => false,
+        // An app brings its platform with it, and only a partial bitstream goes into one that is there.
+        Family::Edge if !new.has_image || new.flaws.is_flat => {
+            let [was, is] = [before, after].map(|name| catalog.board_in(name.as_str()));
+            was.zip(is).is_none_or(|(was, is)| was.name != is.name)
+        }
         Family::Edge | Family::Unknown => true,
     };
-    changes.compare(Breaks::Card.only_if(name_matters), "platform", before, after);
+    changes.compare(name_matters.then_some(ChangedDevice), "platform", before, after);
     let both_have_parts = old.part.is_some() && new.part.is_some();
     changes.compare(
-        Breaks::Card.only_if(both_have_parts),
+        both_have_parts.then_some(ChangedDevice),
         "part",
         listed(&old.part),
         listed(&new.part),
     );
-    changes.compare(Breaks::Card.only_if(old.signed), "signed", old.signed, new.signed);
+    changes.compare(old.signed.then_some(LostSignature), "signed", old.signed, new.signed);
     let processors =
         |binary: &Binary| listed(binary.ps_processors.iter().chain(&binary.emulation_processor));
     changes.compare(
-        Breaks::Card.only_if(processors(new) != "none"),
+        (processors(new) != "none").then_some(ChangedDevice),
         "processor",
         processors(old),
         processors(new),
     );
     let [was, is] = [old, new].map(|binary| binary.aie.map(|aie| aie.columns));
-    changes.compare(Breaks::Card.only_if(is > was), "NPU columns", listed(was), listed(is));
+    changes.compare((is > was).then_some(ChangedDevice), "NPU columns", listed(was), listed(is));
     let [was, is] = [old, new].map(|binary| listed(binary.aie.and_then(|aie| aie.hw_gen)));
-    changes.compare(Breaks::Nothing, "NPU hw_gen", was, is);
+    changes.compare(None, "NPU hw_gen", was, is);
     let [was, is] = [old, new].map(|binary| binary.aie.and_then(|aie| aie.generation));
     let was_known = was.is_some();
     let [was, is] = [was, is].map(|known| known.map_or("unknown", Architecture::numbers));
-    changes.compare(Breaks::Card.only_if(was_known), "NPU generation", was, is);
+    changes.compare(was_known.then_some(ChangedDevice), "NPU generation", was, is);
 }

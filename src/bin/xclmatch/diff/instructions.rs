@@ -7,18 +7,22 @@ use xclmatch::companion::Companion;
 use xclmatch::config::FindingName;
 use xclmatch::{Binary, text};
 
-use super::change::{Breaks, Changes};
-use crate::finding::Finding;
+use super::change::{Change, Changes};
 
 pub(super) fn compare(old: &Binary, new: &Binary, changes: &mut Changes) {
     let [was, is] = [old, new].map(|binary| Vec::from_iter(binary.instructions()));
-    if let ([was], [is]) = (&was[..], &is[..]) {
-        return compare_files(was, is, "instructions", changes);
-    }
-    // Among several, a host program picks one by its name.
     let name = |file: &Companion| {
         text::path(file.path.file_name().unwrap_or_default().as_ref()).into_owned()
     };
+    if let ([was], [is]) = (&was[..], &is[..]) {
+        // A binary that has another name itself may take its instructions along.
+        if old.path.file_name() == new.path.file_name() && name(was) != name(is) {
+            let message = format!("moved from {} to {}", name(was), name(is));
+            changes.add(FindingName::MovedDesign, "instructions", message);
+        }
+        return compare_files(was, is, "instructions", changes);
+    }
+    // Among several, a host program picks one by its name.
     let mut unpaired: HashMap<String, &Companion> =
         is.iter().map(|file| (name(file), *file)).collect();
     for file in was {
@@ -27,18 +31,23 @@ pub(super) fn compare(old: &Binary, new: &Binary, changes: &mut Changes) {
         } else {
             let message = format!("{} lost", text::path(&file.path));
             let lost =
-                Finding::of_file(FindingName::NoInstructions, "instructions".as_ref(), message);
-            changes.0.push(lost.into());
+                Change::new(Some(FindingName::NoInstructions), "instructions".into(), message);
+            changes.0.push(Change { gist: "instructions lost".into(), ..lost });
         }
     }
     for added in BTreeSet::from_iter(unpaired.into_keys()) {
-        changes.add(Breaks::Nothing, format!("instructions {added}"), "added");
+        changes.add(None, format!("instructions {added}"), "added");
     }
 }
 
-fn compare_files(old: &Companion, new: &Companion, subject: &str, changes: &mut Changes) {
-    if old.digest() != new.digest() {
-        changes.add(Breaks::Nothing, subject, "differ");
+pub(super) fn compare_files(
+    old: &Companion,
+    new: &Companion,
+    subject: &str,
+    changes: &mut Changes,
+) {
+    if old.digest != new.digest {
+        changes.add(None, subject, "differ");
         compare_buffers(&old.footprint, &new.footprint, subject, changes);
     }
 }
@@ -53,11 +62,7 @@ pub(super) fn compare_buffers(
 ) {
     let (Some(was), Some(is)) = (&old.buffers, &new.buffers) else {
         if let Some(reason) = new.buffers_unknown.as_ref().or(old.buffers_unknown.as_ref()) {
-            changes.add(
-                Breaks::Nothing,
-                format!("{subject}, buffers"),
-                format!("not compared: {reason}"),
-            );
+            changes.add(None, format!("{subject}, buffers"), format!("not compared: {reason}"));
         }
         return;
     };
@@ -71,7 +76,7 @@ pub(super) fn compare_buffers(
         let [was, is] =
             [was, is].map(|buffer| buffer.map_or("not used".into(), ToString::to_string));
         changes.compare(
-            Breaks::Host.only_if(!still_serves),
+            (!still_serves).then_some(FindingName::ChangedBuffers),
             format!("{subject}, buffer {index}"),
             was,
             is,

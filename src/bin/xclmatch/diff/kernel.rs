@@ -3,42 +3,50 @@
 use std::collections::BTreeSet;
 
 use xclbin::{Argument, Kernel};
-use xclmatch::plan::same_type;
+use xclmatch::config::FindingName::{ChangedArguments, ChangedControl, ChangedMemory, LostUnit};
+use xclmatch::plan::take_the_same;
 
-use super::change::{Breaks, Changes, listed};
+use super::change::{Change, Changes, listed};
 use super::instructions;
 
 pub(super) fn compare(old: &Kernel, new: &Kernel, changes: &mut Changes) {
     let subject = format!("kernel {}", old.name);
     for index in 0..old.args.len().max(new.args.len()) {
         let subject = format!("{subject}, argument {index}");
-        let declared = |arg: &Argument| format!("`{}`", arg.declaration());
-        match (old.args.get(index), new.args.get(index)) {
-            (Some(was), Some(is)) => argument(was, is, new, &subject, changes),
-            (Some(was), None) => {
-                changes.add(Breaks::Host, subject, format!("{} removed", declared(was)))
+        let (was, is) = (old.args.get(index), new.args.get(index));
+        let declared =
+            |arg: Option<&Argument>| listed(arg.map(|it| format!("`{}`", it.declaration())));
+        match (was, is) {
+            // No host program passes a stream, and each release of Vitis spells them otherwise.
+            _ if was.into_iter().chain(is).all(Argument::is_stream) => {
+                if declared(was) != declared(is) {
+                    let message = format!("{} -> {}", declared(was), declared(is));
+                    let gist = "streams between kernels changed".into();
+                    changes.0.push(Change { gist, ..Change::new(None, subject, message) });
+                }
             }
-            (None, is) => {
-                changes.add(Breaks::Host, subject, format!("{} added", listed(is.map(declared))))
+            (Some(was), Some(is)) => argument((old, was), (new, is), &subject, changes),
+            (Some(_), None) => {
+                changes.add(ChangedArguments, subject, format!("{} removed", declared(was)))
             }
+            (None, _) => changes.add(ChangedArguments, subject, format!("{} added", declared(is))),
         }
     }
     // XRT starts both of the handshake protocols in the same way.
     let harmless = is_managed(old) && is_managed(new);
     changes.compare(
-        Breaks::Host.only_if(!harmless),
+        (!harmless).then_some(ChangedControl),
         format!("{subject}, protocol"),
         listed(&old.protocol),
         listed(&new.protocol),
     );
     let lost_unit = old.compute_units.iter().any(|unit| !new.compute_units.contains(unit));
     changes.compare(
-        Breaks::Host.only_if(lost_unit),
+        lost_unit.then_some(LostUnit),
         format!("{subject}, units"),
         listed(&old.compute_units),
         listed(&new.compute_units),
     );
-    wiring(old, new, &subject, changes);
     for was in &old.layout {
         if let Some(is) =
             new.layout.iter().find(|is| is.name == was.name && is.footprint != was.footprint)
@@ -49,8 +57,14 @@ pub(super) fn compare(old: &Kernel, new: &Kernel, changes: &mut Changes) {
     }
 }
 
-/// Host programs place their buffers by bank.
-fn wiring(old: &Kernel, new: &Kernel, subject: &str, changes: &mut Changes) {
+/// A host program that passes a kernel's buffers itself may place them by bank.
+pub(super) fn compare_wiring(
+    old: &Kernel,
+    new: &Kernel,
+    is_called_by_host: bool,
+    changes: &mut Changes,
+) {
+    let subject = format!("kernel {}", old.name);
     let has_moved = |(was, is): &(&Argument, &Argument)| {
         was.name != is.name && new.args.iter().any(|arg| arg.name == was.name)
     };
@@ -62,7 +76,9 @@ fn wiring(old: &Kernel, new: &Kernel, subject: &str, changes: &mut Changes) {
             let after = is.banks(other.index);
             if before != after {
                 let after: BTreeSet<&str> = after.into_iter().collect();
-                let breaks = Breaks::Host.only_if(before.iter().any(|bank| !after.contains(bank)));
+                let has_lost_a_bank = before.iter().any(|bank| !after.contains(bank));
+                let breaks = (has_lost_a_bank && is_called_by_host && !arg.is_stream())
+                    .then_some(ChangedMemory);
                 let subject = format!("{subject}, memory of {}.{}", was.name, arg.name);
                 changes.compare(breaks, subject, listed(before), listed(after));
             }
@@ -75,33 +91,41 @@ fn is_managed(kernel: &Kernel) -> bool {
     matches!(kernel.protocol.as_deref(), None | Some("ap_ctrl_hs" | "ap_ctrl_chain"))
 }
 
-fn argument(was: &Argument, is: &Argument, new: &Kernel, subject: &str, changes: &mut Changes) {
+fn argument(
+    (old, was): (&Kernel, &Argument),
+    (new, is): (&Kernel, &Argument),
+    subject: &str,
+    changes: &mut Changes,
+) {
     if was.name != is.name {
         match new.args.iter().position(|arg| arg.name == was.name) {
             Some(index) => {
                 return changes.add(
-                    Breaks::Host,
+                    ChangedArguments,
                     subject,
                     format!("`{}` moved to position {index}", was.name),
                 );
             }
-            None => changes.add(
-                Breaks::Nothing,
-                subject,
-                format!("renamed from `{}` to `{}`", was.name, is.name),
-            ),
+            None => {
+                changes.add(None, subject, format!("renamed from `{}` to `{}`", was.name, is.name))
+            }
         }
     }
     let subject = format!("{subject} ({})", is.name);
-    let is_same_type = same_type(&was.type_name, &is.type_name);
-    changes.compare(Breaks::Host.only_if(!is_same_type), &subject, &was.type_name, &is.type_name);
+    let is_same_type = take_the_same((old, was), (new, is));
+    changes.compare(
+        (!is_same_type).then_some(ChangedArguments),
+        &subject,
+        &was.type_name,
+        &is.type_name,
+    );
     if is_same_type {
-        changes.compare(Breaks::Host, format!("{subject}, bytes"), was.size, is.size);
-        changes.compare(Breaks::Host, &subject, was.qualifier, is.qualifier);
+        changes.compare(ChangedArguments, format!("{subject}, bytes"), was.size, is.size);
+        changes.compare(ChangedArguments, &subject, was.qualifier, is.qualifier);
     }
     let [before, after] = [was, is].map(|arg| format!("{:#x}", arg.offset));
     changes.compare(
-        Breaks::Host.only_if(!is_managed(new)),
+        (!is_managed(new)).then_some(ChangedControl),
         format!("{subject}, register"),
         before,
         after,

@@ -1,272 +1,176 @@
-//! Compares two releases. Their binaries are paired by what they are for and what they hold.
+//! One side of a comparison: every path at which a host program can open a binary or a companion.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use xclbin::{Family, Target};
-use xclmatch::catalog::Catalog;
-use xclmatch::matching::built_for;
-use xclmatch::{Binary, text};
+use xclmatch::binary::as_unpacked;
+use xclmatch::companion::Companion;
+use xclmatch::scan::Baseline;
+use xclmatch::{Binary, Error, text};
 
-use super::change::{Breaks, Change, Changes};
-use crate::finding::Finding;
+use super::places::Names;
 
-/// The binaries of a release without their copies, and the path that they were found under.
-#[derive(Clone, Copy)]
 pub(crate) struct Release<'a> {
-    pub binaries: &'a [Binary],
-    pub root: &'a Path,
+    pub(super) binaries: Vec<File<'a, Binary>>,
+    pub(super) companions: Vec<File<'a, Companion>>,
+    /// The instructions that are a binary's own.
+    owned: HashSet<&'a Path>,
+    pub(super) defects: &'a HashMap<PathBuf, String>,
+    /// Whether a binary was named, and not a folder or an archive.
+    pub is_one_file: bool,
 }
 
-/// Returns the changes from `old` to `new`.
-pub(crate) fn changes(old: Release, new: Release, catalog: &Catalog) -> Vec<Change> {
-    let mut shells = BTreeMap::<String, [Vec<&Binary>; 2]>::new();
-    for (side, release) in [old, new].into_iter().enumerate() {
-        for binary in release.binaries {
-            shells.entry(purpose(binary, catalog)).or_default()[side].push(binary);
-        }
+pub(super) struct File<'a, T> {
+    pub path: PathBuf,
+    pub names: Names,
+    pub content: &'a T,
+}
+
+impl<T> File<'_, T> {
+    /// Returns its path within its release.
+    pub(super) fn name(&self) -> &str {
+        &self.names[0]
     }
-    let mut changes = Vec::new();
-    for [was, is] in shells.values() {
-        let first = was.first().unwrap_or_else(|| &is[0]);
-        let shell = match first.target {
-            Target::Hw => built_for(first, catalog).to_owned(),
-            target => format!("{} ({target})", built_for(first, catalog)),
-        };
-        let comparison = Comparison { was: Side::new(was, old), is: Side::new(is, new), catalog };
-        changes.extend(
-            comparison
-                .changes()
-                .into_iter()
-                .map(|change| Change { shell: Some(shell.clone()), ..change }),
+}
+
+impl File<'_, Binary> {
+    /// Returns false for a copy or a link, for which another file stands.
+    pub(super) fn is_original(&self) -> bool {
+        self.content.copy_of.is_none() && self.path == self.content.path
+    }
+}
+
+impl<'a> Release<'a> {
+    pub(crate) fn new(listing: &'a Baseline) -> Self {
+        let is_one_file = matches!(
+            (&listing.paths[..], &listing.binaries[..]),
+            ([path], [binary]) if *path == binary.path || binary.embedded.is_some()
         );
-    }
-    changes
-}
-
-/// Returns what a binary is for. Binaries with the same purpose go on the same devices.
-fn purpose(binary: &Binary, catalog: &Catalog) -> String {
-    let platform = binary.platform.normalised();
-    let device = match binary.family {
-        _ if binary.target != Target::Hw => platform,
-        Family::Alveo if binary.identifies_its_shell() => {
-            let interfaces: BTreeSet<_> = binary.interface_uuids.iter().collect();
-            format!("{} {}", text::join(interfaces, " "), binary.rom_timestamp)
-        }
-        Family::Aws if binary.platform.is_aws_f2() => built_for(binary, catalog).into(),
-        Family::Aws => binary.platform.board().map_or(platform, str::to_ascii_lowercase),
-        Family::Npu => built_for(binary, catalog).into(),
-        // Each edge app has a platform of its own, and brings its logic with it.
-        Family::Edge => {
-            catalog.board_in(&platform).map_or(platform.clone(), |board| board.name.clone())
-        }
-        _ => platform,
-    };
-    format!("{} {} {device}", binary.family, binary.target)
-}
-
-/// One release's binaries of one purpose. It is indexed, so that no step looks at every pair.
-struct Side<'a> {
-    binaries: &'a [&'a Binary],
-    /// Each binary's path within its release.
-    names: Vec<String>,
-    by_name: HashMap<String, usize>,
-    by_uuid: HashMap<u128, usize>,
-    /// The binaries that hold each kernel, the oldest first.
-    holders: HashMap<&'a str, Vec<usize>>,
-}
-
-impl<'a> Side<'a> {
-    fn new(binaries: &'a [&'a Binary], release: Release) -> Self {
-        let names: Vec<String> = binaries.iter().map(|binary| name_in(binary, release)).collect();
-        let mut holders = HashMap::<&str, Vec<usize>>::new();
-        for (index, binary) in binaries.iter().enumerate() {
-            for kernel in binary.kernel_names() {
-                holders.entry(kernel).or_default().push(index);
-            }
-        }
-        for builds in holders.values_mut() {
-            builds.sort_by_key(|&index| binaries[index].built);
-        }
-        let by_name = names.iter().cloned().zip(0..).collect();
-        let by_uuid = binaries.iter().map(|binary| binary.uuid.as_u128()).zip(0..).collect();
-        Self { binaries, names, by_name, by_uuid, holders }
-    }
-
-    fn designs(&self) -> Vec<usize> {
-        (0..self.binaries.len()).filter(|&index| is_design(self.binaries[index])).collect()
-    }
-}
-
-/// The binaries of one purpose, before and after.
-struct Comparison<'a> {
-    was: Side<'a>,
-    is: Side<'a>,
-    catalog: &'a Catalog,
-}
-
-impl Comparison<'_> {
-    fn changes(&self) -> Vec<Change> {
-        let mut changes = Vec::new();
-        let mut paired = BTreeSet::new();
-        let designs = self.pair_designs();
-        for (index, &old) in self.was.binaries.iter().enumerate() {
-            // Each kernel goes its own way, since a binary may have been split or merged.
-            let mut partners = BTreeMap::<usize, Vec<&str>>::new();
-            let mut lost = Changes::default();
-            if is_design(old) {
-                match designs.get(&index) {
-                    Some(&partner) => {
-                        partners.insert(partner, old.kernel_names().collect());
-                    }
-                    None => {
-                        lost.add(Breaks::Card, format!("design {}", self.was.names[index]), "lost");
-                    }
-                }
-            } else {
-                for kernel in old.kernel_names() {
-                    match self.successor(index, kernel) {
-                        Some(partner) => partners.entry(partner).or_default().push(kernel),
-                        None => lost.add(Breaks::Card, format!("kernel {kernel}"), "lost"),
-                    }
-                }
-            }
-            changes.extend(with_paths(lost, Some(old), None));
-            for (partner, kernels) in partners {
-                paired.insert(partner);
-                let new = self.is.binaries[partner];
-                let between = super::between(old, new, &kernels, self.catalog);
-                changes.extend(with_paths(between, Some(old), Some(new)));
-            }
-        }
-        for (index, &new) in self.is.binaries.iter().enumerate() {
-            changes.extend(with_paths(self.gains(index, paired.contains(&index)), None, Some(new)));
-        }
-        changes
-    }
-
-    fn gains(&self, index: usize, is_paired: bool) -> Changes {
-        let new = self.is.binaries[index];
-        let mut gains = Changes::default();
-        if new.is_named_by_toolchain() && !is_paired {
-            gains.add(Breaks::Nothing, format!("design {}", self.is.names[index]), "added");
-            gains
-                .0
-                .extend(new.companions.iter().filter_map(Finding::of_companion).map(Change::from));
-            return gains;
-        }
-        for kernel in new.kernel_names() {
-            if !self.was.holders.contains_key(kernel) {
-                gains.add(Breaks::Nothing, format!("kernel {kernel}"), "added");
-            }
-        }
-        if gains.0.is_empty() && !is_paired {
-            gains.add(Breaks::Nothing, "binary", "added, with no kernel that is new");
-        }
-        gains
-    }
-
-    /// Returns the new binary that a host program gets for this kernel in place of an old one.
-    fn successor(&self, old_index: usize, kernel: &str) -> Option<usize> {
-        let old = self.was.binaries[old_index];
-        let candidates = self.is.holders.get(kernel)?;
-        if let [only] = candidates[..] {
-            return Some(only);
-        }
-        // Of several builds the newest is chosen, so the newest must stand in for the newest.
-        let newest_rival = self.was.holders[kernel].iter().rev().find(|&&other| other != old_index);
-        let was_chosen =
-            newest_rival.is_none_or(|&rival| self.was.binaries[rival].built < old.built);
-        let namesake = self.is.by_name.get(&self.was.names[old_index]).copied();
-        let holds_it = |index: &usize| self.is.binaries[*index].kernel(kernel).is_some();
-        let breaks = |index: usize| {
-            super::between(old, self.is.binaries[index], &[kernel], self.catalog).break_something()
-        };
-        if !was_chosen {
-            let same_build = self.is.by_uuid.get(&old.uuid.as_u128()).copied().filter(holds_it);
-            let rebuild = || namesake.filter(|index| holds_it(index) && !breaks(*index));
-            let newest_that_serves = || candidates.iter().rev().copied().find(|&one| !breaks(one));
-            let any = || namesake.filter(holds_it).or(candidates.last().copied());
-            return same_build.or_else(rebuild).or_else(newest_that_serves).or_else(any);
-        }
-        candidates.iter().copied().max_by_key(|&index| {
-            let new = self.is.binaries[index];
-            (
-                new.built,
-                new.uuid == old.uuid,
-                !breaks(index),
-                namesake == Some(index),
-                Reverse(index),
-            )
-        })
-    }
-
-    /// Pairs the binaries whose kernels' names do not say what they compute. The same code makes a
-    /// pair first, then the same place in the release, and last being the only ones left.
-    fn pair_designs(&self) -> BTreeMap<usize, usize> {
-        let have_same_kernel = |old: usize, new: usize| {
-            let (old, new) = (self.was.binaries[old], self.is.binaries[new]);
-            old.kernel_names().eq(new.kernel_names())
-                || old.kernel_names().any(|name| new.kernel(name).is_some())
-        };
-        let namesake = |old: usize| {
-            let new = self.is.by_name.get(&self.was.names[old]).copied();
-            new.filter(|&new| have_same_kernel(old, new))
-        };
-        let mut by_code = HashMap::<u64, Vec<usize>>::new();
-        for (index, new) in self.is.binaries.iter().enumerate() {
-            by_code.entry(new.design_digest()).or_default().push(index);
-        }
-
-        let old_designs = self.was.designs();
-        let mut pairs = BTreeMap::new();
-        for &old in &old_designs {
-            let code = self.was.binaries[old].design_digest();
-            let in_place =
-                namesake(old).filter(|&new| self.is.binaries[new].design_digest() == code);
-            // Copies of one design may all have the same successor.
-            let mut elsewhere = by_code.get(&code).into_iter().flatten().copied();
-            let partner = in_place.or_else(|| elsewhere.find(|&new| have_same_kernel(old, new)));
-            pairs.extend(partner.map(|new| (old, new)));
-        }
-        let mut taken: BTreeSet<usize> = pairs.values().copied().collect();
-        for &old in &old_designs {
-            if !pairs.contains_key(&old)
-                && let Some(new) = namesake(old).filter(|&new| taken.insert(new))
-            {
-                pairs.insert(old, new);
-            }
-        }
-        if let ([old], [new]) = (&old_designs[..], &self.is.designs()[..])
-            && have_same_kernel(*old, *new)
+        let mut root = listing.paths.first().map_or(Path::new(""), PathBuf::as_path);
+        while !listing
+            .paths
+            .iter()
+            .all(|path| path.starts_with(root) && !(is_one_file && path == root))
         {
-            pairs.entry(*old).or_insert(*new);
+            let Some(parent) = root.parent() else { break };
+            root = parent;
         }
-        pairs
+        let mut links = HashMap::<PathBuf, Vec<&Path>>::new();
+        for link in &listing.links {
+            links.entry(as_unpacked(&link.target).into()).or_default().push(&link.path);
+        }
+        let owned = listing.binaries.iter().flat_map(Binary::instructions);
+        let owned = owned.map(|file| file.path.as_path()).collect();
+
+        let mut release = Self {
+            binaries: files(listing.binaries.iter().map(|one| (&one.path, one)), &links, root),
+            companions: files(listing.companions.iter().map(|one| (&one.path, one)), &links, root),
+            owned,
+            defects: &listing.defects,
+            is_one_file,
+        };
+        release.add_names_below_top_folders();
+        release
+    }
+
+    /// Fails for a side that has nothing to compare, or has many builds where one file is compared.
+    pub(crate) fn check(&self, path: &Path, must_be_one: bool) -> Result<(), Error> {
+        if self.binaries.is_empty() && (must_be_one || self.companions.is_empty()) {
+            let problem = Error::input(path, "it holds no binary");
+            return Err(problem.with_fix("name a binary, or a folder or archive of them"));
+        }
+        if must_be_one && self.builds() > 1 {
+            let problem =
+                Error::input(path, format!("it holds {}", text::count(self.builds(), "binary")));
+            return Err(
+                problem.with_fix("name exactly one, or give a folder or an archive on both sides")
+            );
+        }
+        Ok(())
+    }
+
+    /// Returns true for instructions that are compared together with their binary.
+    pub(super) fn is_owned(&self, companion: &Companion) -> bool {
+        self.owned.contains(companion.path.as_path())
+    }
+
+    /// Returns the path of each binary, copy and link.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.binaries.iter().map(|file| file.path.as_path())
+    }
+
+    /// Returns how many different builds it has.
+    pub(super) fn builds(&self) -> usize {
+        self.binaries.iter().filter(|file| file.is_original()).count()
+    }
+
+    /// An archive may hold everything in one folder, such as `app-1.2`, which is then no part of a
+    /// file's place. A package and a container image are unpacked at the root, where every part counts.
+    fn add_names_below_top_folders(&mut self) {
+        let binaries = self.binaries.iter_mut().map(|file| (&file.path, &mut file.names));
+        let companions = self.companions.iter_mut().map(|file| (&file.path, &mut file.names));
+        let mut archives = HashMap::<String, Vec<&mut Names>>::new();
+        for (path, names) in binaries.chain(companions) {
+            let whole = text::path(path);
+            if let Some((archive, member)) = whole.rsplit_once("!/")
+                && names.last().is_some_and(|name| name == member)
+                && !archive.ends_with(".deb")
+                && as_unpacked(path) == *path
+            {
+                archives.entry(archive.into()).or_default().push(names);
+            }
+        }
+        for members in archives.into_values() {
+            let split = |names: &Names| {
+                names.last()?.split_once('/').map(|(top, rest)| (top.to_owned(), rest.to_owned()))
+            };
+            let tops: BTreeSet<_> =
+                members.iter().map(|names| split(names).map(|(top, _)| top)).collect();
+            if tops.len() == 1 {
+                for names in members {
+                    names.extend(split(names).map(|(_, rest)| rest));
+                }
+            }
+        }
     }
 }
 
-/// Returns true if the names of a binary's kernels do not say what it computes.
-fn is_design(binary: &Binary) -> bool {
-    binary.is_named_by_toolchain() || binary.kernel_names().next().is_none()
-}
-
-/// Returns a binary's path within its release.
-fn name_in(binary: &Binary, release: Release) -> String {
-    let (path, root) = (text::path(&binary.path), text::path(release.root));
-    match path.strip_prefix(&*root).filter(|rest| !rest.is_empty()) {
-        Some(rest) => rest.trim_start_matches(['!', '/']).to_owned(),
-        None => path.into_owned(),
+/// Returns a file for each path to these things. `links` has the links by what they lead to.
+fn files<'a, T>(
+    contents: impl Iterator<Item = (&'a PathBuf, &'a T)>,
+    links: &HashMap<PathBuf, Vec<&Path>>,
+    root: &Path,
+) -> Vec<File<'a, T>> {
+    let links_to = |path: &Path| links.get(&*as_unpacked(path)).into_iter().flatten();
+    let mut files = Vec::new();
+    for (own_path, content) in contents {
+        let mut paths = vec![own_path.clone()];
+        paths.extend(links_to(own_path).map(PathBuf::from));
+        for path in paths.clone() {
+            for folder in path.ancestors().skip(1) {
+                let below = path.strip_prefix(folder).unwrap_or(&path);
+                paths.extend(links_to(folder).map(|link| link.join(below)));
+            }
+        }
+        files.extend(paths.into_iter().map(|path| File {
+            names: names(&path, root),
+            path,
+            content,
+        }));
     }
+    files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    files.dedup_by(|a, b| a.path == b.path);
+    files
 }
 
-/// Adds the paths of the binaries to the changes between them.
-fn with_paths(changes: Changes, old: Option<&Binary>, new: Option<&Binary>) -> Vec<Change> {
-    let path = |binary: Option<&Binary>| binary.map(|binary| text::path(&binary.path).into_owned());
-    changes
-        .0
-        .into_iter()
-        .map(|change| Change { old: path(old), new: path(new), ..change })
-        .collect()
+/// Returns a file's path within its release, and its path within the archive that holds it.
+fn names(path: &Path, root: &Path) -> Names {
+    let unpacked = as_unpacked(path);
+    let whole = text::path(&unpacked);
+    let root = text::path(&as_unpacked(root)).into_owned();
+    let name = whole.strip_prefix(&root).unwrap_or(&whole);
+    let name = name.strip_prefix("!/").unwrap_or(name).trim_start_matches('/');
+    let mut names = vec![name.to_owned()];
+    names.extend(name.rsplit_once("!/").map(|(_, member)| member.to_owned()));
+    names
 }

@@ -11,7 +11,7 @@ use xclmatch::device::SCHEMA;
 use xclmatch::load::{Load, Outcome};
 use xclmatch::matching::Survey;
 use xclmatch::plan::Need;
-use xclmatch::scan::Scan;
+use xclmatch::scan::{Link, Scan};
 use xclmatch::{Binary, Device, Error, ErrorKind, Inventory, text};
 
 use super::lists::{Binaries, BinaryEntry, MatchEntry, Matches};
@@ -23,6 +23,9 @@ use super::lists::{Binaries, BinaryEntry, MatchEntry, Matches};
 pub(crate) struct Report<'a> {
     /// The version of this document's format.
     pub schema: Schema,
+    /// The paths that were given to `info`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<Cow<'a, str>>>,
     /// The binaries, sorted by path.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<BinaryEntry>>")]
@@ -30,6 +33,12 @@ pub(crate) struct Report<'a> {
     /// Every file of instructions and every model that was found, whether a binary's or not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub companions: Option<Vec<&'a Companion>>,
+    /// The further paths to those binaries and to their folders, from `info`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub links: Option<&'a [Link]>,
+    /// The archives that `info` has met in folders, and has not opened.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unopened_archives: Vec<Cow<'a, str>>,
     /// The devices, sorted by id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub devices: Option<&'a [Device]>,
@@ -43,7 +52,7 @@ pub(crate) struct Report<'a> {
     /// What `load` did with each device.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loads: Option<Vec<LoadEntry<'a>>>,
-    /// Whether the gate of `check` passed.
+    /// Whether `check` or `diff` has passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passed: Option<bool>,
     /// The ids of the devices that no binary is compatible with, from `check --every-device`.

@@ -29,6 +29,14 @@ pub(crate) enum Detail {
 /// The copies of a build, by the path of the binary that stands for them.
 pub(crate) type Copies = HashMap<String, Vec<PathBuf>>;
 
+/// Returns how many binaries there are. Where some are copies, it counts builds and files apart.
+pub(crate) fn counted(builds: usize, copies: &Copies) -> String {
+    match copies.values().map(Vec::len).sum::<usize>() {
+        0 => text::count(builds, "binary"),
+        copies => format!("{} in {} files", text::count(builds, "build"), builds + copies),
+    }
+}
+
 /// Prints the binaries of these indexes.
 pub(crate) fn print(
     survey: &Survey,

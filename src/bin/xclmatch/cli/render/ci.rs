@@ -1,89 +1,90 @@
-//! The result of `check` for CI systems: GitHub's workflow commands, and JUnit XML as Ant writes it.
+//! The result of `check` or `diff` for CI systems: GitHub's workflow commands, JUnit XML as Ant writes
+//! it, and Markdown.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use xclmatch::{Error, binary, text};
 
-use super::screen::Screen;
-use crate::gate::Gate;
+use super::markdown;
+use super::remarks::{self, Level, Outcome, Remark};
+use super::screen::{Screen, Tone};
 
-/// One thing that was checked.
-pub(crate) struct Case {
-    /// The file, or else what the case is about.
-    subject: PathBuf,
-    is_file: bool,
-    /// A title, and lines that explain it.
-    failure: Option<(String, Vec<String>)>,
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Github,
+    Junit,
+    Markdown,
 }
 
-impl Case {
-    /// Returns a failure of the check as a whole.
-    pub(crate) fn of_check(title: &str, message: &str) -> Self {
-        let lines = message.lines().map(str::to_owned).collect();
-        Self { subject: "check".into(), is_file: false, failure: Some((title.into(), lines)) }
+/// Writes an outcome in any format but text. With `why`, like remarks are not folded.
+pub(crate) fn write(format: Format, outcome: &Outcome, why: bool, screen: &mut Screen) {
+    let folded = |remarks: Vec<&Remark>| {
+        let mut all =
+            if why { remarks.into_iter().cloned().collect() } else { remarks::fold(remarks) };
+        all.sort_by_key(|remark| remark.level);
+        all
+    };
+    // A CI system shows each failure at its own file.
+    let (failures, others): (Vec<_>, _) =
+        outcome.remarks.iter().partition(|one| one.level == Level::Failure);
+    match format {
+        Format::Text => {}
+        Format::Github => github(outcome, &failures, &folded(others), screen),
+        Format::Junit => junit(outcome, &failures, &folded(others), screen),
+        Format::Markdown => {
+            markdown::print(outcome, &folded(Vec::from_iter(&outcome.remarks)), screen)
+        }
     }
 }
 
-fn lines(problem: &Error) -> Vec<String> {
-    let mut lines = vec![problem.message().to_owned()];
-    if let Some(fix) = problem.fix() {
-        lines.push(format!("fix: {fix}"));
+/// A CI system must find a report, also when the command could not start.
+pub(crate) fn write_error(
+    format: Format,
+    command: &'static str,
+    error: &Error,
+    screen: &mut Screen,
+) {
+    let outcome = Outcome {
+        command,
+        has_passed: false,
+        headline: "failed: it could not be done".into(),
+        remarks: vec![Remark::of_problem(Level::Failure, "error", error)],
+        checked: Vec::new(),
+    };
+    write(format, &outcome, false, screen);
+}
+
+fn lines(remark: &Remark) -> Vec<String> {
+    let mut lines: Vec<String> = remark.message.lines().map(str::to_owned).collect();
+    if let (Level::Allowed, Some(first)) = (remark.level, lines.first_mut()) {
+        *first += &remark.label();
+    }
+    if remark.subjects.len() > 1 {
+        lines.push(format!("the same goes for {} more", remark.subjects.len() - 1));
+    }
+    lines.extend(remark.fix.iter().map(|fix| format!("fix: {fix}")));
+    if let (Level::Failure, Some(name)) = (remark.level, remark.name) {
+        lines.push(format!("`--allow {name}` accepts this kind of finding"));
     }
     lines
 }
 
-/// Returns a case for each failure of the gate, and one for each of `checked` that has none.
-pub(crate) fn cases(gate: &Gate, checked: Vec<PathBuf>, unread_inventories: &[Error]) -> Vec<Case> {
-    let mut cases = Vec::new();
-    for finding in gate.findings.iter().filter(|finding| !finding.allowed) {
-        let name = finding.name;
-        let mut lines = finding.lines();
-        lines.push(format!("`--allow {name}` accepts this kind of finding"));
-        cases.push(Case {
-            subject: finding.subject.clone(),
-            is_file: finding.is_about_a_file,
-            failure: Some((name.to_string(), lines)),
-        });
-    }
-    for problem in unread_inventories {
-        cases.push(Case {
-            subject: problem.path().unwrap_or(Path::new("")).into(),
-            is_file: true,
-            failure: Some(("unreadable".into(), lines(problem))),
-        });
-    }
-    cases.extend(gate.absences.iter().map(|absence| Case::of_check("failed", absence)));
-    let failed: HashSet<PathBuf> = cases.iter().map(|case| case.subject.clone()).collect();
-    let passed = checked.into_iter().filter(|subject| !failed.contains(subject));
-    cases.extend(passed.map(|subject| Case { subject, is_file: false, failure: None }));
-    cases
+fn file_of(remark: &Remark) -> Option<&Path> {
+    remark.subjects.first().filter(|_| remark.is_about_files).map(AsRef::as_ref)
 }
 
-/// Returns a warning for each finding that is allowed.
-pub(crate) fn allowed(gate: &Gate) -> Vec<Error> {
-    let mut warnings = Vec::new();
-    for finding in gate.findings.iter().filter(|finding| finding.allowed) {
-        let headline = finding.message.lines().next().unwrap_or_default();
-        let message = format!("{headline} ({}, allowed)", finding.name);
-        warnings.push(if finding.is_about_a_file {
-            Error::input(&finding.subject, message)
-        } else {
-            Error::no_fit(message)
-        });
+fn github(outcome: &Outcome, failures: &[&Remark], others: &[Remark], screen: &mut Screen) {
+    if outcome.has_passed {
+        screen.line(Tone::Good, &outcome.headline);
     }
-    warnings
-}
-
-pub(crate) fn github(cases: &[Case], warnings: &[Error], screen: &mut Screen) {
-    for case in cases {
-        if let Some((title, lines)) = &case.failure {
-            let file = case.is_file.then_some(&*case.subject);
-            annotate("error", file, title, lines, screen);
-        }
+    for failure in failures {
+        annotate("error", file_of(failure), failure.kind(), &lines(failure), screen);
     }
-    for warning in warnings {
-        annotate("warning", warning.path(), "warning", &lines(warning), screen);
+    for remark in others {
+        let level = if remark.level == Level::Harmless { "notice" } else { "warning" };
+        annotate(level, file_of(remark), level, &lines(remark), screen);
     }
 }
 
@@ -106,37 +107,57 @@ fn annotate(level: &str, file: Option<&Path>, title: &str, lines: &[String], scr
     screen.raw(format!("::{level} {place}title=xclmatch%3A {title}::{message}\n").as_bytes());
 }
 
-pub(crate) fn junit(cases: &[Case], warnings: &[Error], screen: &mut Screen) {
+fn junit(outcome: &Outcome, failures: &[&Remark], others: &[Remark], screen: &mut Screen) {
     let xml = |value: &str| {
         // XML has no way to write these two, or the control characters.
         let plain = text::lines(value.lines()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
         quick_xml::escape::escape(plain).into_owned()
     };
+    let command = outcome.command;
+    let mut cases = Vec::new();
+    for &failure in failures {
+        cases.push((
+            failure.subjects.first().map_or(Path::new(command), AsRef::as_ref),
+            Some(failure),
+        ));
+    }
+    let failed: HashSet<&Path> = cases.iter().map(|&(subject, _)| subject).collect();
+    let passed = outcome.checked.iter().filter(|subject| !failed.contains(subject.as_path()));
+    cases.extend(passed.map(|subject| (subject.as_path(), None)));
+
     let tests = cases.len();
-    let failures = cases.iter().filter(|case| case.failure.is_some()).count();
+    let failures = failures.len();
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S");
     let mut put = |line: &str| screen.raw(format!("{line}\n").as_bytes());
     put(r#"<?xml version="1.0" encoding="UTF-8"?>"#);
     put("<testsuites>");
     put(&format!(
-        r#"  <testsuite name="xclmatch check" package="xclmatch" id="0" hostname="localhost" timestamp="{now}" tests="{tests}" failures="{failures}" errors="0" time="0">"#
+        r#"  <testsuite name="xclmatch {command}" package="xclmatch" id="0" hostname="localhost" timestamp="{now}" tests="{tests}" failures="{failures}" errors="0" time="0">"#
     ));
     put("    <properties/>");
-    for case in cases {
-        let name = xml(&text::printable(&text::path(&case.subject)));
+    for (subject, failure) in cases {
+        let name = xml(&text::printable(&text::path(subject)));
         put(&format!(r#"    <testcase classname="xclmatch" name="{name}" time="0">"#));
-        if let Some((title, lines)) = &case.failure {
+        if let Some(failure) = failure {
+            let lines = lines(failure);
             let first = xml(&text::lines(lines.first()));
-            let all = xml(&text::lines(lines));
-            put(&format!(
-                r#"      <failure type="{}" message="{first}">{all}</failure>"#,
-                xml(title)
-            ));
+            let all = xml(&text::lines(&lines));
+            let kind = failure.kind();
+            put(&format!(r#"      <failure type="{kind}" message="{first}">{all}</failure>"#));
         }
         put("    </testcase>");
     }
-    put("    <system-out/>");
-    put(&format!("    <system-err>{}</system-err>", xml(&text::join(warnings, "\n"))));
+    let log = |is_harmless: bool| {
+        let mut log = Vec::new();
+        for remark in others.iter().filter(|one| (one.level == Level::Harmless) == is_harmless) {
+            let file =
+                file_of(remark).map(|file| format!("{}: ", text::printable(&text::path(file))));
+            log.push(file.unwrap_or_default() + &text::lines(lines(remark)));
+        }
+        xml(&log.join("\n"))
+    };
+    put(&format!("    <system-out>{}</system-out>", log(true)));
+    put(&format!("    <system-err>{}</system-err>", log(false)));
     put("  </testsuite>");
     put("</testsuites>");
 }

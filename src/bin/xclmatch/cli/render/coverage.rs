@@ -8,8 +8,32 @@ use xclmatch::plan::{Gap, Need};
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
 
+/// With more kernels and designs than this, only the gaps are shown.
+const MOST_COLUMNS: usize = 8;
+
+pub(crate) fn print(needs: &[Need], gaps: &[Gap], survey: &Survey, why: bool, screen: &mut Screen) {
+    if needs.len() <= MOST_COLUMNS {
+        screen.end_line();
+        print_table(needs, survey, screen);
+    }
+    if !gaps.is_empty() {
+        screen.end_line();
+    }
+    let shown = if why { gaps.len() } else { gaps.len().min(MOST_COLUMNS) };
+    for gap in &gaps[..shown] {
+        screen.paragraph(0, Tone::Bad, &gap.headline());
+        for line in gap.miss.to_string().lines() {
+            screen.paragraph(2, Tone::Plain, line);
+        }
+    }
+    if shown < gaps.len() {
+        let rest = format!("and {} more, which --why lists", gaps.len() - shown);
+        screen.paragraph(0, Tone::Bad, &rest);
+    }
+}
+
 /// A shell's name is long, so the shells are the rows.
-pub(crate) fn print(needs: &[Need], gaps: &[Gap], survey: &Survey, screen: &mut Screen) {
+fn print_table(needs: &[Need], survey: &Survey, screen: &mut Screen) {
     let mut groups_of_shells = BTreeMap::<String, Vec<usize>>::new();
     for (group, members) in survey.groups.members.iter().enumerate() {
         groups_of_shells.entry(members[0].shell_label()).or_default().push(group);
@@ -30,11 +54,4 @@ pub(crate) fn print(needs: &[Need], gaps: &[Gap], survey: &Survey, screen: &mut 
         table.row(cells);
     }
     table.print(screen);
-    screen.end_line();
-    for gap in gaps {
-        screen.paragraph(0, Tone::Bad, &gap.headline());
-        for line in gap.miss.to_string().lines() {
-            screen.paragraph(2, Tone::Plain, line);
-        }
-    }
 }

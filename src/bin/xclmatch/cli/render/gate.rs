@@ -1,6 +1,4 @@
-//! The result of `check` as text: its tables, the unserved devices, and the last line.
-
-use std::collections::HashSet;
+//! The result of `check` as text: its verdict, its tables and the unserved devices.
 
 use xclmatch::catalog::Catalog;
 use xclmatch::companion::{Companion, CompanionKind};
@@ -10,7 +8,9 @@ use xclmatch::{Device, text};
 
 use super::binaries::{self, Copies, Detail};
 use super::cards;
+use super::remarks::{self, Level, Remark};
 use super::screen::{Screen, Tone};
+use crate::finding;
 use crate::gate::Gate;
 
 /// Above this many binaries, only those that fail are listed.
@@ -27,15 +27,18 @@ pub(crate) fn print_tables(
     screen: &mut Screen,
 ) {
     if !survey.devices.is_empty() {
-        cards::summary(survey.devices, survey.counter(), screen);
         screen.end_line();
+        cards::summary(survey.devices, survey.counter(), screen);
     }
     let total = survey.binaries.len();
     let shown =
         if total > MOST_LISTED && !why { gate.misfits.clone() } else { (0..total).collect() };
     if !shown.is_empty() {
         let detail = if why { Detail::All } else { Detail::Nearest };
+        screen.end_line();
         binaries::print(survey, copies, shown.into_iter(), detail, catalog, screen);
+    }
+    if !gate.unserved.is_empty() {
         screen.end_line();
     }
     let has_several_hosts = cards::hosts(survey.devices).len() > 1;
@@ -57,71 +60,53 @@ fn print_unserved(unserved: &[&Device], has_several_hosts: bool, screen: &mut Sc
     }
 }
 
-/// Prints the findings that the tables do not show, and each different fix once.
-pub(crate) fn print_findings(gate: &Gate, screen: &mut Screen) {
-    let mut fixes = HashSet::new();
-    for finding in &gate.findings {
-        if matches!(finding.name, FindingName::FitsNothing | FindingName::UnservedDevice) {
-            continue;
-        }
-        let (tone, allowed) =
-            if finding.allowed { (Tone::Doubt, ", allowed") } else { (Tone::Bad, "") };
-        let path = text::path(&finding.subject);
-        let headline = format!("{path}: {} ({}{allowed})", finding.message, finding.name);
-        screen.paragraph(0, tone, &headline);
-        if let Some(fix) = finding.fix.as_ref().filter(|&fix| !finding.allowed && fixes.insert(fix))
-        {
-            screen.paragraph(2, Tone::Plain, &format!("fix: {fix}"));
-        }
+/// Prints the findings that the tables do not show. With `why`, like ones are not folded.
+pub(crate) fn print_findings(all: &[Remark], why: bool, screen: &mut Screen) {
+    let is_in_a_table =
+        |name| matches!(name, FindingName::FitsNothing | FindingName::UnservedDevice);
+    let findings = all.iter().filter(|remark| remark.name.is_some_and(|name| !is_in_a_table(name)));
+    let shown = if why { findings.cloned().collect() } else { remarks::fold(findings) };
+    if !shown.is_empty() {
+        screen.end_line();
     }
+    remarks::print(&shown, 0, screen);
 }
 
-/// Returns the findings of one name in a few words, with that name.
-fn summary(name: FindingName, count: usize, survey: &Survey) -> String {
-    let (noun, fault) = match name {
-        FindingName::FitsNothing => {
-            let originals = survey.binaries.iter().filter(|binary| binary.copy_of.is_none());
-            let total = text::count(originals.count(), "binary");
-            return format!("{count} of {total} compatible with no device ({name})");
-        }
-        FindingName::UnservedDevice => ("gap", "in what the devices need"),
-        FindingName::DamagedFile => ("file", "damaged or unreadable"),
-        FindingName::NoInstructions => ("design", "without instructions"),
-        FindingName::FaultyInstructions => ("file", "of instructions would not run"),
-        FindingName::FaultyModel => ("model", "would not run"),
-        FindingName::UncheckedModels => ("model", "not checked"),
-        FindingName::DifferentArguments => ("build", "with other arguments"),
-        FindingName::DuplicateUuid => ("binary", "with the UUID of another build"),
-        _ => ("finding", "of this kind"),
-    };
-    format!("{} {fault} ({name})", text::count(count, noun))
-}
-
-/// Prints the line that says whether the check has passed.
-pub(crate) fn print_outcome(
+/// Returns the line that says whether the check has passed.
+pub(crate) fn headline(
     survey: &Survey,
+    copies: &Copies,
     companions: &[&Companion],
     gate: &Gate,
-    screen: &mut Screen,
-) {
-    let summaries = |allowed| {
-        gate.counts(allowed).into_iter().map(|(name, count)| summary(name, count, survey))
+    all: &[Remark],
+) -> String {
+    let builds = survey.binaries.iter().filter(|binary| !binary.is_pynq_memory_map()).count();
+    let summary = |(name, count)| match name {
+        FindingName::FitsNothing => {
+            format!(
+                "{count} of {} compatible with no device ({name})",
+                text::count(builds, "binary")
+            )
+        }
+        _ => finding::summary(name, count),
     };
+    let summaries = |level| remarks::counts(all, level).into_iter().map(summary);
     if !gate.has_passed() {
-        let failures = text::join(gate.absences.iter().cloned().chain(summaries(false)), "; ");
-        return screen.paragraph(0, Tone::Bad, &format!("failed: {failures}"));
+        let failures = gate.absences.iter().cloned().chain(summaries(Level::Failure));
+        return format!("failed: {}", text::join(failures, "; "));
     }
-    if !gate.findings.is_empty() {
-        let allowed = text::join(summaries(true), "; ");
-        return screen.paragraph(0, Tone::Good, &format!("passed, allowing {allowed}"));
-    }
-    let designs = survey.binaries.iter().filter(|binary| !binary.is_pynq_memory_map()).count();
-    let outcome = if designs == 0 {
+    let checked = if builds == 0 {
         let models = companions.iter().filter(|companion| companion.kind == CompanionKind::Model);
         let checked = models.filter(|model| !model.is_unchecked_model()).count();
         format!("{} checked against the DPU", text::count(checked, "model"))
     } else {
-        format!("{} checked, each compatible with a device", text::count(designs, "binary"))
+        format!("{} checked", binaries::counted(builds, copies))
     };
-    screen.line(Tone::Good, &format!("passed: {outcome}"));
+    match (gate.findings.is_empty(), builds) {
+        (false, _) => {
+            format!("passed, allowing {}; {checked}", text::join(summaries(Level::Allowed), "; "))
+        }
+        (true, 0) => format!("passed: {checked}"),
+        (true, _) => format!("passed: {checked}, each compatible with a device"),
+    }
 }
