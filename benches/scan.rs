@@ -20,7 +20,8 @@ const XCLMATCH: &str = env!("CARGO_BIN_EXE_xclmatch");
 
 fn command(program: impl AsRef<OsStr>, words: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
-    command.args(words.split_whitespace()).current_dir(folder);
+    // Cargo adds folders in which each start of a program would look for its libraries in vain.
+    command.args(words.split_whitespace()).current_dir(folder).env_remove("LD_LIBRARY_PATH");
     command
 }
 

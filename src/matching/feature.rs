@@ -117,7 +117,7 @@ pub fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
     let found = matching::explain(binary, &ideal, catalog);
     let reason = &found.reasons[0];
     match found.verdict {
-        Verdict::Compatible => Ok(name(binary, binary.scheduled_units() > MOST_UNITS)),
+        Verdict::Compatible => Ok(name(binary, binary.scheduled_units > MOST_UNITS)),
         Verdict::Unknown => Err(format!(
             "it lacks the identifiers that would prove a fit on any card ({})",
             reason.rule

@@ -3,6 +3,8 @@
 //! A rule hands over its message as a closure, which is called only if somebody will read the
 //! message. A scan judges thousands of pairs, and explains few of them.
 
+use std::borrow::Cow;
+
 use nix::errno::Errno;
 
 use super::{Match, Reason, Rule, Verdict};
@@ -58,7 +60,10 @@ impl Findings {
         self.objections += u8::from(verdict != Verdict::Compatible);
         if let Some(reasons) = &mut self.reasons {
             let (message, fix) = explain();
-            let clean = |line: String| text::printable(&line).into_owned();
+            let clean = |line: String| match text::printable(&line) {
+                Cow::Owned(escaped) => escaped,
+                Cow::Borrowed(_) => line,
+            };
             reasons.push(Reason { rule, verdict, message: clean(message), fix: fix.map(clean) });
         }
     }

@@ -14,7 +14,8 @@ pub fn is_control(c: char) -> bool {
 
 /// Returns the text with its control characters spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+    // Without an early end, the compiler tests many bytes at once.
+    if text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte)) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());

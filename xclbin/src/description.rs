@@ -105,6 +105,9 @@ pub struct Description {
     /// Tells the code in an NPU binary's PDIs from other code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code_digest: Option<Digest>,
+    /// How many compute units the driver schedules: those in the logic that have registers.
+    #[serde(skip)]
+    pub scheduled_units: usize,
     /// A shell package's own UUID.
     #[serde(skip)]
     pub logic_uuid: Option<ShellUuid>,
@@ -150,12 +153,6 @@ impl Description {
     /// Returns the names of those kernels.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.real_kernels().map(|kernel| kernel.name.as_str())
-    }
-
-    /// Returns how many compute units the driver schedules: those in the logic that have registers.
-    pub fn scheduled_units(&self) -> usize {
-        let units = self.kernels.iter().flat_map(|kernel| &kernel.layout);
-        units.filter(|unit| unit.base_address.is_some()).count()
     }
 
     /// Its `rom_timestamp`, where it has one.

@@ -116,6 +116,8 @@ fn add_kernels(container: &Container, binary: &mut Description) -> Result<bool, 
     }
     let tables = tables::read(container, &mut kernels)?;
     binary.flaws.has_no_kernel = kernels.is_empty();
+    let units = kernels.iter().flat_map(|kernel| &kernel.layout);
+    binary.scheduled_units = units.filter(|unit| unit.base_address.is_some()).count();
     binary.kernels = kernels.into();
     binary.memory = tables.memory;
     binary.clocks = tables.clocks;

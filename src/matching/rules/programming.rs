@@ -64,7 +64,7 @@ fn clocks(binary: &Binary, findings: &mut Findings) {
 
 pub(super) fn units(pair: &Pair, findings: &mut Findings) {
     let Pair { binary, device, .. } = pair;
-    let units = binary.scheduled_units();
+    let units = binary.scheduled_units;
     if units <= MOST_UNITS || findings.is_refused() {
         return;
     }

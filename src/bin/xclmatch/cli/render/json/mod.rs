@@ -63,7 +63,7 @@ pub(crate) fn long_list<T: Sync, S: Serializer>(
     thread::scope(|scope| {
         let mut helpers = Vec::new();
         for turn in 0..turns {
-            let (sender, receiver) = mpsc::sync_channel(2);
+            let (sender, receiver) = mpsc::sync_channel(8);
             let mut share = batches.clone().skip(turn).step_by(turns);
             // This thread takes the first turn, and that of any helper which cannot be started.
             if turn > 0 {
