@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use xclbin::{BufferUse, Format, Kernel};
+use xclbin::{BufferUse, Footprint, Format, Kernel};
 
 use super::arguments::ArgumentValue;
 use super::buffer::Buffer;
@@ -71,10 +71,18 @@ impl NpuProgram {
             }
         };
         let title = text::path(&file.path).into();
-        Ok(Some((
-            Self { preamble: Preamble::ForElf, buffers: file.footprint.buffers, title },
-            code,
-        )))
+        Ok(Some((Self::new(Preamble::ForElf, file.footprint, title)?, code)))
+    }
+
+    fn new(preamble: Preamble, footprint: Footprint, title: String) -> Result<Self, Error> {
+        if footprint.takes_parameters {
+            let message =
+                format!("{title} takes parameters from a scratchpad, which a launcher cannot set");
+            let fix = "build the design with constants in their place, or run it with XRT's own \
+                       calls and set them through `xrt::run::get_ctrl_scratchpad_bo`";
+            return Err(Error::usage(message).with_fix(fix));
+        }
+        Ok(Self { preamble, buffers: footprint.buffers, title })
     }
 
     fn of_instance(kernel: &Kernel, wanted: Option<&str>) -> Result<(Self, Code), Error> {
@@ -91,11 +99,8 @@ impl NpuProgram {
             )));
         };
         let title = full_name(&instance.name);
-        let buffers = instance.footprint.buffers.clone();
-        Ok((
-            Self { preamble: Preamble::None, buffers, title: title.clone() },
-            Code::Instance(title),
-        ))
+        let program = Self::new(Preamble::None, instance.footprint.clone(), title.clone())?;
+        Ok((program, Code::Instance(title)))
     }
 
     /// Has each run pass this buffer as the instructions.

@@ -311,3 +311,24 @@ fn a_wait_is_for_columns_and_contexts_and_never_for_a_design_that_is_too_wide() 
         assert_eq!(failures, 3);
     });
 }
+
+#[test]
+fn a_design_with_scratchpad_parameters_is_refused() {
+    let write_files = |host: &VirtualHost| {
+        let stream = Stream::with_parameter(4, 3, 0x1_d064);
+        for (design, name) in ["stream", "elf"].into_iter().enumerate() {
+            mlir_aie(4, design).write(host.path(&format!("b/{name}/final.xclbin")));
+        }
+        kit::write(host.path("b/stream/insts.bin"), stream.long());
+        kit::write(host.path("b/elf/insts.elf"), instructions_elf(&stream.long()));
+        let full = full_elf(&NpuDesign::new(4, 4), &[("main", &[("sequence", stream)])]);
+        kit::write(host.path("b/full/aie.elf"), full);
+    };
+    on_npu(true, write_files, |host| {
+        let words = ["takes parameters from a scratchpad", "get_ctrl_scratchpad_bo"];
+        says(launcher("stream"), &words);
+        says(launcher("elf"), &words);
+        says(load("full").unwrap()[0].launcher("main"), &words);
+        assert!(host.journal("execute").is_empty());
+    });
+}

@@ -86,6 +86,7 @@ class!(Companion, own =>
     fault: Option<String> = own.fault.clone(),
     buffers: Option<Vec<BufferUse>> = buffers(&own.footprint),
     buffers_unknown: Option<String> = own.footprint.buffers_unknown.clone(),
+    takes_parameters: bool = own.footprint.takes_parameters,
 );
 
 class!(Binary, own =>

@@ -119,6 +119,9 @@ class Companion:
     @property
     def buffers_unknown(self) -> str | None:
         """Why they are not known."""
+    @property
+    def takes_parameters(self) -> bool:
+        """Whether the instructions take parameters from a scratchpad, which the host must fill."""
 
 @final
 class Device:

@@ -95,6 +95,15 @@ impl Stream {
             .transfer(Channel::Read1, Transfer::new(1, numbers))
     }
 
+    /// Returns a stream like [`Stream::vadd`] that adds a parameter from a scratchpad to a register
+    /// before its last transfer starts, as mlir-aie does to move that transfer.
+    pub fn with_parameter(hw_gen: u8, numbers: u32, register: u32) -> Self {
+        let mut stream = Self::vadd(hw_gen, numbers);
+        stream.steps.insert(0, Step::Raw(vec![10, 8, 0, 0]));
+        stream.steps.insert(stream.steps.len() - 1, Step::Raw(vec![12, 4, register]));
+        stream
+    }
+
     /// Adds one transfer in column 0.
     pub fn transfer(self, channel: Channel, transfer: Transfer) -> Self {
         let number = channel as u32;

@@ -177,6 +177,31 @@ fn what_cannot_be_known_has_a_reason_and_no_sizes() {
 }
 
 #[test]
+fn scratchpad_parameters_are_named_and_keep_the_least_sizes() {
+    const LAST_ADDRESS: u32 = 0x1_d064;
+    const IN_A_CORE: u32 = 2 << 20 | 0x400;
+    let plain = described("insts.bin", Stream::vadd(4, 8).long());
+    assert!(plain.get("takes_parameters").is_none());
+    for register in [LAST_ADDRESS, IN_A_CORE] {
+        let stream = Stream::with_parameter(4, 8, register);
+        let stream = stream.step(Raw(vec![11, 0])).step(Raw(vec![13]));
+        for content in [stream.long(), stream.short()] {
+            let found = described("insts.bin", content);
+            assert_eq!(found["takes_parameters"], true);
+            assert_eq!(found["buffers"], plain["buffers"]);
+        }
+    }
+
+    let of_length = Stream::with_parameter(4, 8, LAST_ADDRESS - 4);
+    let unreadable = Stream::with_parameter(4, 8, LAST_ADDRESS).step(Raw(vec![0x86, 8]));
+    for stream in [of_length, unreadable] {
+        let desk = Desk::new();
+        desk.write("insts.bin", stream.long());
+        desk.run("info insts.bin").exits(0).prints(&["in a scratchpad", "buffers are not known"]);
+    }
+}
+
+#[test]
 fn diff_breaks_the_host_for_a_larger_buffer_another_direction_or_another_count() {
     let desk = Desk::new();
     for side in ["old", "new"] {
@@ -195,6 +220,7 @@ fn diff_breaks_the_host_for_a_larger_buffer_another_direction_or_another_count()
             "not used -> 4 bytes written",
         ),
         (fewer, 1, "256 bytes read -> not used"),
+        (Stream::with_parameter(4, 64, 0x1_d064), 1, "not used -> used"),
         (Stream::vadd(4, 32), 0, "256 bytes read -> 128 bytes read"),
         (Stream::vadd(4, 64).step(Raw(vec![0x86, 8])), 0, "not compared"),
     ];

@@ -23,6 +23,8 @@ const COMPRESSED: u64 = 0x800;
 const FIRST_BUFFER: u64 = 3;
 /// A symbol with one of these words in its name stands for memory that XRT supplies by itself.
 const INTERNAL: [&str; 4] = ["pdi", "scratch-pad", "ctrlpkt", "control-packet"];
+/// The symbol of the scratchpad that holds a design's parameters.
+const SCRATCHPAD: &str = "scratch-pad-ctrl";
 
 const CODE: &str = ".ctrltext";
 pub(super) const CONFIGURATION: &str = ".note.xrt.configuration";
@@ -184,6 +186,14 @@ impl<'a> NpuElf<'a> {
 
     /// Follows the one stream among the sections of these indexes.
     pub(super) fn follow(&self, members: &[usize], is_full: bool) -> Instructions {
+        let mut instructions = self.follow_stream(members, is_full);
+        // The scratchpad's symbol shows the parameters even where the stream cannot be read.
+        let mut relocations = members.iter().filter_map(|one| self.relocations.get(one)).flatten();
+        instructions.footprint.takes_parameters |= relocations.any(|(_, name)| *name == SCRATCHPAD);
+        instructions
+    }
+
+    fn follow_stream(&self, members: &[usize], is_full: bool) -> Instructions {
         if self.bytes[EI_OSABI] != AIE2_FAMILY {
             return Instructions::unknown("they are for an array whose instructions are not read");
         }

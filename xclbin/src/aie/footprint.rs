@@ -46,11 +46,15 @@ pub struct Footprint {
     /// Why the buffers are not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buffers_unknown: Option<String>,
+    /// Whether the instructions take parameters from a scratchpad, which the host fills before a run.
+    /// A parameter can move a transfer past the sizes of the buffers. It is absent if they take none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_parameters: bool,
 }
 
 impl Footprint {
     /// Returns the footprint of instructions that cannot be followed, for this reason.
     pub(super) fn unknown(reason: impl Into<String>) -> Self {
-        Self { buffers: None, buffers_unknown: Some(reason.into()) }
+        Self { buffers_unknown: Some(reason.into()), ..Self::default() }
     }
 }

@@ -18,6 +18,11 @@ pub(super) enum Operation<'a> {
         offset: u64,
     },
     LoadPdi,
+    /// It uses the scratchpad, which holds parameters that the host sets before a run. `adds_to` is
+    /// the register that a parameter is added to.
+    Scratchpad {
+        adds_to: Option<Address>,
+    },
     /// It waits, or does something else that moves no data.
     Other,
 }
@@ -47,6 +52,10 @@ const PREEMPT: u8 = 6;
 const BUSY_POLL: u8 = 7;
 const LOAD_PDI: u8 = 8;
 const START_PROGRAM_LOAD: u8 = 9;
+const CREATE_SCRATCHPAD: u8 = 10;
+const UPDATE_STATE_TABLE: u8 = 11;
+const UPDATE_REGISTER: u8 = 12;
+const UPDATE_SCRATCHPAD: u8 = 13;
 const WAIT: u8 = 0x80;
 const PATCH: u8 = 0x81;
 const MERGED_WAIT: u8 = 0x84;
@@ -65,9 +74,10 @@ pub(super) fn first_operation(words: &[u32], is_short: bool) -> Result<&[u32], U
         (BLOCK_WRITE, false) => length_in(3)?,
         (MASKED_WRITE | POLL | BUSY_POLL, true) => 4,
         (MASKED_WRITE | POLL | BUSY_POLL, false) => length_in(6)?,
-        (NO_OP | PREEMPT, _) => 1,
-        (LOAD_PDI, _) => 4,
-        (START_PROGRAM_LOAD, _) => 2,
+        (NO_OP | PREEMPT | UPDATE_SCRATCHPAD, _) => 1,
+        (START_PROGRAM_LOAD | UPDATE_STATE_TABLE, _) => 2,
+        (UPDATE_REGISTER, _) => 3,
+        (LOAD_PDI | CREATE_SCRATCHPAD, _) => 4,
         (WAIT..=MERGED_WAIT, _) => length_in(1)?,
         (opcode, _) => return Err(Unreadable::Opcode(opcode)),
     };
@@ -101,6 +111,10 @@ impl<'a> Operation<'a> {
             }
             (PATCH, ..) => return Err(Unreadable::Length),
             (LOAD_PDI, ..) => Self::LoadPdi,
+            (UPDATE_REGISTER, _, &[_, _, address]) => {
+                Self::Scratchpad { adds_to: Some(Address::new(address)) }
+            }
+            (CREATE_SCRATCHPAD..=UPDATE_SCRATCHPAD, ..) => Self::Scratchpad { adds_to: None },
             _ => Self::Other,
         })
     }

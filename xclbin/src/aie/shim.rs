@@ -23,6 +23,8 @@ pub(super) struct Shims {
     transfers: u64,
     /// Whether the instructions make routes of their own, so that their binary's do not count.
     pub sets_routes: bool,
+    /// Whether the instructions have used the scratchpad.
+    pub takes_parameters: bool,
     /// The first reason for which the buffers cannot be known.
     doubt: Option<String>,
 }
@@ -94,7 +96,7 @@ impl Shims {
             return Footprint::unknown(reason);
         }
         self.buffers.retain(|buffer| buffer.size() > 0);
-        Footprint { buffers: Some(self.buffers), buffers_unknown: None }
+        Footprint { buffers: Some(self.buffers), ..Footprint::default() }
     }
 
     fn column(&mut self, column: usize) -> Result<&mut [Descriptor; DESCRIPTORS], String> {

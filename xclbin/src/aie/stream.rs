@@ -88,11 +88,13 @@ impl Instructions {
 
     fn by_following(follow: impl FnOnce(&mut Shims) -> Result<(), String>) -> Self {
         let mut shims = Shims::default();
-        if let Err(reason) = follow(&mut shims) {
-            return Self::unknown(reason);
-        }
-        let channels = shims.channels_to_route();
-        Self { footprint: shims.into_footprint(), channels, generation: None }
+        let outcome = follow(&mut shims);
+        let takes_parameters = shims.takes_parameters;
+        let (channels, footprint) = match outcome {
+            Ok(()) => (shims.channels_to_route(), shims.into_footprint()),
+            Err(reason) => (None, Footprint::unknown(reason)),
+        };
+        Self { footprint: Footprint { takes_parameters, ..footprint }, channels, generation: None }
     }
 }
 
@@ -132,6 +134,14 @@ fn follow(
                 if let Some(descriptor) = shims.patched(address)? {
                     let offset = without_aperture(index, offset);
                     descriptor.target = Some(Target::Buffer { index, offset });
+                }
+            }
+            (Operation::Scratchpad { adds_to }, _) => {
+                shims.takes_parameters = true;
+                // A parameter that is added to an address moves a transfer on, so the sizes are still
+                // the least. One that goes to a tile inside the array touches no buffer.
+                if let Some(address) = adds_to.filter(|address| address.is_in_shim()) {
+                    shims.patched(address)?;
                 }
             }
             (Operation::LoadPdi, _) => shims.sets_routes = true,

@@ -53,13 +53,15 @@ pub(super) fn compare_files(
 }
 
 /// A host program that was written for the old buffers breaks if one is added or dropped, grows, or
-/// gets another direction.
+/// gets another direction. A scratchpad of parameters is one more buffer for the host to fill.
 pub(super) fn compare_buffers(
     old: &Footprint,
     new: &Footprint,
     subject: &str,
     changes: &mut Changes,
 ) {
+    let [was, is] = [old, new].map(|one| if one.takes_parameters { "used" } else { "not used" });
+    changes.compare(Some(FindingName::ChangedBuffers), format!("{subject}, scratchpad"), was, is);
     let (Some(was), Some(is)) = (&old.buffers, &new.buffers) else {
         if let Some(reason) = new.buffers_unknown.as_ref().or(old.buffers_unknown.as_ref()) {
             changes.add(None, format!("{subject}, buffers"), format!("not compared: {reason}"));

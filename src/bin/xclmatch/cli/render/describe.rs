@@ -75,6 +75,10 @@ pub(crate) fn companions(companions: &[Companion], screen: &mut Screen) {
 
 /// Prints what an NPU's instructions do to each buffer.
 fn buffers(footprint: &Footprint, screen: &mut Screen) {
+    if footprint.takes_parameters {
+        let note = "the host must set parameters in a scratchpad, which can need larger buffers";
+        screen.paragraph(2, Tone::Plain, note);
+    }
     if let Some(reason) = &footprint.buffers_unknown {
         screen.paragraph(2, Tone::Plain, &format!("the buffers are not known: {reason}"));
     }
