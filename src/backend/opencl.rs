@@ -25,8 +25,35 @@ pub(super) fn address(device: ClDevice) -> Option<PciAddress> {
     String::from_utf8_lossy(&bytes).trim_end_matches('\0').parse().ok()
 }
 
-/// The wanted kernels that a card serves, by name.
-pub(crate) type Kernels = Vec<(String, Releasing<ClKernel>)>;
+/// A wanted kernel that a card or a unit serves.
+#[derive(Debug)]
+pub(crate) struct WantedKernel {
+    pub name: String,
+    /// The name that it is opened by, which may choose a unit.
+    name_in_xrt: String,
+    object: OnceLock<Releasing<ClKernel>>,
+}
+
+impl WantedKernel {
+    pub(crate) fn new(name: &str, name_in_xrt: &str) -> Self {
+        Self { name: name.into(), name_in_xrt: name_in_xrt.into(), object: OnceLock::new() }
+    }
+
+    /// Returns OpenCL's object, which is made if there is none yet.
+    pub(crate) fn open(&self, card: &Programmed) -> Result<&ClKernel, Fault> {
+        if let Some(object) = self.object.get() {
+            return Ok(object);
+        }
+        let made = card.kernel(&self.name_in_xrt)?;
+        Ok(self.object.get_or_init(|| made))
+    }
+
+    pub(crate) fn close(&mut self) {
+        self.object.take();
+    }
+}
+
+pub(crate) type Kernels = Vec<WantedKernel>;
 
 /// The backend of host programs. Its handles work with the OpenCL loader's calls.
 pub(crate) struct InProcess;
@@ -53,8 +80,11 @@ impl Backend for InProcess {
         Ok(parallel::results(downloads, limit, |download: &Download| {
             order::check_node(&download.device)?;
             let card = runtime.program(download.place(), download.bytes())?;
-            let create = |name: &String| Ok((name.clone(), card.kernel(name)?));
-            let kernels = download.kernels.iter().map(create).collect::<Result<_, _>>()?;
+            let kernels: Kernels =
+                download.kernels.iter().map(|name| WantedKernel::new(name, name)).collect();
+            for kernel in &kernels {
+                kernel.open(&card)?;
+            }
             Ok((kernels, card))
         }))
     }
@@ -114,7 +144,7 @@ impl Runtime {
             let mut program = unsafe { ClProgram::create_from_binary(&context, &ids, &[image]) }?;
             program.build(&ids, "").map(|()| program)
         })?;
-        Ok(Programmed { program, context: Releasing(context), device })
+        Ok(Programmed { program, context: Releasing(context), device, release: self.release })
     }
 }
 
@@ -124,10 +154,11 @@ pub(crate) struct Programmed {
     pub program: ClProgram,
     pub context: Releasing<ClContext>,
     pub device: ClDevice,
+    pub release: Option<Release>,
 }
 
 impl Programmed {
-    pub(crate) fn kernel(&self, name: &str) -> Result<Releasing<ClKernel>, Fault> {
+    pub(super) fn kernel(&self, name: &str) -> Result<Releasing<ClKernel>, Fault> {
         attempt(Step::Kernel, || ClKernel::create(&self.program, name)).map(Releasing)
     }
 }

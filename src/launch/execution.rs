@@ -65,6 +65,11 @@ impl Execution {
         }
     }
 
+    /// Holds this run back until another has ended, whether or not that one succeeds.
+    pub(super) fn follow(&mut self, state: Arc<RunState>) {
+        self.predecessors.push(Predecessor { state, is_needed: false });
+    }
+
     pub(super) fn follows_another_run(&self) -> bool {
         self.predecessors.iter().any(|earlier| !earlier.state.has_ended())
     }
@@ -135,6 +140,10 @@ impl Execution {
     fn send_command(&self) -> XrtResult<Command> {
         let idle = locked(&self.group.idle_commands).pop();
         let mut command = idle.map_or_else(|| Command::new(&self.group.opened), Ok)?;
+        if self.group.kernel.has_mailbox {
+            // The values go to the unit itself, where another command may have replaced them.
+            command.forget_values();
+        }
         let is_npu = self.group.card.device().family == xclbin::Family::Npu;
         let mut last_memory = None;
         for (index, value) in &self.values {

@@ -78,6 +78,17 @@ fn check_can_be_launched(kernel: &Kernel) -> Result<(), Error> {
     Err(Error::usage(format!("`{}` {reason}", kernel.name)).with_fix(fix))
 }
 
+fn refusal_to_open(card: &dyn LoadedCard, name: &str, cause: &str) -> Error {
+    let error = card.refusal(&format!("open {name}"), cause);
+    if !card.binary().kernels.iter().any(Kernel::is_exclusive) {
+        return error;
+    }
+    error.with_fix(
+        "use one launcher for each kernel, and none of the card's OpenCL kernels; where a binary has \
+         a mailbox or a counted restart, XRT gives a unit to one owner at a time",
+    )
+}
+
 impl Launcher {
     pub(crate) fn new(
         card: &Arc<dyn LoadedCard>,
@@ -101,7 +112,7 @@ impl Launcher {
             only_units.first().copied().or(name.split_once(':').map(|(_, instance)| instance));
         let (program, code) = NpuProgram::find(&**card, kernel, instance, instructions)?.unzip();
         let groups = units::open_groups(card, kernel, &only_units, code.as_ref())
-            .map_err(|cause| card.refusal(&format!("open {name}"), &cause))?;
+            .map_err(|cause| refusal_to_open(&**card, name, &cause))?;
         let mut launcher = Self {
             program: None,
             groups,

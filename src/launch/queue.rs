@@ -4,6 +4,7 @@
 //! run starts, and a card comes free, though nobody waits. Both of them poll, because XRT 2.13 starts
 //! the time limit of a wait again whenever any other run ends.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Once, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
@@ -31,10 +32,25 @@ pub(crate) struct Queue(Mutex<Runs>);
 struct Runs {
     /// The oldest comes first.
     executions: Vec<Execution>,
+    /// The latest run on each unit that has a mailbox, by the unit's name.
+    latest_with_mailbox: BTreeMap<String, Arc<RunState>>,
     is_watched: bool,
 }
 
 impl Runs {
+    /// Gives a new run its place after those that it must follow.
+    fn place(&mut self, execution: &mut Execution) {
+        execution.borrow_buffers();
+        // XRT writes arguments straight to a mailbox, so it can hold those of only one run.
+        if execution.group.kernel.has_mailbox {
+            let unit = execution.group.units.concat();
+            let state = Arc::clone(&execution.state);
+            if let Some(earlier) = self.latest_with_mailbox.insert(unit, state) {
+                execution.follow(earlier);
+            }
+        }
+    }
+
     /// Moves each run on, and returns true if any has ended.
     fn advance(&mut self) -> bool {
         let count = self.executions.len();
@@ -77,7 +93,7 @@ impl Queue {
     pub(super) fn start(self: &Arc<Self>, mut execution: Execution) -> Result<(), Error> {
         let mut runs = locked(&self.0);
         self.watch(&mut runs)?;
-        execution.borrow_buffers();
+        runs.place(&mut execution);
         if !waits_for_its_streams(&execution, &runs.executions)
             && let Some(outcome) = execution.advance()
         {
@@ -91,7 +107,7 @@ impl Queue {
     /// Carries a run out, and returns once it has ended.
     pub(super) fn run(&self, mut execution: Execution) {
         let mut runs = locked(&self.0);
-        execution.borrow_buffers();
+        runs.place(&mut execution);
         if execution.follows_another_run() || waits_for_its_streams(&execution, &runs.executions) {
             let state = Arc::clone(&execution.state);
             runs.executions.push(execution);

@@ -50,9 +50,8 @@ struct loaded_device {
   xrt::device device;
 #ifdef HAS_HW_CONTEXT
   xrt::hw_context context;
-#else
-  xrt::uuid binary;
 #endif
+  xrt::uuid binary;
   bool holds_full_elf = false;
 };
 
@@ -110,15 +109,6 @@ template <typename Work> int status_of(Work work) noexcept {
   });
 }
 
-// Opens an `xrt::kernel` or an `xrt::ip` of the loaded binary.
-template <typename Object> Object *open_named(loaded_device *card, const char *name) noexcept {
-#ifdef HAS_HW_CONTEXT
-  return pointer_from([&] { return new Object(card->context, name); });
-#else
-  return pointer_from([&] { return new Object(card->device, card->binary, name); });
-#endif
-}
-
 template <typename Object> int destroy(Object *object) noexcept {
   delete object;
   return 0;
@@ -141,7 +131,11 @@ xrt::kernel *open_kernel(loaded_device *card, const unsigned char *, const char 
   if (card->holds_full_elf)
     return pointer_from([&] { return new xrt::kernel(xrt::ext::kernel(card->context, name)); });
 #endif
-  return open_named<xrt::kernel>(card, name);
+#ifdef HAS_HW_CONTEXT
+  return pointer_from([&] { return new xrt::kernel(card->context, name); });
+#else
+  return pointer_from([&] { return new xrt::kernel(card->device, card->binary, name); });
+#endif
 }
 
 xrt::kernel *open_kernel_with_elf(loaded_device *card, const char *name, const char *bytes,
@@ -259,7 +253,8 @@ int xclmatch_shim_load(loaded_device *card, const char *bytes, size_t size) noex
       return load_full_elf(card, bytes, size);
     const auto *image = reinterpret_cast<const axlf *>(bytes);
 #ifdef HAS_HW_CONTEXT
-    card->context = xrt::hw_context(card->device, card->device.register_xclbin(xrt::xclbin(image)));
+    card->binary = card->device.register_xclbin(xrt::xclbin(image));
+    card->context = xrt::hw_context(card->device, card->binary);
 #else
     card->binary = card->device.load_xclbin(image);
 #endif
@@ -268,8 +263,10 @@ int xclmatch_shim_load(loaded_device *card, const char *bytes, size_t size) noex
 
 int xclmatch_shim_close(loaded_device *card) noexcept { return destroy(card); }
 
+// The driver maps only the registers of a unit that is held exclusively, and the card's own context
+// is a shared one. This constructor makes an exclusive context for the unit.
 xrt::ip *xclmatch_shim_open_unit(loaded_device *card, const char *name) noexcept {
-  return open_named<xrt::ip>(card, name);
+  return pointer_from([&] { return new xrt::ip(card->device, card->binary, name); });
 }
 
 int xclmatch_shim_read_register(xrt::ip *unit, uint32_t offset, uint32_t *word) noexcept {

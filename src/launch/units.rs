@@ -92,7 +92,8 @@ fn wirings(kernel: &Kernel, only_units: &[&str]) -> Vec<Wiring> {
         for argument in &kernel.args {
             banks.push(unit.banks(argument.index).into_iter().map(str::to_owned).collect());
         }
-        match wirings.iter_mut().find(|known| known.banks == banks) {
+        // XRT runs a kernel with a mailbox only through an object that has one unit.
+        match wirings.iter_mut().find(|known| known.banks == banks && !kernel.has_mailbox) {
             Some(known) => known.units.push(unit.name.clone()),
             None => wirings.push(Wiring { units: vec![unit.name.clone()], banks }),
         }

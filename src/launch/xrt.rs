@@ -255,6 +255,11 @@ impl Command {
         Ok(())
     }
 
+    /// Has each argument set again, even to the value that it was last given.
+    pub(super) fn forget_values(&mut self) {
+        self.values.clear();
+    }
+
     pub(super) fn bind(&mut self, argument: u64, memory: &Memory) -> XrtResult<()> {
         let bind = self.calls.bind.ok_or("its C API serves no NPU")?;
         self.values.remove(&argument);
@@ -267,7 +272,9 @@ impl Command {
         // SAFETY: the run is alive.
         let packet = unsafe { (self.calls.packet)(self.handle.raw()) };
         if packet.is_null() {
-            return Err("it does not show a command's registers".into());
+            let cause = "xclmatch does not know how to set work sizes through the C API of this \
+                         release; load the card with `load_native`, or use its OpenCL handles";
+            return Err(cause.into());
         }
         // SAFETY: a packet starts with its header, which counts the words after it. Those are the
         // masks of the units and then the registers.

@@ -9,7 +9,7 @@ use opencl3::command_queue::CommandQueue;
 
 use super::reserved::Selection;
 use crate::backend::cause::Cause;
-use crate::backend::opencl::{Kernels, Programmed};
+use crate::backend::opencl::{Kernels, Programmed, WantedKernel};
 use crate::backend::partition::{self, Slice};
 use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
 use crate::binary::Binary;
@@ -52,7 +52,7 @@ trait Attach: Debug + Send + Sync {
 
 impl Attach for Programmed {
     fn attach(&self, binary: &Binary) -> XrtResult<Arc<xrt::Device>> {
-        c_api::attach(self.device, binary.uuid.into_bytes())
+        c_api::attach(self, binary.uuid.into_bytes())
     }
 }
 
@@ -94,7 +94,11 @@ impl OpenCl {
         Self::of(kernels, None, Loaded::new(program, selection))
     }
 
-    fn of(kernels: Kernels, slice: Option<Slice>, loaded: Arc<Loaded<Programmed>>) -> Self {
+    fn of(mut kernels: Kernels, slice: Option<Slice>, loaded: Arc<Loaded<Programmed>>) -> Self {
+        // OpenCL's objects would keep these units from a launcher, so they are made when asked for.
+        if loaded.selection.binary.kernels.iter().any(xclbin::Kernel::is_exclusive) {
+            kernels.iter_mut().for_each(WantedKernel::close);
+        }
         let no_kernel = ManuallyDrop::new(ClKernel::new(ptr::null_mut()));
         Self { kernels, no_kernel, slice, loaded }
     }
@@ -134,14 +138,16 @@ impl OpenCl {
     /// Returns the first of the wanted kernels. A unit's is an object that no other unit shares.
     ///
     /// XRT has no object for a free-running or user-managed kernel. If only such kernels were wanted,
-    /// this is a null kernel, which every OpenCL call refuses with `CL_INVALID_KERNEL`.
+    /// this is a null kernel, which every OpenCL call refuses with `CL_INVALID_KERNEL`. So it is
+    /// while a launcher holds a unit that XRT gives to one owner, such as one with a mailbox.
     pub fn kernel(&self) -> &ClKernel {
-        self.kernels.first().map_or(&self.no_kernel, |(_, kernel)| kernel)
+        self.kernels().next().map_or(&self.no_kernel, |(_, kernel)| kernel)
     }
 
     /// Returns all the wanted kernels that it serves and that XRT can start, by name.
     pub fn kernels(&self) -> impl Iterator<Item = (&str, &ClKernel)> {
-        self.kernels.iter().map(|(name, kernel)| (name.as_str(), &**kernel))
+        let card = &self.loaded.program;
+        self.kernels.iter().map(|one| (&*one.name, one.open(card).unwrap_or(&self.no_kernel)))
     }
 }
 
@@ -172,15 +178,14 @@ impl Api for OpenCl {
             let is_it = |(kernel, units): (&str, Vec<&str>)| {
                 kernel == name && (units.is_empty() || units.contains(&unit.name.as_str()))
             };
-            if !self.kernels().any(|(wanted, _)| is_it(xclbin::Kernel::split_name(wanted))) {
+            if !self.kernels.iter().any(|wanted| is_it(xclbin::Kernel::split_name(&wanted.name))) {
                 continue;
             }
             // The kernel is bound to the unit by name, so that XRT refuses work if the sub-device is
             // another unit.
-            let kernel = program.kernel(&format!("{name}:{{{}}}", unit.name));
-            let kernel = kernel.map_err(|fault| Cause::Xrt(device.family, fault).error())?;
-            let kernels = vec![(name.clone(), kernel)];
-            let handles = Self::of(kernels, Some(slice), Arc::clone(&self.loaded));
+            let kernel = WantedKernel::new(name, &format!("{name}:{{{}}}", unit.name));
+            kernel.open(program).map_err(|fault| Cause::Xrt(device.family, fault).error())?;
+            let handles = Self::of(vec![kernel], Some(slice), Arc::clone(&self.loaded));
             units.push((name.clone(), unit.name.clone(), handles));
         }
         Ok(units)

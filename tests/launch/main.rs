@@ -5,6 +5,7 @@
 
 mod checks;
 mod designs;
+mod exclusive;
 mod failures;
 mod lifetimes;
 #[cfg(feature = "xrt")]

@@ -44,6 +44,39 @@ fn a_run_follows_the_one_that_writes_its_input_and_readers_overlap() {
 }
 
 #[test]
+fn a_mailbox_takes_one_run_at_a_time_and_each_has_its_own_arguments() {
+    with_kernels([Kernel { features: r#"mailbox="both""#, ..Kernel::new("vadd") }], |host| {
+        let vadd = load(request()).unwrap()[0].launcher("vadd").unwrap();
+        let ([a, b, mut out], [.., mut beside]) = (operands(&vadd), operands(&vadd));
+        host.steer(CARDS[0], "hold", "");
+        vadd.start((&a, &b, &mut out, 3)).unwrap();
+        let last = vadd.start((&a, &a, &mut beside, 3)).unwrap();
+        thread::sleep(MOMENT);
+        let started = masks(host).len();
+        end_steering(host, "hold");
+        assert_eq!(started, 1);
+        last.wait(LONG).unwrap();
+        assert_eq!(out.to_vec().unwrap(), [11, 22, 33]);
+        assert_eq!(beside.to_vec().unwrap(), [2, 4, 6]);
+    });
+}
+
+/// Two launchers for one unit have a command each, and both commands write to the same mailbox.
+#[cfg(feature = "xrt")]
+#[test]
+fn a_mailbox_keeps_no_argument_of_another_launcher() {
+    with_kernels([Kernel { features: r#"mailbox="both""#, ..Kernel::new("vadd") }], |_| {
+        let cards = load(request()).unwrap();
+        let [first, second] = ["vadd"; 2].map(|name| cards[0].launcher(name).unwrap());
+        let [a, b, mut out] = operands(&first);
+        first.run((&a, &b, &mut out, 3)).unwrap();
+        second.run((&b, &b, &mut out, 3)).unwrap();
+        first.run((&a, &b, &mut out, 3)).unwrap();
+        assert_eq!(out.to_vec().unwrap(), [11, 22, 33]);
+    });
+}
+
+#[test]
 fn runs_that_mark_no_output_never_overlap_on_a_buffer() {
     with_kernels(adders(), |host| {
         let [first, second] = launchers();

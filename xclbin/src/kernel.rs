@@ -36,6 +36,12 @@ pub struct Kernel {
     /// Whether it calls OpenCL's `printf`.
     #[serde(skip)]
     pub prints: bool,
+    /// Whether it has a mailbox, through which its arguments change while it runs.
+    #[serde(skip)]
+    pub has_mailbox: bool,
+    /// Whether it can start itself again for a counted number of times.
+    #[serde(skip)]
+    pub counts_restarts: bool,
 }
 
 /// What a kernel asks of the sizes of its work. A size of all zeros means that it names none.
@@ -65,6 +71,11 @@ impl Kernel {
     /// (`ap_ctrl_none`) or is driven through its registers (`user_managed`).
     pub fn can_be_started(&self) -> bool {
         !matches!(self.protocol.as_deref(), Some("ap_ctrl_none" | "user_managed"))
+    }
+
+    /// Returns true if XRT gives each of its units to one owner at a time.
+    pub fn is_exclusive(&self) -> bool {
+        self.has_mailbox || self.counts_restarts
     }
 
     /// Returns true for the kernel of an mlir-aie design, which does nothing without a file of

@@ -215,7 +215,8 @@ impl Xml {
 }
 
 fn kernel(element: &mut Tags) -> Result<Kernel, Error> {
-    let [name, kind, protocol] = names(element, ["name", "type", "hwControlProtocol"])?;
+    let keys = ["name", "type", "hwControlProtocol", "mailbox", "countedAutoRestart"];
+    let [name, kind, protocol, mailbox, restarts] = names(element, keys)?;
     if name.is_empty() {
         return Err(damaged("a kernel has no name"));
     }
@@ -224,6 +225,8 @@ fn kernel(element: &mut Tags) -> Result<Kernel, Error> {
         kind: if kind.is_empty() { "pl".into() } else { kind.into() },
         protocol: (!protocol.is_empty()).then(|| protocol.into()),
         args: Vec::with_capacity(16),
+        has_mailbox: !matches!(&*mailbox, "" | "none" | "false"),
+        counts_restarts: number(&restarts).is_some_and(|count| count > 0),
         ..Kernel::default()
     })
 }

@@ -20,6 +20,9 @@ pub struct Kernel {
     /// Makes it an OpenCL C kernel that is compiled for work-groups of this size, or for any if the
     /// size is all zeros.
     pub work_group: Option<[usize; 3]>,
+    /// Further attributes of its element in the XML, such as `mailbox="both"`. Its arguments then
+    /// follow three more control registers.
+    pub features: &'static str,
 }
 
 /// An argument, with the place that v++ would give it.
@@ -49,6 +52,7 @@ impl Kernel {
             protocol: "ap_ctrl_hs",
             wires: &[],
             work_group: None,
+            features: "",
         };
         kernel.args(&["int* in1", "int* in2", "int* out", "unsigned int size"])
     }
@@ -69,6 +73,7 @@ impl Kernel {
     fn arguments(&self) -> Vec<Argument<'_>> {
         let mut arguments = Vec::new();
         let mut end = 0;
+        let first = if self.features.is_empty() { 0x10 } else { 0x1c };
         for (id, (type_name, name)) in self.args.iter().enumerate() {
             let (qualifier, port, size) = match type_name.as_str() {
                 pointer if pointer.ends_with('*') => (1, "M_AXI_GMEM", 8),
@@ -78,7 +83,7 @@ impl Kernel {
                 _ => (0, "S_AXI_CONTROL", 4),
             };
             // An NPU's kernel has no control registers, and its arguments follow each other.
-            let offset = if self.args[0].1 == "opcode" { end } else { end.max(0x10 + 12 * id) };
+            let offset = if self.args[0].1 == "opcode" { end } else { end.max(first + 12 * id) };
             end = offset + size;
             arguments.push(Argument { id, type_name, name, qualifier, port, size, offset });
         }
@@ -95,6 +100,9 @@ impl Kernel {
           <port name="S_AXI_CONTROL" mode="slave" range="0x1000" dataWidth="32" portType="addressable" base="0x0"/>
 "#
         );
+        if !self.features.is_empty() {
+            xml = xml.replace(" interrupt=", &format!(" {} interrupt=", self.features));
+        }
         if let Some(id) = self.dpu_id {
             xml = xml.replace(r#"hwControlProtocol="ap_ctrl_hs""#, r#"type="dpu""#);
             xml +=

@@ -86,8 +86,10 @@ class UserRegisters(Registers):
             super().write(at, value)
         elif value & unit.START:
             self.card.journal(f"start {at:#x}")
+            # A mailbox and a counted restart have three control registers before the arguments.
+            base = at if self.card.setting("mailboxes") is None else at + 12
             unit.add_vectors(
-                lambda offset: self.words.get(at + offset, 0),
+                lambda offset: self.words.get(base + offset, 0),
                 lambda address: self.card.memory(address, 4)[0].cast("I"),
             )
             self.words[at] = unit.DONE | unit.IDLE | unit.READY

@@ -138,6 +138,11 @@ impl Buffers {
         self.by_handle.get(&handle).cloned().unwrap_or_default()
     }
 
+    /// Returns the registers of the unit of this index, as XRT maps them.
+    pub fn registers_of(&self, unit: usize) -> Memory {
+        Memory { fd: self.fd, offset: 4096 * (unit as u64 + 1), ..Memory::default() }
+    }
+
     pub fn has(&self, handle: u32) -> bool {
         self.by_handle.contains_key(&handle)
     }

@@ -166,10 +166,10 @@ impl Card {
     }
 
     /// Adds the subdevices from which XRT reads the size of each unit's registers. It looks for them
-    /// only where a unit is user-managed.
+    /// only where a unit is user-managed or has a mailbox.
     fn describe_registers(&self, image: &[u8]) {
-        let xml = checks::section(image, checks::kind::XML).unwrap_or_default();
-        if !checks::c_string(xml).contains("user_managed") {
+        let xml = checks::c_string(checks::section(image, checks::kind::XML).unwrap_or_default());
+        if !xml.contains("user_managed") && !xml.contains(" mailbox=") {
             return;
         }
         for index in 0..units(image).lines().count() {

@@ -142,8 +142,17 @@ pub fn execute(card: &Card, buffers: &Buffers, handle: u32) {
         if !is_in_mask || !unit.kernel.starts_with("vadd") || unit.offsets.len() < 4 {
             continue;
         }
-        let register =
-            |argument: usize, width| command.host_number(registers + unit.offsets[argument], width);
+        // A register that the command does not carry keeps what the host has written to the unit. XRT
+        // sets the arguments of a kernel with a mailbox in that way.
+        let end_of_command = 4 + 4 * (header as usize >> 12 & 0x7ff);
+        let register = |argument: usize, width| {
+            let offset = unit.offsets[argument];
+            if registers + offset < end_of_command {
+                command.host_number(registers + offset, width)
+            } else {
+                buffers.registers_of(index).host_number(offset, width)
+            }
+        };
         let count = register(3, 4) as usize;
         let reach = |argument: usize| {
             let (buffer, start) = buffers.at_address(register(argument, 8))?;

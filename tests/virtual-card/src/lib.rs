@@ -116,6 +116,32 @@ pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut u8) -
 }
 
 /// # Safety
+/// As for the C library's `mmap`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mmap(
+    address: *mut c_void,
+    length: usize,
+    protection: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: i64,
+) -> *mut c_void {
+    // The registers of each of up to 128 units are mapped from one page of a node, after the first.
+    let page = offset / 4096;
+    // SAFETY: the caller's arguments are passed on as they are.
+    unsafe {
+        if (1..=128).contains(&page)
+            && let Some(node) = node::find(fd)
+            && !node.lock().unwrap().may_map_unit(page as u32 - 1)
+        {
+            *libc::__errno_location() = libc::EINVAL;
+            return libc::MAP_FAILED;
+        }
+        libc::syscall(libc::SYS_mmap, address, length, protection, flags, fd, offset) as *mut c_void
+    }
+}
+
+/// # Safety
 /// As for the C library's `close`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn close(fd: c_int) -> c_int {

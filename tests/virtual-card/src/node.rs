@@ -13,6 +13,11 @@ use crate::zocl::Zocl;
 pub trait Driver: Send {
     /// Answers a request by its low byte. Gives the errno, or 0.
     fn ioctl(&mut self, request: u8, argument: Argument) -> c_int;
+
+    /// Returns true if the registers of the unit of this index may be mapped.
+    fn may_map_unit(&self, _index: u32) -> bool {
+        true
+    }
 }
 
 /// The structure that goes with a request, read and written at byte offsets.

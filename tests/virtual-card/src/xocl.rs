@@ -12,6 +12,8 @@ use crate::{checks, design};
 
 /// The flag of a buffer that holds a command, and so lies in no bank.
 const COMMAND: u32 = 1 << 31;
+/// The flag of a context that shares its unit with no other.
+const EXCLUSIVE: u32 = 1;
 
 enum Request {
     CreateBuffer,
@@ -54,10 +56,17 @@ impl Request {
     }
 }
 
+/// A context on one compute unit.
+struct OpenUnit {
+    index: u32,
+    is_exclusive: bool,
+    _mark: Option<File>,
+}
+
 pub struct Xocl {
     card: Card,
     buffers: Buffers,
-    units: Vec<Option<File>>,
+    units: Vec<OpenUnit>,
     hardware_contexts: Vec<Option<File>>,
     /// The buffers that lie in a bank, by their handles.
     in_banks: HashMap<u32, Option<Arc<File>>>,
@@ -103,17 +112,20 @@ impl Driver for Xocl {
             Request::MapBuffer => argument.set(8, self.buffers.get(argument.get(0)).offset),
             Request::BufferInfo => describe_buffer(&self.buffers, argument),
             Request::Context if argument.get::<u32>(0) == 0 => {
-                self.units.push(self.card.hold(CLIENT));
+                return self.open_unit(argument.get(20), argument.get(24));
             }
-            Request::OpenUnit => return self.open_unit(argument),
-            Request::Context | Request::CloseUnit => {
-                self.units.pop();
-                self.card.refresh_clients();
-            }
+            Request::OpenUnit => return self.open_named_unit(argument),
+            Request::Context => self.close_unit(argument.get(20)),
+            Request::CloseUnit => self.close_unit(argument.get(4)),
             Request::Execute => design::execute(&self.card, &self.buffers, argument.get(4)),
             Request::Other => {}
         }
         0
+    }
+
+    /// This is the rule of the driver's `kds_map_cu_addr`.
+    fn may_map_unit(&self, index: u32) -> bool {
+        self.units.iter().any(|unit| unit.index == index && unit.is_exclusive)
     }
 }
 
@@ -146,7 +158,7 @@ impl Xocl {
         errno
     }
 
-    fn open_unit(&mut self, argument: Argument) -> c_int {
+    fn open_named_unit(&mut self, argument: Argument) -> c_int {
         let name = checks::c_string(&argument.get::<[u8; 64]>(4));
         let units = fs::read_to_string(self.card.folder().join("kds_custat_raw"));
         let is_wanted = |line: &str| line.split(',').nth(2) == Some(&name);
@@ -154,8 +166,26 @@ impl Xocl {
             return libc::ENOENT;
         };
         argument.set(72, index as u32);
-        self.units.push(self.card.hold(CLIENT));
+        self.open_unit(index as u32, argument.get(68))
+    }
+
+    /// Only this node's own contexts are counted against one that is exclusive.
+    fn open_unit(&mut self, index: u32, flags: u32) -> c_int {
+        let is_exclusive = flags & EXCLUSIVE != 0;
+        let conflicts =
+            |unit: &OpenUnit| unit.index == index && (is_exclusive || unit.is_exclusive);
+        if self.units.iter().any(conflicts) {
+            return libc::EINVAL;
+        }
+        self.units.push(OpenUnit { index, is_exclusive, _mark: self.card.hold(CLIENT) });
         0
+    }
+
+    fn close_unit(&mut self, index: u32) {
+        if let Some(place) = self.units.iter().position(|unit| unit.index == index) {
+            self.units.remove(place);
+        }
+        self.card.refresh_clients();
     }
 }
 

@@ -125,6 +125,18 @@ fn load_and_the_examples_run() {
     }
 }
 
+/// Each test gets a process of its own, since XRT's OpenCL holds on to its last binary.
+#[test]
+#[ignore = "scripts/check-real-drivers runs it"]
+fn units_that_have_one_owner_can_be_used() {
+    let listed = run(Command::new("./launch-tests").args(["--list", "exclusive::"])).exits(0);
+    let tests: Vec<_> = listed.out.lines().filter_map(|line| line.strip_suffix(": test")).collect();
+    assert!(!tests.is_empty());
+    for test in tests {
+        run(Command::new("./launch-tests").arg(test)).exits(0).prints(&["1 passed"]);
+    }
+}
+
 #[test]
 #[ignore = "scripts/check-real-drivers runs it on XRT 2.25, which has the tool that resets a card"]
 fn with_a_reset_jobs_wait_and_then_get_the_right_node() {
