@@ -1,7 +1,7 @@
 //! Host programs on a virtual NPU, under XRT 2.25. XRT 2.13 knows no NPU.
 
 use kit::companions::mlir_aie;
-use kit::instructions::Stream;
+use kit::instructions::{Channel, Stream, Transfer};
 use kit::{VirtualHost, Xrt, needs};
 
 use super::on_cards;
@@ -38,6 +38,11 @@ fn an_mlir_aie_host_gets_its_design_with_its_instructions() {
         let words = format!("run --design {design} builds -- ./host {{xclbin}} {{insts}}");
         run(&mut on_cards(&host, &words)).exits(0);
     }
+
+    let eighth = Stream::new(3).transfer(Channel::Read0, Transfer::new(7, 1));
+    kit::write(host.path("builds/conv/npu1/insts.bin"), eighth.long());
+    let refused = run(&mut on_cards(&host, "run --design conv builds -- ./host {xclbin} {insts}"));
+    refused.exits(1).complains(&["use buffer 7", "declares only 5"]);
     assert_eq!(second_words(&host, "execute"), ["11", "21"]);
 }
 
