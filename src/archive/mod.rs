@@ -2,7 +2,8 @@
 //! disk. Nothing here knows of binaries.
 //!
 //! `formats` lists the entries of one archive, `tree` works out what unpacking them would leave,
-//! `image` does that for the layers of a container image, and `reader` shows the files of that tree to the caller.
+//! `image` does that for the layers of a container image, and `reader` shows the files of that tree
+//! to the caller.
 
 #![cfg_attr(not(feature = "archives"), allow(dead_code))]
 

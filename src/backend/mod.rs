@@ -138,7 +138,8 @@ pub struct Refusal {
 
 impl Refusal {
     /// `errno` is the driver's error with either sign, or 0. `message` is XRT's own, and may be empty.
-    /// On an NPU, `ENOPKG`, which no driver gives, says that XRT is too old for the binary, and `message` is then the fix.
+    /// On an NPU, `ENOPKG`, which no driver gives, says that XRT is too old for the binary, and
+    /// `message` is then the fix.
     pub fn new(step: Step, errno: i32, message: impl Into<String>) -> Self {
         Self { step, errno: errno.saturating_abs(), message: message.into() }
     }

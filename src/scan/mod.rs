@@ -1,7 +1,8 @@
 //! Finds binaries by their content in files, folders and archives, and describes them.
 //!
 //! `walk` lists the files, `pool` has `file` read them on several threads, `ownership` gives each
-//! binary its companions, `app_folders` checks what lies beside an edge binary, and `twins` tells copies from different files that share a UUID.
+//! binary its companions, `app_folders` checks what lies beside an edge binary, and `twins` tells
+//! copies from different files that share a UUID.
 
 mod app_folders;
 mod baseline;
