@@ -93,5 +93,5 @@ pub use launch::{Buffer, Launcher, Run};
 pub use load::{Card, Cards, Request, Selection, Unit};
 pub use matching::Verdict;
 #[doc(hidden)]
-pub use os::process;
+pub use os::{cores, process};
 pub use scan::scan;

@@ -5,7 +5,6 @@
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
@@ -45,27 +44,34 @@ pub(crate) fn doubtful_binaries(
     let loaded = overlay.and_then(|overlay| overlay.metadata().ok());
     let mut doubtful = Vec::new();
     for (file, uuid) in binaries_in(folder) {
-        let has_it_too = |other: &&&Path| {
-            app::name(other) != app::name(folder)
-                && binaries_in(other).iter().any(|&(_, own)| own == uuid)
-                && bitstreams(other) != bitstreams(folder)
-        };
-        let is_in_firmware = is_in_firmware(&file, folder);
         let cause = if loaded.as_ref().is_some_and(|loaded| is_written_after(&file, loaded, root)) {
-            "it was written after the app was loaded".into()
-        } else if is_in_firmware == Some(false) {
-            "its bitstream is not the one in the app's folder".into()
-        } else if is_in_firmware.is_none()
-            && let Some(other) = all_apps.iter().find(has_it_too)
-        {
-            let other = text::printable(app::name(other));
-            format!("the app {other} has the same binary, and another bitstream")
+            Some("it was written after the app was loaded".into())
         } else {
-            continue;
+            sign_of_other_logic(&file, uuid, folder, all_apps)
         };
-        doubtful.push(DoubtfulBinary { uuid, cause });
+        doubtful.extend(cause.map(|cause| DoubtfulBinary { uuid, cause }));
     }
     doubtful
+}
+
+/// Returns what shows that a binary's logic is not the firmware in its folder. This reads whole
+/// bitstreams.
+fn sign_of_other_logic(
+    file: &Path,
+    uuid: Uuid,
+    folder: &Path,
+    all_apps: &[&Path],
+) -> Option<String> {
+    if let Some(is_held) = is_in_firmware(file, folder) {
+        return (!is_held).then(|| "its bitstream is not the one in the app's folder".into());
+    }
+    let other = all_apps.iter().find(|other| {
+        app::name(other) != app::name(folder)
+            && binaries_in(other).iter().any(|&(_, own)| own == uuid)
+            && bitstreams(other) != bitstreams(folder)
+    })?;
+    let other = text::printable(app::name(other));
+    Some(format!("the app {other} has the same binary, and another bitstream"))
 }
 
 /// Returns when the host booted, in Unix seconds by today's clock.
@@ -80,7 +86,7 @@ pub(crate) fn boot_time(root: &Path) -> Option<i64> {
 fn is_written_after(file: &Path, overlay: &Metadata, root: &Path) -> bool {
     let Ok(file) = file.metadata() else { return false };
     let boot = (boot_time(root).unwrap_or(0), 0);
-    let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs().cast_signed());
+    let now = os::now().cast_signed();
     let loaded = (overlay.mtime(), overlay.mtime_nsec()).max(boot);
     // `cp -p` and package managers keep a file's old time, and only its status shows that it is new.
     ((file.mtime(), file.mtime_nsec()) > loaded && file.mtime() <= now)

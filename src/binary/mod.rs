@@ -182,6 +182,15 @@ impl Binary {
         format!("{:06x}", self.design_digest() >> 40)
     }
 
+    /// Returns true if both have the same kernels, with the same arguments and units.
+    #[doc(hidden)]
+    pub fn has_kernels_of(&self, other: &Self) -> bool {
+        let mut kernels = self.kernels.iter().zip(other.kernels.iter());
+        self.kernel_names().eq(other.kernel_names())
+            && self.arguments_digest == other.arguments_digest
+            && kernels.all(|(a, b)| (&a.args, &a.layout) == (&b.args, &b.layout))
+    }
+
     /// Frees its kernels' arguments and ports, which are most of its memory. An NPU's arguments
     /// stay, since they show whether it takes instructions.
     pub(crate) fn drop_arguments(&mut self) {

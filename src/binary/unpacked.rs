@@ -36,8 +36,7 @@ impl Unpacked {
         let folder = nix::unistd::mkdtemp(&temporary.join("xclmatch-XXXXXX"));
         let folder = folder.map_err(|errno| unwritable(errno.into()))?;
         // The time lies in the past, and is one that a coarse file system can hold.
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let stamp = UNIX_EPOCH + Duration::from_secs((now / 60).saturating_sub(1) * 60);
+        let stamp = UNIX_EPOCH + Duration::from_secs((os::now() / 60).saturating_sub(1) * 60);
         let mut unpacked = Self { folder, files: Vec::new(), links: Vec::new(), stamp };
 
         let (Some(outer), Some(packed)) = (binary.archive(), binary.path.parent()) else {

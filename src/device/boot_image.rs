@@ -6,7 +6,6 @@ use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use xclbin::Soc;
 use zerocopy::little_endian::U32;
@@ -71,7 +70,7 @@ fn boot_partitions(root: &Path) -> Vec<PathBuf> {
 
 /// A time in the future does not count, since many boards have no clock that survives a boot.
 fn was_written_since_boot(root: &Path, image: &File) -> bool {
-    let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs().cast_signed());
+    let now = os::now().cast_signed();
     match (firmware::boot_time(root), image.metadata()) {
         (Some(boot_time), Ok(file)) => (boot_time..=now).contains(&file.mtime()),
         _ => false,

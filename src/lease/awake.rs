@@ -8,7 +8,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::Path;
 
-use super::notice::{Notices, now};
+use super::notice::Notices;
 use crate::os::{self, process::Status};
 use crate::plan::queue::Ticket;
 
@@ -22,7 +22,7 @@ fn address(job: Ticket, period: u64) -> std::io::Result<SocketAddr> {
 
 /// Returns the socket that shows a job to be awake now, unless the job has that one already.
 pub(super) fn heartbeat(job: Ticket) -> Option<UnixDatagram> {
-    UnixDatagram::bind_addr(&address(job, now() / PERIOD).ok()?).ok()
+    UnixDatagram::bind_addr(&address(job, os::now() / PERIOD).ok()?).ok()
 }
 
 pub(super) fn is_stopped(job: Ticket, notices: &Notices) -> bool {
@@ -34,7 +34,7 @@ pub(super) fn is_stopped(job: Ticket, notices: &Notices) -> bool {
     let Ok(socket) = UnixDatagram::unbound() else { return false };
     let is_bound = |period| address(job, period).and_then(|to| socket.connect_addr(&to)).is_ok();
     // The oldest name is tried first, because a waiter binds the next before it drops the last.
-    let period = now() / PERIOD;
+    let period = os::now() / PERIOD;
     if (period.saturating_sub(2)..=period + 1).any(is_bound) {
         return false;
     }

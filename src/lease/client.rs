@@ -13,7 +13,7 @@ use nix::unistd::geteuid;
 
 use super::inherited::Inherited;
 use super::lock::Lock;
-use super::notice::{self, Notice, Notices, Posted, Role};
+use super::notice::{Notice, Notices, Posted, Role};
 use super::{Lease, awake, holders};
 use crate::device::Device;
 use crate::error::Error;
@@ -118,7 +118,7 @@ impl LeaseClient {
         }
         let ticket = self.draw_ticket([queue]);
         let role = Role::Holds { uid: geteuid().as_raw(), time_limit: self.time_limit() };
-        let notice = Notice { card: lock.key, depth, ticket, role, time: notice::now() };
+        let notice = Notice { card: lock.key, depth, ticket, role, time: os::now() };
         Ok(Some(Lease { lock, notice: notice.post().ok(), owner: process::id() }))
     }
 
@@ -137,7 +137,7 @@ impl LeaseClient {
     ) -> bool {
         let ticket = self.draw_ticket(cards.iter().map(|card| &snapshot.claims[card.device].queue));
         self.show_that_it_is_awake();
-        let time = self.request.as_ref().map_or_else(notice::now, |request| request.notice.time);
+        let time = self.request.as_ref().map_or_else(os::now, |request| request.notice.time);
         let mut old = mem::take(&mut self.posted);
         let was_outside = old.is_empty();
         for card in cards {

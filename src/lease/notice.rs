@@ -7,7 +7,6 @@
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
-use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use nix::sys::socket::{self, AddressFamily, Shutdown, SockFlag, SockType, UnixAddr};
@@ -161,8 +160,4 @@ impl Notices {
         }
         waiters
     }
-}
-
-pub(super) fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
 }

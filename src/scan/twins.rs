@@ -117,19 +117,13 @@ fn look_alike(a: &Binary, b: &Binary) -> bool {
         let logic = (of.has_overlay, of.image.end - of.image.start);
         (kind, of.rom_timestamp, of.aie, of.emulation_processor, logic)
     };
-    let have_same_arguments = || {
-        let mut kernels = a.kernels.iter().zip(b.kernels.iter());
-        kernels.all(|(a, b)| (&a.args, &a.layout) == (&b.args, &b.layout))
-    };
     facts(a) == facts(b)
         && (&a.platform, &a.interface_uuids, &a.part) == (&b.platform, &b.interface_uuids, &b.part)
         && (&a.bitstream_part, &a.afi, &a.ps_processors)
             == (&b.bitstream_part, &b.afi, &b.ps_processors)
         && a.flaws == Flaws { trailing: a.flaws.trailing, ..b.flaws.clone() }
         && (&a.clocks, a.code_digest, a.image_digest) == (&b.clocks, b.code_digest, b.image_digest)
-        && a.kernel_names().eq(b.kernel_names())
-        && a.arguments_digest == b.arguments_digest
-        && have_same_arguments()
+        && a.has_kernels_of(b)
 }
 
 /// Pairs of a linked file and the packaged one that was made from it with a new UUID. Their

@@ -66,16 +66,11 @@ fn between(old: &Binary, new: &Binary, kernels: &[&str], catalog: &Catalog) -> C
 
 /// A cloud's copy of a build has no bitstream of its own, and so is not compared with a raw one.
 fn keeps_the_uuid_of_other_logic(old: &Binary, new: &Binary) -> bool {
-    let have_same_kernels = || {
-        let mut kernels = old.kernels.iter().zip(new.kernels.iter());
-        old.kernel_names().eq(new.kernel_names())
-            && kernels.all(|(was, is)| (&was.args, &was.layout) == (&is.args, &is.layout))
-    };
     old.uuid == new.uuid
         && !old.uuid.is_nil()
         && (old.has_image, old.afi.is_some()) == (new.has_image, new.afi.is_some())
         && ((old.image_digest, &old.clocks) != (new.image_digest, &new.clocks)
-            || !have_same_kernels())
+            || !old.has_kernels_of(new))
 }
 
 /// Other code may be a rebuild or another design, and nothing in the binaries says which.

@@ -58,8 +58,7 @@ pub(crate) fn long_list<T: Sync, S: Serializer>(
         batch.iter().try_for_each(|item| add(item, &mut entries)).map(|()| entries)
     };
     let batches = items.chunks(batch_size);
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let turns = cores.min(MOST_THREADS).min(batches.len());
+    let turns = xclmatch::cores().min(MOST_THREADS).min(batches.len());
     thread::scope(|scope| {
         let mut helpers = Vec::new();
         for turn in 0..turns {
