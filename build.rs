@@ -2,6 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=src/launch/shim.cpp");
+    println!("cargo::rerun-if-changed=src/launch/xclmatch_calls.hpp");
     #[cfg(feature = "xrt")]
     compile_shim();
 }

@@ -1,5 +1,5 @@
-//! `cargo bench --no-default-features --features xrt --bench launch`: the launcher beside the fastest
-//! bare calls that do the same work.
+//! The launcher of each language beside the fastest bare calls that do the same work. `scripts/bench`
+//! installs the C library and the wheel in `target/bench` for it.
 //!
 //! Each side fills one buffer in place, launches `vadd` a number of times, and reads the last sum.
 //! It does that once to warm up, and then times itself, so that loading is left out.
@@ -10,13 +10,19 @@ mod support;
 use std::path::Path;
 use std::time::Instant;
 
+use kit::companions::mlir_aie;
+use kit::instructions::Stream;
 use kit::shells::U50;
-use kit::{VirtualHost, XRT_FLAGS, Xclbin};
+use kit::{VirtualHost, XRT_FLAGS, Xclbin, Xrt};
 use support::{median, row, table};
 use xclmatch::{Launcher, Request};
 
 /// Single runs vary by a quarter, so it takes many to show a difference of a few percent.
-const ROUNDS: usize = 75;
+const ROUNDS: usize = 45;
+
+/// Each kind of work, with the elements of its buffers and the number of its launches.
+const WORK: [(&str, &str, &str); 2] =
+    [("10,000 small launches", "16", "10000"), ("A round trip of 64 MB", "16000000", "1")];
 
 fn work(vadd: &Launcher, elements: usize, launches: usize) {
     let mut numbers = vadd.zeroed::<i32>("in1", elements).unwrap();
@@ -34,18 +40,84 @@ fn work(vadd: &Launcher, elements: usize, launches: usize) {
     println!("{}", trip(launches).as_micros());
 }
 
-/// Runs a program on a new virtual host, and returns the time that it prints.
-fn milliseconds(program: &Path, arguments: &[&str]) -> f64 {
+/// Runs a program on a new virtual host, and returns the time that it prints. `npu/final.xclbin` is for
+/// an NPU, and `vadd.xclbin` for a card.
+fn milliseconds(xrt: Xrt, program: &Path, arguments: &[&str]) -> f64 {
     kit::Need::VirtualCards.demand();
-    let host = VirtualHost::with(&[("0000:3b:00.1", U50)]);
-    Xclbin::new(&U50, &["vadd"]).write(host.path("vadd.xclbin"));
-    let copy = host.path("program");
-    std::fs::copy(program, &copy).unwrap();
-    let output = host.command(copy).args(arguments).output().unwrap();
+    let host = VirtualHost::on(xrt);
+    if arguments.contains(&"npu/final.xclbin") {
+        host.npu(kit::fixtures::NPU);
+        mlir_aie(3, 0).write(host.path("npu/final.xclbin"));
+        kit::write(host.path("npu/insts.bin"), Stream::vadd(3, 16).long());
+    } else {
+        host.card("0000:3b:00.1", &U50);
+        Xclbin::new(&U50, &["vadd"]).write(host.path("vadd.xclbin"));
+    }
+    let mut command = host.command(program);
+    command.args(arguments).env("PYTHONPATH", kit::project().join("target/bench/site"));
+    let output = command.env_remove("LD_LIBRARY_PATH").output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let printed = String::from_utf8_lossy(&output.stdout);
     let microseconds: f64 = printed.lines().last().unwrap().parse().unwrap();
     microseconds / 1e3
+}
+
+/// Returns the median time of each side. The sides take turns.
+fn race<const N: usize>(sides: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..ROUNDS {
+        for (side, times) in sides.iter().zip(&mut times) {
+            times.push(side());
+        }
+    }
+    times.map(median)
+}
+
+fn compiled_languages() {
+    let prefix = kit::project().join("target/bench");
+    let compile = |name: &str, more: &[&str]| {
+        let flags = [XRT_FLAGS, &["-O3"], more].concat();
+        kit::compile(&format!("tests/programs/{name}.cpp"), &prefix.join(name), &flags)
+    };
+    let bare = compile("bare_launch", &[]);
+    let flags = ["-I%/include", "-L%/lib", "-Wl,-rpath,%/lib", "-lxclmatch"]
+        .map(|flag| flag.replace('%', prefix.to_str().unwrap()));
+    let header = compile("header_launch", &flags.each_ref().map(String::as_str));
+    let this = std::env::current_exe().unwrap();
+    table("The bare calls");
+    for (work, elements, launches) in WORK {
+        let time = |program, side: &[&str]| {
+            milliseconds(Xrt::Old, program, &[side, &["vadd.xclbin", elements, launches]].concat())
+        };
+        let [loaded, native, cpp, bare] = race([
+            &|| time(&this, &["load"]),
+            &|| time(&this, &["native"]),
+            &|| time(&header, &[]),
+            &|| time(&bare, &[]),
+        ]);
+        row(&format!("{work}, Rust after `load`"), "ms", loaded, bare);
+        row(&format!("{work}, Rust after `load_native`"), "ms", native, bare);
+        row(&format!("{work}, C++"), "ms", cpp, bare);
+    }
+}
+
+fn python() {
+    let script = kit::project().join("tests/programs/launch.py");
+    let time = |arguments: [&str; 4]| {
+        let arguments = [&[script.to_str().unwrap()], &arguments[..]].concat();
+        milliseconds(Xrt::New, Path::new("/usr/bin/python3"), &arguments)
+    };
+    table("Plain `pyxrt`");
+    for (work, elements, launches) in WORK {
+        let time = |side| time([side, "vadd.xclbin", elements, launches]);
+        let [loaded, native, bare] =
+            race([&|| time("load"), &|| time("xrt.load"), &|| time("pyxrt")]);
+        row(&format!("{work}, after `xclmatch.load`"), "ms", loaded, bare);
+        row(&format!("{work}, after `xclmatch.xrt.load`"), "ms", native, bare);
+    }
+    let time = |side| time([side, "npu/final.xclbin", "16", "300"]);
+    let [own, bare] = race([&|| time("xrt.load"), &|| time("pyxrt")]);
+    row("300 small launches on an NPU", "ms", own, bare);
 }
 
 fn main() {
@@ -57,22 +129,6 @@ fn main() {
         };
         return work(&vadd.unwrap(), elements.parse().unwrap(), launches.parse().unwrap());
     }
-    let folder = tempfile::tempdir().unwrap();
-    let flags = [XRT_FLAGS, &["-O3"]].concat();
-    let bare = kit::compile("tests/programs/bare_launch.cpp", &folder.path().join("bare"), &flags);
-    let this = std::env::current_exe().unwrap();
-    table("The bare calls");
-    for (work, elements, launches) in
-        [("10,000 small launches", "16", "10000"), ("A round trip of 64 MB", "16000000", "1")]
-    {
-        let mut times = [Vec::new(), Vec::new(), Vec::new()];
-        for _ in 0..ROUNDS {
-            times[0].push(milliseconds(&this, &["load", "vadd.xclbin", elements, launches]));
-            times[1].push(milliseconds(&this, &["native", "vadd.xclbin", elements, launches]));
-            times[2].push(milliseconds(&bare, &["vadd.xclbin", elements, launches]));
-        }
-        let [loaded, native, bare] = times.map(median);
-        row(&format!("{work}, after `load`"), "ms", loaded, bare);
-        row(&format!("{work}, after `load_native`"), "ms", native, bare);
-    }
+    compiled_languages();
+    python();
 }

@@ -13,3 +13,8 @@ target_link_libraries(single_card xclmatch::static OpenCL::OpenCL)
 find_package(xclmatch REQUIRED COMPONENTS xrt)
 add_executable(native native.cpp)
 target_link_libraries(native xclmatch::xrt)
+
+set(VADD_XCLBIN ../../fixtures/bins/final.xclbin CACHE STRING "A build of the kernel vadd")
+add_executable(typed typed.cpp)
+target_link_libraries(typed xclmatch::xrt)
+xclmatch_generate_host(typed kernels.hpp ${VADD_XCLBIN})

@@ -1,4 +1,4 @@
-"""Runs `vadd` from the folder `bins` on every device that can run it, through pyxrt."""
+"""Runs `vadd` from the folder `bins` on every device that can run it, through pyxrt and a launcher."""
 
 import numpy as np
 import pyxrt
@@ -17,4 +17,7 @@ def run_vadd(device: pyxrt.device, vadd: pyxrt.kernel) -> None:
 with xclmatch.xrt.load("vadd", "bins") as cards:
     for card in cards:
         run_vadd(card.device, card.kernel)
+        sums = np.ones(4, np.int32)
+        card.launcher().run(sums, sums, sums, 4)
+        assert (sums == 2).all()
         print(card.address, "ran", card.path)

@@ -21,6 +21,7 @@ use super::span::Span;
 use super::tree::Listed;
 use crate::error::Error;
 use crate::limits::{self, Exceeded};
+use crate::text::terms::EXCLUDE;
 use crate::{os, text};
 
 /// On top of its fixed allowance, an archive may expand to this many times its size.
@@ -284,7 +285,7 @@ impl<T> Reader<'_, T> {
             }
             Ok(Outcome::NoArchive) => {
                 Error::input(place.path, "not the archive that its name promises")
-                    .with_fix("leave it out with --exclude, if it holds no binary")
+                    .with_fix(format!("leave it out with {EXCLUDE}, if it holds no binary"))
             }
             Ok(outcome) => return Ok(outcome),
             // A limit ends all reading, and the message names the archive that passed it.
@@ -318,6 +319,6 @@ fn explain_unreadable(archive: &Path, members: &[(impl AsRef<Path>, &str)]) -> O
     if members.len() > 1 {
         message += &format!("; nor can {} more", members.len() - 1);
     }
-    let fix = "unpack it, or leave it out with --exclude if it holds no binary";
+    let fix = format!("unpack it, or leave it out with {EXCLUDE} if it holds no binary");
     Some(Error::input(archive, message).with_fix(fix))
 }

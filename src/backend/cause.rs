@@ -1,5 +1,8 @@
 //! Why a chosen device does not hold its binary.
 
+use std::fmt::Display;
+use std::process;
+
 use nix::errno::Errno;
 use uuid::Uuid;
 use xclbin::{Family, PlatformName};
@@ -11,6 +14,7 @@ use crate::error::{Error, ErrorKind};
 use crate::matching::Reason;
 use crate::os::shortage::Shortage;
 use crate::text;
+use crate::text::terms::{DEVICE, QUEUE, WAIT};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Cause {
@@ -40,6 +44,8 @@ pub(crate) enum Cause {
     Xrt(Family, Fault),
     /// An NPU has as many contexts as it allows, although its driver does not say so.
     NoContextLeft,
+    /// An NPU has no room for a design, and all its contexts are this process's own.
+    OwnContexts(usize),
     /// These processes have an edge board open, so its app must stay.
     Opened(Vec<u32>),
     /// An edge board's app was not switched.
@@ -102,12 +108,12 @@ impl Cause {
             let fix = message.split(": ").next().unwrap_or_default();
             return Self::Setup(Error::setup("XRT is too old to load this binary").with_fix(fix));
         }
-        let cause = Self::Xrt(device.family, fault);
-        if cause.refused_download() == Some((Family::Npu, Errno::EINVAL as i32))
-            && npu_contexts::were_used_up(device)
+        if let Fault::Refused(refusal) = &fault
+            && let Some(cause) = Self::lack_of_room(refusal, device)
         {
-            return Self::NoContextLeft;
+            return cause;
         }
+        let cause = Self::Xrt(device.family, fault);
         let may_be_busy = cause.lacks_errno() || cause.blame() == Blame::OtherProgram;
         if may_be_busy && was_open && device.is_for_opencl() && !device.loaded_uuids.is_empty() {
             return Self::OwnHandles;
@@ -122,6 +128,21 @@ impl Cause {
             _ => None,
         };
         shortage.map_or(cause, |shortage| Self::Xrt(device.family, Fault::Short(shortage)))
+    }
+
+    /// Asks an NPU that has refused a design for its contexts, and returns what those add to the errno.
+    fn lack_of_room(refusal: &Refusal, device: &Device) -> Option<Self> {
+        let npu = device.npu().filter(|_| refusal.may_lack_room_on_npu())?;
+        let holders = npu_contexts::holders(device);
+        // One of them may have ended since the refusal.
+        let is_full = holders.len() + 1 >= npu.most_contexts();
+        let errno = Errno::from_raw(refusal.errno);
+        let lacks_columns = matches!(errno, Errno::ENODEV | Errno::EBUSY) && !holders.is_empty();
+        if (is_full || lacks_columns) && holders.iter().all(|&pid| pid == u64::from(process::id()))
+        {
+            return Some(Self::OwnContexts(holders.len()));
+        }
+        (is_full && errno == Errno::EINVAL).then_some(Self::NoContextLeft)
     }
 
     /// Returns the driver's error for a refused download, if that is what this is.
@@ -159,6 +180,7 @@ impl Cause {
             | Self::Setup(_)
             | Self::Switch(_)
             | Self::OwnHandles
+            | Self::OwnContexts(_)
             | Self::Xrt(_, Fault::Short(_)) => Blame::FileOrProcess,
             Self::OtherCard { .. }
             | Self::Banned(_)
@@ -173,7 +195,7 @@ impl Cause {
         match self {
             Self::File(_) => ErrorKind::Input,
             Self::Setup(_) => ErrorKind::Setup,
-            Self::OwnHandles => ErrorKind::Busy,
+            Self::OwnHandles | Self::OwnContexts(_) => ErrorKind::Busy,
             _ if self.blame() == Blame::OtherProgram => ErrorKind::Busy,
             _ => ErrorKind::Device,
         }
@@ -185,77 +207,94 @@ impl Cause {
     }
 
     fn explain(&self) -> Error {
-        let (cause, fix) = match self {
-            Self::File(problem) | Self::Setup(problem) | Self::Switch(problem) => {
-                return problem.clone();
-            }
+        match self {
+            Self::File(problem) | Self::Setup(problem) | Self::Switch(problem) => problem.clone(),
             Self::Rule(reason, _) => {
-                (reason.message.clone(), reason.fix.as_deref().unwrap_or_default())
+                failure(&reason.message, reason.fix.as_deref().unwrap_or_default())
             }
-            Self::OtherCard { here, matched } => (
+            Self::OtherCard { here, matched } => failure(
                 format!("XRT calls this card {here}, but it was matched as {matched}"),
                 "use a sysroot that shows this very host",
             ),
-            Self::Banned(ban) => (format!("the device is {ban}"), "change that line of the config"),
-            Self::Vanished => (
-                "the card disappeared during the load, as in a reset".into(),
+            Self::Banned(ban) => {
+                failure(format!("the device is {ban}"), "change that line of the config")
+            }
+            Self::Vanished => failure(
+                "the card disappeared during the load, as in a reset",
                 "see `dmesg`, and load it again once `xclmatch devices` lists it",
             ),
-            Self::WentDown => (
-                "the card went offline before its download, as for a reset".into(),
-                "load it again once `xclmatch devices` shows it as ready, or give --wait",
+            Self::WentDown => failure(
+                "the card went offline before its download, as for a reset",
+                format!("load it again once `xclmatch devices` shows it as ready, or give {WAIT}"),
             ),
             Self::NotHeld { held, wanted } => {
                 let held = if held.is_empty() { "nothing".into() } else { text::join(held, ", ") };
-                (
+                failure(
                     format!("XRT reported success, but the card holds {held} and not {wanted}"),
                     "see `dmesg`, and load it again",
                 )
             }
-            Self::Opened(users) => (
+            Self::Opened(users) => failure(
                 format!("{}, so its app is not switched", trouble::in_use_by(users)),
-                "end that program, or queue with `xclmatch run --wait 10m`",
+                format!("end that program, or queue with {QUEUE}"),
             ),
-            Self::NoContextLeft => (
-                "the NPU has as many contexts as it allows (EINVAL, err = -22)".into(),
+            Self::NoContextLeft => failure(
+                "the NPU has as many contexts as it allows (EINVAL, err = -22)",
                 driver_error::FREE_NPU,
             ),
-            Self::OwnHandles => (OWN_HANDLES.0.into(), OWN_HANDLES.1),
-            Self::Xrt(family, fault) => explain_fault(*family, fault),
-        };
-        let errno = if self.lacks_errno() { None } else { self.refused_download() };
-        Error::of_device(cause).with_fix(fix).with_errno(errno.map(|(_, errno)| errno))
+            Self::OwnContexts(count) => failure(
+                format!(
+                    "the NPU has no room for it, and this process itself holds {} there",
+                    text::count(*count, "context")
+                ),
+                "close a card or a context that you no longer need; a design stays open once you have \
+                 taken XRT's own handles from it",
+            ),
+            Self::OwnHandles => failure(OWN_HANDLES.0, OWN_HANDLES.1),
+            Self::Xrt(family, fault) => {
+                let refusal = self.refused_download().filter(|_| !self.lacks_errno());
+                explain_fault(*family, fault).with_errno(refusal.map(|(_, errno)| errno))
+            }
+        }
     }
 }
 
-fn explain_fault(family: Family, fault: &Fault) -> (String, &'static str) {
+fn failure(cause: impl Display, fix: impl AsRef<str>) -> Error {
+    Error::of_device(cause).with_fix(fix)
+}
+
+fn explain_fault(family: Family, fault: &Fault) -> Error {
     const START_AGAIN: &str = "run `xclmatch doctor`, or start the program again";
     match fault {
-        Fault::Refused(refusal) => explain_refusal(family, refusal),
-        Fault::Unlisted => (
+        Fault::Refused(refusal) => {
+            let (cause, fix) = explain_refusal(family, refusal);
+            failure(cause, fix)
+        }
+        Fault::Unlisted => failure(
             "XRT does not list this card; it sees only the cards that were ready when the process \
-             first used it"
-                .into(),
+             first used it",
             START_AGAIN,
         ),
-        Fault::StaleList => (
+        Fault::StaleList => failure(
             "XRT's list of devices is not the one in sysfs; it is made once, when a process first \
-             uses XRT"
-                .into(),
+             uses XRT",
             START_AGAIN,
         ),
-        Fault::TimedOut(limit) => (
+        Fault::TimedOut(limit) => failure(
             format!("the download did not end within {} s", limit.as_secs_f64()),
             "see `dmesg`, and reset the card with `xrt-smi reset`; if it is only slow, raise the timeout",
         ),
-        Fault::Died(failure) => (
-            format!("XRT {failure}"),
-            "see `dmesg`, and load the cards one at a time with --device",
+        Fault::Died(how) => failure(
+            format!("XRT {how}"),
+            format!("see `dmesg`, and load the cards one at a time with {DEVICE}"),
         ),
-        Fault::Short(shortage) => shortage.cause_and_fix(),
-        Fault::Spared => (
-            "it was not tried, since the binary has failed on two cards; it still holds what it held".into(),
-            "see why those failed; to try this card all the same, name it with --device",
+        Fault::Short(shortage) => {
+            let (cause, fix) = shortage.cause_and_fix();
+            failure(cause, fix)
+        }
+        Fault::Spared => failure(
+            "it was not tried, since the binary has failed on two cards; it still holds what it held",
+            format!("see why those failed; to try this card all the same, name it with {DEVICE}"),
         ),
     }
 }

@@ -75,7 +75,8 @@ pub(super) fn bypass_loader(command: &mut Command) {
 fn start_xrt(downloads: &[Download], limit: Duration) -> Result<(Helper, XrtView), StartFault> {
     let mut cards = Vec::new();
     let mut descriptors = Vec::new();
-    for download @ Download { image, lease, risk, .. } in downloads {
+    for download @ Download { lease, risk, .. } in downloads {
+        let image = &download.payloads[0].image.bytes;
         cards.push((*risk, (download.place(), image.descriptor())));
         descriptors.push(image.descriptor());
         // If this process is killed, the card stays leased until the helper has let go of it too.

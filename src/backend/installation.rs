@@ -18,7 +18,7 @@ pub(crate) struct Release(pub u16, pub u16);
 
 impl Release {
     /// From the name of one of its libraries, such as `libxrt_core.so.2.13.466`.
-    pub(super) fn of_library(library: &Path) -> Option<Self> {
+    pub(crate) fn of_library(library: &Path) -> Option<Self> {
         let real = library.canonicalize().ok()?;
         let mut numbers = text::file_name(&real).split_once(".so.")?.1.split('.');
         Some(Self(numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))

@@ -70,11 +70,25 @@ pub(crate) trait Backend {
 pub struct Download {
     pub(crate) device: Device,
     pub(crate) index: usize,
-    pub(crate) image: Arc<Sealed>,
-    pub(crate) kernels: Vec<String>,
+    /// There is always one. Only an NPU gets more, one for each design that is wanted.
+    pub(crate) payloads: Vec<Payload>,
     pub(crate) risk: Risk,
     /// A download that was given up on keeps its card leased for as long as it hangs.
     pub(crate) lease: Option<Arc<Lease>>,
+}
+
+/// A sealed copy of a binary, and the description of those very bytes.
+#[derive(Debug, Clone)]
+pub(crate) struct Image {
+    pub bytes: Arc<Sealed>,
+    pub binary: Binary,
+}
+
+/// A binary for a device, with the wanted kernels that XRT is to open.
+#[derive(Debug, Clone)]
+pub(crate) struct Payload {
+    pub image: Image,
+    pub kernels: Vec<String>,
 }
 
 /// How a device is found among XRT's.
@@ -101,18 +115,18 @@ impl Download {
 
     /// Returns the binary, exactly as it was checked. For an NPU it may be a full ELF.
     pub fn bytes(&self) -> &[u8] {
-        self.image.bytes()
+        self.payloads[0].image.bytes.bytes()
     }
 
     /// Returns a path that reads as those bytes in this process, while the download lasts.
     pub fn path(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.image.descriptor()).into()
+        self.payloads[0].image.bytes.path().into()
     }
 
     /// Returns the wanted kernels that the binary holds, less the free-running and user-managed ones,
     /// which XRT does not open.
     pub fn kernels(&self) -> &[String] {
-        &self.kernels
+        &self.payloads[0].kernels
     }
 }
 
@@ -142,6 +156,13 @@ impl Refusal {
     /// `message` is then the fix.
     pub fn new(step: Step, errno: i32, message: impl Into<String>) -> Self {
         Self { step, errno: errno.saturating_abs(), message: message.into() }
+    }
+
+    /// Returns true if an NPU might take the design once another context has ended. Linux's driver gives
+    /// `EINVAL` for that, as for much else.
+    pub(crate) fn may_lack_room_on_npu(&self) -> bool {
+        self.step == Step::Download
+            && matches!(self.errno, libc::EINVAL | libc::ENODEV | libc::ENOENT | libc::EBUSY)
     }
 }
 

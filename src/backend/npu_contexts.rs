@@ -1,4 +1,4 @@
-//! Asks amdxdna how many contexts an NPU has.
+//! Asks amdxdna which processes have contexts on an NPU.
 //!
 //! Linux's own driver answers EINVAL when an NPU has no context left, as it does when the firmware
 //! refuses a design. Only the count tells the two apart.
@@ -24,11 +24,9 @@ struct Query {
 /// One context of the answer. Its third number is the pid of its process.
 type Context = [u64; 8];
 
-/// Returns true if an NPU that has just refused a context had all that it allows. Recent drivers show
-/// an ordinary user only that user's own contexts.
-pub(super) fn were_used_up(device: &Device) -> bool {
-    let (Some(npu), Some(node)) = (device.npu(), &device.node) else { return false };
-    let Ok(node) = os::open(node) else { return false };
+/// Returns the pid of each context of an NPU. Recent drivers show an ordinary user only that user's own.
+pub(super) fn holders(device: &Device) -> Vec<u64> {
+    let Some(Ok(node)) = device.node.as_deref().map(os::open) else { return Vec::new() };
     let mut contexts = [Context::default(); 64];
     let mut query = Query {
         parameter: HW_CONTEXTS,
@@ -37,11 +35,8 @@ pub(super) fn were_used_up(device: &Device) -> bool {
     };
     // SAFETY: the driver writes to the query, and to at most `buffer_size` bytes of the buffer.
     if unsafe { libc::ioctl(node.as_raw_fd(), GET_INFO, &raw mut query) } != 0 {
-        return false;
+        return Vec::new();
     }
     // Drivers differ in the size that they give back, so the entries are counted.
-    let count = contexts.iter().filter(|context| context[2] != 0).count();
-    let limit = if npu.generation == 1 { 6 } else { 16 };
-    // One of them may have ended since the refusal.
-    count + 1 >= limit
+    contexts.iter().map(|context| context[2]).filter(|&pid| pid != 0).collect()
 }

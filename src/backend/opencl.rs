@@ -81,7 +81,7 @@ impl Backend for InProcess {
             order::check_node(&download.device)?;
             let card = runtime.program(download.place(), download.bytes())?;
             let kernels: Kernels =
-                download.kernels.iter().map(|name| WantedKernel::new(name, name)).collect();
+                download.kernels().iter().map(|name| WantedKernel::new(name, name)).collect();
             for kernel in &kernels {
                 kernel.open(&card)?;
             }
@@ -144,7 +144,7 @@ impl Runtime {
             let mut program = unsafe { ClProgram::create_from_binary(&context, &ids, &[image]) }?;
             program.build(&ids, "").map(|()| program)
         })?;
-        Ok(Programmed { program, context: Releasing(context), device, release: self.release })
+        Ok(Programmed { program, context: Releasing(context), device })
     }
 }
 
@@ -154,7 +154,6 @@ pub(crate) struct Programmed {
     pub program: ClProgram,
     pub context: Releasing<ClContext>,
     pub device: ClDevice,
-    pub release: Option<Release>,
 }
 
 impl Programmed {

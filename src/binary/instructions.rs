@@ -9,6 +9,7 @@ use xclbin::{Architecture, Evidence, Family, Kernel};
 use super::Binary;
 use crate::companion::{Companion, CompanionKind};
 use crate::error::{Error, ErrorKind};
+use crate::text::terms::INSTRUCTIONS;
 use crate::{input, limits, text};
 
 /// At most this many files are named in a message.
@@ -70,10 +71,33 @@ impl Binary {
                 Error::input(&self.path, cause).with_fix("give the program only the binary")
             );
         }
-        let mut chosen = match choice {
+        let chosen = match choice {
             Some(choice) => self.instructions_named(choice)?,
             None => self.only_instructions()?.clone(),
         };
+        self.checked(chosen, generation)
+    }
+
+    /// Like [`Binary::choose_instructions`], for bytes that a program has made. `name` stands for their
+    /// path.
+    pub(crate) fn take_instructions(
+        &self,
+        name: &Path,
+        bytes: &[u8],
+        generation: Option<Architecture>,
+    ) -> Result<Companion, Error> {
+        let within_limit = limits::NPU_CODE.check(bytes.len());
+        within_limit.map_err(|exceeded| {
+            Error::input(name, exceeded).with_fix("split the work into several runs")
+        })?;
+        self.checked(instructions_in(name, bytes)?, generation)
+    }
+
+    fn checked(
+        &self,
+        mut chosen: Companion,
+        generation: Option<Architecture>,
+    ) -> Result<Companion, Error> {
         if chosen.fault.is_none() {
             chosen.check_against_binary(self);
         }
@@ -99,10 +123,13 @@ impl Binary {
 
     fn lack_of_instructions(&self) -> Error {
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let keep = format!("keep exactly one file of instructions beside it as {name}.insts.bin");
+        let fix = format!(
+            "keep exactly one file of instructions beside it as {name}.insts.bin, or give them to \
+             {INSTRUCTIONS}"
+        );
         if self.possible_instructions.is_empty() {
             let cause = "no instruction stream or NPU program beside it is its own";
-            return Error::input(&self.path, cause).with_fix(keep);
+            return Error::input(&self.path, cause).with_fix(fix);
         }
         let files =
             text::abridged_list_by(&self.possible_instructions, 4, |file| text::path(&file.path));
@@ -110,7 +137,7 @@ impl Binary {
             &self.path,
             format!("it is not plain which instructions are its own; they may be {files}"),
         )
-        .with_fix(format!("{keep}, or name one with `run --insts`"))
+        .with_fix(fix)
     }
 
     fn instructions_named(&self, choice: &str) -> Result<Companion, Error> {
@@ -122,7 +149,7 @@ impl Binary {
             let beside = self.path.with_file_name(choice);
             if let Some(path) = [Path::new(choice), &beside].into_iter().find(|path| path.is_file())
             {
-                return read_named(path);
+                return instructions_in(path, &input::read(path, limits::NPU_CODE)?);
             }
             let pattern = GlobBuilder::new(&format!("**/{choice}")).literal_separator(true).build();
             let pattern = pattern.map_err(|error| {
@@ -148,16 +175,15 @@ impl Binary {
         });
         Error::input(&self.path, format!("{cause}; choose among {names}"))
             .with_kind(ErrorKind::Usage)
-            .with_fix("give one of those to `run --insts`, or to `launcher_with` in Rust")
+            .with_fix(format!("give one of those to {INSTRUCTIONS}"))
     }
 }
 
-fn read_named(path: &Path) -> Result<Companion, Error> {
-    let bytes = input::read(path, limits::NPU_CODE)?;
+fn instructions_in(path: &Path, bytes: &[u8]) -> Result<Companion, Error> {
     let file =
-        Companion::may_start_with(path, &bytes).then(|| Companion::of_instructions(path, &bytes));
+        Companion::may_start_with(path, bytes).then(|| Companion::of_instructions(path, bytes));
     file.flatten().ok_or_else(|| {
         Error::input(path, "it holds no instructions for an NPU")
-            .with_fix("name the insts.bin, insts.txt or insts.elf of the design")
+            .with_fix("give the insts.bin, insts.txt or insts.elf of the design")
     })
 }

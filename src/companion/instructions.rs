@@ -192,8 +192,8 @@ impl Companion {
         self.summary()?.channels?.first_outside(partition.routes?)
     }
 
-    /// Reads the instructions again, and gives them as XRT takes them: a stream's words in binary, or
-    /// the whole ELF. It fails unless they are still the ones that were scanned.
+    /// Reads the instructions again, and gives them as XRT takes them. It fails unless they are still the
+    /// ones that were scanned.
     pub(crate) fn read_instructions(&self) -> Result<Vec<u8>, Error> {
         let bytes = match archive::archive_of(&self.path) {
             None => input::read(&self.path, limits::NPU_CODE)?,
@@ -208,9 +208,14 @@ impl Companion {
             return Err(Error::input(&self.path, "the file changed after it was matched")
                 .with_fix("load the design again"));
         }
-        Ok(match stream::Stream::read(&bytes) {
-            Some(stream) => stream.words.iter().flat_map(|word| word.to_le_bytes()).collect(),
-            None => bytes,
-        })
+        Ok(for_xrt(&bytes))
+    }
+}
+
+/// Returns instructions as XRT takes them: a stream's words in binary, or the whole ELF.
+pub(crate) fn for_xrt(bytes: &[u8]) -> Vec<u8> {
+    match stream::Stream::read(bytes) {
+        Some(stream) => stream.words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+        None => bytes.into(),
     }
 }

@@ -155,6 +155,11 @@ impl Npu {
         }
     }
 
+    /// Returns how many contexts its driver allows at a time.
+    pub(crate) fn most_contexts(self) -> usize {
+        if self.generation == 1 { 6 } else { 16 }
+    }
+
     /// Returns the fix for a binary that was built for something else.
     pub(crate) fn how_to_compile(self) -> String {
         let own = format!("npu{}", self.generation);

@@ -10,6 +10,7 @@ use crate::catalog::{Catalog, EdgeBoard, Shell};
 use crate::error::{Error, ErrorKind};
 use crate::package::Package;
 use crate::text;
+use crate::text::terms::{CARDS, LIKE, SHELL};
 
 pub(super) fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
     // `v++ --platform` takes a platform's file too.
@@ -38,9 +39,9 @@ fn no_such_shell(name: &str, catalog: &Catalog) -> Error {
     if !similar.is_empty() {
         lines.push(format!("similar: {}", similar.join(", ")));
     }
-    Error::of_lines(ErrorKind::Usage, lines).with_fix(
-        "pick one from `xclmatch shells`, or give --like and a binary that was built for yours",
-    )
+    Error::of_lines(ErrorKind::Usage, lines).with_fix(format!(
+        "pick one from `xclmatch shells`, or give {LIKE} and a binary that was built for yours"
+    ))
 }
 
 fn bare(board: &EdgeBoard) -> Device {
@@ -53,7 +54,7 @@ pub(super) fn like(binary: &Binary, catalog: &Catalog) -> Result<Device, Error> 
             &binary.path,
             format!("it does not show {what}, so it cannot stand for a device"),
         )
-        .with_fix("name another binary, or use --shell or --cards")
+        .with_fix(format!("name another binary, or use {SHELL} or {CARDS}"))
     };
     if binary.format == Format::ShellPackage {
         return Ok(with_package(&Package::of_binary(binary)?, catalog));

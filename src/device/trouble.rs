@@ -6,6 +6,7 @@ use super::facts::{Facts, NpuFacts};
 use super::state::State;
 use super::{Device, edge, npu_setup};
 use crate::text;
+use crate::text::terms::QUEUE;
 
 /// The cause and the fix where the caller is in its own way.
 pub(crate) const OWN_HANDLES: (&str, &str) = (
@@ -43,11 +44,11 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
         State::InUse if device.card().is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
         State::InUse => (
             in_use_by(&device.clients),
-            "wait for that program to end, or queue with `xclmatch run --wait 10m`".into(),
+            format!("wait for that program to end, or queue with {QUEUE}"),
         ),
         State::Downloading => (
             "a download to the card is under way".into(),
-            "wait for it to end, or queue with `xclmatch run --wait 10m`".into(),
+            format!("wait for it to end, or queue with {QUEUE}"),
         ),
         State::Offline => (
             "the driver has taken the card offline".into(),

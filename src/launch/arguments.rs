@@ -1,10 +1,12 @@
-//! The Rust values that a kernel can be given.
+//! The values that a kernel can be given.
 
 use std::fmt;
 use std::sync::Arc;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::array::HostArray;
+use super::element::{Element, Kind};
 use super::storage::{Access, Storage};
 
 /// A type that a buffer can hold, and that can be a kernel's scalar argument: an integer, a float,
@@ -18,43 +20,53 @@ pub trait KernelArgument: sealed::Argument {}
 /// A tuple of up to 32 of [`KernelArgument`], in the kernel's order. Streams are left out.
 pub trait KernelArguments: sealed::Arguments {}
 
-/// What the checks need to know of a Rust type.
-#[derive(Debug, Clone, Copy)]
-pub struct RustType {
-    pub(super) name: fn() -> &'static str,
-    pub(super) size: usize,
-    pub(super) kind: Kind,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Signed,
-    Unsigned,
-    Float,
-    /// An array says nothing but its size.
-    Array,
-}
-
-/// One value, as the caller has given it.
+/// One value, as the caller has given it. A caller that does not say what the kernel does with a buffer
+/// gives it as `Access::Unknown`.
 pub enum ArgumentValue<'a> {
-    Scalar(RustType, &'a [u8]),
-    Buffer(RustType, &'a Arc<Storage>, Access),
+    /// A value of a type, with its bytes.
+    Scalar(Element, &'a [u8]),
+    /// An integer of no particular width, in two's complement with the low byte first.
+    Integer(&'a [u8]),
+    /// A floating-point number of no particular width.
+    Float(f64),
+    /// Memory on the card.
+    Buffer(Element, &'a Arc<Storage>, Access),
+    /// Memory of the host, which is copied to the card for the run, and back after it.
+    Array(&'a HostArray),
+    /// Nothing, where the caller names its arguments.
+    Missing,
+}
+
+impl ArgumentValue<'_> {
+    /// Returns the size in bytes of a buffer or an array, and what the kernel may do with it.
+    pub(super) fn size_and_access(&self) -> Option<(usize, Access)> {
+        match self {
+            Self::Buffer(_, storage, access) => Some((storage.memory.size, *access)),
+            Self::Array(array) if array.is_writable => Some((array.size(), Access::Unknown)),
+            Self::Array(array) => Some((array.size(), Access::Read)),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for ArgumentValue<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Scalar(shape, _) => write!(f, "a value of type {}", (shape.name)()),
-            Self::Buffer(shape, ..) => write!(f, "a buffer of {}", (shape.name)()),
+            Self::Scalar(element, _) => write!(f, "a value of type {element}"),
+            Self::Integer(_) => f.write_str("an integer"),
+            Self::Float(number) => write!(f, "the float {number:?}"),
+            Self::Buffer(element, ..) => write!(f, "a buffer of {element}"),
+            Self::Array(array) => write!(f, "an array of {}", array.element),
+            Self::Missing => f.write_str("nothing"),
         }
     }
 }
 
 pub(super) mod sealed {
-    use super::{ArgumentValue, FromBytes, Immutable, IntoBytes, RustType};
+    use super::{ArgumentValue, Element, FromBytes, Immutable, IntoBytes};
 
     pub trait Plain: FromBytes + IntoBytes + Immutable + Copy + Send + Sync + 'static {
-        const TYPE: RustType;
+        const TYPE: Element;
     }
 
     pub trait Argument {
@@ -66,15 +78,11 @@ pub(super) mod sealed {
     }
 }
 
-const fn shape<T>(kind: Kind) -> RustType {
-    RustType { name: std::any::type_name::<T>, size: size_of::<T>(), kind }
-}
-
 macro_rules! numbers {
     ($kind:ident: $($number:ty)*) => {$(
         impl Plain for $number {}
         impl sealed::Plain for $number {
-            const TYPE: RustType = shape::<Self>(Kind::$kind);
+            const TYPE: Element = Element::of::<Self>(Kind::$kind);
         }
     )*};
 }
@@ -85,7 +93,7 @@ numbers!(Float: f32 f64);
 
 impl<T: Plain, const N: usize> Plain for [T; N] {}
 impl<T: Plain, const N: usize> sealed::Plain for [T; N] {
-    const TYPE: RustType = shape::<Self>(Kind::Array);
+    const TYPE: Element = Element::of::<Self>(Kind::Bytes);
 }
 
 impl<T: Plain> KernelArgument for T {}

@@ -2,17 +2,13 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::arguments::{ArgumentValue, KernelArgument, Plain, sealed};
-use super::card::LoadedCard;
-use super::parameter::Parameter;
 use super::storage::{Access, InPlace, Storage};
-use super::xrt::{self, Memory, Placement};
+use super::untyped::{UntypedBuffer, no_memory};
 use crate::error::Error;
-use crate::text;
 
 /// Elements of type `T` in a memory bank of one card. A [`Launcher`](crate::Launcher) makes it, and
 /// any kernel on that card that is wired to its bank can be given it, any number of times.
@@ -21,59 +17,20 @@ use crate::text;
 /// method that reaches its elements fails with `ErrorKind::Busy`. After a run or a write has failed
 /// to fill it, reading it fails with `ErrorKind::Device` until it has been written again.
 pub struct Buffer<T: Plain> {
-    pub(super) storage: Arc<Storage>,
+    untyped: UntypedBuffer,
     element: PhantomData<T>,
-}
-
-/// Where the buffers for one argument go.
-pub(super) struct Site<'a> {
-    pub parameter: &'a Parameter,
-    pub card: &'a Arc<dyn LoadedCard>,
-    pub device: &'a Arc<xrt::Device>,
-    pub banks: Vec<String>,
-    /// XRT's number for those banks.
-    pub memory_group: u32,
-    pub placement: Placement,
-}
-
-impl Site<'_> {
-    /// Returns a buffer that the caller must fill before anything reads it.
-    pub(super) fn allocate<T: Plain>(self, length: usize) -> Result<Buffer<T>, Error> {
-        let Self { parameter, card, device, banks, memory_group, placement } = self;
-        let size = length.saturating_mul(size_of::<T>());
-        if size == 0 {
-            let title = &parameter.title;
-            return Err(Error::usage(format!(
-                "the buffer for {title} is empty, and XRT has none such"
-            )));
-        }
-        if size > isize::MAX as usize {
-            return Err(no_memory(length));
-        }
-        let memory = Memory::allocate(device, size, placement, memory_group).map_err(|cause| {
-            let task = format!("allocate {size} bytes in {}", text::abridged_list(&banks, 4));
-            card.refusal(&task, &cause)
-        })?;
-        let storage = Arc::new(Storage::new(memory, banks, Arc::clone(card)));
-        Ok(Buffer { storage, element: PhantomData })
-    }
-
-    pub(super) fn filled<T: Plain>(self, elements: &[T]) -> Result<Buffer<T>, Error> {
-        let mut buffer = self.allocate(elements.len())?;
-        buffer.write(0, elements)?;
-        Ok(buffer)
-    }
-}
-
-fn no_memory(length: usize) -> Error {
-    Error::usage(format!("the host has no memory for {length} elements"))
 }
 
 #[allow(clippy::len_without_is_empty, reason = "XRT has no empty buffers")]
 impl<T: Plain> Buffer<T> {
+    /// `untyped` has elements of `T`, and no clone.
+    pub(super) fn new(untyped: UntypedBuffer) -> Self {
+        Self { untyped, element: PhantomData }
+    }
+
     /// Returns the number of its elements, which is at least 1.
     pub fn len(&self) -> usize {
-        self.storage.memory.size / size_of::<T>()
+        self.untyped.length()
     }
 
     /// Replaces the elements from index `start` on.
@@ -82,7 +39,7 @@ impl<T: Plain> Buffer<T> {
     /// `ErrorKind::Usage` if they do not fit, `ErrorKind::Busy` during a run, and `ErrorKind::Device`
     /// when the transfer fails.
     pub fn write(&mut self, start: usize, elements: &[T]) -> Result<(), Error> {
-        self.storage.write(self.offset_of(start, elements.len())?, elements.as_bytes())
+        self.untyped.write(start, elements.as_bytes())
     }
 
     /// Fills `elements` with those that the device has from index `start` on.
@@ -90,7 +47,7 @@ impl<T: Plain> Buffer<T> {
     /// # Errors
     /// As for [`Buffer::write`], and `ErrorKind::Device` if the last run to write it has failed.
     pub fn read(&self, start: usize, elements: &mut [T]) -> Result<(), Error> {
-        self.storage.read(self.offset_of(start, elements.len())?, elements.as_mut_bytes())
+        self.untyped.read(start, elements.as_mut_bytes())
     }
 
     /// Returns a copy of all its elements, as the device has them.
@@ -140,21 +97,9 @@ impl<T: Plain> Buffer<T> {
     }
 
     fn in_place(&mut self, purpose: InPlace) -> Result<&mut [T], Error> {
-        let bytes = Storage::in_place(&mut self.storage, purpose)?;
+        let bytes = Storage::in_place(&mut self.untyped.storage, purpose)?;
         <[T]>::mut_from_bytes(bytes)
             .map_err(|_| Error::of_device("XRT has mapped a buffer at an unaligned address"))
-    }
-
-    /// Returns the offset in bytes of `count` elements from index `start` on, if they fit.
-    fn offset_of(&self, start: usize, count: usize) -> Result<usize, Error> {
-        let length = self.len();
-        if start.checked_add(count).is_none_or(|end| end > length) {
-            let count = text::count(count, "element");
-            return Err(Error::usage(format!(
-                "{count} from index {start} do not fit a buffer of {length}"
-            )));
-        }
-        Ok(start * size_of::<T>())
     }
 }
 
@@ -162,8 +107,8 @@ impl<T: Plain> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Buffer")
             .field("len", &self.len())
-            .field("card", &self.storage.card.device().id)
-            .field("banks", &self.storage.banks)
+            .field("card", &self.untyped.storage.card.device().id)
+            .field("banks", &self.untyped.storage.banks)
             .finish()
     }
 }
@@ -171,13 +116,13 @@ impl<T: Plain> fmt::Debug for Buffer<T> {
 impl<T: Plain> KernelArgument for &Buffer<T> {}
 impl<T: Plain> sealed::Argument for &Buffer<T> {
     fn given(&self) -> ArgumentValue<'_> {
-        ArgumentValue::Buffer(T::TYPE, &self.storage, Access::Read)
+        self.untyped.argument(Access::Read)
     }
 }
 
 impl<T: Plain> KernelArgument for &mut Buffer<T> {}
 impl<T: Plain> sealed::Argument for &mut Buffer<T> {
     fn given(&self) -> ArgumentValue<'_> {
-        ArgumentValue::Buffer(T::TYPE, &self.storage, Access::Write)
+        self.untyped.argument(Access::Write)
     }
 }

@@ -1,18 +1,21 @@
-//! XRT's C API, for a card that OpenCL has programmed.
+//! XRT's C API, for a card that OpenCL or `pyxrt` has programmed.
 //!
 //! XRT's OpenCL calls every run and every blocking transfer a success, whatever the driver says. Its
 //! C API reports them truly, and can share the device that OpenCL has opened.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::c_int;
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
 use std::ops::RangeInclusive;
+use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use libloading::Library;
+use nix::libc;
 
+use super::calls::{Calls, Close, Image, Raw, XrtResult};
 use super::queue;
-use super::xrt::{Calls, Close, Device, Raw, XrtResult};
+use super::xrt::{Context, Device};
 use crate::backend::installation::Release;
 use crate::backend::opencl::Programmed;
 use crate::os::locked;
@@ -26,8 +29,10 @@ const KNOWN_LAYOUT_OF_RUN: RangeInclusive<Release> = Release(2, 13)..=Release(2,
 
 struct CApi {
     calls: Calls,
-    open_device: unsafe extern "C" fn(Raw) -> Raw,
-    close_device: Close,
+    open_shared: unsafe extern "C" fn(Raw) -> Raw,
+    open_by_address: unsafe extern "C" fn(*const c_char) -> Raw,
+    open_by_index: unsafe extern "C" fn(c_uint) -> Raw,
+    load: unsafe extern "C" fn(Raw, *const u8) -> c_int,
     open_run: unsafe extern "C" fn(Raw) -> Raw,
     close_run: Close,
     /// The C++ method `xrt::run::get_ert_packet`, which has no C form.
@@ -54,13 +59,27 @@ static OPEN_DEVICES: Mutex<BTreeMap<usize, Shared>> = Mutex::new(BTreeMap::new()
 /// The handles of all runs, which XRT destroys as the process exits.
 static OPEN_RUNS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
-fn find_functions(release: Option<Release>) -> Result<CApi, libloading::Error> {
-    let knows_layout = release.is_some_and(|release| KNOWN_LAYOUT_OF_RUN.contains(&release));
-    // SAFETY: XRT's OpenCL has loaded this library already, and each function has the type that XRT's
+/// Returns the release of the library that holds this function.
+fn release_with(function: Raw) -> Option<Release> {
+    // SAFETY: zeros are valid for the structure, and a name that `dladdr` gives is a string.
+    let library = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(function, &raw mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    Release::of_library(OsStr::from_bytes(library.to_bytes()).as_ref())
+}
+
+fn find_functions(known_layout: RangeInclusive<Release>) -> Result<CApi, libloading::Error> {
+    // SAFETY: XRT's OpenCL or `pyxrt` has loaded this library already, and each function has the type that XRT's
     // headers give it. The library is never closed.
     unsafe {
         let library = Library::new("libxrt_coreutil.so.2")?;
         let calls = Calls {
+            version: Calls::VERSION,
+            open_device,
+            close_device: *library.get(b"xrtDeviceClose")?,
+            open_context,
+            close_context: leave_to_device,
             open_kernel: *library.get(b"xrtPLKernelOpen")?,
             close_kernel: *library.get(b"xrtKernelClose")?,
             memory_group: *library.get(b"xrtKernelArgGroupId")?,
@@ -76,16 +95,20 @@ fn find_functions(release: Option<Release>) -> Result<CApi, libloading::Error> {
             start: *library.get(b"xrtRunStart")?,
             state: *library.get(b"xrtRunState")?,
             wait: *library.get(b"xrtRunWait")?,
-            packet: packet_of,
+            packet: Some(packet_of),
             bind: None,
             open_kernel_with_elf: None,
             last_failure: None,
         };
         let packet = library.get(b"_ZNK3xrt3run14get_ert_packetEv").ok().map(|symbol| *symbol);
+        let release = release_with(calls.start as Raw);
+        let knows_layout = release.is_some_and(|release| known_layout.contains(&release));
         Ok(CApi {
             calls,
-            open_device: *library.get(b"xrtDeviceOpenFromXcl")?,
-            close_device: *library.get(b"xrtDeviceClose")?,
+            open_shared: *library.get(b"xrtDeviceOpenFromXcl")?,
+            open_by_address: *library.get(b"xrtDeviceOpenByBDF")?,
+            open_by_index: *library.get(b"xrtDeviceOpen")?,
+            load: *library.get(b"xrtDeviceLoadXclbin")?,
             open_run: *library.get(b"xrtRunOpen")?,
             close_run: *library.get(b"xrtRunClose")?,
             packet: packet.filter(|_| knows_layout),
@@ -94,10 +117,39 @@ fn find_functions(release: Option<Release>) -> Result<CApi, libloading::Error> {
     }
 }
 
+fn functions() -> XrtResult<&'static CApi> {
+    let find = || find_functions(KNOWN_LAYOUT_OF_RUN).map_err(|error| error.to_string());
+    Ok(C_API.get_or_init(find).as_ref()?)
+}
+
+/// Returns the table, for a process that has loaded XRT by some other way than OpenCL.
+pub(crate) fn calls() -> XrtResult<&'static Calls> {
+    Ok(&functions()?.calls)
+}
+
+unsafe extern "C" fn open_device(address: *const c_char, index: c_uint) -> Raw {
+    let Some(api) = c_api() else { return ptr::null_mut() };
+    // SAFETY: the caller's address is a string or null.
+    unsafe {
+        if address.is_null() { (api.open_by_index)(index) } else { (api.open_by_address)(address) }
+    }
+}
+
+/// The C API has no contexts, so the device's own handle stands for one.
+unsafe extern "C" fn open_context(device: Raw, binary: &Image) -> Raw {
+    // SAFETY: the caller's device is alive, and its bytes are a whole binary.
+    let is_loaded = c_api().is_some_and(|api| unsafe { (api.load)(device, binary.bytes) } == 0);
+    if is_loaded { device } else { ptr::null_mut() }
+}
+
+extern "C" fn leave_to_device(_context: Raw) -> c_int {
+    0
+}
+
 unsafe extern "C" fn open_run(kernel: Raw) -> Raw {
     static AT_EXIT: Once = Once::new();
     // SAFETY: the function takes no arguments, and does not unwind.
-    AT_EXIT.call_once(|| _ = unsafe { nix::libc::atexit(give_up_runs) });
+    AT_EXIT.call_once(|| _ = unsafe { libc::atexit(give_up_runs) });
     // SAFETY: the caller's kernel is alive.
     let run = c_api().map_or(ptr::null_mut(), |api| unsafe { (api.open_run)(kernel) });
     if !run.is_null() {
@@ -139,9 +191,8 @@ unsafe extern "C" fn packet_of(run: Raw) -> *mut u32 {
 }
 
 /// Returns the C API's side of a device whose OpenCL context outlives the result.
-pub(crate) fn attach(card: &Programmed, binary_uuid: [u8; 16]) -> XrtResult<Arc<Device>> {
-    let api = C_API.get_or_init(|| find_functions(card.release).map_err(|error| error.to_string()));
-    let api = api.as_ref()?;
+pub(crate) fn attach(card: &Programmed, binary_uuid: [u8; 16]) -> XrtResult<Context> {
+    let api = functions()?;
     let answer = card.device.get_data(CL_DEVICE_HANDLE).map_err(|error| error.to_string())?;
     let answer = answer.try_into().map_err(|_| "its OpenCL gives no handle for the device")?;
     let driver_handle = usize::from_ne_bytes(answer);
@@ -150,12 +201,13 @@ pub(crate) fn attach(card: &Programmed, binary_uuid: [u8; 16]) -> XrtResult<Arc<
     let raw = match open_devices.get(&driver_handle) {
         Some(shared) => shared.handle as Raw,
         // SAFETY: OpenCL keeps the driver's handle open.
-        None => unsafe { (api.open_device)(driver_handle as Raw) },
+        None => unsafe { (api.open_shared)(driver_handle as Raw) },
     };
     let handle = api.calls.own(raw, detach)?;
     open_devices.entry(driver_handle).or_insert(Shared { handle: raw as usize, users: 0 }).users +=
         1;
-    Ok(Arc::new(Device { calls: &api.calls, handle, binary_uuid }))
+    let device = Arc::new(Device { calls: &api.calls, handle });
+    Ok(Context { handle: api.calls.own(raw, leave_to_device)?, device, binary_uuid })
 }
 
 /// Counts one user less, and closes the handle after the last.
@@ -168,7 +220,7 @@ unsafe extern "C" fn detach(raw: Raw) -> c_int {
             && let Some(api) = c_api()
         {
             // SAFETY: nothing uses the handle any more.
-            unsafe { (api.close_device)(raw) };
+            unsafe { (api.calls.close_device)(raw) };
         }
         shared.users > 0
     });
@@ -182,8 +234,8 @@ mod tests {
     #[test]
     fn only_a_release_whose_layout_is_known_is_asked_for_a_packet() {
         kit::needs!(VirtualCards);
-        let is_asked = |release| find_functions(release).unwrap().packet.is_some();
-        assert!(is_asked(Some(Release(2, 13))) && is_asked(Some(Release(2, 25))));
-        assert!(!is_asked(Some(Release(2, 26))) && !is_asked(None));
+        let is_asked = |known| find_functions(known).unwrap().packet.is_some();
+        assert!(is_asked(KNOWN_LAYOUT_OF_RUN));
+        assert!(!is_asked(Release(2, 14)..=Release(2, 24)));
     }
 }

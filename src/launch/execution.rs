@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use zerocopy::IntoBytes;
 
+use super::calls::XrtResult;
+use super::design::Context;
 use super::outcome::{Failure, Outcome, RunState};
 use super::storage::{Access, Predecessor, Storage};
 use super::units::UnitGroup;
 use super::work::WorkSize;
-use super::xrt::{Command, XrtResult};
-use crate::os::locked;
+use super::xrt::Command;
+use crate::error::Error;
 
 /// How many work-groups of one run the driver has at a time. It is the limit of XRT's OpenCL.
 const MOST_COMMANDS: usize = 128;
@@ -25,11 +27,13 @@ pub(super) enum Value {
     NoBuffer,
 }
 
-/// All that a run needs until it has ended. The commands go before their buffers and their kernel.
+/// All that a run needs until it has ended. The commands go before their buffers and their context.
 pub(super) struct Execution {
     in_flight: Vec<Command>,
     /// Each argument's index, with its value.
     values: Vec<(u64, Value)>,
+    /// The design, which is kept open from the run's start on.
+    context: Option<Arc<Context>>,
     pub group: Arc<UnitGroup>,
     work: WorkSize,
     /// The number of the work-group that is to be sent next.
@@ -45,6 +49,7 @@ impl Execution {
         Self {
             in_flight: Vec::new(),
             values,
+            context: None,
             group: Arc::clone(group),
             work,
             next_group: 0,
@@ -78,16 +83,18 @@ impl Execution {
         self.failure.is_none() && self.next_group < self.work.group_count()
     }
 
-    /// Blocks until the oldest of the commands has ended.
-    pub(super) fn block(&mut self) {
-        if let Some(command) = self.in_flight.first_mut() {
-            command.wait();
-        }
+    /// Blocks until the oldest of the commands has ended. Returns false if none has been sent.
+    pub(super) fn block(&mut self) -> bool {
+        self.in_flight.first_mut().map(Command::wait).is_some()
+    }
+
+    pub(super) fn has_started_within(&self, time: Duration) -> bool {
+        self.started.is_some_and(|started| started.elapsed() < time)
     }
 
     /// Does what can be done without waiting, and returns the outcome once the run has ended.
     pub(super) fn advance(&mut self) -> Option<Outcome> {
-        if self.started.is_none() {
+        if self.context.is_none() {
             if self.follows_another_run() {
                 return None;
             }
@@ -95,6 +102,10 @@ impl Execution {
             if let Some(failure) = needed.find_map(|earlier| earlier.state.failure()) {
                 self.state.is_cancelled.store(true, Ordering::Relaxed);
                 return Some(Err(Arc::clone(failure)));
+            }
+            match self.group.design.try_to_open() {
+                Ok(context) => self.context = Some(context?),
+                Err(error) => return Some(Err(Failure::new(error))),
             }
         }
         let started = *self.started.get_or_insert_with(Instant::now);
@@ -109,9 +120,22 @@ impl Execution {
         if !self.in_flight.is_empty() {
             return None;
         }
-        let Some(cause) = &self.failure else { return Some(Ok(started.elapsed())) };
-        let card = &self.group.card.device().id;
-        Some(Err(Failure::new(format!("{} on {card} failed: {cause}", self.group.kernel.name))))
+        let duration = started.elapsed();
+        Some(self.finish().map(|()| duration).map_err(Failure::new))
+    }
+
+    fn finish(&self) -> Result<(), Error> {
+        if let Some(cause) = &self.failure {
+            let (kernel, card) = (&self.group.kernel.name, &self.group.card.device().id);
+            let message = format!("{kernel} on {card} failed: {cause}");
+            return Err(Error::of_device(message).with_fix("see `dmesg`"));
+        }
+        for (_, value) in &self.values {
+            if let Value::Buffer(storage, Access::Write | Access::Unknown) = value {
+                storage.update_views()?;
+            }
+        }
+        Ok(())
     }
 
     /// Lets go of the buffers and the card, and only then tells anyone that the run has ended.
@@ -130,7 +154,7 @@ impl Execution {
             };
             let command = self.in_flight.remove(place);
             match outcome {
-                Ok(()) => locked(&self.group.idle_commands).push(command),
+                Ok(()) => self.group.put_back(command),
                 Err(cause) => _ = self.failure.get_or_insert(cause),
             }
         }
@@ -138,34 +162,29 @@ impl Execution {
 
     /// Sets every argument, since even a new command holds the values of an earlier one.
     fn send_command(&self) -> XrtResult<Command> {
-        let idle = locked(&self.group.idle_commands).pop();
-        let mut command = idle.map_or_else(|| Command::new(&self.group.opened), Ok)?;
+        let context = self.context.as_ref().ok_or("its design is not open")?;
+        let mut command = self.group.take_command(context)?;
+        // XRT cannot unbind the buffer of an earlier run, which may be gone by now.
+        let unused = || self.values.iter().filter(|(_, value)| matches!(value, Value::NoBuffer));
+        while unused().any(|(index, _)| command.is_bound(*index)) {
+            command = self.group.take_command(context)?;
+        }
         if self.group.kernel.has_mailbox {
             // The values go to the unit itself, where another command may have replaced them.
             command.forget_values();
         }
         let is_npu = self.group.card.device().family == xclbin::Family::Npu;
-        let mut last_memory = None;
         for (index, value) in &self.values {
             match value {
                 Value::Scalar(bytes) => command.set_value(*index, bytes)?,
-                Value::Buffer(storage, _) if is_npu => {
-                    command.bind(*index, &storage.memory)?;
-                    last_memory = Some(&storage.memory);
-                }
+                Value::Buffer(storage, _) if is_npu => command.bind(*index, &storage.memory)?,
                 // Given the buffer itself, XRT would clone one that was made for fewer banks than the
                 // argument has. Only a kernel on a processor has room for the size.
                 Value::Buffer(storage, _) => {
                     let address_and_size = [storage.memory.address, storage.memory.size as u64];
                     command.set_value(*index, address_and_size.as_bytes())?;
                 }
-                // XRT cannot unbind the buffer of an earlier run, so one of this run takes its place.
-                Value::NoBuffer => {
-                    if let Some(memory) = last_memory {
-                        command.bind(*index, memory)?;
-                    }
-                    command.set_value(*index, &[0; 8])?;
-                }
+                Value::NoBuffer => command.set_value(*index, &[0; 8])?,
             }
         }
         self.work.set_registers(&self.group.kernel, self.next_group, &mut command)?;

@@ -1,24 +1,30 @@
 //! One kernel on one card, with its arguments checked.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use xclbin::{Family, Format, Kernel};
+use xclbin::{Family, Kernel};
+use zerocopy::IntoBytes;
 
-use super::arguments::{ArgumentValue, KernelArguments, Plain};
-use super::buffer::{Buffer, Site};
+use super::arguments::{ArgumentValue, KernelArguments, Plain, sealed};
+use super::buffer::Buffer;
+use super::call::Call;
 use super::card::LoadedCard;
+use super::design::Design;
+use super::element::Element;
 use super::execution::{Execution, Value};
-use super::npu::NpuProgram;
+use super::npu::{Instructions, NpuProgram};
 use super::parameter::Parameter;
-use super::queue::Queue;
-use super::run::Run;
+use super::queue::{Interrupt, Queue};
+use super::run::{self, Run};
+use super::staging::{self, Spares, StagedArray};
 use super::storage::Access;
 use super::units::{self, Code, UnitGroup};
+use super::untyped::{Site, UntypedBuffer};
 use super::work::WorkSize;
 use super::xrt::Placement;
-use crate::error::{Error, ErrorKind};
-use crate::text;
+use crate::error::Error;
+use crate::text::terms::REGISTERS;
 
 /// Makes buffers for one kernel on one card, and runs it. It can be shared between threads.
 ///
@@ -48,6 +54,7 @@ use crate::text;
 pub struct Launcher {
     /// The instructions of an mlir-aie design or a full ELF, which the launcher itself supplies.
     program: Option<NpuProgram>,
+    spares: Arc<Spares>,
     /// There is always at least one.
     groups: Vec<Arc<UnitGroup>>,
     parameters: Vec<Parameter>,
@@ -59,78 +66,64 @@ pub struct Launcher {
 }
 
 /// Refuses a kernel that a launcher cannot run, and says what to use in its place.
-fn check_can_be_launched(kernel: &Kernel) -> Result<(), Error> {
+///
+/// # Errors
+/// `ErrorKind::Usage` for such a kernel.
+pub fn check_can_be_launched(kernel: &Kernel) -> Result<(), Error> {
     let (reason, fix) = match kernel.protocol.as_deref() {
-        Some("user_managed") => (
-            "is user-managed, so XRT does not start it",
-            "drive it through `registers` of a card from `load_native`",
-        ),
+        Some("user_managed") => {
+            ("is user-managed, so XRT does not start it", format!("drive it through {REGISTERS}"))
+        }
         Some("ap_ctrl_none") => (
             "is free-running (ap_ctrl_none), so it has run since the binary was loaded",
-            "launch the kernels that feed and drain its streams",
+            "launch the kernels that feed and drain its streams".into(),
         ),
         _ if kernel.prints => (
             "calls printf, which only XRT's OpenCL serves",
-            "build it without printf, or enqueue it with the card's own OpenCL handles",
+            "build it without printf, or enqueue it with the card's own OpenCL handles".into(),
         ),
         _ => return Ok(()),
     };
     Err(Error::usage(format!("`{}` {reason}", kernel.name)).with_fix(fix))
 }
 
-fn refusal_to_open(card: &dyn LoadedCard, name: &str, cause: &str) -> Error {
-    let error = card.refusal(&format!("open {name}"), cause);
-    if !card.binary().kernels.iter().any(Kernel::is_exclusive) {
-        return error;
-    }
-    error.with_fix(
-        "use one launcher for each kernel, and none of the card's OpenCL kernels; where a binary has \
-         a mailbox or a counted restart, XRT gives a unit to one owner at a time",
-    )
-}
-
 impl Launcher {
-    pub(crate) fn new(
-        card: &Arc<dyn LoadedCard>,
+    /// `only_units` is empty for all the kernel's units.
+    pub(super) fn new(
+        card: &Arc<LoadedCard>,
+        design: &Arc<Design>,
         queue: &Arc<Queue>,
         name: &str,
-        only_unit: Option<&str>,
-        instructions: Option<&str>,
+        only_units: &[&str],
+        instructions: Option<Instructions>,
     ) -> Result<Self, Error> {
-        let device = card.device();
-        let (name, named_units) = Kernel::split_name(name);
-        let kernel = card.kernel(name)?;
-        let mut wanted_units = only_unit.iter().chain(&named_units);
+        let kernel = design.kernel(name)?;
         if let Some(unit) =
-            wanted_units.find(|&unit| kernel.compute_units.iter().all(|own| own != unit))
+            only_units.iter().find(|&unit| kernel.compute_units.iter().all(|own| own != unit))
         {
-            return Err(Error::usage(format!("{unit} is no unit of `{name}`")));
+            return Err(Error::usage(format!("{unit} is no unit of `{name}`"))
+                .with_fix("ask a unit only for its own kernel"));
         }
-        let only_units = only_unit.map_or(named_units, |unit| vec![unit]);
         check_can_be_launched(kernel)?;
         let instance =
             only_units.first().copied().or(name.split_once(':').map(|(_, instance)| instance));
-        let (program, code) = NpuProgram::find(&**card, kernel, instance, instructions)?.unzip();
-        let groups = units::open_groups(card, kernel, &only_units, code.as_ref())
-            .map_err(|cause| refusal_to_open(&**card, name, &cause))?;
-        let mut launcher = Self {
-            program: None,
+        let (mut program, code) = NpuProgram::find(design, kernel, instance, instructions)?.unzip();
+        let groups = units::open_groups(card, design, kernel, only_units, code.as_ref())?;
+        let parameters = Parameter::all_of(kernel);
+        if let (Some(program), Some(Code::Stream(stream))) = (&mut program, code) {
+            let site =
+                Site { placement: Placement::Instructions, ..site(&groups[0], &parameters[1])? };
+            program.set_stream(site.filled(<u8 as sealed::Plain>::TYPE, &stream)?.storage);
+        }
+        Ok(Self {
+            program,
+            spares: Arc::default(),
             groups,
-            parameters: Parameter::all_of(kernel),
+            parameters,
             work: WorkSize::of(kernel),
             queue: Arc::clone(queue),
-            title: format!("{name} on {}", device.id).into(),
-        };
-        if let Some(mut program) = program {
-            if let Some(Code::Stream(stream)) = code {
-                let site = launcher.site_of(&launcher.parameters[1])?;
-                program.set_stream(
-                    Site { placement: Placement::Instructions, ..site }.filled(&stream)?,
-                );
-            }
-            launcher.program = Some(program);
-        }
-        Ok(launcher)
+            title: format!("{name} on {}", card.device().id).into(),
+        })
     }
 
     /// Returns a buffer with these elements, in the bank that the argument of this name is wired
@@ -141,7 +134,7 @@ impl Launcher {
     /// `ErrorKind::Usage` if the argument takes no buffer of `T`, or there are no elements;
     /// `ErrorKind::Device` if the bank has no room.
     pub fn buffer<T: Plain>(&self, argument: &str, elements: &[T]) -> Result<Buffer<T>, Error> {
-        self.site_for::<T>(argument)?.filled(elements)
+        self.untyped_buffer(argument, T::TYPE, elements.as_bytes()).map(Buffer::new)
     }
 
     /// Like [`Launcher::buffer`], with `length` zeros.
@@ -149,9 +142,7 @@ impl Launcher {
     /// # Errors
     /// As for [`Launcher::buffer`].
     pub fn zeroed<T: Plain>(&self, argument: &str, length: usize) -> Result<Buffer<T>, Error> {
-        let mut buffer = self.site_for::<T>(argument)?.allocate(length)?;
-        buffer.overwrite()?.fill(T::new_zeroed());
-        Ok(buffer)
+        self.untyped_zeroed(argument, T::TYPE, length).map(Buffer::new)
     }
 
     /// Sets how many work-items each later run of an OpenCL C kernel has, and how many of them form a
@@ -165,8 +156,7 @@ impl Launcher {
         global: [usize; DIMENSIONS],
         local: [usize; DIMENSIONS],
     ) -> Result<(), Error> {
-        self.work = Some(WorkSize::new(self.kernel(), &global, &local)?);
-        Ok(())
+        self.set_work_size_from(&global, &local)
     }
 
     /// Runs the kernel, and waits for as long as that takes.
@@ -174,10 +164,7 @@ impl Launcher {
     /// # Errors
     /// As for [`Launcher::start`] and [`Run::wait`].
     pub fn run(&self, arguments: impl KernelArguments) -> Result<(), Error> {
-        let execution = arguments.with_each(|given| self.prepare(given))?;
-        let state = Arc::clone(&execution.state);
-        self.queue.run(execution);
-        state.check(&self.title)
+        arguments.with_each(|given| self.run_with(given, None))
     }
 
     /// Starts the kernel on a unit that can reach its buffers, once the runs that it follows have
@@ -188,11 +175,7 @@ impl Launcher {
     /// `ErrorKind::Usage` with the argument, what it takes and what it got. `ErrorKind::Device` when XRT
     /// refuses, or when a run whose output this one needs has failed.
     pub fn start(&self, arguments: impl KernelArguments) -> Result<Run, Error> {
-        let execution = arguments.with_each(|given| self.prepare(given))?;
-        let state = Arc::clone(&execution.state);
-        self.queue.start(execution)?;
-        state.check(&self.title)?;
-        Ok(Run { state, queue: Arc::clone(&self.queue), title: Arc::clone(&self.title) })
+        arguments.with_each(|given| self.start_with(given))
     }
 
     fn kernel(&self) -> &Kernel {
@@ -204,127 +187,135 @@ impl Launcher {
         &self.parameters[self.program.as_ref().map_or(0, NpuProgram::preamble_length)..]
     }
 
-    fn site_for<T: Plain>(&self, argument: &str) -> Result<Site<'_>, Error> {
-        let parameter = Parameter::named(self.callers_parameters(), &self.kernel().name, argument)?;
-        parameter.check_buffer(T::TYPE)?;
-        self.site_of(parameter)
+    fn site_for(&self, argument: &str, element: Element) -> Result<Site<'_>, Error> {
+        let parameter = &self.callers_parameters()[self.place_of(argument)?];
+        parameter.check_memory("a buffer", element)?;
+        site(&self.groups[0], parameter)
     }
 
-    fn site_of<'a>(&'a self, parameter: &'a Parameter) -> Result<Site<'a>, Error> {
-        let UnitGroup { opened, banks, card, .. } = &*self.groups[0];
-        let banks = banks[parameter.place].clone();
-        // A full ELF has no banks.
-        let memory_group = match card.binary().format {
-            Format::FullElf => 0,
-            _ => opened.memory_group(parameter.argument.index).map_err(|cause| {
-                card.refusal(&format!("find the bank of {}", parameter.title), &cause)
-            })?,
-        };
-        let is_npu = card.device().family == Family::Npu;
-        let placement = if is_npu { Placement::Host } else { Placement::in_banks(&banks) };
-        Ok(Site { parameter, card, device: &opened.device, banks, memory_group, placement })
-    }
-
-    /// Checks the arguments, and sends the buffers that the host has changed in place.
-    fn prepare(&self, given: &[ArgumentValue]) -> Result<Execution, Error> {
-        self.check_count(given.len())?;
+    /// Checks the arguments, and sends the arrays and the buffers that the host has changed in place.
+    fn prepare(&self, given: &[ArgumentValue]) -> Result<(Execution, Vec<StagedArray>), Error> {
+        let (parameters, program) = (self.callers_parameters(), self.program.as_ref());
+        let call = Call { groups: &self.groups, parameters, program, given };
+        call.check_count()?;
         let Some(work) = self.work else {
             let name = &self.kernel().name;
             let message = format!("{name} is an OpenCL C kernel that names no work-group size");
             return Err(Error::usage(message).with_fix("call `set_work_size` first"));
         };
-        let values = self.values(given)?;
-        if let Some(program) = &self.program {
-            program.check(self.callers_parameters(), given)?;
-        }
-        let group = self.group_that_reaches(given)?;
-        for argument in given {
-            if let ArgumentValue::Buffer(_, storage, _) = argument {
-                storage.flush()?;
-            }
-        }
-        Ok(Execution::new(group, values, work))
-    }
-
-    fn check_count(&self, given: usize) -> Result<(), Error> {
-        let parameters = self.callers_parameters();
-        // mlir-aie declares five buffers or more, however few a design uses.
-        let fewest = match &self.program {
-            Some(program) if program.knows_its_buffers() => 0,
-            Some(_) => 1,
-            None => parameters.len(),
-        };
-        if given == parameters.len() || (fewest..parameters.len()).contains(&given) {
-            return Ok(());
-        }
-        let list = text::join(parameters.iter().map(|one| one.argument.declaration()), ", ");
-        let kernel = &self.kernel().name;
-        let count = text::count(parameters.len(), "argument");
-        Err(Error::usage(format!("{kernel} takes {count} ({list}), and got {given}")))
-    }
-
-    /// Returns the index and the checked value of every argument.
-    fn values(&self, given: &[ArgumentValue]) -> Result<Vec<(u64, Value)>, Error> {
         let mut values = Vec::with_capacity(self.parameters.len());
-        if let Some(program) = &self.program {
+        if let Some(program) = program {
             values.extend(
                 self.parameters.iter().map(|one| one.argument.index).zip(program.preamble()),
             );
         }
-        // A kernel's results go somewhere. If no buffer is marked for them and it has no stream, then
-        // any of its buffers may get them.
-        let names_its_output = self.groups[0].has_streams()
-            || self.program.as_ref().is_some_and(NpuProgram::knows_its_buffers)
-            || given.iter().any(|one| matches!(one, ArgumentValue::Buffer(.., Access::Write)));
-        for (place, parameter) in self.callers_parameters().iter().enumerate() {
-            let value = match given.get(place) {
-                None => Value::NoBuffer,
-                Some(ArgumentValue::Scalar(shape, bytes)) => {
-                    Value::Scalar(parameter.encode(*shape, bytes)?)
+        let preamble_length = values.len();
+        call.add_values(&mut values)?;
+        let group = call.group_that_reaches()?;
+        let mut arrays = Vec::new();
+        for (place, (parameter, argument)) in parameters.iter().zip(given).enumerate() {
+            match argument {
+                ArgumentValue::Buffer(_, storage, _) => storage.flush()?,
+                ArgumentValue::Array(array) => {
+                    let access =
+                        program.and_then(|one| one.access(place)).unwrap_or(Access::Unknown);
+                    let staged = StagedArray::new(
+                        array,
+                        access,
+                        place,
+                        site(group, parameter)?,
+                        &self.spares,
+                    )?;
+                    values[preamble_length + place].1 =
+                        Value::Buffer(Arc::clone(&staged.storage), access);
+                    arrays.push(staged);
                 }
-                Some(ArgumentValue::Buffer(element, storage, access)) => {
-                    parameter.check_buffer(*element)?;
-                    storage.check_card(&self.groups[0].card, &parameter.title)?;
-                    let access = if names_its_output { *access } else { Access::Unknown };
-                    Value::Buffer(Arc::clone(storage), access)
-                }
-            };
-            values.push((parameter.argument.index, value));
-        }
-        Ok(values)
-    }
-
-    /// Returns the first of the given buffers that a group's units are not wired to.
-    fn first_unreachable<'a>(
-        &'a self,
-        group: &UnitGroup,
-        given: &'a [ArgumentValue],
-    ) -> Option<(&'a Parameter, &'a [String])> {
-        for (parameter, given) in self.callers_parameters().iter().zip(given) {
-            if let ArgumentValue::Buffer(_, storage, _) = given
-                && !storage.lies_in(&group.banks[parameter.place])
-            {
-                return Some((parameter, &storage.banks));
+                _ => {}
             }
         }
-        None
+        Ok((Execution::new(group, values, work), arrays))
+    }
+}
+
+/// These are the forms that C++ and Python use, where types are known only when the program runs.
+#[doc(hidden)]
+#[allow(clippy::missing_errors_doc)]
+impl Launcher {
+    pub fn untyped_buffer(
+        &self,
+        argument: &str,
+        element: Element,
+        bytes: &[u8],
+    ) -> Result<UntypedBuffer, Error> {
+        self.site_for(argument, element)?.filled(element, bytes)
     }
 
-    fn group_that_reaches(&self, given: &[ArgumentValue]) -> Result<&Arc<UnitGroup>, Error> {
-        let mut lines = Vec::new();
-        for group in &self.groups {
-            let Some((parameter, banks)) = self.first_unreachable(group, given) else {
-                return Ok(group);
-            };
-            lines.push((group, parameter, banks));
-        }
-        let lines = lines.into_iter().take(8).map(|(group, parameter, banks)| {
-            let units = text::abridged_list(&group.units, 4);
-            format!("on {units}, {}", parameter.wrong_bank(&group.banks[parameter.place], banks))
-        });
-        let fix = "make each buffer under its own argument's name, all with one launcher";
-        Err(Error::of_lines(ErrorKind::Usage, lines).with_fix(fix))
+    pub fn untyped_zeroed(
+        &self,
+        argument: &str,
+        element: Element,
+        length: usize,
+    ) -> Result<UntypedBuffer, Error> {
+        self.site_for(argument, element)?.zeroed(element, length)
     }
+
+    pub fn set_work_size_from(&mut self, global: &[usize], local: &[usize]) -> Result<(), Error> {
+        self.work = Some(WorkSize::new(self.kernel(), global, local)?);
+        Ok(())
+    }
+
+    pub fn run_with(&self, given: &[ArgumentValue], interrupt: Interrupt) -> Result<(), Error> {
+        let (execution, arrays) = self.prepare(given)?;
+        let state = Arc::clone(&execution.state);
+        if !self.queue.run(execution, interrupt) {
+            return Err(run::interrupted(&self.title));
+        }
+        state.check(&self.title)?;
+        staging::bring_back(arrays)
+    }
+
+    pub fn start_with(&self, given: &[ArgumentValue]) -> Result<Run, Error> {
+        let (execution, mut arrays) = self.prepare(given)?;
+        arrays.iter_mut().for_each(StagedArray::keep_copy);
+        let state = Arc::clone(&execution.state);
+        self.queue.start(execution)?;
+        state.check(&self.title)?;
+        let (queue, title) = (Arc::clone(&self.queue), Arc::clone(&self.title));
+        Ok(Run { state, queue, title, arrays: Mutex::new(Ok(arrays)) })
+    }
+
+    /// Returns the place of the argument of this name, among those that the caller gives.
+    pub fn place_of(&self, argument: &str) -> Result<usize, Error> {
+        Parameter::find(self.callers_parameters(), &self.kernel().name, argument)
+    }
+
+    /// Returns true if the kernel has streams, so that a run may end only once another has started.
+    pub fn has_streams(&self) -> bool {
+        self.groups[0].has_streams()
+    }
+
+    /// Fails unless an NPU's instructions need just these sizes, which a generated wrapper has recorded.
+    pub fn expect_least_sizes(&self, expected: &[u64]) -> Result<(), Error> {
+        let sizes = self.program.as_ref().and_then(NpuProgram::least_sizes);
+        if sizes.as_deref() == Some(expected) {
+            return Ok(());
+        }
+        let sizes =
+            sizes.map_or("sizes that are not known".into(), |sizes| format!("{sizes:?} bytes"));
+        let message =
+            format!("{} needs buffers of {sizes}, and the host expects {expected:?}", self.title);
+        Err(Error::usage(message).with_fix("run `xclmatch generate host` again"))
+    }
+}
+
+/// Returns where the buffers for a parameter go, for the units of one group.
+fn site<'a>(group: &'a UnitGroup, parameter: &'a Parameter) -> Result<Site<'a>, Error> {
+    let UnitGroup { device, banks, card, .. } = group;
+    let banks = banks[parameter.place].clone();
+    let memory_group = group.memory_group(parameter.place)?;
+    let is_npu = card.device().family == Family::Npu;
+    let placement = if is_npu { Placement::Host } else { Placement::in_banks(&banks) };
+    Ok(Site { title: &parameter.title, card, device, banks, memory_group, placement })
 }
 
 impl fmt::Debug for Launcher {

@@ -1,23 +1,33 @@
 //! What a launcher does for an NPU: it supplies the instructions, and holds the buffers against them.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use xclbin::{BufferUse, Footprint, Format, Kernel};
 
 use super::arguments::ArgumentValue;
-use super::buffer::Buffer;
-use super::card::LoadedCard;
+use super::design::Design;
 use super::execution::Value;
 use super::parameter::Parameter;
-use super::storage::Access;
+use super::storage::{Access, Storage};
 use super::units::Code;
-use crate::companion::instructions::Form;
+use crate::companion::instructions::{Form, for_xrt};
 use crate::device::Npu;
 use crate::error::Error;
 use crate::text;
+use crate::text::terms::WRITABLE;
 
 /// The opcode that has an NPU run a stream of instructions.
 const RUN_STREAM: u64 = 3;
+
+/// The instructions that a caller has chosen for a launcher.
+#[derive(Clone, Copy)]
+pub enum Instructions<'a> {
+    /// The name of a file, its path, or a pattern.
+    File(&'a str),
+    /// A stream or an ELF that the program has made.
+    Bytes(&'a [u8]),
+}
 
 /// A kernel on an NPU, whose caller passes nothing but data buffers.
 pub(super) struct NpuProgram {
@@ -33,24 +43,24 @@ enum Preamble {
     None,
     /// The opcode alone has a value, since XRT has the instructions already.
     ForElf,
-    ForStream(Buffer<u8>),
+    ForStream(Arc<Storage>),
 }
 
 impl NpuProgram {
     /// Finds the instructions of a kernel. Returns `None` for one whose caller passes all the arguments.
     ///
-    /// `instance` picks one in a full ELF, and `choice` picks one of an xclbin's files.
+    /// `instance` picks one in a full ELF, and `choice` gives those of an xclbin.
     pub(super) fn find(
-        card: &dyn LoadedCard,
+        design: &Design,
         kernel: &Kernel,
         instance: Option<&str>,
-        choice: Option<&str>,
+        choice: Option<Instructions>,
     ) -> Result<Option<(Self, Code)>, Error> {
-        let binary = card.binary();
+        let binary = &design.binary;
         if choice.is_some() && !kernel.starts_with_instructions() {
             let message =
                 format!("`{}` takes no file of instructions from a launcher", kernel.name);
-            return Err(Error::usage(message).with_fix("call `launcher`"));
+            return Err(Error::usage(message).with_fix("give the launcher no instructions"));
         }
         if binary.format == Format::FullElf {
             return Self::of_instance(kernel, instance).map(Some);
@@ -58,9 +68,18 @@ impl NpuProgram {
         if !kernel.starts_with_instructions() {
             return Ok(None);
         }
-        let file =
-            binary.choose_instructions(choice, card.device().npu().and_then(Npu::architecture))?;
-        let bytes = file.read_instructions()?;
+        let generation = design.device.npu().and_then(Npu::architecture);
+        let file = match choice {
+            Some(Instructions::Bytes(bytes)) => {
+                binary.take_instructions(Path::new("the stream from memory"), bytes, generation)?
+            }
+            Some(Instructions::File(name)) => binary.choose_instructions(Some(name), generation)?,
+            None => binary.choose_instructions(None, generation)?,
+        };
+        let bytes = match choice {
+            Some(Instructions::Bytes(bytes)) => for_xrt(bytes),
+            _ => file.read_instructions()?,
+        };
         let code = match file.summary().map(|summary| summary.form) {
             Some(Form::Elf { .. }) => Code::Elf(bytes),
             Some(Form::Stream { has_header: true, .. }) => Code::Stream(bytes),
@@ -93,10 +112,8 @@ impl NpuProgram {
         let full_name = |instance: &String| format!("{}:{instance}", kernel.name);
         let Some(instance) = instance else {
             let names = text::abridged_list(kernel.compute_units.iter().map(full_name), 32);
-            return Err(Error::usage(format!(
-                "`{}` needs an instance; ask for one of {names}",
-                kernel.name
-            )));
+            return Err(Error::usage(format!("`{}` needs an instance", kernel.name))
+                .with_fix(format!("ask for one of {names}")));
         };
         let title = full_name(&instance.name);
         let program = Self::new(Preamble::None, instance.footprint.clone(), title.clone())?;
@@ -104,7 +121,7 @@ impl NpuProgram {
     }
 
     /// Has each run pass this buffer as the instructions.
-    pub(super) fn set_stream(&mut self, stream: Buffer<u8>) {
+    pub(super) fn set_stream(&mut self, stream: Arc<Storage>) {
         self.preamble = Preamble::ForStream(stream);
     }
 
@@ -116,8 +133,8 @@ impl NpuProgram {
             Preamble::ForElf => vec![number(RUN_STREAM), number(0), number(0)],
             Preamble::ForStream(stream) => vec![
                 number(RUN_STREAM),
-                Value::Buffer(Arc::clone(&stream.storage), Access::Read),
-                number(stream.len() as u64 / 4),
+                Value::Buffer(Arc::clone(stream), Access::Read),
+                number(stream.memory.size as u64 / 4),
             ],
         }
     }
@@ -129,6 +146,21 @@ impl NpuProgram {
     /// Returns true if it is known which buffers the instructions write.
     pub(super) fn knows_its_buffers(&self) -> bool {
         self.buffers.is_some()
+    }
+
+    /// Returns what the instructions do with the data buffer at this place, if they are known to use it.
+    pub(super) fn access(&self, place: usize) -> Option<Access> {
+        let used = self.buffers.iter().flatten().find(|used| used.index == place)?;
+        Some(match (used.read, used.written) {
+            (_, 0) => Access::Read,
+            (0, _) => Access::Write,
+            _ => Access::Unknown,
+        })
+    }
+
+    /// Returns the least size in bytes of each data buffer, up to the last one that is used.
+    pub(super) fn least_sizes(&self) -> Option<Vec<u64>> {
+        self.buffers.as_deref().map(BufferUse::least_sizes)
     }
 
     /// Refuses a buffer that is missing, is too small, or would be written although it is only lent.
@@ -149,14 +181,15 @@ impl NpuProgram {
                 return Err(Error::usage(message)
                     .with_fix("build the binary and its instructions together"));
             };
-            let Some(ArgumentValue::Buffer(_, storage, access)) = given.get(needed.index) else {
+            let Some((have, access)) =
+                given.get(needed.index).and_then(ArgumentValue::size_and_access)
+            else {
                 let message = format!(
                     "{title} needs a buffer of {size} bytes for {instructions}, and got none"
                 );
                 let fix = "pass a buffer for it, and one for each argument before it";
                 return Err(Error::usage(message).with_fix(fix));
             };
-            let have = storage.memory.size;
             if (have as u64) < size {
                 let verb = if needed.written == size { "writes" } else { "reads" };
                 let message = format!(
@@ -165,13 +198,13 @@ impl NpuProgram {
                 let fix = "pass a larger buffer, or use instructions that were built for this size";
                 return Err(Error::usage(message).with_fix(fix));
             }
-            if needed.written > 0 && *access != Access::Write {
+            if needed.written > 0 && access == Access::Read {
                 let message = format!(
-                    "{title} got a buffer of {have} bytes that is not mutable, and {instructions} \
+                    "{title} got a buffer of {have} bytes that is read-only, and {instructions} \
                      writes {} bytes of it",
                     needed.written
                 );
-                return Err(Error::usage(message).with_fix("pass it as `&mut`"));
+                return Err(Error::usage(message).with_fix(format!("pass it {WRITABLE}")));
             }
         }
         Ok(())

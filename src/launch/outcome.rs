@@ -5,27 +5,28 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::error::Error;
+use crate::text::terms::MEND_THE_BUFFER;
 
 /// How a run has ended: the time that it took, or why it has no result.
 pub(super) type Outcome = Result<Duration, Arc<Failure>>;
 
 /// The failure of one run, which is also that of each later run that needed its output.
 pub(super) struct Failure {
-    /// A sentence such as "vadd on 0000:3b:00.1 failed: the driver has aborted it".
-    sentence: String,
+    /// Its message is a sentence such as "vadd on 0000:3b:00.1 failed: the driver has aborted it".
+    error: Error,
     /// Whether the caller has had it as an error.
     was_reported: AtomicBool,
 }
 
 impl Failure {
-    pub(super) fn new(sentence: String) -> Arc<Self> {
-        Arc::new(Self { sentence, was_reported: AtomicBool::new(false) })
+    pub(super) fn new(error: Error) -> Arc<Self> {
+        Arc::new(Self { error, was_reported: AtomicBool::new(false) })
     }
 
-    /// Returns the sentence, for a caller who will pass it on to the user.
-    pub(super) fn report(&self) -> &str {
+    /// Returns the error, for a caller who will pass it on to the user.
+    pub(super) fn report(&self) -> &Error {
         self.was_reported.store(true, Ordering::Relaxed);
-        &self.sentence
+        &self.error
     }
 
     pub(super) fn was_reported(&self) -> bool {
@@ -62,14 +63,16 @@ impl RunState {
     /// Returns the error of a run that has failed. `title` names its kernel and its card.
     pub(super) fn check(&self, title: &str) -> Result<(), Error> {
         let Some(failure) = self.failure() else { return Ok(()) };
-        let cause = failure.report();
+        let error = failure.report();
         if self.is_cancelled.load(Ordering::Relaxed) {
-            let message = format!("{title} was not started, since a buffer has no result: {cause}");
-            return Err(Error::of_device(message).with_fix(MEND_THE_BUFFER));
+            return Err(no_result(&format!("{title} was not started, since a buffer"), error));
         }
-        Err(Error::of_device(cause).with_fix("see `dmesg`"))
+        Err(error.clone())
     }
 }
 
-pub(super) const MEND_THE_BUFFER: &str =
-    "write that whole buffer, or give it as `&mut` to a run that fills it";
+/// Returns the error for the use of a buffer that a failed run or write was to fill.
+pub(super) fn no_result(subject: &str, cause: &Error) -> Error {
+    Error::of_device(format!("{subject} has no result: {}", cause.headline()))
+        .with_fix(MEND_THE_BUFFER.to_string())
+}

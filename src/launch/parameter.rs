@@ -1,40 +1,50 @@
-//! What a kernel's argument takes, and whether a Rust value is that.
+//! What a kernel's argument takes, and whether a value is that.
 
 use std::fmt;
 
 use xclbin::{Argument, Kernel};
+use zerocopy::FromBytes;
 
-use super::arguments::{ArgumentValue, Kind, RustType};
+use super::arguments::ArgumentValue;
+use super::element::{Element, Kind};
 use crate::error::Error;
 use crate::plan::types;
 use crate::text;
+use crate::text::terms::RAW_VALUE;
 
 /// The most bytes that a value can have, since a command with all its registers fills one page.
 const LARGEST_VALUE: u64 = 4096;
 
 /// A C type whose width and kind are known.
 #[derive(Clone, Copy)]
-struct Number {
-    bits: usize,
-    kind: Kind,
+pub struct Number {
+    /// Its width.
+    pub bits: usize,
+    /// Whether it is a float, or has a sign.
+    pub kind: Kind,
 }
 
-enum Takes {
+/// What a parameter can be given.
+#[derive(Clone, Copy)]
+pub enum Takes {
     /// A buffer, of this element where the binary records one that is known.
     Buffer(Option<Number>),
+    /// A number.
     Number(Number),
     /// A value of a type that is known only by the bytes of its registers.
     Bytes,
 }
 
 /// An argument that the caller gives.
-pub(super) struct Parameter {
+pub struct Parameter {
     /// Its place among all the kernel's arguments.
     pub place: usize,
+    /// What the binary says of it.
     pub argument: Argument,
     /// The argument and its kernel, as errors name them.
     pub title: String,
-    takes: Takes,
+    /// What it can be given.
+    pub takes: Takes,
 }
 
 impl Number {
@@ -59,53 +69,81 @@ impl Number {
         (bits > 0).then_some(Self { bits, kind })
     }
 
-    /// Returns true if a Rust type has this width, and is a float just if this is one.
-    fn is_as_wide_as(self, given: RustType) -> bool {
+    /// Returns true if a type has this width, and is a float just if this is one.
+    fn is_as_wide_as(self, given: Element) -> bool {
         given.size == self.bits.div_ceil(8)
-            && given.kind != Kind::Array
+            && given.kind != Kind::Bytes
             && (given.kind == Kind::Float) == (self.kind == Kind::Float)
     }
 
     fn holds(self, integer: Integer) -> bool {
-        let (bits_needed, is_negative) = match integer {
-            Integer::Natural(value) => (128 - value.leading_zeros(), false),
-            Integer::Negative(value) => (128 - value.leading_ones(), true),
-        };
         match self.kind {
-            Kind::Signed => (bits_needed as usize) < self.bits,
-            _ => !is_negative && bits_needed as usize <= self.bits,
+            Kind::Signed => integer.bits() < self.bits,
+            _ => !integer.is_negative && integer.bits() <= self.bits,
+        }
+    }
+
+    /// Returns the bytes of a float that has no width of its own, if this is a float that can hold it.
+    fn float(self, number: f64) -> Option<Vec<u8>> {
+        let narrow = number as f32;
+        match (self.kind, self.bits) {
+            (Kind::Float, 64) => Some(number.to_le_bytes().into()),
+            (Kind::Float, _) if narrow.is_finite() == number.is_finite() => {
+                Some(narrow.to_le_bytes().into())
+            }
+            _ => None,
         }
     }
 }
 
-/// The value of any of Rust's integers.
+/// An integer of any width, in two's complement with the low byte first.
 #[derive(Clone, Copy)]
-enum Integer {
-    Natural(u128),
-    Negative(i128),
+struct Integer<'a> {
+    bytes: &'a [u8],
+    is_negative: bool,
 }
 
-impl Integer {
-    /// Returns `None` for a float or an array.
-    fn read(given: RustType, bytes: &[u8]) -> Option<Self> {
-        if !matches!(given.kind, Kind::Signed | Kind::Unsigned) {
-            return None;
-        }
-        let is_negative = given.kind == Kind::Signed && bytes.last()? & 0x80 != 0;
-        let mut wide = [if is_negative { 0xff } else { 0 }; 16];
-        wide[..bytes.len()].copy_from_slice(bytes);
-        Some(if is_negative {
-            Self::Negative(i128::from_le_bytes(wide))
-        } else {
-            Self::Natural(u128::from_le_bytes(wide))
-        })
+impl<'a> Integer<'a> {
+    fn of(given: &ArgumentValue<'a>) -> Option<Self> {
+        let (bytes, has_sign) = match *given {
+            ArgumentValue::Integer(bytes) => (bytes, true),
+            ArgumentValue::Scalar(Element { kind: Kind::Signed, .. }, bytes) => (bytes, true),
+            ArgumentValue::Scalar(Element { kind: Kind::Unsigned, .. }, bytes) => (bytes, false),
+            _ => return None,
+        };
+        Some(Self { bytes, is_negative: has_sign && bytes.last()? & 0x80 != 0 })
     }
+
+    /// Returns the byte that would stand above its last.
+    fn padding(self) -> u8 {
+        if self.is_negative { 0xff } else { 0 }
+    }
+
+    /// Returns how many bits it needs besides a sign.
+    fn bits(self) -> usize {
+        let Some(top) = self.bytes.iter().rposition(|&byte| byte != self.padding()) else {
+            return 0;
+        };
+        8 * top + 8 - (self.bytes[top] ^ self.padding()).leading_zeros() as usize
+    }
+
+    fn value(self) -> Option<i128> {
+        let bytes = resized(self.bytes, 16, self.padding()).try_into().ok()?;
+        (self.bits() < 128).then(|| i128::from_le_bytes(bytes))
+    }
+}
+
+fn resized(bytes: &[u8], size: usize, padding: u8) -> Vec<u8> {
+    let mut resized = vec![padding; size];
+    let length = bytes.len().min(size);
+    resized[..length].copy_from_slice(&bytes[..length]);
+    resized
 }
 
 impl Parameter {
     /// Returns the arguments that the caller gives. Streams and local memory are part of the design,
     /// and so are left out.
-    pub(super) fn all_of(kernel: &Kernel) -> Vec<Self> {
+    pub fn all_of(kernel: &Kernel) -> Vec<Self> {
         let mut parameters = Vec::new();
         for (place, argument) in kernel.args.iter().enumerate() {
             let type_name = types::canonical_type(&argument.type_name);
@@ -133,10 +171,12 @@ impl Parameter {
         parameters
     }
 
-    pub(super) fn named<'a>(all: &'a [Self], kernel: &str, name: &str) -> Result<&'a Self, Error> {
-        all.iter().find(|one| one.argument.name == name).ok_or_else(|| {
+    /// Returns the place in `all` of the parameter of this name.
+    pub(super) fn find(all: &[Self], kernel: &str, name: &str) -> Result<usize, Error> {
+        all.iter().position(|one| one.argument.name == name).ok_or_else(|| {
             let names = text::abridged_list(all.iter().map(|one| &one.argument.name), 16);
             Error::usage(format!("{kernel} has no argument `{name}`; it has {names}"))
+                .with_fix("use one of those names, which are the binary's")
         })
     }
 
@@ -150,45 +190,72 @@ impl Parameter {
         matches!(self.takes, Takes::Buffer(_))
     }
 
-    pub(super) fn check_buffer(&self, element: RustType) -> Result<(), Error> {
+    /// Fails unless it takes a buffer of this element. `what` is "a buffer" or "an array".
+    pub(super) fn check_memory(&self, what: &str, element: Element) -> Result<(), Error> {
         match self.takes {
             Takes::Buffer(own) if own.is_none_or(|own| own.is_as_wide_as(element)) => Ok(()),
-            _ => Err(self.mismatch(format_args!("a buffer of {}", (element.name)()))),
+            Takes::Buffer(_) => Err(self
+                .mismatch(format_args!("{what} of {element}"))
+                .with_fix("convert the elements to the type that the kernel declares")),
+            _ => Err(self.mismatch(format_args!("{what} of {element}"))),
         }
     }
 
-    /// Checks a value, and returns it as the argument's registers hold it.
-    pub(super) fn encode(&self, given: RustType, bytes: &[u8]) -> Result<Vec<u8>, Error> {
+    /// Checks a value that is no buffer, and returns it as the argument's registers hold it.
+    pub(super) fn encode(&self, given: &ArgumentValue) -> Result<Vec<u8>, Error> {
         let size = self.register_bytes();
-        let fills_the_registers = given.size.next_multiple_of(4) == size;
-        let mut padding = 0;
-        let fits = match (&self.takes, Integer::read(given, bytes)) {
-            (Takes::Buffer(_), _) => false,
-            (Takes::Number(own), _) if own.kind == Kind::Float => own.is_as_wide_as(given),
-            (Takes::Number(own), Some(integer)) => {
+        let bytes = match (&self.takes, given, Integer::of(given)) {
+            (Takes::Number(own), _, Some(integer)) if own.kind != Kind::Float => {
                 if !own.holds(integer) {
-                    return Err(self.mismatch(format_args!("{integer}, which does not fit")));
+                    return Err(self.out_of_range(*own, integer));
                 }
-                if let Integer::Negative(_) = integer {
-                    padding = 0xff;
-                }
-                true
+                Some(resized(integer.bytes, size, integer.padding()))
             }
-            // An array stands for an `ap_uint`, which may be wider than any of Rust's integers.
-            (Takes::Number(_), None) => {
-                given.kind == Kind::Array
+            // A float holds every integer of up to 24 bits.
+            (Takes::Number(own), ArgumentValue::Integer(_), Some(integer))
+                if integer.bits() <= 24 =>
+            {
+                integer.value().and_then(|value| own.float(value as f64))
+            }
+            (Takes::Number(own), ArgumentValue::Float(number), _) => own.float(*number),
+            (Takes::Number(own), ArgumentValue::Scalar(element, bytes), _)
+                if element.is_foreign_double() =>
+            {
+                f64::read_from_bytes(bytes).ok().and_then(|number| own.float(number))
+            }
+            (_, ArgumentValue::Scalar(element, bytes), _) if self.takes_as_it_is(*element) => {
+                Some(bytes.to_vec())
+            }
+            _ => None,
+        };
+        let mut bytes = bytes.ok_or_else(|| self.mismatch(given))?;
+        bytes.resize(size, 0);
+        Ok(bytes)
+    }
+
+    fn takes_as_it_is(&self, given: Element) -> bool {
+        let fills_the_registers = given.size.next_multiple_of(4) == self.register_bytes();
+        match self.takes {
+            Takes::Buffer(_) => false,
+            Takes::Number(own) if own.kind == Kind::Float => own.is_as_wide_as(given),
+            // Bytes stand for an `ap_uint`, which may be wider than any of the host's integers.
+            Takes::Number(_) => {
+                given.kind == Kind::Bytes
                     && self.argument.type_name.contains('<')
                     && fills_the_registers
             }
-            (Takes::Bytes, _) => fills_the_registers,
-        };
-        if !fits {
-            return Err(self.mismatch(ArgumentValue::Scalar(given, bytes)));
+            Takes::Bytes => fills_the_registers,
         }
-        let mut registers = vec![padding; size];
-        let length = bytes.len().min(size);
-        registers[..length].copy_from_slice(&bytes[..length]);
-        Ok(registers)
+    }
+
+    fn out_of_range(&self, own: Number, integer: Integer) -> Error {
+        let fix = if integer.is_negative && own.kind == Kind::Unsigned {
+            "check the value; where Vitis has recorded a signed argument as unsigned, pass its bits \
+             as an unsigned number"
+        } else {
+            "check the value, and the order of the arguments"
+        };
+        self.mismatch(format_args!("{integer}, which does not fit")).with_fix(fix)
     }
 
     /// Says that a buffer lies in `banks`, where the argument is wired to `wired`.
@@ -207,9 +274,13 @@ impl Parameter {
             }
             Takes::Number(own) if own.bits > 128 => format!("one {own} or its {size} bytes"),
             Takes::Number(own) => format!("one {own}"),
-            Takes::Bytes => format!("a value of {size} bytes, such as [u8; {size}]"),
+            Takes::Bytes => format!("a value of {size} bytes"),
         };
-        Error::usage(format!("{} takes {takes}, and got {given}", self.title))
+        let fix = match self.takes {
+            Takes::Bytes => RAW_VALUE.to_string(),
+            _ => "check the order of the arguments, and the type of this one".into(),
+        };
+        Error::usage(format!("{} takes {takes}, and got {given}", self.title)).with_fix(fix)
     }
 }
 
@@ -224,11 +295,11 @@ impl fmt::Display for Number {
     }
 }
 
-impl fmt::Display for Integer {
+impl fmt::Display for Integer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Natural(value) => value.fmt(f),
-            Self::Negative(value) => value.fmt(f),
+        match self.value() {
+            Some(value) => value.fmt(f),
+            None => write!(f, "a number of {} bits", self.bits()),
         }
     }
 }
@@ -250,7 +321,7 @@ mod tests {
         for (name, least, most) in ranges {
             let number = Number::named(&types::canonical_type(name)).unwrap();
             let holds = |value: i128| {
-                number.holds(value.try_into().map_or(Integer::Negative(value), Integer::Natural))
+                number.holds(Integer { bytes: &value.to_le_bytes(), is_negative: value < 0 })
             };
             let found = [least - 1, least, most, most + 1].map(holds);
             assert_eq!(found, [false, true, true, false], "{name}");

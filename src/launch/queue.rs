@@ -1,13 +1,13 @@
 //! The runs on one card that have not ended.
 //!
 //! Whoever waits for a run moves all of them on. A thread does the same in the background, so that a
-//! run starts, and a card comes free, though nobody waits. Both of them poll, because XRT 2.13 starts
+//! run starts, and a card comes free, though nobody waits. Both of them poll, because XRT starts
 //! the time limit of a wait again whenever any other run ends.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Once, PoisonError, RwLock};
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
+use std::{fmt, mem, thread};
 
 use super::execution::Execution;
 use super::outcome::RunState;
@@ -15,18 +15,24 @@ use crate::error::Error;
 use crate::os::locked;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+/// How long a wait that can be interrupted goes on before it asks whether it has been.
+const PATIENCE: Duration = Duration::from_millis(20);
 /// How long the watching thread stays after the last run, so that a loop does not start one each time.
 const WATCHER_LINGERS: Duration = Duration::from_millis(50);
+
+/// Says whether the caller wants a wait to end, as after Ctrl-C.
+pub(super) type Interrupt<'a> = Option<&'a dyn Fn() -> bool>;
 
 /// A watching thread holds this while it calls XRT, whose own objects go when the process exits.
 static IS_EXITING: RwLock<bool> = RwLock::new(false);
 
-pub(super) extern "C" fn stop_watchers() {
+/// Ends the watching threads for good. This is called as the process exits.
+pub extern "C" fn stop_watchers() {
     *IS_EXITING.write().unwrap_or_else(PoisonError::into_inner) = true;
 }
 
 #[derive(Default)]
-pub(crate) struct Queue(Mutex<Runs>);
+pub(super) struct Queue(Mutex<Runs>);
 
 #[derive(Default)]
 struct Runs {
@@ -104,35 +110,49 @@ impl Queue {
         Ok(())
     }
 
-    /// Carries a run out, and returns once it has ended.
-    pub(super) fn run(&self, mut execution: Execution) {
+    /// Carries a run out, and returns true once it has ended. After an interrupt it goes on in the
+    /// background.
+    pub(super) fn run(self: &Arc<Self>, mut execution: Execution, interrupt: Interrupt) -> bool {
         let mut runs = locked(&self.0);
         runs.place(&mut execution);
-        if execution.follows_another_run() || waits_for_its_streams(&execution, &runs.executions) {
-            let state = Arc::clone(&execution.state);
-            runs.executions.push(execution);
+        if !execution.follows_another_run() && !waits_for_its_streams(&execution, &runs.executions)
+        {
+            // Nothing is ahead of this run, so its own thread can block in the driver. But nothing would
+            // interrupt that, so a caller who may want to first spins and then polls.
             drop(runs);
-            self.wait_for(&state, Duration::MAX);
-            return;
-        }
-        // Nothing is ahead of this run, so its own thread can block in the driver.
-        drop(runs);
-        loop {
-            match execution.advance() {
-                Some(outcome) => return execution.end(outcome),
-                None => execution.block(),
+            loop {
+                if let Some(outcome) = execution.advance() {
+                    execution.end(outcome);
+                    return true;
+                }
+                match interrupt {
+                    None if execution.block() => {}
+                    Some(_) if execution.has_started_within(LONGEST_PAUSE) => thread::yield_now(),
+                    _ => break,
+                }
             }
+            runs = locked(&self.0);
         }
+        let state = Arc::clone(&execution.state);
+        runs.executions.push(execution);
+        drop(runs);
+        let has_ended = self.wait_for(&state, Duration::MAX, interrupt);
+        if !has_ended {
+            // Without a watcher, the next wait on this card moves the run on.
+            let _ = self.watch(&mut locked(&self.0));
+        }
+        has_ended
     }
 
     fn advance(&self) -> bool {
         locked(&self.0).advance()
     }
 
-    /// Returns false if the run has not ended after `limit`.
-    pub(super) fn wait_for(&self, run: &RunState, limit: Duration) -> bool {
+    /// Returns false if the run has not ended after `limit`, or at an interrupt.
+    pub(super) fn wait_for(&self, run: &RunState, limit: Duration, interrupt: Interrupt) -> bool {
         let start = Instant::now();
         let mut last_change = start;
+        let mut last_question = start;
         while !run.has_ended() {
             if self.advance() {
                 last_change = Instant::now();
@@ -141,6 +161,12 @@ impl Queue {
             }
             if start.elapsed() >= limit {
                 break;
+            }
+            if let Some(is_interrupted) = interrupt.filter(|_| last_question.elapsed() > PATIENCE) {
+                if is_interrupted() {
+                    return false;
+                }
+                last_question = Instant::now();
             }
         }
         run.has_ended()
@@ -163,13 +189,14 @@ impl Queue {
         Ok(())
     }
 
-    fn advance_until_idle(&self) {
+    fn advance_until_idle(self: Arc<Self>) {
         let mut last_change = Instant::now();
         loop {
             pause(last_change);
             let is_exiting = IS_EXITING.read().unwrap_or_else(PoisonError::into_inner);
             if *is_exiting {
-                return;
+                // XRT aborts the process if a command is freed while it runs.
+                return mem::forget(self);
             }
             let mut runs = locked(&self.0);
             if runs.advance() {

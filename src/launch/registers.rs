@@ -8,12 +8,15 @@ use xclbin::{Kernel, UnitLayout};
 use zerocopy::IntoBytes;
 
 use super::arguments::{ArgumentValue, KernelArgument, Plain};
-use super::buffer::{Buffer, Site};
+use super::buffer::Buffer;
 use super::card::LoadedCard;
-use super::native::OpenUnit;
+use super::design::Design;
 use super::parameter::Parameter;
+use super::shim::OpenUnit;
 use super::storage::Storage;
-use super::xrt::Placement;
+use super::target::Target;
+use super::untyped::Site;
+use super::xrt::{self, Placement};
 use crate::error::Error;
 use crate::text;
 
@@ -40,20 +43,18 @@ pub struct Registers {
     buffers: BTreeMap<u64, Arc<Storage>>,
     parameters: Vec<Parameter>,
     unit: UnitLayout,
-    card: Arc<dyn LoadedCard>,
+    device: Arc<xrt::Device>,
+    card: Arc<LoadedCard>,
 }
 
 /// Returns the unit of this name, or else the only unit of the kernel of this name.
-fn find_unit<'a>(
-    card: &'a dyn LoadedCard,
-    name: &str,
-) -> Result<(&'a Kernel, &'a UnitLayout), Error> {
-    for kernel in card.binary().kernels.iter() {
+fn find_unit<'a>(design: &'a Design, name: &str) -> Result<(&'a Kernel, &'a UnitLayout), Error> {
+    for kernel in design.binary.kernels.iter() {
         if let Some(unit) = kernel.layout.iter().find(|unit| unit.name == name) {
             return Ok((kernel, unit));
         }
     }
-    let kernel = card.kernel(name)?;
+    let kernel = design.kernel(name)?;
     if let [unit] = &kernel.layout[..] {
         return Ok((kernel, unit));
     }
@@ -62,8 +63,10 @@ fn find_unit<'a>(
 }
 
 impl Registers {
-    pub(crate) fn new(card: Arc<dyn LoadedCard>, name: &str) -> Result<Self, Error> {
-        let (kernel, unit) = find_unit(&*card, name)?;
+    pub(crate) fn new(target: &Target, name: &str) -> Result<Self, Error> {
+        let card = &target.card;
+        let design = &card.designs[0];
+        let (kernel, unit) = find_unit(design, name)?;
         if kernel.can_be_started() {
             let message = format!("XRT itself drives the registers of `{}`", kernel.name);
             return Err(Error::usage(message).with_fix("use a launcher"));
@@ -75,13 +78,15 @@ impl Registers {
             )));
         }
         let full_name = format!("{}:{{{}}}", kernel.name, unit.name);
-        let opened = card.attach().and_then(|device| OpenUnit::open(device, &full_name));
+        let context = design.open()?;
+        let opened = OpenUnit::open(&context.xrt, &full_name);
         Ok(Self {
             opened: opened.map_err(|cause| card.refusal(&format!("open {}", unit.name), &cause))?,
             buffers: BTreeMap::new(),
             parameters: Parameter::all_of(kernel),
             unit: unit.clone(),
-            card,
+            device: Arc::clone(&context.xrt.device),
+            card: Arc::clone(card),
         })
     }
 
@@ -91,9 +96,9 @@ impl Registers {
     /// As for [`Launcher::buffer`](crate::Launcher::buffer).
     pub fn buffer<T: Plain>(&self, argument: &str, elements: &[T]) -> Result<Buffer<T>, Error> {
         let parameter = self.parameter(argument)?;
-        parameter.check_buffer(T::TYPE)?;
+        parameter.check_memory("a buffer", T::TYPE)?;
         let wired = self.banks_of(parameter);
-        let all_banks = &self.card.binary().memory;
+        let all_banks = &self.card.designs[0].binary.memory;
         let Some(index) =
             all_banks.iter().position(|bank| wired.iter().any(|name| bank.name == name))
         else {
@@ -101,14 +106,14 @@ impl Registers {
         };
         let banks = vec![all_banks[index].name.to_string()];
         let site = Site {
-            parameter,
+            title: &parameter.title,
             card: &self.card,
-            device: &self.opened.device,
+            device: &self.device,
             placement: Placement::in_banks(&banks),
             banks,
             memory_group: index as u32,
         };
-        site.filled(elements)
+        site.filled(T::TYPE, elements.as_bytes()).map(Buffer::new)
     }
 
     /// Sets the argument of this name, with the checks of a launcher. A buffer's memory is kept until
@@ -120,11 +125,8 @@ impl Registers {
     pub fn write(&mut self, argument: &str, value: impl KernelArgument) -> Result<(), Error> {
         let parameter = self.parameter(argument)?;
         match value.given() {
-            ArgumentValue::Scalar(shape, bytes) => {
-                self.write_words(parameter, &parameter.encode(shape, bytes)?)
-            }
             ArgumentValue::Buffer(element, storage, _) => {
-                parameter.check_buffer(element)?;
+                parameter.check_memory("a buffer", element)?;
                 storage.check_card(&self.card, &parameter.title)?;
                 let wired = self.banks_of(parameter);
                 if !storage.lies_in(&wired) {
@@ -135,6 +137,7 @@ impl Registers {
                 self.buffers.insert(parameter.argument.index, Arc::clone(storage));
                 Ok(())
             }
+            scalar => self.write_words(parameter, &parameter.encode(&scalar)?),
         }
     }
 
@@ -146,7 +149,7 @@ impl Registers {
         let parameter = self.parameter(argument)?;
         let size = parameter.register_bytes();
         if size_of::<T>().next_multiple_of(4) != size {
-            let (title, given) = (&parameter.title, (T::TYPE.name)());
+            let (title, given) = (&parameter.title, T::TYPE);
             return Err(Error::usage(format!("{title} has {size} bytes, unlike {given}")));
         }
         let mut value = T::new_zeroed();
@@ -180,7 +183,7 @@ impl Registers {
     }
 
     fn parameter(&self, name: &str) -> Result<&Parameter, Error> {
-        Parameter::named(&self.parameters, &self.unit.name, name)
+        Ok(&self.parameters[Parameter::find(&self.parameters, &self.unit.name, name)?])
     }
 
     fn banks_of(&self, parameter: &Parameter) -> Vec<String> {

@@ -3,12 +3,15 @@
 //! Safety rests on counted references, and not on borrows or on `Drop`, so it survives
 //! `mem::forget`. A run keeps its memory, its kernel and its card alive. A buffer knows the runs
 //! that were given it, and the host may not touch it until they have ended.
+//!
+//! C++ and Python have no borrows, so their views of a buffer may outlast a run. While one lives, the
+//! host's side is sent before each run and fetched after it.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::{ptr, slice};
 
 use super::card::LoadedCard;
-use super::outcome::{Failure, MEND_THE_BUFFER, RunState};
+use super::outcome::{Failure, RunState, no_result};
 use super::xrt::{Direction, Memory};
 use crate::error::{Error, ErrorKind};
 use crate::os::locked;
@@ -19,7 +22,7 @@ pub struct Storage {
     /// XRT has put it in one of these.
     pub(super) banks: Vec<String>,
     history: Mutex<History>,
-    pub(super) card: Arc<dyn LoadedCard>,
+    pub(super) card: Arc<LoadedCard>,
 }
 
 #[derive(Default)]
@@ -32,12 +35,18 @@ struct History {
     mended: usize,
     /// Whether the host's side is newer than the device's, so that it must be sent before a run.
     is_unsent: bool,
+    /// This lives while the host has a view of the buffer.
+    view: Weak<()>,
+    /// This lives while one of those views can change it.
+    writable_view: Weak<()>,
 }
 
 /// What a run does with a buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
+    /// It only reads the buffer.
     Read,
+    /// It writes the buffer, and needs nothing of its contents.
     Write,
     /// It may do either, so it needs sound contents and counts as their last writer.
     Unknown,
@@ -55,27 +64,31 @@ impl History {
         self.writer.iter().chain(&self.readers).any(|run| !run.has_ended())
     }
 
+    fn is_being_written(&self) -> bool {
+        self.writer.as_ref().is_some_and(|run| !run.has_ended())
+    }
+
+    /// Notes that the two sides are alike, which they may not stay while a view can change the host's.
+    fn mark_sent(&mut self) {
+        self.is_unsent = self.writable_view.strong_count() > 0;
+    }
+
     /// Fails if the last writer has failed, and counts that failure as reported.
     fn check_contents(&self) -> Result<(), Error> {
         let Some(failure) = self.writer.as_ref().and_then(|writer| writer.failure()) else {
             return Ok(());
         };
-        let message = format!("a buffer has no result: {}", failure.report());
-        Err(Error::of_device(message).with_fix(MEND_THE_BUFFER))
+        Err(no_result("a buffer", failure.report()))
     }
 }
 
 impl Storage {
-    pub(super) fn new(memory: Memory, banks: Vec<String>, card: Arc<dyn LoadedCard>) -> Self {
+    pub(super) fn new(memory: Memory, banks: Vec<String>, card: Arc<LoadedCard>) -> Self {
         Self { memory, banks, history: Mutex::default(), card }
     }
 
     /// Fails unless the buffer belongs to this load of this card.
-    pub(super) fn check_card(
-        &self,
-        card: &Arc<dyn LoadedCard>,
-        argument: &str,
-    ) -> Result<(), Error> {
+    pub(super) fn check_card(&self, card: &Arc<LoadedCard>, argument: &str) -> Result<(), Error> {
         if Arc::ptr_eq(&self.card, card) {
             return Ok(());
         }
@@ -96,9 +109,19 @@ impl Storage {
     /// Sends what the host has written in place.
     pub(super) fn flush(&self) -> Result<(), Error> {
         let mut history = locked(&self.history);
-        if history.is_unsent {
+        if history.is_unsent && !history.is_being_written() {
             self.sync(Direction::ToDevice, 0, self.memory.size)?;
-            history.is_unsent = false;
+            history.mark_sent();
+        }
+        Ok(())
+    }
+
+    /// Fetches what a run has written, if the host can see its side without asking.
+    pub(super) fn update_views(&self) -> Result<(), Error> {
+        let mut history = locked(&self.history);
+        if history.is_unsent || history.view.strong_count() > 0 {
+            self.sync(Direction::FromDevice, 0, self.memory.size)?;
+            history.mark_sent();
         }
         Ok(())
     }
@@ -145,11 +168,12 @@ impl Storage {
         if !history.is_unsent
             && let Err(error) = self.sync(Direction::ToDevice, offset, bytes.len())
         {
-            let failure = Failure::new(error.message().to_owned());
+            let failure = Failure::new(error.clone());
             failure.report();
             let damage = RunState::default();
             damage.end(Err(failure));
-            *history = History { writer: Some(Arc::new(damage)), ..History::default() };
+            history.writer = Some(Arc::new(damage));
+            history.mended = 0;
             return Err(error);
         }
         if offset <= history.mended {
@@ -178,14 +202,30 @@ impl Storage {
             let message = "a unit has this buffer in a register, and may change it at any time";
             return Err(Error::new(ErrorKind::Busy, message).with_fix("use `read` and `write`"));
         }
+        this.ready_for_host(&mut history, purpose)?;
+        // SAFETY: this is the only owner, and it stays borrowed for as long as the slice lives.
+        Ok(unsafe { slice::from_raw_parts_mut(this.memory.mapped, this.memory.size) })
+    }
+
+    /// Readies the host's side for a view, and returns what that view must hold on to while it lives.
+    pub(super) fn begin_view(&self, purpose: InPlace) -> Result<Vec<Arc<()>>, Error> {
+        let mut history = self.lock_when_idle()?;
+        self.ready_for_host(&mut history, purpose)?;
+        let mut tokens = vec![share(&mut history.view)];
+        if purpose != InPlace::Read {
+            tokens.push(share(&mut history.writable_view));
+        }
+        Ok(tokens)
+    }
+
+    fn ready_for_host(&self, history: &mut History, purpose: InPlace) -> Result<(), Error> {
         if purpose == InPlace::Overwrite {
             history.writer = None;
         } else {
-            this.fetch(&history, 0, this.memory.size)?;
+            self.fetch(history, 0, self.memory.size)?;
         }
         history.is_unsent |= purpose != InPlace::Read;
-        // SAFETY: this is the only owner, and it stays borrowed for as long as the slice lives.
-        Ok(unsafe { slice::from_raw_parts_mut(this.memory.mapped, this.memory.size) })
+        Ok(())
     }
 
     /// Brings a range of the host's side up to date.
@@ -199,7 +239,7 @@ impl Storage {
             return Ok(());
         }
         let result = self.memory.sync(direction, offset, size);
-        result.map_err(|cause| self.card.refusal("copy a buffer", &cause).with_fix("see `dmesg`"))
+        result.map_err(|cause| self.card.refusal("copy a buffer", &cause))
     }
 
     /// Keeps runs from starting for as long as the guard lives. It fails if one has not ended.
@@ -213,11 +253,20 @@ impl Storage {
     }
 }
 
-/// What the host wants a slice for.
+/// Returns a further reference to a token, which is made anew if none is left.
+fn share(token: &mut Weak<()>) -> Arc<()> {
+    let shared = token.upgrade().unwrap_or_default();
+    *token = Arc::downgrade(&shared);
+    shared
+}
+
+/// What the host wants a buffer's memory for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum InPlace {
+pub enum InPlace {
+    /// It only reads the contents.
     Read,
+    /// It reads them, and may change them.
     Change,
-    /// The host replaces all the contents, so they are not fetched.
+    /// It replaces all the contents, so they are not fetched.
     Overwrite,
 }

@@ -3,24 +3,34 @@
 //! Once XRT's kernel object is given a buffer that one of its units cannot reach, XRT drops that
 //! unit from the object for good. Each group therefore gets a kernel object of its own.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, OnceLock};
 
-use xclbin::Kernel;
+use xclbin::{Format, Kernel};
 
+use super::calls::XrtResult;
 use super::card::LoadedCard;
-use super::xrt::{self, Command, XrtResult};
+use super::design::{Context, Design, KernelSlot, OpenKernel};
+use super::xrt::{self, Command};
+use crate::error::Error;
+use crate::os::locked;
 
 /// Compute units that are wired alike, and so can stand in for each other. The fields drop in the
 /// order in which XRT wants them released.
 pub(super) struct UnitGroup {
-    /// Commands that have completed. Making one takes several system calls, so they are used again.
-    pub idle_commands: Mutex<Vec<Command>>,
-    pub opened: xrt::Kernel,
+    opened: Arc<KernelSlot>,
+    pub device: Arc<xrt::Device>,
+    /// The name by which XRT opens the kernel on these units.
+    name: String,
+    /// An NPU's instructions, if XRT opens the kernel with them.
+    elf: Option<Vec<u8>>,
     pub kernel: Kernel,
     pub units: Vec<String>,
     /// For each of the kernel's arguments, the banks that it is wired to.
     pub banks: Vec<Vec<String>>,
-    pub card: Arc<dyn LoadedCard>,
+    /// XRT's number for each of those, once a buffer has needed it.
+    memory_groups: Vec<OnceLock<u32>>,
+    pub design: Arc<Design>,
+    pub card: Arc<LoadedCard>,
 }
 
 impl UnitGroup {
@@ -28,6 +38,56 @@ impl UnitGroup {
     /// even where they share no buffer.
     pub(super) fn has_streams(&self) -> bool {
         self.kernel.args.iter().any(xclbin::Argument::is_stream)
+    }
+
+    /// Returns a command that is not running. `context` is that of the group's design.
+    pub(super) fn take_command(&self, context: &Context) -> XrtResult<Command> {
+        self.with_kernel(context, |open| {
+            open.idle_commands.pop().map_or_else(|| Command::new(&open.kernel), Ok)
+        })
+    }
+
+    /// Keeps a command that has completed. The caller still holds the context that it came from.
+    pub(super) fn put_back(&self, command: Command) {
+        if let Some(open) = &mut *locked(&self.opened) {
+            open.idle_commands.push(command);
+        }
+    }
+
+    /// Returns XRT's number for the banks of the argument at this place.
+    pub(super) fn memory_group(&self, place: usize) -> Result<u32, Error> {
+        // A full ELF has no banks.
+        if self.design.binary.format == Format::FullElf {
+            return Ok(0);
+        }
+        if let Some(&known) = self.memory_groups[place].get() {
+            return Ok(known);
+        }
+        let argument = &self.kernel.args[place];
+        let context = self.design.open()?;
+        let found = self.with_kernel(&context, |open| open.kernel.memory_group(argument.index));
+        let found = found.map_err(|cause| {
+            let task = format!("find the bank of `{}` of {}", argument.name, self.kernel.name);
+            self.card.refusal(&task, &cause)
+        })?;
+        Ok(*self.memory_groups[place].get_or_init(|| found))
+    }
+
+    fn with_kernel<T>(
+        &self,
+        context: &Context,
+        work: impl FnOnce(&mut OpenKernel) -> XrtResult<T>,
+    ) -> XrtResult<T> {
+        let mut slot = locked(&self.opened);
+        if let Some(open) = &mut *slot {
+            return work(open);
+        }
+        let kernel = match &self.elf {
+            Some(elf) => xrt::Kernel::open_with_elf(&context.xrt, &self.name, elf)?,
+            None => xrt::Kernel::open(&context.xrt, &self.name)?,
+        };
+        context.adopt(&self.opened);
+        work(slot.insert(OpenKernel { idle_commands: Vec::new(), kernel }))
     }
 }
 
@@ -49,32 +109,35 @@ struct Wiring {
 
 /// Opens the kernel once for each group of its units. If `only_units` names any, it opens just those.
 pub(super) fn open_groups(
-    card: &Arc<dyn LoadedCard>,
+    card: &Arc<LoadedCard>,
+    design: &Arc<Design>,
     kernel: &Kernel,
     only_units: &[&str],
     code: Option<&Code>,
-) -> XrtResult<Vec<Arc<UnitGroup>>> {
-    let device = card.attach()?;
+) -> Result<Vec<Arc<UnitGroup>>, Error> {
+    let context = design.open()?;
     let mut groups = Vec::new();
     for Wiring { units, banks } in wirings(kernel, only_units) {
-        let name = if units.len() == kernel.layout.len() {
-            kernel.name.clone()
-        } else {
-            format!("{}:{{{}}}", kernel.name, units.join(","))
+        let name = match code {
+            Some(Code::Instance(instance)) => instance.clone(),
+            _ if units.len() == kernel.layout.len() => kernel.name.clone(),
+            _ => format!("{}:{{{}}}", kernel.name, units.join(",")),
         };
-        let opened = match code {
-            Some(Code::Instance(instance)) => xrt::Kernel::open(&device, instance)?,
-            Some(Code::Elf(elf)) => xrt::Kernel::open_with_elf(&device, &name, elf)?,
-            Some(Code::Stream(_)) | None => xrt::Kernel::open(&device, &name)?,
-        };
-        groups.push(Arc::new(UnitGroup {
-            idle_commands: Mutex::default(),
-            opened,
+        let group = UnitGroup {
+            opened: Arc::default(),
+            device: Arc::clone(&context.xrt.device),
+            name,
+            elf: if let Some(Code::Elf(elf)) = code { Some(elf.clone()) } else { None },
             kernel: kernel.clone(),
             units,
             banks,
+            memory_groups: vec![OnceLock::new(); kernel.args.len()],
+            design: Arc::clone(design),
             card: Arc::clone(card),
-        }));
+        };
+        let opened = group.with_kernel(&context, |_| Ok(()));
+        opened.map_err(|cause| design.refusal_to_open(&kernel.name, &cause))?;
+        groups.push(Arc::new(group));
     }
     Ok(groups)
 }

@@ -2,7 +2,8 @@
 
 use xclbin::Kernel;
 
-use super::xrt::{Command, XrtResult};
+use super::calls::XrtResult;
+use super::xrt::Command;
 use crate::error::Error;
 
 /// How many work-items a run has, and how they are grouped.
@@ -42,14 +43,14 @@ impl WorkSize {
         Some(Self { dimensions, global: local, local })
     }
 
-    /// Checks the caller's sizes against the kernel. The two have the same length.
+    /// Checks the caller's sizes against the kernel.
     pub(super) fn new(kernel: &Kernel, global: &[usize], local: &[usize]) -> Result<Self, Error> {
         let name = &kernel.name;
-        if !(1..=3).contains(&global.len()) {
-            let count = global.len();
-            return Err(Error::usage(format!(
-                "work has 1 to 3 dimensions, and {name} got {count}"
-            )));
+        if !(1..=3).contains(&global.len()) || global.len() != local.len() {
+            let message = format!(
+                "work has 1 to 3 dimensions, and {name} got {global:?} in groups of {local:?}"
+            );
+            return Err(Error::usage(message).with_fix("give as many local sizes as global ones"));
         }
         let mut size = Self { dimensions: global.len() as u64, global: [1; 3], local: [1; 3] };
         for axis in 0..global.len() {
@@ -71,7 +72,8 @@ impl WorkSize {
         } else {
             return Ok(size);
         };
-        Err(Error::usage(format!("{name} cannot run {global:?} in groups of {local:?}: {fault}")))
+        Err(Error::usage(format!("{name} cannot run {global:?} in groups of {local:?}: {fault}"))
+            .with_fix("give sizes that it allows"))
     }
 
     fn is_whole(&self, axis: usize) -> bool {
@@ -102,6 +104,9 @@ impl WorkSize {
         number: u64,
         command: &mut Command,
     ) -> XrtResult<()> {
+        if kernel.work_groups.registers.is_empty() {
+            return Ok(());
+        }
         let groups = self.groups();
         let id =
             [number % groups[0], number / groups[0] % groups[1], number / groups[0] / groups[1]];

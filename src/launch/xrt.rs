@@ -1,104 +1,80 @@
-//! XRT's devices, kernels, buffers and commands, through the functions of its C API.
-//!
-//! A card from `load` uses XRT's own functions. A card from `load_native` uses functions of the same
-//! form in `shim.cpp`, because the C API cannot use the hardware context that an NPU needs.
+//! XRT's devices, contexts, kernels, buffers and commands, as types that free themselves.
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ptr::{self, NonNull};
+use std::ffi::{CStr, CString, c_int, c_uint};
+use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::errno::Errno;
 
-/// The result of a call into XRT. The error is the cause, in XRT's words where it gives any.
-pub(crate) type XrtResult<T> = Result<T, String>;
+use super::calls::{Calls, Handle, Image, Raw, XrtResult};
+use crate::backend::{Download, Refusal, Step};
+use crate::os::sealed::Sealed;
+use crate::pci::PciAddress;
 
-pub(super) type Raw = *mut c_void;
-pub(super) type Close = unsafe extern "C" fn(Raw) -> c_int;
-
-/// The functions. Each one that fails returns null or a negative number. `shim.cpp` has this table in
-/// the same order.
-#[derive(Debug)]
-#[repr(C)]
-pub(super) struct Calls {
-    pub open_kernel: unsafe extern "C" fn(Raw, *const u8, *const c_char) -> Raw,
-    pub close_kernel: Close,
-    pub memory_group: unsafe extern "C" fn(Raw, c_int) -> c_int,
-    pub allocate: unsafe extern "C" fn(Raw, usize, u64, u32) -> Raw,
-    pub free: Close,
-    pub map: unsafe extern "C" fn(Raw) -> Raw,
-    pub address: unsafe extern "C" fn(Raw) -> u64,
-    pub sync: unsafe extern "C" fn(Raw, c_int, usize, usize) -> c_int,
-    pub open_run: unsafe extern "C" fn(Raw) -> Raw,
-    pub close_run: Close,
-    pub set_value: unsafe extern "C" fn(Raw, c_int, *const u8, usize) -> c_int,
-    pub start: unsafe extern "C" fn(Raw) -> c_int,
-    pub state: unsafe extern "C" fn(Raw) -> c_int,
-    pub wait: unsafe extern "C" fn(Raw) -> c_int,
-    /// Gives the words that the driver gets for a run.
-    pub packet: unsafe extern "C" fn(Raw) -> *mut u32,
-    /// Sets a buffer as an argument and names it to the driver, as an NPU needs.
-    pub bind: Option<unsafe extern "C" fn(Raw, c_int, Raw) -> c_int>,
-    /// Opens an NPU's kernel with the instructions in an ELF, which is given by its bytes.
-    pub open_kernel_with_elf:
-        Option<unsafe extern "C" fn(Raw, *const c_char, *const u8, usize) -> Raw>,
-    /// Gives the message of this thread's last failure. XRT's own functions only log theirs, and often
-    /// leave `errno` as it was.
-    pub last_failure: Option<unsafe extern "C" fn() -> *const c_char>,
-}
-
-impl Calls {
-    /// Returns the cause of the call that has just failed on this thread.
-    pub(super) fn failure(&self) -> String {
-        match self.last_failure {
-            // SAFETY: the shim returns a string that lasts until this thread's next call.
-            Some(message) => unsafe { CStr::from_ptr(message()) }.to_string_lossy().into_owned(),
-            None => "XRT has logged the cause, by default on standard error".into(),
-        }
-    }
-
-    pub(super) fn check(&self, status: c_int) -> XrtResult<()> {
-        if status == 0 { Ok(()) } else { Err(self.failure()) }
-    }
-
-    /// Takes over an object that a call has just returned.
-    pub(super) fn own(&self, raw: Raw, close: Close) -> XrtResult<Handle> {
-        NonNull::new(raw).map(|raw| Handle { raw, close }).ok_or_else(|| self.failure())
-    }
-}
-
-/// An object of XRT, with the function that frees it.
-#[derive(Debug)]
-pub(super) struct Handle {
-    raw: NonNull<c_void>,
-    close: Close,
-}
-
-// SAFETY: XRT's devices, kernels and buffers may be used from any thread. A run is used by one
-// thread at a time, through `&mut`.
-unsafe impl Send for Handle {}
-// SAFETY: as above.
-unsafe impl Sync for Handle {}
-
-impl Handle {
-    pub(super) fn raw(&self) -> Raw {
-        self.raw.as_ptr()
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: the function is the one for this kind of object, and it is called once.
-        unsafe { (self.close)(self.raw()) };
-    }
-}
-
-/// A device that holds a binary.
+/// An open device. Buffers belong to it, and so serve all its contexts.
 #[derive(Debug)]
 pub(crate) struct Device {
     pub(super) calls: &'static Calls,
     pub(super) handle: Handle,
+}
+
+impl Device {
+    pub(crate) fn raw(&self) -> Raw {
+        self.handle.raw()
+    }
+}
+
+/// How XRT is told which device is meant.
+#[derive(Clone, Copy)]
+pub(crate) struct DeviceName {
+    address: Option<PciAddress>,
+    index: usize,
+}
+
+impl DeviceName {
+    pub(crate) fn of(download: &Download) -> Self {
+        Self { address: download.device().address, index: download.index() }
+    }
+
+    pub(crate) fn open(self, calls: &'static Calls) -> Result<Arc<Device>, Refusal> {
+        let address = self.address.and_then(|address| CString::new(address.to_string()).ok());
+        let address = address.as_deref().map_or(ptr::null(), CStr::as_ptr);
+        // SAFETY: the address is a string or null.
+        let raw = unsafe { (calls.open_device)(address, self.index as c_uint) };
+        let handle = calls.own(raw, calls.close_device).map_err(|_| calls.refusal(Step::Open))?;
+        Ok(Arc::new(Device { calls, handle }))
+    }
+}
+
+/// Lends sealed bytes to one of the table's functions.
+fn with_image(bytes: &Sealed, call: impl FnOnce(&Image) -> Raw) -> Raw {
+    let path = CString::new(bytes.path()).unwrap_or_default();
+    call(&Image { bytes: bytes.bytes().as_ptr(), size: bytes.bytes().len(), path: path.as_ptr() })
+}
+
+/// One binary on a device. Recent releases of XRT call that a hardware context.
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub(super) handle: Handle,
+    pub(super) device: Arc<Device>,
     pub(super) binary_uuid: [u8; 16],
+}
+
+impl Context {
+    /// `binary` has been checked against the device.
+    pub(crate) fn open(
+        device: &Arc<Device>,
+        binary: &Sealed,
+        binary_uuid: [u8; 16],
+    ) -> Result<Self, Refusal> {
+        let Device { calls, handle } = &**device;
+        // SAFETY: the device is alive, and the bytes are a whole binary.
+        let raw = with_image(binary, |image| unsafe { (calls.open_context)(handle.raw(), image) });
+        let handle =
+            calls.own(raw, calls.close_context).map_err(|_| calls.refusal(Step::Download))?;
+        Ok(Self { handle, device: Arc::clone(device), binary_uuid })
+    }
 }
 
 /// Where a buffer's memory is. The numbers are XRT's flags.
@@ -118,35 +94,38 @@ impl Placement {
     }
 }
 
-/// A kernel on some of its units.
+/// A kernel on some of its units. Its owner drops it before its context.
 #[derive(Debug)]
 pub(super) struct Kernel {
-    handle: Handle,
-    pub device: Arc<Device>,
+    pub handle: Handle,
+    calls: &'static Calls,
 }
 
 impl Kernel {
     /// `name` may choose units, as in `vadd:{vadd_1,vadd_2}`.
-    pub(super) fn open(device: &Arc<Device>, name: &str) -> XrtResult<Self> {
-        let Device { calls, handle, binary_uuid } = &**device;
+    pub(super) fn open(context: &Context, name: &str) -> XrtResult<Self> {
+        let Context { handle, device, binary_uuid } = context;
+        let calls = device.calls;
         let name = CString::new(name).unwrap_or_default();
-        // SAFETY: the device is alive, and XRT reads the UUID and the name only during the call.
+        // SAFETY: the context is alive, and XRT reads the UUID and the name only during the call.
         let raw = unsafe { (calls.open_kernel)(handle.raw(), binary_uuid.as_ptr(), name.as_ptr()) };
-        Ok(Self { handle: calls.own(raw, calls.close_kernel)?, device: Arc::clone(device) })
+        Ok(Self { handle: calls.own(raw, calls.close_kernel)?, calls })
     }
 
-    pub(super) fn open_with_elf(device: &Arc<Device>, name: &str, elf: &[u8]) -> XrtResult<Self> {
-        let Device { calls, handle, .. } = &**device;
+    pub(super) fn open_with_elf(context: &Context, name: &str, elf: &[u8]) -> XrtResult<Self> {
+        let calls = context.device.calls;
         let open = calls.open_kernel_with_elf.ok_or("its C API serves no NPU")?;
         let name = CString::new(name).unwrap_or_default();
-        // SAFETY: the device is alive, and the shim reads the name and the bytes only during the call.
-        let raw = unsafe { open(handle.raw(), name.as_ptr(), elf.as_ptr(), elf.len()) };
-        Ok(Self { handle: calls.own(raw, calls.close_kernel)?, device: Arc::clone(device) })
+        let elf = Sealed::copy(elf).map_err(|error| error.to_string())?;
+        // SAFETY: the context is alive, and the name and the bytes are read only during the call.
+        let raw =
+            with_image(&elf, |image| unsafe { open(context.handle.raw(), name.as_ptr(), image) });
+        Ok(Self { handle: calls.own(raw, calls.close_kernel)?, calls })
     }
 
     /// Returns XRT's number for the banks that the argument of this index is wired to.
     pub(super) fn memory_group(&self, argument: u64) -> XrtResult<u32> {
-        let calls = self.device.calls;
+        let calls = self.calls;
         // SAFETY: the kernel is alive.
         let group = unsafe { (calls.memory_group)(self.handle.raw(), argument as c_int) };
         u32::try_from(group).map_err(|_| calls.failure())
@@ -161,7 +140,9 @@ pub(super) enum Direction {
 
 /// A buffer, with its side on the host mapped.
 pub(super) struct Memory {
-    handle: Handle,
+    pub handle: Handle,
+    /// No other buffer of this process ever has it, as one may have a freed buffer's address.
+    serial: u64,
     /// The first byte on the host, which starts a page.
     pub mapped: *mut u8,
     /// The first byte as the device addresses it.
@@ -191,7 +172,16 @@ impl Memory {
         if mapped.is_null() || address == u64::MAX {
             return Err(calls.failure());
         }
-        Ok(Self { handle, mapped: mapped.cast(), address, size, device: Arc::clone(device) })
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let serial = MADE.fetch_add(1, Ordering::Relaxed);
+        Ok(Self {
+            handle,
+            serial,
+            mapped: mapped.cast(),
+            address,
+            size,
+            device: Arc::clone(device),
+        })
     }
 
     /// Copies a range of bytes between the mapping and the device.
@@ -216,12 +206,20 @@ impl Memory {
 /// The state of a command that has succeeded. All the states are in XRT's `ert.h`.
 const COMPLETED: c_int = 4;
 
+/// What an argument of a command holds.
+enum Held {
+    Unknown,
+    Bytes(Vec<u8>),
+    /// The buffer with this serial number.
+    Buffer(u64),
+}
+
 /// One command for a compute unit. It can be started again once it has completed.
 pub(super) struct Command {
     handle: Handle,
     calls: &'static Calls,
-    /// The bytes that each argument was last set to, by its index. Most runs change few of them.
-    values: BTreeMap<u64, Vec<u8>>,
+    /// What each argument was last set to, by its index. Most runs change few of them.
+    values: Vec<(u64, Held)>,
     /// Whether a wait has seen its last start complete.
     has_completed: bool,
 }
@@ -229,21 +227,30 @@ pub(super) struct Command {
 impl Command {
     /// The caller keeps the kernel for as long as the command lives.
     pub(super) fn new(kernel: &Kernel) -> XrtResult<Self> {
-        let calls = kernel.device.calls;
+        let calls = kernel.calls;
         // SAFETY: the kernel is alive.
         let raw = unsafe { (calls.open_run)(kernel.handle.raw()) };
         Ok(Self {
             handle: calls.own(raw, calls.close_run)?,
             calls,
-            values: BTreeMap::new(),
+            values: Vec::new(),
             has_completed: false,
         })
+    }
+
+    fn held(&mut self, argument: u64) -> &mut Held {
+        let known = self.values.iter().position(|(index, _)| *index == argument);
+        let place = known.unwrap_or_else(|| {
+            self.values.push((argument, Held::Unknown));
+            self.values.len() - 1
+        });
+        &mut self.values[place].1
     }
 
     /// Sets an argument's registers. XRT reads whole words, and no more than the argument has.
     pub(super) fn set_value(&mut self, argument: u64, bytes: &[u8]) -> XrtResult<()> {
         assert!(bytes.len().is_multiple_of(4));
-        if self.values.get(&argument).is_some_and(|held| held == bytes) {
+        if matches!(self.held(argument), Held::Bytes(held) if held == bytes) {
             return Ok(());
         }
         let run = self.handle.raw();
@@ -251,7 +258,7 @@ impl Command {
         let status =
             unsafe { (self.calls.set_value)(run, argument as c_int, bytes.as_ptr(), bytes.len()) };
         self.calls.check(status)?;
-        self.values.insert(argument, bytes.to_vec());
+        *self.held(argument) = Held::Bytes(bytes.to_vec());
         Ok(())
     }
 
@@ -261,19 +268,30 @@ impl Command {
     }
 
     pub(super) fn bind(&mut self, argument: u64, memory: &Memory) -> XrtResult<()> {
+        if matches!(self.held(argument), Held::Buffer(serial) if *serial == memory.serial) {
+            return Ok(());
+        }
         let bind = self.calls.bind.ok_or("its C API serves no NPU")?;
-        self.values.remove(&argument);
         // SAFETY: both are alive, and belong to one device.
-        self.calls.check(unsafe { bind(self.handle.raw(), argument as c_int, memory.handle.raw()) })
+        let status = unsafe { bind(self.handle.raw(), argument as c_int, memory.handle.raw()) };
+        self.calls.check(status)?;
+        *self.held(argument) = Held::Buffer(memory.serial);
+        Ok(())
+    }
+
+    /// Returns true if a buffer has been bound to this argument.
+    pub(super) fn is_bound(&mut self, argument: u64) -> bool {
+        matches!(self.held(argument), Held::Buffer(_))
     }
 
     /// Sets a register that is no argument, for which XRT has no call.
     pub(super) fn set_register(&mut self, offset: u64, word: u32) -> XrtResult<()> {
         // SAFETY: the run is alive.
-        let packet = unsafe { (self.calls.packet)(self.handle.raw()) };
+        let packet =
+            self.calls.packet.map_or(ptr::null_mut(), |get| unsafe { get(self.handle.raw()) });
         if packet.is_null() {
             let cause = "xclmatch does not know how to set work sizes through the C API of this \
-                         release; load the card with `load_native`, or use its OpenCL handles";
+                         release; load the card through XRT's C++ API, or use its OpenCL handles";
             return Err(cause.into());
         }
         // SAFETY: a packet starts with its header, which counts the words after it. Those are the

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::designs::{self, WantedDesign};
 use super::waiting::Waiting;
 use crate::backend::order;
 use crate::binary::Binary;
@@ -79,7 +80,12 @@ pub struct Candidates {
     pub device_warnings: Vec<Error>,
     /// The devices as they were at the start.
     first_devices: Vec<Device>,
+    /// All that the query wants.
+    whole_demand: Demand,
+    /// What is wanted of the scan's binaries.
     demand: Demand,
+    /// The designs that an NPU is to get besides the one in the scan.
+    pub(super) further_designs: Vec<WantedDesign>,
 }
 
 impl Candidates {
@@ -112,8 +118,17 @@ impl Candidates {
             devices.select(&query.selectors, &config)?;
         // Indexes shift when a card leaves the bus, and the job must stay with the card it named.
         selector::pin_indexes(&mut query.selectors, &first_devices);
-        let scan = Scan::default();
-        Ok(Self { query, policy, config, scan, device_warnings, first_devices, demand })
+        Ok(Self {
+            query,
+            policy,
+            config,
+            scan: Scan::default(),
+            device_warnings,
+            first_devices,
+            whole_demand: demand.clone(),
+            demand,
+            further_designs: Vec::new(),
+        })
     }
 
     pub(super) fn scanned(self, observer: &mut dyn Observer) -> Result<Arc<Self>, Error> {
@@ -123,7 +138,7 @@ impl Candidates {
     }
 
     fn with_scan(mut self, progress: &Progress) -> Result<Self, Error> {
-        let Self { query, policy, config, .. } = &self;
+        let (query, policy, config) = (&self.query, &self.policy, &self.config);
         let mut search = query.search.clone();
         // Bytes take the place of the usual search paths.
         if query.in_memory.is_empty() || !search.paths.is_empty() {
@@ -139,12 +154,19 @@ impl Candidates {
             let missing = Error::no_fit("").with_causes(scan.missing_designs);
             return Err(missing.with_notes(scan.problems));
         }
+        self.demand = Demand { searched_paths: search.paths, ..self.whole_demand.clone() };
+        if policy.loads_every_design && self.first_devices.iter().any(|one| one.npu().is_some()) {
+            let mut designs = designs::split(&search.designs, &scan, &self.demand)?.into_iter();
+            if let Some(first) = designs.next() {
+                (scan.binaries, self.demand) = (first.binaries, first.demand);
+            }
+            self.further_designs = designs.collect();
+        }
         scan.warnings.append(&mut scan.missing_designs);
         if policy.needs_file {
             scan.leave_out_embedded();
         }
         self.scan = scan;
-        self.demand.searched_paths = search.paths;
         Ok(self)
     }
 

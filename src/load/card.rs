@@ -2,12 +2,41 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::handles::{Api, OpenCl};
+use super::handles::OpenCl;
+use super::native::Native;
 use super::reserved::Selection;
 use crate::binary::Binary;
 use crate::device::Device;
 use crate::error::Error;
-use crate::launch::Launcher;
+use crate::launch::{Instructions, Launcher, Target};
+
+/// One of XRT's APIs, through which kernels can be launched.
+trait Api: Sized {
+    fn target(&self) -> &Target;
+
+    /// Returns the name of each unit's kernel, the name of the unit, and handles for it alone.
+    fn units(&self) -> Result<Vec<(String, String, Self)>, Error>;
+}
+
+impl Api for OpenCl {
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn units(&self) -> Result<Vec<(String, String, Self)>, Error> {
+        self.split()
+    }
+}
+
+impl Api for Native {
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn units(&self) -> Result<Vec<(String, String, Self)>, Error> {
+        self.split()
+    }
+}
 
 /// A device that holds its binary. It dereferences to its handles, which are those of
 /// [`OpenCl`] unless the request has asked for others.
@@ -31,7 +60,7 @@ impl<Handles> Card<Handles> {
         &self.selection.device
     }
 
-    /// Returns the description of the bytes that it was given.
+    /// Returns the description of the bytes that it was given. Of several designs, this is the first.
     pub fn binary(&self) -> &Binary {
         &self.selection.binary
     }
@@ -52,8 +81,7 @@ impl<Handles: Api> Card<Handles> {
     /// It fails if the binary has no such kernel, if XRT refuses it, for a kernel that is free-running
     /// or user-managed, and for a design without exactly one sound file of instructions.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        let (card, runs) = self.handles.loaded();
-        Launcher::new(&card, runs, kernel, None, None)
+        self.target().launcher(Some(kernel), None)
     }
 
     /// Like [`Card::launcher`], for an mlir-aie design that has several files of instructions.
@@ -62,8 +90,26 @@ impl<Handles: Api> Card<Handles> {
     /// # Errors
     /// As there, and `ErrorKind::Usage` with a list of the files unless exactly one matches.
     pub fn launcher_with(&self, kernel: &str, instructions: &str) -> Result<Launcher, Error> {
-        let (card, runs) = self.handles.loaded();
-        Launcher::new(&card, runs, kernel, None, Some(instructions))
+        self.target().launcher(Some(kernel), Some(Instructions::File(instructions)))
+    }
+
+    /// Like [`Card::launcher`], with a stream or an ELF that the program has made. Those get the checks
+    /// of a file.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn launcher_with_bytes(
+        &self,
+        kernel: &str,
+        instructions: &[u8],
+    ) -> Result<Launcher, Error> {
+        self.target().launcher(Some(kernel), Some(Instructions::Bytes(instructions)))
+    }
+
+    /// Returns what the other languages make their launchers from.
+    #[doc(hidden)]
+    pub fn target(&self) -> &Target {
+        self.handles.target()
     }
 
     /// Returns each compute unit that XRT can start. Under OpenCL, each unit of the wanted kernels is a
@@ -73,23 +119,37 @@ impl<Handles: Api> Card<Handles> {
     /// It fails when XRT refuses, or splits the card otherwise than the binary says.
     pub fn units(&self) -> Result<Vec<Unit<Handles>>, Error> {
         let mut units = Vec::new();
-        for (kernel_name, name, handles) in self.handles.split()? {
+        for (kernel_name, name, handles) in self.handles.units()? {
             units.push(Unit { handles, name, kernel_name });
         }
         Ok(units)
     }
 }
 
-#[cfg(feature = "xrt")]
-impl Card<super::Native> {
+impl Card<Native> {
+    /// Returns one of the designs that an NPU holds, as a card of its own. `name` is the pattern that the
+    /// request has given it. All the designs of a card share its buffers.
+    ///
+    /// # Errors
+    /// `ErrorKind::Usage` with a list of the designs, unless exactly one has that name.
+    pub fn design(&self, name: &str) -> Result<Self, Error> {
+        let mut handles = self.handles.clone();
+        handles.target = handles.target.of_design(Some(name))?;
+        let place = handles.target.chosen()?;
+        let binary = handles.designs[place].binary.clone();
+        let reason = self.selection.reasons[place].clone();
+        Ok(Self { handles, selection: Selection { binary, reason, ..self.selection.clone() } })
+    }
+
     /// Opens the registers of a user-managed unit. `name` is the unit's, or that of a kernel with one
     /// unit.
     ///
     /// # Errors
     /// It fails if the binary has no such unit, if XRT itself starts that unit or it has no
     /// registers, and if XRT refuses, as it does while they are open elsewhere.
+    #[cfg(feature = "xrt")]
     pub fn registers(&self, name: &str) -> Result<crate::launch::Registers, Error> {
-        crate::launch::Registers::new(self.handles.loaded().0, name)
+        crate::launch::Registers::new(self.target(), name)
     }
 }
 
@@ -133,8 +193,13 @@ impl<Handles: Api> Unit<Handles> {
     /// # Errors
     /// As there, and if this is no unit of that kernel.
     pub fn launcher(&self, kernel: &str) -> Result<Launcher, Error> {
-        let (card, runs) = self.handles.loaded();
-        Launcher::new(&card, runs, kernel, Some(&self.name), None)
+        self.target().launcher(Some(kernel), None)
+    }
+
+    /// Returns what the other languages make their launchers from.
+    #[doc(hidden)]
+    pub fn target(&self) -> &Target {
+        self.handles.target()
     }
 }
 

@@ -1,6 +1,5 @@
-//! What a card and a unit are used through: the handles of OpenCL, or those of XRT's native API.
+//! The OpenCL handles through which a card and its units are used.
 
-use std::fmt::Debug;
 use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::Arc;
@@ -11,70 +10,16 @@ use super::reserved::Selection;
 use crate::backend::cause::Cause;
 use crate::backend::opencl::{Kernels, Programmed, WantedKernel};
 use crate::backend::partition::{self, Slice};
-use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram};
-use crate::binary::Binary;
-use crate::device::Device;
+use crate::backend::{ClContext, ClDevice, ClKernel, ClProgram, Refusal, Step};
 use crate::error::Error;
-use crate::launch::card::LoadedCard;
-#[cfg(feature = "xrt")]
-use crate::launch::native::Opened;
-use crate::launch::queue::Queue;
-use crate::launch::xrt::XrtResult;
-use crate::launch::{c_api, xrt};
-
-/// One of XRT's APIs, through which kernels can be launched.
-pub(super) trait Api: Sized {
-    /// Returns the card, and the runs on it that have not ended.
-    fn loaded(&self) -> (Arc<dyn LoadedCard>, &Arc<Queue>);
-
-    /// Returns the name of each unit's kernel, the name of the unit, and handles for it alone.
-    fn split(&self) -> Result<Vec<(String, String, Self)>, Error>;
-}
+use crate::launch::design::Design;
+use crate::launch::{Target, c_api};
 
 /// What a card shares with its units and its launchers. The program goes before the lease does.
 #[derive(Debug)]
-struct Loaded<Program> {
-    program: Program,
+struct Loaded {
+    program: Programmed,
     selection: Selection,
-    queue: Arc<Queue>,
-}
-
-impl<Program> Loaded<Program> {
-    fn new(program: Program, selection: &Selection) -> Arc<Self> {
-        Arc::new(Self { program, selection: selection.clone(), queue: Arc::default() })
-    }
-}
-
-/// A programmed device that a launcher can make its calls on.
-trait Attach: Debug + Send + Sync {
-    fn attach(&self, binary: &Binary) -> XrtResult<Arc<xrt::Device>>;
-}
-
-impl Attach for Programmed {
-    fn attach(&self, binary: &Binary) -> XrtResult<Arc<xrt::Device>> {
-        c_api::attach(self, binary.uuid.into_bytes())
-    }
-}
-
-#[cfg(feature = "xrt")]
-impl Attach for Opened {
-    fn attach(&self, _: &Binary) -> XrtResult<Arc<xrt::Device>> {
-        Ok(Arc::clone(&self.device))
-    }
-}
-
-impl<Program: Attach> LoadedCard for Loaded<Program> {
-    fn device(&self) -> &Device {
-        &self.selection.device
-    }
-
-    fn binary(&self) -> &Binary {
-        &self.selection.binary
-    }
-
-    fn attach(&self) -> XrtResult<Arc<xrt::Device>> {
-        self.program.attach(&self.selection.binary)
-    }
 }
 
 /// The OpenCL handles of a card or of one of its units. Release your own queues and buffers before
@@ -86,21 +31,28 @@ pub struct OpenCl {
     no_kernel: ManuallyDrop<ClKernel>,
     /// The sub-device, if these are a unit's handles.
     slice: Option<Slice>,
-    loaded: Arc<Loaded<Programmed>>,
+    pub(super) target: Target,
+    loaded: Arc<Loaded>,
 }
 
 impl OpenCl {
     pub(super) fn new((kernels, program): (Kernels, Programmed), selection: &Selection) -> Self {
-        Self::of(kernels, None, Loaded::new(program, selection))
+        let loaded = Arc::new(Loaded { program, selection: selection.clone() });
+        let Selection { device, binary, kernels: names, .. } = selection;
+        let (shared, uuid) = (Arc::clone(&loaded), binary.uuid.into_bytes());
+        let design = Design::new(device, binary, names, (), move || {
+            c_api::attach(&shared.program, uuid).map_err(|cause| Refusal::new(Step::Open, 0, cause))
+        });
+        Self::of(kernels, None, Target::new(vec![design]), loaded)
     }
 
-    fn of(mut kernels: Kernels, slice: Option<Slice>, loaded: Arc<Loaded<Programmed>>) -> Self {
+    fn of(mut kernels: Kernels, slice: Option<Slice>, target: Target, loaded: Arc<Loaded>) -> Self {
         // OpenCL's objects would keep these units from a launcher, so they are made when asked for.
         if loaded.selection.binary.kernels.iter().any(xclbin::Kernel::is_exclusive) {
             kernels.iter_mut().for_each(WantedKernel::close);
         }
         let no_kernel = ManuallyDrop::new(ClKernel::new(ptr::null_mut()));
-        Self { kernels, no_kernel, slice, loaded }
+        Self { kernels, no_kernel, slice, target, loaded }
     }
 
     /// Returns a new in-order queue, made with the one call that XRT supports.
@@ -149,14 +101,9 @@ impl OpenCl {
         let card = &self.loaded.program;
         self.kernels.iter().map(|one| (&*one.name, one.open(card).unwrap_or(&self.no_kernel)))
     }
-}
 
-impl Api for OpenCl {
-    fn loaded(&self) -> (Arc<dyn LoadedCard>, &Arc<Queue>) {
-        (self.loaded.clone(), &self.loaded.queue)
-    }
-
-    fn split(&self) -> Result<Vec<(String, String, Self)>, Error> {
+    /// Returns the name of each unit's kernel, the name of the unit, and handles for it alone.
+    pub(super) fn split(&self) -> Result<Vec<(String, String, Self)>, Error> {
         let Loaded { program, selection: Selection { device, binary, .. }, .. } = &*self.loaded;
         let slices = partition::slices(program)?;
         // XRT lists units kernel by kernel. Some releases leave out those without registers.
@@ -185,37 +132,13 @@ impl Api for OpenCl {
             // another unit.
             let kernel = WantedKernel::new(name, &format!("{name}:{{{}}}", unit.name));
             kernel.open(program).map_err(|fault| Cause::Xrt(device.family, fault).error())?;
-            let handles = Self::of(vec![kernel], Some(slice), Arc::clone(&self.loaded));
+            let handles = Self::of(
+                vec![kernel],
+                Some(slice),
+                self.target.of_unit(&unit.name),
+                Arc::clone(&self.loaded),
+            );
             units.push((name.clone(), unit.name.clone(), handles));
-        }
-        Ok(units)
-    }
-}
-
-/// The handles of XRT's native API, which are used through a launcher or through registers.
-#[cfg(feature = "xrt")]
-#[derive(Debug)]
-pub struct Native(Arc<Loaded<Opened>>);
-
-#[cfg(feature = "xrt")]
-impl Native {
-    pub(super) fn new(program: Opened, selection: &Selection) -> Self {
-        Self(Loaded::new(program, selection))
-    }
-}
-
-#[cfg(feature = "xrt")]
-impl Api for Native {
-    fn loaded(&self) -> (Arc<dyn LoadedCard>, &Arc<Queue>) {
-        (self.0.clone(), &self.0.queue)
-    }
-
-    fn split(&self) -> Result<Vec<(String, String, Self)>, Error> {
-        let mut units = Vec::new();
-        for kernel in self.0.selection.binary.real_kernels().filter(|one| one.can_be_started()) {
-            for unit in &kernel.layout {
-                units.push((kernel.name.clone(), unit.name.clone(), Self(Arc::clone(&self.0))));
-            }
         }
         Ok(units)
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::candidates::{Candidates, Observer};
-use super::image::{self, Image};
+use super::image;
 use super::leaser::{Leaser, Leases};
 use super::program::Programmed;
 use super::request::Request;
@@ -106,7 +106,7 @@ impl Request {
 
         let (_, binary) = reserved.pair(&reserved.choices()[0]);
         let bytes = match results.into_iter().find_map(|result| result.ok()?.sent) {
-            None if binary.archive.is_some() => Image::read(binary)?.bytes,
+            None if binary.archive.is_some() => image::seal(binary)?.bytes,
             Some(sent) if binary.archive.is_some() => sent,
             Some(sent) if image::read_again(binary).is_err() => {
                 let message = "it changed during the download, so the command gets the build that the card holds";

@@ -8,31 +8,24 @@ use std::sync::Arc;
 
 use xclbin::{Description, Source};
 
+use crate::backend::Image;
 use crate::binary::Binary;
 use crate::binary::file::{self, FileSource};
 use crate::error::Error;
 use crate::os::sealed::Sealed;
 use crate::{archive, limits, os};
 
-/// A sealed copy of a binary, and the description of those very bytes.
-#[derive(Clone)]
-pub(crate) struct Image {
-    pub bytes: Arc<Sealed>,
-    pub binary: Binary,
-}
-
-impl Image {
-    pub(crate) fn read(scanned: &Binary) -> Result<Self, Error> {
-        let within_limit = limits::IMAGE.check(scanned.size);
-        within_limit.map_err(|exceeded| file::explain(&scanned.path, exceeded.into()))?;
-        let bytes = match (&scanned.archive, &scanned.in_memory) {
-            (Some(archive), _) => unpack(scanned, archive)?,
-            (_, Some(bytes)) => Sealed::copy(bytes.0.take(scanned.size))
-                .map_err(|error| Error::io(&scanned.path, &error))?,
-            (None, None) => copy(scanned)?,
-        };
-        Ok(Self { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) })
-    }
+/// Returns a sealed copy of a binary, unless its file has changed since the scan.
+pub(super) fn seal(scanned: &Binary) -> Result<Image, Error> {
+    let within_limit = limits::IMAGE.check(scanned.size);
+    within_limit.map_err(|exceeded| file::explain(&scanned.path, exceeded.into()))?;
+    let bytes = match (&scanned.archive, &scanned.in_memory) {
+        (Some(archive), _) => unpack(scanned, archive)?,
+        (_, Some(bytes)) => Sealed::copy(bytes.0.take(scanned.size))
+            .map_err(|error| Error::io(&scanned.path, &error))?,
+        (None, None) => copy(scanned)?,
+    };
+    Ok(Image { binary: confirm(scanned, &bytes.bytes())?, bytes: Arc::new(bytes) })
 }
 
 fn copy(scanned: &Binary) -> Result<Sealed, Error> {

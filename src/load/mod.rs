@@ -9,10 +9,12 @@
 
 mod candidates;
 mod card;
+mod designs;
 mod handles;
 mod handover;
 mod image;
 mod leaser;
+mod native;
 mod program;
 mod request;
 mod reserve;
@@ -23,8 +25,8 @@ mod switch;
 mod waiting;
 
 pub use self::card::{Card, Cards, Unit};
-#[cfg(feature = "xrt")]
-pub use self::handles::Native;
+#[cfg_attr(not(feature = "xrt"), doc(hidden))]
+pub use self::native::Native;
 pub use self::{handles::OpenCl, request::Request, reserved::Selection, waiting::Waiting};
 pub use crate::backend::{Download, Refusal, Step};
 #[doc(hidden)]

@@ -10,11 +10,11 @@ use std::sync::{Arc, Mutex};
 use uuid::Uuid;
 
 use super::candidates::Candidates;
-use super::image::{self, Image};
+use super::image;
 use super::reserved::Reserved;
 use super::switch;
 use crate::backend::cause::{Cause, Failure};
-use crate::backend::{Backend, Download, Fault, Risk, order, start};
+use crate::backend::{Backend, Download, Fault, Image, Payload, Risk, order, start};
 use crate::binary::Binary;
 use crate::config::Config;
 use crate::device::facts::Facts;
@@ -62,7 +62,8 @@ impl FailureCounts {
 struct Checked {
     /// The index of its device in the reservation.
     device: usize,
-    image: Image,
+    /// There is always one.
+    payloads: Vec<Payload>,
     /// Whether the host program had the device open before the download.
     was_open: bool,
 }
@@ -81,7 +82,7 @@ pub(super) fn program<Handles>(
     let mut checked = Vec::new();
     // Devices that share a binary share one copy of it.
     let mut images = HashMap::new();
-    let Candidates { config, query, scan, .. } = &*reserved.candidates;
+    let Candidates { config, query, scan, further_designs, .. } = &*reserved.candidates;
     for choice in &reserved.allocation.plan.choices {
         let device = &mut reserved.devices[choice.device];
         let scanned = &scan.binaries[choice.binary];
@@ -98,14 +99,20 @@ pub(super) fn program<Handles>(
                 let binary = image::read_again(scanned).map_err(Cause::File)?;
                 return Ok(Some(Ready { handles, device: device.clone(), binary, sent: None }));
             }
-            let image = images.entry(choice.binary).or_insert_with(|| Image::read(scanned));
+            let image = images.entry(choice.binary).or_insert_with(|| image::seal(scanned));
             let image = image.clone().map_err(Cause::File)?;
-            check_rules(&image.binary, device, reserved.candidates.planner())?;
+            let mut payloads = vec![payload(image, device, reserved.candidates.planner())?];
+            for design in further_designs {
+                let (scanned, _) =
+                    design.choose(device, scan, &config.catalog).map_err(Cause::File)?;
+                let image = image::seal(scanned).map_err(Cause::File)?;
+                payloads.push(payload(image, device, design.planner(&config.catalog))?);
+            }
             // A process without XRT may have inherited the node, and has no handles to release.
             let was_open = start::is_loaded()
                 && device.node.as_deref().is_some_and(os::is_open)
                 && !os::locked(&LEFT_OPEN).contains(&device.id);
-            checked.push(Checked { device: choice.device, image, was_open });
+            checked.push(Checked { device: choice.device, payloads, was_open });
             Ok::<_, Cause>(None)
         };
         if let Some(result) = prepare().transpose() {
@@ -121,6 +128,12 @@ pub(super) fn program<Handles>(
             usize::from(failure.counts_against_binary());
     }
     programmed
+}
+
+/// Checks the bytes that were read against their device.
+fn payload(image: Image, device: &Device, planner: Planner) -> Result<Payload, Cause> {
+    check_rules(&image.binary, device, planner)?;
+    Ok(Payload { kernels: planner.demand.kernels_to_open(&image.binary), image })
 }
 
 impl<Handles> Programmed<Handles> {
@@ -165,21 +178,20 @@ fn download<B: Backend>(
 ) -> Vec<(usize, CardResult<B::Handles>)> {
     let Reserved { candidates, devices, leases, .. } = reserved;
     let mut downloads = Vec::new();
-    for Checked { device, image, .. } in &checked {
+    for Checked { device, payloads, .. } in &checked {
         let device = &devices[*device];
         let index = match device.address {
             Some(_) => None,
             None => order::indexes("/".as_ref(), slice::from_ref(device))[0],
         };
-        let binary = image.binary.uuid;
+        let binary = payloads[0].image.binary.uuid;
         let card = device.address.filter(|_| device.is_xocl() && !device.holds(binary));
         let replaces = card.and(device.loaded_uuids.first().copied());
         downloads.push(Download {
             risk: Risk { binary, card, replaces, allowance: failure_counts.left(binary) },
             index: index.unwrap_or(0),
             device: device.clone(),
-            image: Arc::clone(&image.bytes),
-            kernels: candidates.planner().demand.kernels_to_open(&image.binary),
+            payloads: payloads.clone(),
             lease: leases.get(&device.id).cloned(),
         });
     }
@@ -207,12 +219,13 @@ fn download<B: Backend>(
 /// Checks XRT's answer against the device as it is `now`, if it is still there.
 fn confirm<B: Backend>(
     mut result: Result<B::Handles, Fault>,
-    Checked { image: Image { bytes, binary }, was_open, .. }: Checked,
+    Checked { mut payloads, was_open, .. }: Checked,
     before: &Device,
     now: Option<&Device>,
     backend: &B,
     planner: Planner,
 ) -> CardResult<B::Handles> {
+    let Image { bytes, binary } = payloads.swap_remove(0).image;
     let is_down = now.is_none_or(|now| matches!(now.state, State::Offline | State::NotReady));
     if is_down && result.as_ref().is_err_and(Fault::leaves_card_alone) {
         return Err(Cause::WentDown.into());

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::candidates::{Candidates, Observer, Query, TIMEOUT};
 use super::card::{Card, Cards};
 use super::handles::OpenCl;
+use super::native::Native;
 use super::program::{Programmed, Ready};
 use super::reserve::Reserver;
 use super::reserved::{Reserved, Selection};
@@ -20,6 +21,7 @@ use crate::binary::in_memory::InMemory;
 use crate::config::Config;
 use crate::device::Inventory;
 use crate::error::{Error, ErrorKind};
+use crate::launch::Calls;
 use crate::plan::policy::{Leasing, Policy};
 use crate::scan::{Progress, Search};
 
@@ -89,7 +91,8 @@ impl Request {
     }
 
     /// As [`Search::design`]. A design must be named where binaries with
-    /// different code share a toolchain's fixed kernel name, such as `MLIR_AIE`.
+    /// different code share a toolchain's fixed kernel name, such as `MLIR_AIE`. With several patterns,
+    /// `load_native` gives an NPU one design for each.
     pub fn design(mut self, pattern: impl Into<String>) -> Self {
         self.query.search = self.query.search.design(pattern);
         self
@@ -216,23 +219,38 @@ impl Request {
     /// `ErrorKind::Device` when failed cards leave a wanted kernel unserved. Other failures are in
     /// [`Cards::failures`].
     pub fn load(&self) -> Result<Cards, Error> {
-        self.load_through(&InProcess, true, OpenCl::new)
+        self.load_through(
+            &InProcess,
+            Policy { only_opencl: true, ..self.load_policy() },
+            OpenCl::new,
+        )
     }
 
     /// Like [`Request::load`], through XRT's native API. It serves cards, edge boards and NPUs.
+    /// An NPU gets each design that is named, all or none.
     ///
     /// # Errors
     /// As for [`Request::load`].
     #[cfg(feature = "xrt")]
-    pub fn load_native(&self) -> Result<Cards<super::Native>, Error> {
-        let backend = ByHost(Arc::new(crate::launch::native::Opened::new));
-        self.load_through(&backend, false, super::Native::new)
+    pub fn load_native(&self) -> Result<Cards<Native>, Error> {
+        // SAFETY: the table is the shim's own.
+        unsafe { self.load_with_calls(crate::launch::shim::calls()) }
+    }
+
+    /// Like `load_native`, through the table of another language.
+    ///
+    /// # Safety
+    /// Each function of the table does what [`Calls`] says.
+    #[doc(hidden)]
+    pub unsafe fn load_with_calls(&self, calls: &'static Calls) -> Result<Cards<Native>, Error> {
+        let backend = ByHost(Arc::new(move |download: &Download| Native::open(calls, download)));
+        let policy = Policy { loads_every_design: true, ..self.load_policy() };
+        self.load_through(&backend, policy, |handles, _| handles)
     }
 
     /// Like [`Request::load`], but `open` makes the calls into XRT, for any kind of device. It runs
     /// for each device on a thread of its own, and gives the handles that the host will use. It
     /// runs again for a device that may only have been busy.
-    /// `xclmatch_xrt.hpp` and Python's `xclmatch.xrt` are built on this.
     ///
     /// # Errors
     /// As for [`Request::load`].
@@ -240,7 +258,7 @@ impl Request {
         &self,
         open: impl Fn(&Download) -> Result<Handles, Refusal> + Send + Sync + 'static,
     ) -> Result<Cards<Handles>, Error> {
-        self.load_through(&ByHost(Arc::new(open)), false, |handles, _| handles)
+        self.load_through(&ByHost(Arc::new(open)), self.load_policy(), |handles, _| handles)
     }
 
     /// Returns the policy of a host program. `unleased` holds if the request takes no lease.
@@ -252,6 +270,10 @@ impl Request {
             stays_in_job: true,
             ..Policy::default()
         }
+    }
+
+    fn load_policy(&self) -> Policy {
+        self.policy(Leasing::ForDownload, self.query.switch_app)
     }
 
     /// Reads the settings and lists the devices. Saved devices are refused unless `policy` only chooses.
@@ -270,15 +292,12 @@ impl Request {
     fn load_through<B: Backend, Handles>(
         &self,
         backend: &B,
-        only_opencl: bool,
+        policy: Policy,
         wrap: fn(B::Handles, &Selection) -> Handles,
     ) -> Result<Cards<Handles>, Error> {
-        let policy =
-            Policy { only_opencl, ..self.policy(Leasing::ForDownload, self.query.switch_app) };
         let observer = &mut Progress::default();
         let candidates = self.candidates(policy)?.scanned(observer)?;
-        let programmed =
-            retry::load(&candidates, backend, observer, refuse_without_kernel, |_| {})?;
+        let programmed = retry::load(&candidates, backend, observer, check_choices, |_| {})?;
         programmed.require_demand()?;
         let failures = programmed.errors();
         let Programmed { results, reserved } = programmed;
@@ -293,12 +312,16 @@ impl Request {
     }
 }
 
-/// Refuses a binary that would give the host program no kernel to call.
-fn refuse_without_kernel(reserved: &Reserved) -> Result<(), Error> {
-    for (_, binary) in reserved.choices().iter().map(|choice| reserved.pair(choice)) {
-        if binary.kernel_names().next().is_none() {
-            let problem = Error::input(&binary.path, "it holds no kernel");
-            return Err(problem.with_kind(ErrorKind::NoFit));
+/// Refuses a binary that would give the host program no kernel to call, and an NPU that would lack one of
+/// its designs.
+fn check_choices(reserved: &Reserved) -> Result<(), Error> {
+    for choice in reserved.choices() {
+        let further = reserved.further_designs(choice)?.into_iter().map(|(binary, _)| binary);
+        for binary in [reserved.pair(choice).1].into_iter().chain(further) {
+            if binary.kernel_names().next().is_none() {
+                let problem = Error::input(&binary.path, "it holds no kernel");
+                return Err(problem.with_kind(ErrorKind::NoFit));
+            }
         }
     }
     Ok(())

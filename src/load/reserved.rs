@@ -29,6 +29,10 @@ pub struct Selection {
     pub remark: Option<String>,
     /// The warnings of the call that made it.
     pub warnings: Vec<Error>,
+    /// The wanted kernels that XRT can start, by XRT's names.
+    pub(super) kernels: Vec<String>,
+    /// The reason for each of an NPU's designs, where it has several.
+    pub(super) reasons: Vec<String>,
     pub(super) _lease: Option<Arc<Lease>>,
 }
 
@@ -80,14 +84,25 @@ impl Reserved {
 
     /// Returns a choice in its public form. `binary` is its description as it was last read.
     pub(super) fn selection(&self, choice: &Choice, device: &Device, binary: Binary) -> Selection {
+        let reason = choice.reason(&binary, device, &self.candidates.config.catalog);
+        let further = self.further_designs(choice).into_iter().flatten().map(|(_, reason)| reason);
         Selection {
-            reason: choice.reason(&binary, device, &self.candidates.config.catalog),
+            reasons: [reason.clone()].into_iter().chain(further).collect(),
+            reason,
+            kernels: self.candidates.planner().demand.kernels_to_open(&binary),
             remark: choice.remark(),
             warnings: self.warnings(),
             _lease: self.leases.get(&device.id).cloned(),
             device: device.clone(),
             binary,
         }
+    }
+
+    /// Returns the build of each further design for a chosen NPU, with the reason for it.
+    pub(super) fn further_designs(&self, choice: &Choice) -> Result<Vec<(&Binary, String)>, Error> {
+        let Candidates { further_designs, scan, config, .. } = &*self.candidates;
+        let npu = &self.devices[choice.device];
+        further_designs.iter().map(|design| design.choose(npu, scan, &config.catalog)).collect()
     }
 
     /// Returns the problem of a damaged file that may be the wanted build.
@@ -110,7 +125,10 @@ impl Reserved {
         let drifts = self.candidates.drifts(&self.allocation.plan);
         let mut doubts: Vec<Error> = drifts.iter().map(Drift::warning).collect();
         for choice in self.choices() {
-            doubts.extend(self.pair(choice).1.companions.iter().filter_map(Companion::problem));
+            let further = self.further_designs(choice).into_iter().flatten().map(|(one, _)| one);
+            for binary in [self.pair(choice).1].into_iter().chain(further) {
+                doubts.extend(binary.companions.iter().filter_map(Companion::problem));
+            }
         }
         doubts.dedup();
         doubts

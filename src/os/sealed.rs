@@ -56,4 +56,9 @@ impl Sealed {
     pub(crate) fn descriptor(&self) -> RawFd {
         self.file.as_raw_fd()
     }
+
+    /// Returns a path that reads as these bytes in this process.
+    pub(crate) fn path(&self) -> String {
+        format!("/proc/self/fd/{}", self.descriptor())
+    }
 }

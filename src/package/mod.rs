@@ -15,6 +15,7 @@ use crate::archive::{self, Member, Selection};
 use crate::binary::Binary;
 use crate::binary::file::{self, FileSource};
 use crate::error::Error;
+use crate::text::terms::LIKE;
 use crate::{limits, os, text};
 
 pub(crate) const METADATA_FILE: &str = "partition_metadata.json";
@@ -38,7 +39,7 @@ impl Package {
                 "a user binary, not a list of cards or a shell package",
             )
             .with_fix(format!(
-                "for a card with the shell that it was built for, give --like {}",
+                "for a card with the shell that it was built for, give {LIKE} {}",
                 text::shell_word(&shown)
             )));
         }
@@ -49,7 +50,7 @@ impl Package {
                 &binary.path,
                 "the shell package has neither a UUID nor a ROM timestamp",
             )
-            .with_fix("give --like and a binary that was built for this shell"));
+            .with_fix(format!("give {LIKE} and a binary that was built for this shell")));
         }
         Ok(Self {
             name: binary.platform.clone(),
@@ -158,8 +159,10 @@ fn in_archive(path: &Path, file: &File, wanted: &Path) -> Result<Vec<Package>, E
     if is_platform {
         return Err(platform::refusal(wanted));
     }
-    let fix = "give the shell's deployment package as a .deb or a .tar.gz of them; for a binary \
-               in it, use --like";
+    let fix = format!(
+        "give the shell's deployment package as a .deb or a .tar.gz of them; for a binary \
+               in it, use {LIKE}"
+    );
     Err(Error::input(wanted, "the archive holds no .xsabin, .dsabin or partition_metadata.json")
         .with_fix(fix))
 }

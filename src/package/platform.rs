@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::error::Error;
 use crate::os;
+use crate::text::terms::LIKE;
 
 pub(super) fn is_file_of_one(path: &Path) -> bool {
     os::has_ending(path, &["xpfm", "xsa"])
@@ -21,5 +22,7 @@ pub(crate) fn refuse(path: &Path) -> Result<(), Error> {
 
 pub(super) fn refusal(path: &Path) -> Error {
     Error::input(path, "a Vitis platform, from which xclmatch cannot read the shell's identifier")
-        .with_fix("build any kernel for it, for sw_emu if that is quicker, and give that binary to --like")
+        .with_fix(format!(
+            "build any kernel for it, for sw_emu if that is quicker, and give that binary to {LIKE}"
+        ))
 }

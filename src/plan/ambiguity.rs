@@ -1,10 +1,11 @@
 //! Binaries that all fit, where nothing says which of them is wanted.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::PathBuf;
 
+use crate::error::Error;
 use crate::text;
+use crate::text::terms::{DESIGN, NEWEST};
 
 /// At most this many are named.
 const LISTED: usize = 8;
@@ -32,8 +33,9 @@ pub(crate) enum Ambiguity {
     },
 }
 
-impl fmt::Display for Ambiguity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Ambiguity {
+    /// Returns the error that lists the candidates, and says how to pick one.
+    pub(super) fn error(&self) -> Error {
         match self {
             Self::Kernels(binaries) | Self::KernelsAcrossDevices(binaries) => {
                 let place =
@@ -42,26 +44,31 @@ impl fmt::Display for Ambiguity {
                     format!("{} ({})", text::path(path), text::abridged_list(kernels, 4))
                 });
                 let listing = text::abridged_list(entries, LISTED);
-                write!(
-                    f,
-                    "binaries with different kernels fit{place}: {listing}; name the kernel that you want"
-                )
+                Error::no_fit(format!("binaries with different kernels fit{place}: {listing}"))
+                    .with_fix("name the kernel that you want")
             }
-            Self::Designs { kernel, count, choices, were_picked, has_newest } => write!(
-                f,
-                "{count} designs fit that all call their kernel {kernel}: {choices}; pick one with \
-                 --design NAME{}{}",
-                if *were_picked { " in place of the one that you gave" } else { "" },
-                if *has_newest { ", or the last that was built with --newest" } else { "" },
-            ),
+            Self::Designs { kernel, count, choices, were_picked, has_newest } => {
+                let mut fix = format!("pick one with {DESIGN}");
+                if *were_picked {
+                    fix += " in place of the one that you gave";
+                }
+                if *has_newest {
+                    fix += &format!(", or the last that was built with {NEWEST}");
+                }
+                let cause =
+                    format!("{count} designs fit that all call their kernel {kernel}: {choices}");
+                Error::no_fit(cause).with_fix(fix)
+            }
             Self::Apps(apps) => {
                 let entries =
                     apps.iter().map(|(app, path)| format!("{app} ({})", text::path(path)));
                 let listing = text::abridged_list(entries, LISTED);
-                write!(
-                    f,
-                    "several apps would serve, and none of them is loaded: {listing}; give the path of the one that you want, or --design"
-                )
+                Error::no_fit(format!(
+                    "several apps would serve, and none of them is loaded: {listing}"
+                ))
+                .with_fix(format!(
+                    "give the path of the one that you want, or pick it with {DESIGN}"
+                ))
             }
         }
     }

@@ -28,6 +28,8 @@ pub(crate) struct Policy {
     pub takes_saved_devices: bool,
     /// Only devices that OpenCL programs are chosen.
     pub only_opencl: bool,
+    /// An NPU gets each of the designs that are named, and not just one of them.
+    pub loads_every_design: bool,
     /// The caller hands on the binary's path, so a binary inside an executable is of no use.
     pub needs_file: bool,
     /// Every device that fits is wanted. Those that are free are taken now, and the others later.

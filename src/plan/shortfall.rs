@@ -30,7 +30,7 @@ pub(crate) fn of_device(
 ) -> (Error, bool) {
     let undecided = &allocation.plan.undecided;
     if let Some((_, ambiguity)) = undecided.iter().find(|(device, _)| *device == index) {
-        return (Error::no_fit(ambiguity), false);
+        return (ambiguity.error(), false);
     }
     let standing = &allocation.standings[index];
     if let Err(exclusion) = standing
@@ -55,7 +55,7 @@ pub(crate) fn of_plan(planner: Planner, devices: &[Device], allocation: &Allocat
         question = plan.undecided.iter().find(|(index, _)| is_in_the_way(*index));
     }
     if let Some((index, ambiguity)) = question {
-        let error = Error::no_fit(ambiguity).into_question();
+        let error = ambiguity.error().into_question();
         let is_about_all = matches!(ambiguity, Ambiguity::KernelsAcrossDevices(_));
         return if is_about_all { error } else { error.on_device(&devices[*index].id) };
     }

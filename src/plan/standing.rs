@@ -102,7 +102,7 @@ impl fmt::Display for Exclusion {
             Self::OwnHandles => write!(f, "{}; {}", OWN_HANDLES.0, OWN_HANDLES.1),
             Self::Leased(holder) => write!(f, "another job holds its lease: {holder}"),
             Self::OwnLease => f.write_str(
-                "this process itself holds its lease; release the card or selection that has it",
+                "this process itself holds its lease; release the card or selection, with its launchers, buffers and their views",
             ),
             Self::Promised => f.write_str("it goes to a job that waits for it"),
             Self::DriverBusy => f.write_str("its driver says that another program holds it"),

@@ -13,6 +13,7 @@ use crate::device::Device;
 use crate::error::Error;
 use crate::scan::damaged::Damaged;
 use crate::text;
+use crate::text::terms::EXCLUDE;
 
 /// Returns the problem of the first damaged file that might have changed the plan.
 pub(crate) fn first(
@@ -53,7 +54,7 @@ fn refusal(file: &Damaged, doubt: &str) -> Error {
     let Error { path, message, fix, .. } = &file.problem;
     let mend = fix.as_deref().unwrap_or("mend it");
     Error::input(path, format!("{doubt}, and it cannot be used: {message}"))
-        .with_fix(format!("{mend}; if it is not wanted, remove it or leave it out with --exclude"))
+        .with_fix(format!("{mend}; if it is not wanted, remove it or leave it out with {EXCLUDE}"))
 }
 
 fn may_hold_wanted_kernel(file: &Damaged, planner: Planner) -> bool {

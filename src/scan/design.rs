@@ -200,6 +200,19 @@ fn design_name(names: &[String], binary: &Binary) -> String {
     if kept.is_empty() { "final".into() } else { kept.join("/") }
 }
 
+/// Returns the last part of a binary's path that says which design it is, both as `--design` takes it and
+/// without the words for a device. Where no part does, both are its mark.
+pub fn name_in_path(binary: &Binary) -> (String, String) {
+    let whole = archive::as_unpacked(&binary.path).with_extension("");
+    for part in whole.iter().rev().map(|part| part.to_string_lossy().into_owned()) {
+        let name = design_name(std::slice::from_ref(&part), binary);
+        if name != "final" && is_literal(&part) && !part.contains([',', '/']) {
+            return (part, name);
+        }
+    }
+    (binary.design_mark(), binary.design_mark())
+}
+
 /// Returns true if `--design` takes this name as it stands, and as nothing else.
 fn is_literal(name: &str) -> bool {
     !name.starts_with('-')

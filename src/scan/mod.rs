@@ -29,6 +29,8 @@ use xclbin::{BitstreamFlaw, Format};
 #[doc(hidden)]
 pub use self::baseline::Baseline;
 use self::damaged::Damaged;
+#[doc(hidden)]
+pub use self::design::name_in_path;
 pub use self::found::Link;
 use self::found::{Found, Item, Origin};
 pub use self::search::Search;
@@ -36,6 +38,7 @@ use crate::binary::Binary;
 use crate::companion::Companion;
 use crate::error::Error;
 use crate::text;
+use crate::text::terms::ARCHIVES;
 
 /// What a scan found. Every list is sorted by path.
 #[derive(Debug, Clone, Default)]
@@ -157,7 +160,7 @@ impl Scan {
         let names =
             text::abridged_list(self.unopened_archives.iter().map(|path| text::path(path)), 3);
         let archives = text::count(self.unopened_archives.len(), "archive");
-        let message = format!("{archives} not opened ({names}); --archives opens them");
+        let message = format!("{archives} not opened ({names}); {ARCHIVES} opens them");
         Some(Error::no_fit(message))
     }
 

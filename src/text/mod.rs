@@ -7,6 +7,7 @@ mod duration;
 mod escape;
 pub(crate) mod json;
 mod phrase;
+pub(crate) mod terms;
 
 pub(crate) use decoding::check_decoded;
 pub use decoding::decode;
@@ -16,3 +17,4 @@ pub use escape::{file_name, is_control, lines, path, printable, serialize_path};
 pub(crate) use json::scalar;
 pub(crate) use phrase::similar;
 pub use phrase::{abridged_list, abridged_list_by, count, join, time};
+pub use terms::Interface;

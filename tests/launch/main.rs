@@ -9,6 +9,8 @@ mod exclusive;
 mod failures;
 mod lifetimes;
 #[cfg(feature = "xrt")]
+mod many_designs;
+#[cfg(feature = "xrt")]
 mod npu;
 mod order;
 mod running;

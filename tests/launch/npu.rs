@@ -1,5 +1,6 @@
 //! An NPU's designs, whose instructions the launcher supplies and checks the buffers against.
 
+use std::fs::File;
 use std::process::Command;
 use std::time::Duration;
 
@@ -8,13 +9,18 @@ use kit::companions::{in_hex, mlir_aie, mlir_aie_of};
 use kit::fixtures::NPU;
 use kit::instructions::{Channel, Step, Stream, Transfer};
 use kit::{NpuDesign, VirtualHost, Xrt};
+use nix::fcntl::{Flock, FlockArg};
 use xclmatch::load::Native;
 use xclmatch::{Cards, Error, ErrorKind, Launcher, Request};
 
 use crate::says;
 
 /// Runs a test on a Phoenix, or on a Strix. XRT 2.13 knows no NPU.
-fn on_npu(is_strix: bool, write_files: impl FnOnce(&VirtualHost), body: impl FnOnce(&VirtualHost)) {
+pub fn on_npu(
+    is_strix: bool,
+    write_files: impl FnOnce(&VirtualHost),
+    body: impl FnOnce(&VirtualHost),
+) {
     if Xrt::under_test() == Xrt::Old {
         return;
     }
@@ -35,6 +41,20 @@ fn write_designs(host: &VirtualHost, files: impl IntoIterator<Item = (&'static s
     }
 }
 
+/// Counts the requests for a context that were `created`, `refused` or `failed`.
+pub fn contexts(host: &VirtualHost, outcome: &str) -> usize {
+    host.journal("context").iter().filter(|line| line[2] == outcome).count()
+}
+
+/// Gives another process so many contexts of one column, for as long as the files are open.
+pub fn contexts_of_others(host: &VirtualHost, count: usize) -> Vec<Flock<File>> {
+    let context = |number| {
+        let file = File::create(host.path(&format!("virtual/{NPU}/npu-1.{number}.1.1"))).unwrap();
+        Flock::lock(file, FlockArg::LockExclusive).unwrap()
+    };
+    (0..count).map(context).collect()
+}
+
 fn load(design: &str) -> Result<Cards<Native>, Error> {
     Request::any_kernel().path("b").design(design).load_native()
 }
@@ -44,7 +64,7 @@ fn launcher(design: &str) -> Result<Launcher, Error> {
 }
 
 /// Returns what a launcher makes of three pairs of numbers. `first` is the name of its first buffer.
-fn sums(vadd: &Launcher, first: &str) -> Vec<i32> {
+pub fn sums(vadd: &Launcher, first: &str) -> Vec<i32> {
     let a = vadd.buffer(first, &[1, 2, 3]).unwrap();
     let b = vadd.buffer(first, &[10, 20, 30]).unwrap();
     let mut out = vadd.zeroed::<i32>(first, 3).unwrap();
@@ -274,29 +294,25 @@ fn a_wait_is_for_columns_and_contexts_and_never_for_a_design_that_is_too_wide() 
     on_npu(false, write_files, |host| {
         let patient =
             |design| Request::any_kernel().path("b").design(design).wait(Duration::from_secs(100));
-        let waits_for = |design, holders: Vec<Cards<Native>>, cause| {
+        let waits_for = |design, mut holders: Vec<Flock<File>>, cause| {
             let refusal = load(design).unwrap_err();
             assert_eq!(refusal.kind(), ErrorKind::Busy, "{refusal}");
             says(Err::<(), _>(refusal), &[cause, "aie-partitions"]);
-            let refusals =
-                || host.journal("context").iter().filter(|line| line[2] == "refused").count();
-            let earlier = refusals();
+            let earlier = contexts(host, "refused");
             std::thread::scope(|scope| {
                 let waiter = scope.spawn(|| patient(design).load_native().map(drop));
-                while refusals() == earlier && !waiter.is_finished() {
+                while contexts(host, "refused") == earlier && !waiter.is_finished() {
                     std::thread::sleep(Duration::from_millis(5));
                 }
                 // The waiter counts the contexts just after its refusal, and one may end meanwhile.
-                let mut holders = holders;
                 holders.pop();
                 waiter.join().unwrap().unwrap();
             });
         };
-        let all_contexts = || (0..6).map(|_| load("w1").unwrap()).collect();
-        waits_for("w4", vec![load("w1").unwrap()], "no free columns");
-        waits_for("w1", all_contexts(), "as many contexts as it allows (EINVAL");
+        waits_for("w4", contexts_of_others(host, 1), "no free columns");
+        waits_for("w1", contexts_of_others(host, 6), "as many contexts as it allows (EINVAL");
         host.steer(NPU, "out-of-tree", "");
-        waits_for("w1", all_contexts(), "as many contexts as it allows (ENOENT");
+        waits_for("w1", contexts_of_others(host, 6), "as many contexts as it allows (ENOENT");
 
         // A driver may offer fewer columns than the NPU has.
         for (errno, cause) in
@@ -307,8 +323,7 @@ fn a_wait_is_for_columns_and_contexts_and_never_for_a_design_that_is_too_wide() 
             assert_eq!(refusal.kind(), ErrorKind::Device, "{refusal}");
             says(Err::<(), _>(refusal), &[cause]);
         }
-        let failures = host.journal("context").iter().filter(|line| line[2] == "failed").count();
-        assert_eq!(failures, 3);
+        assert_eq!(contexts(host, "failed"), 3);
     });
 }
 
@@ -330,5 +345,27 @@ fn a_design_with_scratchpad_parameters_is_refused() {
         says(launcher("elf"), &words);
         says(load("full").unwrap()[0].launcher("main"), &words);
         assert!(host.journal("execute").is_empty());
+    });
+}
+
+#[test]
+fn instructions_from_memory_get_the_checks_of_a_file() {
+    let write_files = |host: &VirtualHost| {
+        mlir_aie(3, 0).write(host.path("b/bare.xclbin"));
+        kit::write(host.path("made.elf"), instructions_elf(&Stream::vadd(3, 64).long()));
+    };
+    on_npu(false, write_files, |host| {
+        let npus = load("bare").unwrap();
+        let with = |bytes: &[u8]| npus[0].launcher_with_bytes("MLIR_AIE", bytes);
+        let stream = Stream::vadd(3, 64).long();
+        for sound in [&stream, &std::fs::read("made.elf").unwrap()] {
+            refuses_wrong_buffers(&with(sound).unwrap(), ["bo0", "bo1", "bo2"], host);
+        }
+        let unrouted = Stream::vadd(3, 3).transfer(Channel::Write1, Transfer::new(4, 1));
+        says(with(&unrouted.long()), &["from memory", "no route"]);
+        says(with(&Stream::vadd(4, 64).long()), &["are for npu4"]);
+        says(with(&stream[..stream.len() - 8]), &["cut short"]);
+        says(with(b"notes"), &["holds no instructions"]);
+        says(with(b""), &["holds no instructions"]);
     });
 }

@@ -66,7 +66,7 @@ fn a_kernel_that_is_named_with_a_unit_runs_on_that_unit() {
         vadd.run((&a, &b, &mut out, 3)).unwrap();
         assert_eq!((out.to_vec().unwrap(), masks(host)), (vec![11, 22, 33], vec!["0b10".into()]));
         assert!(cards[0].units().unwrap().iter().any(|unit| unit.name() == "vadd_2"));
-        says(cards[0].launcher("vadd:{vadd_9}"), &["vadd_9 is no unit of `vadd`"]);
+        says(cards[0].launcher("vadd:{vadd_9}"), &["vadd has no unit vadd_9"]);
     });
 }
 

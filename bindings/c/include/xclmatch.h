@@ -76,15 +76,40 @@ typedef enum xclmatch_kind {
   XCLMATCH_KIND_BUSY = 7,
 } xclmatch_kind;
 
-// What XRT was asked to do.
-typedef enum xclmatch_step {
-  // Open the device.
-  XCLMATCH_STEP_OPEN = 0,
-  // Load the binary, or create a hardware context for it.
-  XCLMATCH_STEP_DOWNLOAD = 1,
-  // Create a kernel.
-  XCLMATCH_STEP_KERNEL = 2,
-} xclmatch_step;
+// What an argument's `data` points to.
+typedef enum xclmatch_form {
+  // One element.
+  XCLMATCH_FORM_VALUE = 0,
+  // An xclmatch_buffer.
+  XCLMATCH_FORM_BUFFER = 1,
+  // `count` elements, which are copied to the card for the run, and back after it.
+  XCLMATCH_FORM_ARRAY = 2,
+} xclmatch_form;
+
+// How the bytes of a type are read.
+typedef enum xclmatch_number {
+  // As an integer with a sign.
+  XCLMATCH_NUMBER_SIGNED = 0,
+  // As an integer without one.
+  XCLMATCH_NUMBER_UNSIGNED = 1,
+  // As a floating-point number.
+  XCLMATCH_NUMBER_FLOAT = 2,
+  // As none of those. Only its size is checked, as for a struct.
+  XCLMATCH_NUMBER_NONE = 3,
+} xclmatch_number;
+
+// What a view is for.
+typedef enum xclmatch_purpose {
+  // To read the elements.
+  XCLMATCH_PURPOSE_READ = 0,
+  // To read them and change them.
+  XCLMATCH_PURPOSE_CHANGE = 1,
+  // To set all of them, so that none is fetched.
+  XCLMATCH_PURPOSE_OVERWRITE = 2,
+} xclmatch_purpose;
+
+// Memory on a card. It keeps the card programmed and leased.
+typedef struct xclmatch_buffer xclmatch_buffer;
 
 // One entry of a list.
 typedef struct xclmatch_card xclmatch_card;
@@ -92,8 +117,19 @@ typedef struct xclmatch_card xclmatch_card;
 // A list of cards, or of one card's compute units.
 typedef struct xclmatch_cards xclmatch_cards;
 
+// One kernel on one card, with its arguments checked. It keeps the card programmed and leased, and can
+// be shared between threads.
+typedef struct xclmatch_launcher xclmatch_launcher;
+
 // The kernels that are wanted, and where to look for them.
 typedef struct xclmatch_request xclmatch_request;
+
+// A kernel that has been started.
+typedef struct xclmatch_run xclmatch_run;
+
+// The host's side of a buffer. While it lives, that side is sent before each run that is given the
+// buffer, and fetched after it.
+typedef struct xclmatch_view xclmatch_view;
 
 // How much of one buffer an NPU's instructions touch.
 typedef struct xclmatch_buffer_use {
@@ -105,39 +141,62 @@ typedef struct xclmatch_buffer_use {
   uint64_t written;
 } xclmatch_buffer_use;
 
-// A leased device, and the checked bytes that it is to get. Valid during the call that gets it.
-typedef struct xclmatch_download {
-  // The PCI address; NULL for an edge board or an emulated device.
-  const char *address;
-  // XRT's index for a device that has no address.
-  size_t index;
-  // The binary. It is an xclbin, or a full ELF for an NPU.
-  const void *bytes;
-  // Its length.
+// The type of a value, or of the elements of a buffer or an array.
+typedef struct xclmatch_element {
+  // One of the values of xclmatch_number.
+  int number;
+  // Its size in bytes.
   size_t size;
-  // The wanted kernels that it holds, with NULL after the last.
-  const char *const *kernels;
-} xclmatch_download;
+} xclmatch_element;
 
-// Why a device could not be loaded.
-typedef struct xclmatch_failure {
-  // The step that failed, as one of the values of xclmatch_step.
-  int step;
-  // The driver's errno with either sign, or 0.
-  int error;
-  // XRT's own words, ending in NUL.
-  char words[512];
-} xclmatch_failure;
-
-// Loads one device, and gives its handles; or fills in the failure, and gives NULL.
-typedef void *(*xclmatch_open)(const struct xclmatch_download*, struct xclmatch_failure*);
-
-// Releases the handles of one device.
-typedef void (*xclmatch_close)(void*);
+// One argument of a kernel.
+typedef struct xclmatch_argument {
+  // One of the values of xclmatch_form.
+  int form;
+  // 1 if the kernel only reads the buffer or the array, and else 0.
+  int is_const;
+  // The type of a value, or of an array's elements.
+  struct xclmatch_element element;
+  // The value, the buffer or the array.
+  const void *data;
+  // The length of an array.
+  size_t count;
+} xclmatch_argument;
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Frees a buffer. Its memory stays until its runs and views have ended.
+void xclmatch_buffer_free(struct xclmatch_buffer *buffer);
+
+// Replaces `count` elements from index `start` on.
+enum xclmatch_status xclmatch_buffer_write(const struct xclmatch_buffer *buffer,
+                                           size_t start,
+                                           const void *elements,
+                                           size_t count);
+
+// Copies out `count` elements from index `start` on, as the device has them.
+enum xclmatch_status xclmatch_buffer_read(const struct xclmatch_buffer *buffer,
+                                          size_t start,
+                                          void *elements,
+                                          size_t count);
+
+// Lends a buffer's elements with no copy. `purpose` is one of the values of xclmatch_purpose. The caller
+// owns *view, and frees it with xclmatch_view_free.
+enum xclmatch_status xclmatch_buffer_view(const struct xclmatch_buffer *buffer,
+                                          int purpose,
+                                          struct xclmatch_view **view);
+
+// The first element of a view. Leave the elements alone while a run has the buffer. Borrowed from the
+// view.
+void *xclmatch_view_data(const struct xclmatch_view *view);
+
+// Frees a view.
+void xclmatch_view_free(struct xclmatch_view *view);
+
+// For xclmatch_xrt.hpp. Gives a buffer's xrt::bo, which is borrowed from the buffer.
+enum xclmatch_status xclmatch_buffer_xrt_bo(const struct xclmatch_buffer *buffer, void **bo);
 
 // Releases each card's kernels, program, context and lease, in that order.
 void xclmatch_cards_free(struct xclmatch_cards *cards);
@@ -193,9 +252,6 @@ const char *xclmatch_card_reason(const struct xclmatch_card *card);
 // A compute unit's name; NULL for a whole card. Borrowed from the list.
 const char *xclmatch_card_unit_name(const struct xclmatch_card *card);
 
-// What the `open` of xclmatch_load_with gave for this card; otherwise NULL. Borrowed from the list.
-void *xclmatch_card_handles(const struct xclmatch_card *card);
-
 // The OpenCL device. Borrowed from the list.
 cl_device_id xclmatch_card_device(const struct xclmatch_card *card);
 
@@ -214,13 +270,87 @@ cl_kernel xclmatch_card_kernel(const struct xclmatch_card *card, const char *nam
 enum xclmatch_status xclmatch_card_units(const struct xclmatch_card *card,
                                          struct xclmatch_cards **units);
 
-// Like xclmatch_load, for any kind of device, with `open` making the calls into XRT. It runs for
-// each device on a thread of its own, and `close` runs on any thread before that device's lease
-// ends. xclmatch_card_handles gives what `open` gave.
-enum xclmatch_status xclmatch_load_with(const struct xclmatch_request *request,
-                                        xclmatch_open open,
-                                        xclmatch_close close,
-                                        struct xclmatch_cards **cards);
+// Makes a launcher for a loaded card or a unit. `kernel` is a name or a signature. An NPU's
+// `instructions` are the name of a file, its path or a pattern; or else `bytes` has `size` bytes of them.
+// What is NULL must be the only choice. The caller owns *launcher, and frees it with
+// xclmatch_launcher_free.
+enum xclmatch_status xclmatch_launcher_new(const struct xclmatch_card *card,
+                                           const char *kernel,
+                                           const char *instructions,
+                                           const void *bytes,
+                                           size_t size,
+                                           struct xclmatch_launcher **launcher);
+
+// Frees a launcher. Its buffers and its runs stay valid.
+void xclmatch_launcher_free(struct xclmatch_launcher *launcher);
+
+// Makes a buffer in the bank of the named argument, with `count` of these elements, or with zeros if they
+// are NULL. The caller owns *buffer, and frees it with xclmatch_buffer_free.
+enum xclmatch_status xclmatch_launcher_buffer(const struct xclmatch_launcher *launcher,
+                                              const char *argument,
+                                              struct xclmatch_element element,
+                                              const void *elements,
+                                              size_t count,
+                                              struct xclmatch_buffer **buffer);
+
+// Sets the global and the local sizes of an OpenCL C kernel's later runs. No other thread may use the
+// launcher meanwhile.
+enum xclmatch_status xclmatch_launcher_set_work_size(struct xclmatch_launcher *launcher,
+                                                     const size_t *global,
+                                                     size_t global_count,
+                                                     const size_t *local,
+                                                     size_t local_count);
+
+// For generated wrappers. Fails unless an NPU's instructions need buffers of just these sizes in bytes.
+enum xclmatch_status xclmatch_launcher_expect_least_sizes(const struct xclmatch_launcher *launcher,
+                                                          const uint64_t *sizes,
+                                                          size_t count);
+
+// Checks the arguments, runs the kernel, and waits for as long as that takes.
+enum xclmatch_status xclmatch_launcher_run(const struct xclmatch_launcher *launcher,
+                                           const struct xclmatch_argument *arguments,
+                                           size_t count);
+
+// Checks the arguments and starts the kernel. An array must be const, and need not outlast the call. The
+// caller owns *run, and frees it with xclmatch_run_free.
+enum xclmatch_status xclmatch_launcher_start(const struct xclmatch_launcher *launcher,
+                                             const struct xclmatch_argument *arguments,
+                                             size_t count,
+                                             struct xclmatch_run **run);
+
+// Waits until the kernel has ended, for at most so many seconds, which may be infinity. After a time-out
+// it can be called again.
+enum xclmatch_status xclmatch_run_wait(const struct xclmatch_run *run,
+                                       double seconds);
+
+// How many seconds a run took on the host's clock, or -1 unless it has succeeded.
+double xclmatch_run_seconds(const struct xclmatch_run *run);
+
+// Frees a run. That does not stop the kernel, which nothing can.
+void xclmatch_run_free(struct xclmatch_run *run);
+
+// For xclmatch_xrt.hpp. Like xclmatch_load, for any kind of device. `calls` is the table in
+// xclmatch_calls.hpp, and lasts as long as the process.
+enum xclmatch_status xclmatch_load_xrt(const struct xclmatch_request *request,
+                                       const void *calls,
+                                       struct xclmatch_cards **cards);
+
+// For xclmatch_xrt.hpp. Gives one of an NPU's designs as a list of one card. The caller owns *design,
+// and frees it with xclmatch_cards_free before or after the card's own list.
+enum xclmatch_status xclmatch_card_design(const struct xclmatch_card *card,
+                                          const char *name,
+                                          struct xclmatch_cards **design);
+
+// For xclmatch_xrt.hpp. The card's xrt::device; NULL unless it is from xclmatch_load_xrt. Borrowed from
+// the list.
+void *xclmatch_card_xrt_device(const struct xclmatch_card *card);
+
+// For xclmatch_xrt.hpp. Gives the card's context, and its wanted kernel of this name, or with a NULL
+// name the first. *kernel is NULL if there is none such. Both are borrowed from the list.
+enum xclmatch_status xclmatch_card_xrt_handles(const struct xclmatch_card *card,
+                                               const char *name,
+                                               void **context,
+                                               void **kernel);
 
 // Starts a request for a kernel: a name, or a signature such as "vadd(int*, int*, int)".
 // The caller owns the result, and frees it with xclmatch_request_free.
@@ -245,7 +375,7 @@ enum xclmatch_status xclmatch_request_add_device(struct xclmatch_request *reques
 enum xclmatch_status xclmatch_request_set_flags(struct xclmatch_request *request, uint32_t flags);
 
 // Keeps only the binaries whose file stem, or one of whose folders, matches a pattern such as
-// "gemm*". With several, any of them will do.
+// "gemm*". With several, any of them will do, but xclmatch_xrt.hpp gives an NPU one design for each.
 enum xclmatch_status xclmatch_request_add_design(struct xclmatch_request *request,
                                                  const char *pattern);
 

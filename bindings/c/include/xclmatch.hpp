@@ -42,6 +42,7 @@ inline void check(xclmatch_status status) {
 } // namespace detail
 
 class cards;
+class launcher;
 
 // A file that goes with a binary. `kind` is "instructions" or "model", and `fault` is empty unless
 // the two do not go together. For instructions, `buffers` says how much of each buffer they read
@@ -94,6 +95,7 @@ protected:
 
 private:
   friend class cards;
+  friend class launcher;
   explicit card(std::shared_ptr<const xclmatch_card> entry) : entry_(std::move(entry)) {}
 
   std::shared_ptr<const xclmatch_card> entry_;
@@ -163,9 +165,10 @@ public:
 
   cards load() const { return list_from(xclmatch_load); }
   cards select() const { return list_from(xclmatch_select); }
-  cards load_with(xclmatch_open open, xclmatch_close close) const {
+  // For xclmatch_xrt.hpp.
+  cards load_with_calls(const void *calls) const {
     xclmatch_cards *list = nullptr;
-    detail::check(xclmatch_load_with(request_.get(), open, close, &list));
+    detail::check(xclmatch_load_xrt(request_.get(), calls, &list));
     return cards(list);
   }
 

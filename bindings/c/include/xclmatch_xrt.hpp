@@ -1,111 +1,20 @@
-// xclmatch for XRT's native API: one call gives each fitting device's xrt::device,
-// xrt::hw_context and xrt::kernel. It is compiled against your XRT, and needs C++17.
+// xclmatch for XRT's native API: one call gives each fitting device with its checked launcher, and
+// with its xrt::device, xrt::hw_context and xrt::kernel. It is compiled against your XRT, and needs
+// C++17.
 //
-// A card shares ownership of its list, as in xclmatch.hpp. Release your own buffers and runs, and
+// A card shares ownership of its list, as in xclmatch.hpp. Release XRT's own buffers and runs, and
 // any copies of the handles, before the last card goes: the lease ends with it.
 
 #ifndef XCLMATCH_XRT_HPP
 #define XCLMATCH_XRT_HPP
 
-#include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-#include <sstream>
-#include <system_error>
-
-#include <xrt/xrt_device.h>
-#include <xrt/xrt_kernel.h>
-
-// The headers above have defined the version, and it alone decides what else is included.
-// `__has_include` would also find the headers of another release, such as Debian's in /usr/include.
-
-// Older releases load a binary onto the device itself.
-#if XRT_VERSION_CODE >= XRT_VERSION(2, 15)
-#include <xrt/xrt_hw_context.h>
-#define XCLMATCH_HAS_HW_CONTEXT 1
-#else
-#define XCLMATCH_HAS_HW_CONTEXT 0
-#endif
-
-#if XRT_VERSION_CODE >= XRT_VERSION(2, 19)
-#include <xrt/experimental/xrt_elf.h>
-#include <xrt/experimental/xrt_ext.h>
-#define XCLMATCH_HAS_FULL_ELF 1
-#else
-#define XCLMATCH_HAS_FULL_ELF 0
-#endif
-
-#include "xclmatch.hpp"
+#include "xclmatch_calls.hpp"
+#include "xclmatch_launch.hpp"
 
 namespace xclmatch {
 
-namespace detail {
-// The members are destroyed from the last to the first, which is the order that XRT wants.
-struct xrt_handles {
-  xrt::device device;
-#if XCLMATCH_HAS_HW_CONTEXT
-  xrt::hw_context context;
-#endif
-  std::vector<std::pair<std::string, xrt::kernel>> kernels;
-};
-
-#if XCLMATCH_HAS_FULL_ELF
-inline void load_full_elf(xrt_handles &made, const xclmatch_download &download, int &step) {
-  std::istringstream bytes(std::string(static_cast<const char *>(download.bytes), download.size));
-  made.context = xrt::hw_context(made.device, xrt::elf(bytes));
-  step = XCLMATCH_STEP_KERNEL;
-  for (const char *const *name = download.kernels; *name; ++name)
-    made.kernels.emplace_back(*name, xrt::ext::kernel(made.context, *name));
-}
-#else
-inline void load_full_elf(xrt_handles &, const xclmatch_download &, int &) {
-  throw std::system_error(ENOPKG, std::generic_category(), "build against XRT 2.19 or later");
-}
-#endif
-
-inline void load_into(xrt_handles &made, const xclmatch_download &download, int &step) {
-  step = XCLMATCH_STEP_OPEN;
-  made.device = download.address ? xrt::device(std::string(download.address))
-                                 : xrt::device(static_cast<unsigned>(download.index));
-  step = XCLMATCH_STEP_DOWNLOAD;
-  if (std::memcmp(download.bytes, "\177ELF", 4) == 0)
-    return load_full_elf(made, download, step);
-  const auto *image = static_cast<const axlf *>(download.bytes);
-#if XCLMATCH_HAS_HW_CONTEXT
-  made.context = xrt::hw_context(made.device, made.device.register_xclbin(xrt::xclbin(image)));
-#else
-  const xrt::uuid uuid = made.device.load_xclbin(image);
-#endif
-  step = XCLMATCH_STEP_KERNEL;
-  for (const char *const *name = download.kernels; *name; ++name) {
-#if XCLMATCH_HAS_HW_CONTEXT
-    made.kernels.emplace_back(*name, xrt::kernel(made.context, *name));
-#else
-    made.kernels.emplace_back(*name, xrt::kernel(made.device, uuid, *name));
-#endif
-  }
-}
-
-inline void *open_xrt(const xclmatch_download *download, xclmatch_failure *failure) noexcept {
-  try {
-    auto made = std::make_unique<xrt_handles>();
-    load_into(*made, *download, failure->step);
-    return made.release();
-  } catch (const std::exception &thrown) {
-    const auto *with_code = dynamic_cast<const std::system_error *>(&thrown);
-    failure->error = with_code ? with_code->code().value() : 0;
-    std::snprintf(failure->words, sizeof failure->words, "%s", thrown.what());
-  } catch (...) {
-    failure->error = 0;
-  }
-  return nullptr;
-}
-
-inline void close_xrt(void *handles) noexcept { delete static_cast<xrt_handles *>(handles); }
-} // namespace detail
-
-// A card, an NPU, an edge board or an emulated device that holds its binary.
+// A card, an NPU, an edge board or an emulated device that holds its binary. Where an NPU has
+// several designs, path, uuid, reason and companions are those of the first.
 class xrt_card : private card {
 public:
   explicit xrt_card(const card &entry) : card(entry) {}
@@ -116,32 +25,52 @@ public:
   using card::reason;
   using card::uuid;
 
-  const xrt::device &device() const noexcept { return handles().device; }
+  // `kernel` is a name or a signature. What is left out must be the only choice.
+  xclmatch::launcher launcher(const std::string &kernel = "", const instructions &code = {}) const {
+    return xclmatch::launcher(*this, kernel, code);
+  }
+  // One of an NPU's designs, by the name that the request has given it. They all share buffers.
+  xrt_card design(const std::string &name) const {
+    xclmatch_cards *list = nullptr;
+    detail::check(xclmatch_card_design(get(), name.c_str(), &list));
+    return xrt_card(cards(list).front());
+  }
+
+  const xrt::device &device() const noexcept {
+    return *static_cast<const xrt::device *>(xclmatch_card_xrt_device(get()));
+  }
+  // A design whose context or kernel you have taken is never closed to make room for another.
 #if XCLMATCH_HAS_HW_CONTEXT
-  const xrt::hw_context &context() const noexcept { return handles().context; }
+  const xrt::hw_context &context() const { return handles(nullptr).first->hardware; }
 #endif
   // The first wanted kernel that this device serves. XRT has no xrt::kernel for a free-running or
   // user-managed one, so this throws std::out_of_range if only such kernels were wanted.
   xrt::kernel kernel() const {
-    if (handles().kernels.empty())
-      throw std::out_of_range(address() + " has only free-running or user-managed kernels");
-    return handles().kernels.front().second;
+    if (const xrt::kernel *found = handles(nullptr).second)
+      return *found;
+    throw std::out_of_range(address() + " has only free-running or user-managed kernels");
   }
   // Throws std::out_of_range for a kernel that it does not serve, or that XRT does not start.
   xrt::kernel kernel(const std::string &name) const {
-    const auto &all = handles().kernels;
-    const auto is_named = [&name](const auto &entry) { return entry.first == name; };
-    const auto found = std::find_if(all.begin(), all.end(), is_named);
-    if (found == all.end())
-      throw std::out_of_range(address() + " has no kernel " + name + " that XRT can start");
-    return found->second;
+    if (const xrt::kernel *found = handles(name.c_str()).second)
+      return *found;
+    throw std::out_of_range(address() + " has no kernel " + name + " that XRT can start");
   }
 
 private:
-  const detail::xrt_handles &handles() const noexcept {
-    return *static_cast<const detail::xrt_handles *>(xclmatch_card_handles(get()));
+  std::pair<const xrt_calls::context *, const xrt::kernel *> handles(const char *name) const {
+    void *context = nullptr, *kernel = nullptr;
+    detail::check(xclmatch_card_xrt_handles(get(), name, &context, &kernel));
+    return {static_cast<xrt_calls::context *>(context), static_cast<xrt::kernel *>(kernel)};
   }
 };
+
+// XRT's own object for a buffer. The launcher neither checks nor orders what you do with it.
+template <typename T> xrt::bo bo_of(const buffer<T> &memory) {
+  void *found = nullptr;
+  detail::check(xclmatch_buffer_xrt_bo(memory.get(), &found));
+  return *static_cast<xrt::bo *>(found);
+}
 
 class xrt_cards : public std::vector<xrt_card> {
 public:
@@ -158,9 +87,10 @@ private:
   std::vector<std::string> failures_, warnings_;
 };
 
-// Chooses, leases and loads every device that can run a wanted kernel. Throws xclmatch::error.
+// Chooses, leases and loads every device that can run a wanted kernel. An NPU gets each design
+// that is named, all or none. Throws xclmatch::error.
 inline xrt_cards load_xrt(const request &wanted) {
-  return xrt_cards(wanted.load_with(detail::open_xrt, detail::close_xrt));
+  return xrt_cards(wanted.load_with_calls(&xrt_calls::all));
 }
 
 inline xrt_cards load_xrt(const std::string &kernel, const std::string &path) {

@@ -1,16 +1,16 @@
 //! The list of cards that a request gives, and what each card tells.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
+use xclmatch::companion::Companion;
+use xclmatch::launch::Target;
+use xclmatch::load::{Native, OpenCl};
 use xclmatch::opencl3::types::{cl_context, cl_device_id, cl_kernel, cl_program};
 use xclmatch::{Error, Selection, Unit};
 
-use crate::handles::Handles;
-use crate::status::{Status, c_string, guarded, null_argument};
-use xclmatch::companion::Companion;
-use xclmatch::load::OpenCl;
+use crate::status::{Status, c_string, free, given, store};
 
 /// A list of cards, or of one card's compute units.
 pub struct Cards {
@@ -59,8 +59,8 @@ pub struct BufferUse {
 enum Held {
     Selected { _lease: Box<Selection> },
     Loaded(Box<xclmatch::Card>),
-    Native(Box<xclmatch::Card<Handles>>),
-    Unit { unit: Unit, name: CString },
+    Native(Box<xclmatch::Card<Native>>),
+    Unit { unit: Box<Unit>, name: CString },
 }
 
 impl Texts {
@@ -108,8 +108,8 @@ impl From<xclmatch::Cards> for Cards {
     }
 }
 
-impl From<xclmatch::Cards<Handles>> for Cards {
-    fn from(loaded: xclmatch::Cards<Handles>) -> Self {
+impl From<xclmatch::Cards<Native>> for Cards {
+    fn from(loaded: xclmatch::Cards<Native>) -> Self {
         Self::of_loaded(loaded, Held::Native)
     }
 }
@@ -129,30 +129,38 @@ impl From<Vec<Selection>> for Cards {
     }
 }
 
-/// Stores a new list in `*out`, or NULL where `make` fails.
-pub(crate) unsafe fn store_list(
-    out: *mut *mut Cards,
-    make: impl FnOnce() -> Result<Cards, Error>,
-) -> Status {
-    guarded(|| {
-        // SAFETY: the caller's pointer is writable or NULL.
-        let out = unsafe { out.as_mut() }.ok_or_else(|| null_argument("cards"))?;
-        *out = ptr::null_mut();
-        *out = Box::into_raw(Box::new(make()?));
-        Ok(())
-    })
+impl From<xclmatch::Card<Native>> for Cards {
+    fn from(card: xclmatch::Card<Native>) -> Self {
+        let card = Card { texts: Texts::new(card.selection()), held: Held::Native(Box::new(card)) };
+        Self { cards: vec![card], failures: Vec::new(), warnings: Vec::new() }
+    }
+}
+
+pub(crate) fn native(card: Option<&Card>) -> Result<&xclmatch::Card<Native>, Error> {
+    match &given(card, "card")?.held {
+        Held::Native(card) => Ok(card),
+        _ => Err(Error::usage("the card was not loaded through XRT's native API")
+            .with_fix("load it with `load_xrt`")),
+    }
+}
+
+/// Returns what a card's launchers are made from.
+pub(crate) fn target(card: Option<&Card>) -> Result<&Target, Error> {
+    match &given(card, "card")?.held {
+        Held::Loaded(card) => Ok(card.target()),
+        Held::Native(card) => Ok(card.target()),
+        Held::Unit { unit, .. } => Ok(unit.target()),
+        Held::Selected { .. } => {
+            Err(Error::usage("the card was only selected").with_fix("load it instead"))
+        }
+    }
 }
 
 /// Releases each card's kernels, program, context and lease, in that order.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_cards_free(cards: *mut Cards) {
-    guarded(|| {
-        if !cards.is_null() {
-            // SAFETY: the caller gives up a list that `store_list` made.
-            drop(unsafe { Box::from_raw(cards) });
-        }
-        Ok(())
-    });
+    // SAFETY: the caller gives up a list.
+    unsafe { free(cards) }
 }
 
 /// The number of entries.
@@ -272,15 +280,6 @@ pub extern "C" fn xclmatch_card_unit_name(card: Option<&Card>) -> *const c_char 
     }
 }
 
-/// What the `open` of xclmatch_load_with gave for this card; otherwise NULL. Borrowed from the list.
-#[unsafe(no_mangle)]
-pub extern "C" fn xclmatch_card_handles(card: Option<&Card>) -> *mut c_void {
-    match card.map(|card| &card.held) {
-        Some(Held::Native(handles)) => handles.pointer,
-        _ => ptr::null_mut(),
-    }
-}
-
 fn opencl_handles(card: Option<&Card>) -> Option<&OpenCl> {
     match &card?.held {
         Held::Loaded(card) => Some(card),
@@ -329,17 +328,16 @@ pub unsafe extern "C" fn xclmatch_card_units(
     units: *mut *mut Cards,
 ) -> Status {
     let split = || {
-        let Card { texts, held: Held::Loaded(card) } = card.ok_or_else(|| null_argument("card"))?
-        else {
+        let Card { texts, held: Held::Loaded(card) } = given(card, "card")? else {
             return Err(Error::usage("only a whole, loaded card can be split"));
         };
         let mut cards = Vec::new();
         for unit in card.units()? {
-            let held = Held::Unit { name: c_string(unit.name()), unit };
+            let held = Held::Unit { name: c_string(unit.name()), unit: Box::new(unit) };
             cards.push(Card { texts: texts.clone(), held });
         }
         Ok(Cards { cards, failures: Vec::new(), warnings: Vec::new() })
     };
     // SAFETY: the caller's pointer is writable or NULL.
-    unsafe { store_list(units, split) }
+    unsafe { store(units, "units", split) }
 }

@@ -3,8 +3,9 @@
 // Every function has the one contract that the header opens with: pointers are valid or NULL.
 #![allow(clippy::missing_safety_doc)]
 
+mod buffer;
 mod cards;
-mod handles;
+mod launcher;
 mod native;
 mod request;
 mod status;

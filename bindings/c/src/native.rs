@@ -1,123 +1,79 @@
-//! Loading through functions of the host's, which `xclmatch_xrt.hpp` supplies.
+//! Loading through XRT's C++ API, whose calls `xclmatch_xrt.hpp` supplies.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use xclmatch::load::{Refusal, Step};
+use xclmatch::Error;
+use xclmatch::launch::Calls;
 
-use crate::cards::{self, Cards};
-use crate::handles::Handles;
+use crate::cards::{self, Card, Cards};
 use crate::request::{self, Request};
-use crate::status::{Status, c_string, null_argument};
+use crate::status::{Status, given, guarded, optional_text, store, text_argument};
 
-/// A leased device, and the checked bytes that it is to get. Valid during the call that gets it.
-#[repr(C)]
-pub struct Download {
-    /// The PCI address; NULL for an edge board or an emulated device.
-    address: *const c_char,
-    /// XRT's index for a device that has no address.
-    index: usize,
-    /// The binary. It is an xclbin, or a full ELF for an NPU.
-    bytes: *const c_void,
-    /// Its length.
-    size: usize,
-    /// The wanted kernels that it holds, with NULL after the last.
-    kernels: *const *const c_char,
-}
-
-/// What XRT was asked to do.
-#[repr(C)]
-pub enum FailedStep {
-    /// Open the device.
-    Open = 0,
-    /// Load the binary, or create a hardware context for it.
-    Download = 1,
-    /// Create a kernel.
-    Kernel = 2,
-}
-
-/// Why a device could not be loaded.
-#[repr(C)]
-pub struct Failure {
-    /// The step that failed, as one of the values of xclmatch_step.
-    step: c_int,
-    /// The driver's errno with either sign, or 0.
-    error: c_int,
-    /// XRT's own words, ending in NUL.
-    words: [c_char; 512],
-}
-
-/// Loads one device, and gives its handles; or fills in the failure, and gives NULL.
-pub type Open = Option<unsafe extern "C" fn(*const Download, *mut Failure) -> *mut c_void>;
-/// Releases the handles of one device.
-pub type Close = Option<unsafe extern "C" fn(*mut c_void)>;
-
-/// Calls the host's `open` for one device, and returns its handles or the failure that it reports.
-unsafe fn call_open(
-    open: unsafe extern "C" fn(*const Download, *mut Failure) -> *mut c_void,
-    download: &xclmatch::load::Download,
-) -> Result<*mut c_void, Refusal> {
-    let address = download.device().address.map(|address| c_string(address.to_string()));
-    let names: Vec<CString> =
-        download.kernels().iter().map(|name| c_string(name.as_str())).collect();
-    let mut kernels: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
-    kernels.push(ptr::null());
-    let download = Download {
-        address: address.as_deref().map_or(ptr::null(), CStr::as_ptr),
-        index: download.index(),
-        bytes: download.bytes().as_ptr().cast(),
-        size: download.bytes().len(),
-        kernels: kernels.as_ptr(),
-    };
-    let mut failure = Failure { step: FailedStep::Open as c_int, error: 0, words: [0; 512] };
-    // SAFETY: both structures, and all that they point to, outlive the call.
-    let handles = unsafe { open(&download, &mut failure) };
-    if !handles.is_null() {
-        return Ok(handles);
-    }
-    // A `c_char` is signed on x86, and unsigned on arm64.
-    let bytes = failure.words.map(|byte| byte.to_ne_bytes()[0]);
-    let end = bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len());
-    let words = String::from_utf8_lossy(&bytes[..end]);
-    let Some(step) = step_of(failure.step) else {
-        let words =
-            format!("`open` named the step {}, which is no xclmatch_step: {words}", failure.step);
-        return Err(Refusal::new(Step::Open, 0, words));
-    };
-    Err(Refusal::new(step, failure.error, words))
-}
-
-/// C code may store any number in an enum, so the number is checked before it becomes one.
-fn step_of(number: c_int) -> Option<Step> {
-    let steps = [
-        (FailedStep::Open as c_int, Step::Open),
-        (FailedStep::Download as c_int, Step::Download),
-        (FailedStep::Kernel as c_int, Step::Kernel),
-    ];
-    steps.into_iter().find(|(known, _)| *known == number).map(|(_, step)| step)
-}
-
-/// Like xclmatch_load, for any kind of device, with `open` making the calls into XRT. It runs for
-/// each device on a thread of its own, and `close` runs on any thread before that device's lease
-/// ends. xclmatch_card_handles gives what `open` gave.
+/// For xclmatch_xrt.hpp. Like xclmatch_load, for any kind of device. `calls` is the table in
+/// xclmatch_calls.hpp, and lasts as long as the process.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn xclmatch_load_with(
+pub unsafe extern "C" fn xclmatch_load_xrt(
     request: *const Request,
-    open: Open,
-    close: Close,
+    calls: *const c_void,
     cards: *mut *mut Cards,
 ) -> Status {
-    let load = || {
-        // SAFETY: the caller passes a live request or NULL.
-        let request = unsafe { request::borrow(request) }?;
-        let open = open.ok_or_else(|| null_argument("open"))?;
-        let close = close.ok_or_else(|| null_argument("close"))?;
-        let loaded = request.load_with(move |download| {
-            // SAFETY: the caller passes a function of the declared type.
-            unsafe { call_open(open, download) }.map(|pointer| Handles { pointer, close })
-        });
-        Ok(loaded?.into())
+    // SAFETY: the caller's pointers are valid or NULL, and every version of the table starts with its
+    // number.
+    let load = || unsafe {
+        let request = request::borrow(request)?;
+        if *given(calls.cast::<u32>().as_ref(), "calls")? != Calls::VERSION {
+            return Err(Error::setup(
+                "the program was built with the headers of another release of xclmatch",
+            )
+            .with_fix("build it again"));
+        }
+        Ok(request.load_with_calls(&*calls.cast())?.into())
     };
     // SAFETY: the caller's pointer is writable or NULL.
-    unsafe { cards::store_list(cards, load) }
+    unsafe { store(cards, "cards", load) }
+}
+
+/// For xclmatch_xrt.hpp. Gives one of an NPU's designs as a list of one card. The caller owns *design,
+/// and frees it with xclmatch_cards_free before or after the card's own list.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_card_design(
+    card: Option<&Card>,
+    name: *const c_char,
+    design: *mut *mut Cards,
+) -> Status {
+    // SAFETY: the caller's pointers are valid or NULL.
+    unsafe {
+        store(design, "design", || {
+            Ok(cards::native(card)?.design(&text_argument(name, "name")?)?.into())
+        })
+    }
+}
+
+/// For xclmatch_xrt.hpp. The card's xrt::device; NULL unless it is from xclmatch_load_xrt. Borrowed from
+/// the list.
+#[unsafe(no_mangle)]
+pub extern "C" fn xclmatch_card_xrt_device(card: Option<&Card>) -> *mut c_void {
+    cards::native(card).map_or(ptr::null_mut(), |card| card.xrt_device())
+}
+
+/// For xclmatch_xrt.hpp. Gives the card's context, and its wanted kernel of this name, or with a NULL
+/// name the first. *kernel is NULL if there is none such. Both are borrowed from the list.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn xclmatch_card_xrt_handles(
+    card: Option<&Card>,
+    name: *const c_char,
+    context: Option<&mut *mut c_void>,
+    kernel: Option<&mut *mut c_void>,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller passes a string or NULL.
+        let name = unsafe { optional_text(name) };
+        let handles = cards::native(card)?.xrt_handles()?;
+        let wanted =
+            handles.kernels.iter().find(|(own, _)| name.as_ref().is_none_or(|name| own == name));
+        *given(context, "context")? = handles.context;
+        *given(kernel, "kernel")? = wanted.map_or(ptr::null_mut(), |(_, handle)| *handle);
+        Ok(())
+    })
 }

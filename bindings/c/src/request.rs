@@ -3,12 +3,11 @@
 use std::ffi::{CStr, OsStr, c_char};
 use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
-use std::time::Duration;
 
 use xclmatch::Error;
 
-use crate::cards::{self, Cards};
-use crate::status::{Status, guarded, null_argument};
+use crate::cards::Cards;
+use crate::status::{Status, duration, guarded, null_argument, store};
 
 /// Take only the best device, with a binary that holds every wanted kernel.
 pub const XCLMATCH_ONE_DEVICE: u32 = 1;
@@ -140,7 +139,7 @@ pub unsafe extern "C" fn xclmatch_request_set_flags(request: *mut Request, flags
 }
 
 /// Keeps only the binaries whose file stem, or one of whose folders, matches a pattern such as
-/// "gemm*". With several, any of them will do.
+/// "gemm*". With several, any of them will do, but xclmatch_xrt.hpp gives an NPU one design for each.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_request_add_design(
     request: *mut Request,
@@ -188,20 +187,12 @@ pub unsafe extern "C" fn xclmatch_request_set_count(request: *mut Request, count
     unsafe { change(request, edit) }
 }
 
-fn duration(seconds: f64) -> Result<Duration, Error> {
-    if seconds == f64::INFINITY {
-        return Ok(Duration::MAX);
-    }
-    Duration::try_from_secs_f64(seconds)
-        .map_err(|_| Error::usage(format!("cannot wait {seconds} seconds")))
-}
-
 /// Chooses, leases and programs the cards. On success the caller owns *cards, which is never
 /// empty, and frees it with xclmatch_cards_free. On failure *cards is NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn xclmatch_load(request: *const Request, cards: *mut *mut Cards) -> Status {
     // SAFETY: the caller's pointers are valid or NULL.
-    unsafe { cards::store_list(cards, || Ok(borrow(request)?.load()?.into())) }
+    unsafe { store(cards, "cards", || Ok(borrow(request)?.load()?.into())) }
 }
 
 /// Like xclmatch_load, but only chooses and leases. The cards have a path
@@ -212,7 +203,7 @@ pub unsafe extern "C" fn xclmatch_select(
     cards: *mut *mut Cards,
 ) -> Status {
     // SAFETY: the caller's pointers are valid or NULL.
-    unsafe { cards::store_list(cards, || Ok(borrow(request)?.select()?.into())) }
+    unsafe { store(cards, "cards", || Ok(borrow(request)?.select()?.into())) }
 }
 
 /// xclmatch_load in one call: `kernel` from `path` on every card that can run it.
@@ -224,7 +215,7 @@ pub unsafe extern "C" fn xclmatch_load_kernel(
 ) -> Status {
     // SAFETY: the caller's pointers are valid or NULL.
     unsafe {
-        cards::store_list(cards, || {
+        store(cards, "cards", || {
             let request = xclmatch::Request::new(os_str(kernel, "kernel")?.to_string_lossy());
             Ok(request.path(os_str(path, "path")?).load()?.into())
         })

@@ -1,9 +1,14 @@
-//! Errors as status codes and a message for each thread. No panic gets past `guarded`.
+//! What crosses the border to C: pointers that may be NULL, and errors as status codes with a message for
+//! each thread. No panic gets past `guarded`.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+use std::{ptr, slice};
 
+use xclmatch::text::Interface;
 use xclmatch::{Error, ErrorKind};
 
 /// The result of a call. xclmatch_last_error has the words for anything but OK.
@@ -73,8 +78,77 @@ pub(crate) fn null_argument(name: &str) -> Error {
     Error::usage(format!("`{name}` is NULL"))
 }
 
+/// Returns a pointer's target, or the error for NULL.
+pub(crate) fn given<T>(argument: Option<T>, name: &str) -> Result<T, Error> {
+    argument.ok_or_else(|| null_argument(name))
+}
+
+pub(crate) unsafe fn optional_text<'a>(text: *const c_char) -> Option<Cow<'a, str>> {
+    // SAFETY: the caller passes a string or NULL.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy())
+}
+
+pub(crate) unsafe fn text_argument<'a>(
+    text: *const c_char,
+    name: &str,
+) -> Result<Cow<'a, str>, Error> {
+    // SAFETY: the caller passes a string or NULL.
+    given(unsafe { optional_text(text) }, name)
+}
+
+/// Returns `count` items from `first` on, which may be NULL if there are none.
+pub(crate) unsafe fn items<'a, T>(
+    first: *const T,
+    count: usize,
+    name: &str,
+) -> Result<&'a [T], Error> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    if first.is_null() || count.saturating_mul(size_of::<T>()) > isize::MAX as usize {
+        return Err(Error::usage(format!("`{name}` is NULL, or is longer than any memory")));
+    }
+    // SAFETY: the caller has that many.
+    Ok(unsafe { slice::from_raw_parts(first, count) })
+}
+
+pub(crate) fn duration(seconds: f64) -> Result<Duration, Error> {
+    if seconds == f64::INFINITY {
+        return Ok(Duration::MAX);
+    }
+    Duration::try_from_secs_f64(seconds)
+        .map_err(|_| Error::usage(format!("cannot wait {seconds} seconds")))
+}
+
+/// Stores a new object in `*out`, or NULL where `make` fails.
+pub(crate) unsafe fn store<T>(
+    out: *mut *mut T,
+    name: &str,
+    make: impl FnOnce() -> Result<T, Error>,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller's pointer is writable or NULL.
+        let out = given(unsafe { out.as_mut() }, name)?;
+        *out = ptr::null_mut();
+        *out = Box::into_raw(Box::new(make()?));
+        Ok(())
+    })
+}
+
+/// Frees an object that `store` has made.
+pub(crate) unsafe fn free<T>(object: *mut T) {
+    guarded(|| {
+        if !object.is_null() {
+            // SAFETY: the caller gives it up.
+            drop(unsafe { Box::from_raw(object) });
+        }
+        Ok(())
+    });
+}
+
 /// Runs a call for C. An error or a panic becomes a status, and this thread's last error.
 pub(crate) fn guarded(call: impl FnOnce() -> Result<(), Error>) -> Status {
+    Interface::C.declare();
     let (status, last) = match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(())) => return Status::Ok,
         Ok(Err(error)) => {

@@ -94,21 +94,34 @@ static void a_call_has_warnings(void) {
   xclmatch_request_free(request);
 }
 
-static void *open_with_unknown_step(const xclmatch_download *download, xclmatch_failure *failure) {
-  (void)download;
-  failure->step = 77;
-  return NULL;
-}
-
-static void close_nothing(void *handles) { (void)handles; }
-
-static void an_unknown_step_is_refused(void) {
+static void a_table_of_another_release_is_refused(void) {
+  const uint32_t version = 77;
   xclmatch_cards *cards = NULL;
   xclmatch_request *request = xclmatch_request_new("vmul");
-  ok(xclmatch_request_add_path(request, "bins"));
-  expect(xclmatch_load_with(request, open_with_unknown_step, close_nothing, &cards),
-         XCLMATCH_STATUS_DEVICE, "the step 77, which is no xclmatch_step");
+  expect(xclmatch_load_xrt(request, &version, &cards), XCLMATCH_STATUS_SETUP, "another release");
   xclmatch_request_free(request);
+}
+
+static void a_launcher_refuses_numbers_that_are_no_enum(void) {
+  xclmatch_cards *cards = NULL;
+  xclmatch_launcher *launcher = NULL;
+  xclmatch_buffer *buffer = NULL;
+  xclmatch_view *view = NULL;
+  const xclmatch_element integer = {XCLMATCH_NUMBER_SIGNED, 4}, unknown = {9, 4};
+  const xclmatch_argument odd = {9, 0, integer, NULL, 0};
+  const xclmatch_argument absent = {XCLMATCH_FORM_ARRAY, 0, integer, NULL, 3};
+  const xclmatch_status usage = XCLMATCH_STATUS_USAGE;
+  ok(xclmatch_load_kernel("vadd", "bins", &cards));
+  ok(xclmatch_launcher_new(xclmatch_cards_get(cards, 0), NULL, NULL, NULL, 0, &launcher));
+  expect(xclmatch_launcher_buffer(launcher, "in1", unknown, NULL, 1, &buffer), usage, "_number");
+  ok(xclmatch_launcher_buffer(launcher, "in1", integer, NULL, 1, &buffer));
+  expect(xclmatch_buffer_view(buffer, 9, &view), usage, "xclmatch_purpose");
+  expect(xclmatch_buffer_read(buffer, 0, NULL, 1), usage, "is NULL");
+  expect(xclmatch_launcher_run(launcher, &odd, 1), usage, "xclmatch_form");
+  expect(xclmatch_launcher_run(launcher, &absent, 1), usage, "is NULL");
+  xclmatch_cards_free(cards);
+  xclmatch_launcher_free(launcher);
+  xclmatch_buffer_free(buffer);
 }
 
 // With the argument `unstarted`, it runs the one test that leaves no `vadd` on a card.
@@ -118,10 +131,11 @@ int main(int argc, char **argv) {
     return 0;
   }
   errors();
-  an_unknown_step_is_refused();
+  a_table_of_another_release_is_refused();
   selection_leases_until_freed();
   flags_keep_a_count();
   a_call_has_warnings();
+  a_launcher_refuses_numbers_that_are_no_enum();
   units_outlive_their_list();
   return 0;
 }

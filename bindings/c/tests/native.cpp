@@ -2,6 +2,7 @@
 // kernel and a binary for the NPU, it loads that together with the cards. Given a folder, it runs
 // the full ELF in that.
 
+#include <algorithm>
 #include <cassert>
 #include <cstring>
 #include <fstream>

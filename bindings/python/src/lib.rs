@@ -1,32 +1,23 @@
 //! The native half of the Python package. `xclmatch/__init__.py` gives it its signatures.
 
+mod arguments;
+mod buffer;
+mod closing;
 mod data;
+mod errors;
 mod held;
-mod native;
+mod launcher;
+mod pyxrt;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use pyo3::prelude::*;
 use xclmatch::scan::Search;
 use xclmatch::{Config, Error, Inventory, Request};
 
-/// Returns the exception for an error, as `xclmatch._errors` makes it.
-fn exception_for(py: Python, error: &Error) -> PyErr {
-    let arguments = (error.kind().as_str(), error.to_string(), error.fix());
-    let errors = py.import("xclmatch._errors");
-    match errors.and_then(|module| module.call_method1("exception_for", arguments)) {
-        Ok(exception) => PyErr::from_value(exception),
-        Err(failure) => failure,
-    }
-}
-
-/// Does `work` with the GIL released. If a signal handler has raised an exception meanwhile, that
-/// exception is the result, in place of the error that it caused.
-fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
-    py.detach(work).map_err(|error| PyErr::take(py).unwrap_or_else(|| exception_for(py, &error)))
-}
+use crate::closing::Belongings;
+use crate::errors::{detached, duration, signal_handler_raised};
 
 /// Where the settings and the devices come from.
 #[derive(FromPyObject)]
@@ -67,30 +58,11 @@ struct Query {
     timeout: Option<f64>,
 }
 
-fn duration(seconds: f64) -> Result<Duration, Error> {
-    if seconds == f64::INFINITY {
-        return Ok(Duration::MAX);
-    }
-    Duration::try_from_secs_f64(seconds)
-        .map_err(|_| Error::usage(format!("cannot wait {seconds} seconds")))
-}
-
-/// Lets Python act on Ctrl-C, and returns true if its handler raised an exception. That exception
-/// stays pending, for `detached` to take.
-fn signal_handler_raised() -> bool {
-    Python::attach(|py| match py.check_signals() {
-        Ok(()) => false,
-        Err(exception) => {
-            exception.restore(py);
-            true
-        }
-    })
-}
-
 impl Query {
     fn request(self, setting: &Setting) -> Result<Request, Error> {
         if self.kernels.as_ref().is_some_and(Vec::is_empty) {
-            return Err(Error::usage("name at least one kernel, or pass None for any"));
+            return Err(Error::usage("the list of kernels is empty")
+                .with_fix("name at least one kernel, or pass None for any"));
         }
         let mut request = Request::any_kernel();
         for kernel in self.kernels.unwrap_or_default() {
@@ -110,7 +82,8 @@ impl Query {
         }
         if let Some(count) = self.count {
             let Some(count) = usize::try_from(count).ok().and_then(NonZeroUsize::new) else {
-                return Err(Error::usage("the count must be at least 1"));
+                return Err(Error::usage("the count must be at least 1")
+                    .with_fix("leave `count=` out to take every card"));
             };
             request = request.count(count);
         }
@@ -179,7 +152,7 @@ fn judge(
 #[pyfunction]
 fn select(py: Python, query: Query, setting: Setting) -> PyResult<Vec<held::Selection>> {
     let chosen = detached(py, || query.request(&setting)?.select())?;
-    Ok(chosen.into_iter().map(held::Selection::from).collect())
+    Ok(chosen.iter().map(|one| held::Selection::new(one, &Belongings::default())).collect())
 }
 
 /// The cards, and the address and message of each failure.
@@ -208,32 +181,45 @@ fn load(py: Python, query: Query, setting: Setting) -> PyResult<Loaded<Py<held::
 }
 
 #[pyfunction]
-fn load_with(
-    py: Python,
-    query: Query,
-    setting: Setting,
-    open: Py<PyAny>,
-) -> PyResult<Loaded<(Option<Py<PyAny>>, held::Selection)>> {
-    let open = move |download: &_| native::call_open(&open, download);
-    let loaded = detached(py, || query.request(&setting)?.load_with(open))?;
-    let failures = by_address(&loaded.failures);
-    let mut cards = Vec::new();
-    for mut leased in loaded {
-        // `xclmatch.xrt.Card` keeps the handles and the lease together from here on.
-        cards.push((leased.take(), leased.into()));
+fn load_xrt(py: Python, query: Query, setting: Setting) -> PyResult<Loaded<Py<held::XrtCard>>> {
+    // SAFETY: the table's functions do what their names say.
+    let cards =
+        detached(py, || unsafe { query.request(&setting)?.load_with_calls(&pyxrt::CALLS) })?;
+    let failures = by_address(&cards.failures);
+    let mut wrapped = Vec::new();
+    for card in cards {
+        wrapped.push(held::XrtCard::wrap(py, card, &Belongings::default())?);
     }
-    Ok((cards, failures))
+    Ok((wrapped, failures))
+}
+
+/// Ends the threads that watch runs, which must not call into Python while it shuts down.
+#[pyfunction]
+fn stop_watchers(py: Python) {
+    py.detach(|| xclmatch::launch::stop_watchers());
 }
 
 #[pymodule]
 mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::buffer::{Memory, View};
     #[pymodule_export]
     use super::data::{
         Argument, Binary, BufferUse, Companion, Device, Holder, Kernel, Match, Problem, Reason,
         Scan,
     };
     #[pymodule_export]
-    use super::held::{Card, Selection};
+    use super::held::{Card, Selection, XrtCard};
     #[pymodule_export]
-    use super::{devices, judge, load, load_with, scan, select};
+    use super::launcher::{Launcher, Run};
+    #[pymodule_export]
+    use super::{devices, judge, load, load_xrt, scan, select, stop_watchers};
+
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        xclmatch::text::Interface::Python.declare();
+        Ok(())
+    }
 }

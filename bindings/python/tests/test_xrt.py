@@ -93,7 +93,7 @@ def test_without_hardware_contexts_it_loads_the_older_way(monkeypatch):
 
 def test_the_example_runs_on_every_card():
     runpy.run_path(PROJECT / "examples" / "python" / "with_pyxrt.py")
-    assert len(journal("execute")) == 4
+    assert len(journal("execute")) == 8
 
 
 def test_a_design_comes_with_its_instructions():

@@ -11,6 +11,7 @@ from typing import List
 from . import _native
 from ._arguments import Names, Paths, StrPath, query, setting, several
 from ._errors import BusyError, DeviceError, Error, InputError, NoFitError, SetupError, UsageError
+from ._launch import Buffer, Launcher, Run
 from ._list import CardList
 from ._native import (
     Argument,
@@ -31,6 +32,7 @@ from ._native import (
 __all__ = [
     "Argument",
     "Binary",
+    "Buffer",
     "BufferUse",
     "BusyError",
     "Card",
@@ -43,10 +45,12 @@ __all__ = [
     "Holder",
     "InputError",
     "Kernel",
+    "Launcher",
     "Match",
     "NoFitError",
     "Problem",
     "Reason",
+    "Run",
     "Scan",
     "Selection",
     "SetupError",

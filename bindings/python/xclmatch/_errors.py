@@ -54,3 +54,11 @@ def exception_for(kind: str, message: str, fix: str | None) -> Error:
     error = next((one for one in classes if one.kind == kind), DeviceError)(message)
     error.fix = fix
     return error
+
+
+def error_with_fix(kind: str, cause: str, fix: str) -> Error:
+    return exception_for(kind, f"{cause}\nfix: {fix}", fix)
+
+
+def usage_error(cause: str, fix: str) -> Error:
+    return error_with_fix("usage", cause, fix)

@@ -24,7 +24,7 @@ class CardList(List[_Card]):
     """The doubts that did not stop the call, such as an old file that is damaged or a busy card."""
 
     def close(self) -> None:
-        """Releases each card's handles, and then its lease."""
+        """Releases each card's launchers, buffers and handles, and then its lease."""
         for card in self:
             card.close()
 

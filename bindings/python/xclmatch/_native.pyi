@@ -1,10 +1,12 @@
-from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal, final
 
 from _typeshed import StrPath
-from typing_extensions import Self, TypeAlias, disjoint_base
+from typing_extensions import Buffer, Self, TypeAlias, disjoint_base
+
+from . import _launch
+from ._arrays import Element, Layout
 
 __all__ = [
     "Argument",
@@ -15,20 +17,27 @@ __all__ = [
     "Device",
     "Holder",
     "Kernel",
+    "Launcher",
     "Match",
+    "Memory",
     "Problem",
     "Reason",
+    "Run",
     "Scan",
     "Selection",
+    "View",
+    "XrtCard",
     "devices",
     "judge",
     "load",
-    "load_with",
+    "load_xrt",
     "scan",
     "select",
+    "stop_watchers",
 ]
 
 _Verdict: TypeAlias = Literal["compatible", "blocked", "unknown", "incompatible"]
+_Instructions: TypeAlias = StrPath | Buffer
 
 @final
 class Argument:
@@ -238,6 +247,14 @@ class Selection:
 class Card(Selection):
     """A programmed card. Its OpenCL handles are addresses, valid until it is closed."""
 
+    def launcher(
+        self,
+        kernel: str | None = None,
+        *,
+        design: str | None = None,
+        instructions: _Instructions | None = None,
+    ) -> _launch.Launcher:
+        """Returns the checked launcher for a kernel. What is left out must be the only choice."""
     @property
     def cl_device(self) -> int: ...
     @property
@@ -247,6 +264,45 @@ class Card(Selection):
     @property
     def cl_kernels(self) -> dict[str, int]:
         """The wanted kernels that this card serves, by name."""
+
+@final
+class XrtCard(Selection):
+    def launcher(
+        self, kernel: str | None, design: str | None, instructions: _Instructions | None
+    ) -> _launch.Launcher: ...
+    def design(self, name: str) -> XrtCard: ...
+    def design_names(self) -> list[str]: ...
+    def xrt_device(self) -> Any: ...
+    def xrt_handles(self) -> tuple[Any, list[tuple[str, Any]]]: ...
+
+@disjoint_base
+class Memory:
+    def __new__(cls, other: Memory, read_only: bool, *_more: object) -> Self: ...
+    def _view(self) -> View: ...
+    def _write(self, address: int, size: int) -> None: ...
+    def _read(self, address: int, size: int) -> None: ...
+
+@final
+class View:
+    @property
+    def address(self) -> int: ...
+
+@final
+class Launcher:
+    def run(self, by_position: tuple[object, ...], by_name: dict[str, object] | None) -> None: ...
+    def start(self, by_position: tuple[object, ...], by_name: dict[str, object] | None) -> Run: ...
+    def zeroed(self, argument: str, dtype: Element, length: int) -> Memory: ...
+    def filled(self, argument: str, dtype: Element, address: int, size: int) -> Memory: ...
+    def set_work_size(self, global_size: list[int], local_size: list[int]) -> None: ...
+    def expect_least_sizes(self, sizes: list[int]) -> None: ...
+    def has_streams(self) -> bool: ...
+
+@final
+class Run:
+    def wait(self, seconds: float) -> None: ...
+    def has_ended(self) -> bool: ...
+    def duration(self) -> float | None: ...
+    def may_change(self, array: Layout) -> bool: ...
 
 def scan(
     paths: list[StrPath],
@@ -261,6 +317,7 @@ def select(query: SimpleNamespace, setting: SimpleNamespace) -> list[Selection]:
 def load(
     query: SimpleNamespace, setting: SimpleNamespace
 ) -> tuple[list[Card], list[tuple[str, str]]]: ...
-def load_with(
-    query: SimpleNamespace, setting: SimpleNamespace, open: Callable[..., Any]
-) -> tuple[list[tuple[Any, Selection]], list[tuple[str, str]]]: ...
+def load_xrt(
+    query: SimpleNamespace, setting: SimpleNamespace
+) -> tuple[list[XrtCard], list[tuple[str, str]]]: ...
+def stop_watchers() -> None: ...

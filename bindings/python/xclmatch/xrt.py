@@ -1,72 +1,87 @@
-"""Loads through XRT's native API: one call gives each fitting device's pyxrt handles.
+"""Loads through XRT's native API, which serves cards, NPUs, edge boards and emulated devices.
 
-It serves cards, NPUs, edge boards and emulated devices, and needs XRT's own `pyxrt`.
+It needs XRT's own `pyxrt`, and gives each device's pyxrt handles besides its launchers.
 """
 
 from __future__ import annotations
 
-import errno
-import os
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._arguments import Names, Paths, StrPath, query, setting
-from ._errors import UsageError, exception_for
+from ._errors import error_with_fix, usage_error
+from ._launch import Launcher
 from ._list import CardList
-from ._native import Binary, Selection
+from ._native import Binary
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+    from ._native import _Instructions
+
 __all__ = ["Card", "Cards", "load"]
 
 
-class _Handles(NamedTuple):
-    """A tuple releases its items from the last to the first, which is the order that XRT wants."""
-
-    device: Any
-    context: Any
-    kernels: dict[str, Any]
-
-
 class Card:
-    """A device that holds its binary, and stays leased until it is closed or dropped."""
+    """A device that holds its binary, and stays leased until it is closed or dropped.
 
-    def __init__(self, handles: _Handles, selection: Selection) -> None:
-        self._handles: _Handles | None = handles
+    Where an NPU has several designs, `path`, `binary` and `reason` are those of the first.
+    """
+
+    def __init__(self, selection: _native.XrtCard) -> None:
         self.selection = selection
         """What was chosen, with xclmatch's own description of the device."""
 
-    def _live_handles(self) -> _Handles:
-        if self._handles is None:
-            raise UsageError("the card is closed")
-        return self._handles
+    def launcher(
+        self,
+        kernel: str | None = None,
+        *,
+        design: str | None = None,
+        instructions: _Instructions | None = None,
+    ) -> Launcher:
+        """Returns the checked launcher for a kernel. What is left out must be the only choice.
+
+        `instructions` is the name of a file, its path, a pattern, or the instructions themselves.
+        """
+        return self.selection.launcher(kernel, design, instructions)
+
+    @property
+    def designs(self) -> list[str]:
+        """The names that `load` was given for its designs."""
+        return self.selection.design_names()
+
+    def design(self, name: str) -> Card:
+        """Returns the same card with one of its designs chosen. They all share buffers."""
+        return Card(self.selection.design(name))
 
     @property
     def device(self) -> Any:
         """The `pyxrt.device`."""
-        return self._live_handles().device
+        return self.selection.xrt_device()
 
     @property
     def context(self) -> Any:
-        """The `pyxrt.hw_context`; None where this release of pyxrt has none."""
-        return self._live_handles().context
+        """The `pyxrt.hw_context`; None where this release of pyxrt has none.
+
+        A design whose context or kernels you have taken is never closed to make room for another.
+        """
+        return self.selection.xrt_handles()[0].hardware
 
     @property
     def kernel(self) -> Any:
         """The `pyxrt.kernel` of the first wanted kernel that this device serves."""
-        if not self.kernels:
-            raise UsageError(f"{self.address} has only free-running or user-managed kernels")
-        return next(iter(self.kernels.values()))
+        for kernel in self.kernels.values():
+            return kernel
+        raise usage_error(
+            f"{self.address} has only free-running or user-managed kernels",
+            "ask `load` for a kernel that XRT starts",
+        )
 
     @property
     def kernels(self) -> dict[str, Any]:
         """All the wanted kernels that this device serves and that XRT can start, by name."""
-        return dict(self._live_handles().kernels)
+        return dict(self.selection.xrt_handles()[1])
 
     @property
     def address(self) -> str:
@@ -86,8 +101,7 @@ class Card:
         return self.selection.reason
 
     def close(self) -> None:
-        """Releases the kernels, the context, the device and the lease. Drop your own copies first."""
-        self._handles = None
+        """Releases its launchers, buffers, handles and lease. Drop your own pyxrt objects first."""
         self.selection.close()
 
     def __enter__(self) -> Self:
@@ -102,49 +116,6 @@ class Card:
 
 class Cards(CardList[Card]):
     """The loaded devices. Leaving a `with` block closes them all."""
-
-
-def _errno_in(words: str) -> int:
-    """Returns the errno whose text ends XRT's message, or 0. pyxrt passes on only that message."""
-    for code in errno.errorcode:
-        if words.endswith(f": {os.strerror(code)}"):
-            return code
-    return 0
-
-
-def _is_elf(path: str) -> bool:
-    with open(path, "rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
-def _load_device(
-    pyxrt: ModuleType, place: str | int, path: str, names: list[str]
-) -> tuple[_Handles, None] | tuple[None, tuple[str, int, str]]:
-    """Gives one device's handles, or else the step that failed, its errno and XRT's words."""
-    step = "open"
-    try:
-        device = pyxrt.device(place)
-        step = "download"
-        create_kernel: Callable[[str], Any]
-        if _is_elf(path):
-            try:
-                context = pyxrt.hw_context(device, pyxrt.elf(path))
-            except (AttributeError, TypeError):
-                # Before 2.19 there is no `elf`, and up to 2.21 a context does not take one.
-                return None, (step, errno.ENOPKG, "a full ELF needs the pyxrt of XRT 2.23 or later")
-            create_kernel = partial(pyxrt.ext.kernel, context)
-        elif hasattr(pyxrt, "hw_context"):
-            binary = pyxrt.xclbin(path)
-            device.register_xclbin(binary)
-            context = pyxrt.hw_context(device, binary.get_uuid())
-            create_kernel = partial(pyxrt.kernel, context)
-        else:
-            context = None
-            create_kernel = partial(pyxrt.kernel, device, device.load_xclbin(path))
-        step = "kernel"
-        return _Handles(device, context, {name: create_kernel(name) for name in names}), None
-    except (RuntimeError, TypeError, ValueError, IndexError, MemoryError) as error:
-        return None, (step, _errno_in(str(error)), str(error))
 
 
 def load(
@@ -166,13 +137,12 @@ def load(
     config: StrPath | None = None,
     sysroot: StrPath | None = None,
 ) -> Cards:
-    """Like `xclmatch.load`, but each card has pyxrt's `device`, `context` and `kernel`."""
+    """Like `xclmatch.load`, through pyxrt. An NPU gets each `design` that is named, all or none."""
     try:
-        import pyxrt
+        from . import _pyxrt  # noqa: F401
     except ImportError as error:
         fix = "install python3-xrt, or add XRT's python folder to PYTHONPATH"
-        message = f"pyxrt cannot be imported: {error}\nfix: {fix}"
-        raise exception_for("setup", message, fix) from error
+        raise error_with_fix("setup", f"pyxrt cannot be imported: {error}", fix) from error
     wanted = query(
         kernel,
         paths,
@@ -188,10 +158,8 @@ def load(
         timeout=timeout,
         switch_app=switch_app,
     )
-    loaded, failures = _native.load_with(
-        wanted, setting(config, sysroot), partial(_load_device, pyxrt)
-    )
-    cards = Cards(Card(handles, selection) for handles, selection in loaded)
+    loaded, failures = _native.load_xrt(wanted, setting(config, sysroot))
+    cards = Cards(map(Card, loaded))
     cards.failures = dict(failures)
     cards.warnings = cards[0].selection.warnings
     return cards

@@ -7,6 +7,7 @@ mod finding;
 mod fleet;
 mod gate;
 mod job;
+mod wrapper;
 
 use std::process::ExitCode;
 
@@ -14,6 +15,7 @@ use nix::libc;
 
 fn main() -> ExitCode {
     survive_file_size_limit();
+    xclmatch::text::Interface::Command.declare();
     xclmatch::backend::serve_if_asked().unwrap_or_else(cli::main)
 }
 

@@ -14,6 +14,7 @@ use crate::device::{State, edge};
 use crate::matching::findings::{Findings, MessageAndFix};
 use crate::matching::{Rule, Verdict};
 use crate::text;
+use crate::text::terms::{FORCE, SWITCH_APP};
 
 pub(super) fn board(pair: &Pair, findings: &mut Findings) {
     chip(pair, findings);
@@ -40,7 +41,7 @@ pub(super) fn board(pair: &Pair, findings: &mut Findings) {
         Some(app) if app.loaded == Some(false) => findings.await_app(|| switch_to(pair, app)),
         _ if programming.is_some() => findings.doubt(Rule::Bitstream, || {
             let (cause, fix) = programming.and_then(Result::err).unwrap_or_default();
-            (format!("XRT would report success and program nothing, since {cause}"), fix.into())
+            (format!("XRT would report success and program nothing, since {cause}"), fix)
         }),
         app if is_replaced => findings.doubt(Rule::Firmware, || replaced_logic(pair, app)),
         Some(app) if app.loaded == Some(true) => {
@@ -130,7 +131,7 @@ fn is_of_the_loaded_app(pair: &Pair, findings: &mut Findings) -> bool {
 
 /// Returns how XRT programs the binary. For one that it seems to program and does not, it returns the
 /// cause and the fix.
-fn programming_by_xrt(pair: &Pair) -> Option<Result<&'static str, (&'static str, &'static str)>> {
+fn programming_by_xrt(pair: &Pair) -> Option<Result<&'static str, (&'static str, String)>> {
     let binary = pair.binary;
     let device = pair.device;
     // A partial bitstream needs its very platform. A whole one needs only its board.
@@ -148,7 +149,8 @@ fn programming_by_xrt(pair: &Pair) -> Option<Result<&'static str, (&'static str,
         if !device.edge().programs_overlays {
             return Some(Err((
                 "it has an overlay, which takes root and an XRT that is linked with libdfx",
-                "run it as root under such an XRT, or install its bitstream and overlay as an app",
+                "run it as root under such an XRT, or install its bitstream and overlay as an app"
+                    .into(),
             )));
         }
         return Some(Ok("with the device tree overlay that it holds"));
@@ -159,13 +161,13 @@ fn programming_by_xrt(pair: &Pair) -> Option<Result<&'static str, (&'static str,
     if binary.flaws.bitstream == Some(BitstreamFlaw::Missing) {
         return Some(Err((
             "`enable_flat` programs only a BITSTREAM, and it has none",
-            "boot the image that was packaged with it, and use --force",
+            format!("boot the image that was packaged with it, and use {FORCE}"),
         )));
     }
     if device.holds(binary.uuid) && !device.edge().forces_programming {
         return Some(Err((
             "zocl holds its UUID already, as it does after one run without `enable_flat`",
-            "also set `force_program_xclbin = true` under [Runtime] in xrt.ini",
+            "also set `force_program_xclbin = true` under [Runtime] in xrt.ini".into(),
         )));
     }
     Some(Ok("since xrt.ini sets `enable_flat`"))
@@ -178,7 +180,7 @@ fn replaced_logic(pair: &Pair, app: Option<&InstalledApp>) -> MessageAndFix {
     };
     (
         "PYNQ or fpgautil has replaced the board's logic, and nothing shows with what".into(),
-        format!("{restore}; if it was this binary's logic that they loaded, use --force"),
+        format!("{restore}; if it was this binary's logic that they loaded, use {FORCE}"),
     )
 }
 
@@ -273,10 +275,7 @@ fn what_runs_instead(pair: &Pair) -> String {
 fn switch_to(pair: &Pair, app: &InstalledApp) -> MessageAndFix {
     (
         format!("it needs the app {}, and {}", app.name, what_runs_instead(pair)),
-        format!(
-            "{}; or give `load` or `run` --switch-app",
-            edge::how_to_load(pair.device, &app.name)
-        ),
+        format!("{}; or give {SWITCH_APP}", edge::how_to_load(pair.device, &app.name)),
     )
 }
 
@@ -296,12 +295,17 @@ fn no_sign_of_its_logic(pair: &Pair) -> MessageAndFix {
     let fix = if pair.device.is_kria() {
         "install it with its firmware as an app in /lib/firmware/xilinx, and load that with \
          `sudo xmutil loadapp`"
+            .into()
     } else if pair.binary.has_image {
-        "boot the BOOT.BIN that was packaged with it and keep that partition mounted, or set \
-         `enable_flat = true` under [Runtime] in xrt.ini; if PYNQ or fpgautil has loaded its \
-         logic, use --force"
+        format!(
+            "boot the BOOT.BIN that was packaged with it and keep that partition mounted, or set \
+             `enable_flat = true` under [Runtime] in xrt.ini; if PYNQ or fpgautil has loaded its \
+             logic, use {FORCE}"
+        )
     } else {
-        "boot the image that was packaged with it, and use --force, since that leaves no sign"
+        format!(
+            "boot the image that was packaged with it, and use {FORCE}, since that leaves no sign"
+        )
     };
-    (format!("{}; nothing shows that the board runs its logic", pair.names()), fix.into())
+    (format!("{}; nothing shows that the board runs its logic", pair.names()), fix)
 }

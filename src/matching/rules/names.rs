@@ -5,6 +5,7 @@ use xclbin::PlatformName;
 use super::Pair;
 use crate::matching::findings::Findings;
 use crate::matching::{Rule, Verdict};
+use crate::text::terms::FORCE;
 
 /// On F1 an AFI brings its own shell, so the board alone decides.
 pub(super) fn aws(pair: &Pair, findings: &mut Findings) {
@@ -23,7 +24,7 @@ pub(super) fn aws(pair: &Pair, findings: &mut Findings) {
         None => findings.doubt(Rule::PlatformName, || {
             (
                 format!("{}; one of them does not name its board", pair.names()),
-                "see with `aws ec2 describe-fpga-images` which instances the AFI is for, then load with --force".into(),
+                format!("see with `aws ec2 describe-fpga-images` which instances the AFI is for, then load with {FORCE}"),
             )
         }),
     }
@@ -44,9 +45,11 @@ fn f2_shell_version(pair: &Pair, findings: &mut Findings) {
         _ => "one of them does not name its shell version".into(),
     };
     findings.doubt(Rule::PlatformName, || {
-        let fix = "make the AFI again with the platform of this instance's shell; if \
-                   `fpga-load-local-image` shows that it loads here, use --force";
-        (format!("{}; {cause}", pair.names()), fix.into())
+        let fix = format!(
+            "make the AFI again with the platform of this instance's shell; if \
+                   `fpga-load-local-image` shows that it loads here, use {FORCE}"
+        );
+        (format!("{}; {cause}", pair.names()), fix)
     });
 }
 

@@ -5,6 +5,7 @@ use xclbin::{Architecture, Evidence, Format};
 use super::Pair;
 use crate::matching::Rule;
 use crate::matching::findings::Findings;
+use crate::text::terms::FORCE;
 
 /// The driver runs a full ELF only on firmware that can preempt, and npu1's cannot.
 pub(super) fn full_elf(pair: &Pair, findings: &mut Findings) {
@@ -30,8 +31,7 @@ pub(super) fn columns(pair: &Pair, findings: &mut Findings) {
         (Some(5), Some(5)) => findings.doubt(Rule::NpuColumns, || {
             (
                 "it needs all 5 columns of npu1, and some drivers offer only 4".into(),
-                "compile it for 4 columns, or try it with --force while nothing else uses the NPU"
-                    .into(),
+                format!("compile it for 4 columns, or try it with {FORCE} while nothing else uses the NPU"),
             )
         }),
         (Some(width), Some(columns)) if width <= columns => {
@@ -85,7 +85,7 @@ pub(super) fn generation(pair: &Pair, findings: &mut Findings) {
         }),
         (Some(_), Some(_)) => findings.prove(Rule::NpuGeneration, || aie.grounds()),
         _ => findings.doubt(Rule::NpuGeneration, || {
-            (sides(), format!("if its source says that it is for npu{number}, use --force"))
+            (sides(), format!("if its source says that it is for npu{number}, use {FORCE}"))
         }),
     }
 }

@@ -9,6 +9,7 @@ use super::image::{LINK_AGAIN, takes_bit_files};
 use crate::binary::Binary;
 use crate::matching::findings::Findings;
 use crate::matching::{MOST_UNITS, Rule, takes_many_units};
+use crate::text::terms::FORCE;
 
 /// The driver's tables have room for this many compute units, and XRT's older scheduler takes as many.
 const ROOM_FOR_UNITS: usize = 128;
@@ -28,7 +29,7 @@ pub(super) fn tables(pair: &Pair, findings: &mut Findings) {
         findings.doubt(Rule::Signature, || {
             (
                 "it is tied to the DNA of particular cards, which only a download can check".into(),
-                "use --force on a card that its certificate was made for".into(),
+                format!("use {FORCE} on a card that its certificate was made for"),
             )
         });
     }

@@ -3,7 +3,7 @@
 //! `unstarted`. `--npu` adds an NPU, a binary for it in `npu`, and two in `designs`, of which `gemm` has
 //! instructions for another generation. `--strix` adds a later NPU in its place, and a full ELF in
 //! `programs`. With `--loaded`, it fails unless the command leaves `vadd` on
-//! every card.
+//! every card. The files of `kit::launch_cases` are there too.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
@@ -20,7 +20,9 @@ fn main() -> ExitCode {
     let unstarted = [("filter", "ap_ctrl_none"), ("counter", "user_managed")]
         .map(|(name, protocol)| Kernel { protocol, ..Kernel::new(name).args(&["int count"]) });
     Xclbin::holding(&U55C, unstarted).write(host.path("unstarted/kernels.xclbin"));
+    kit::launch_cases::write_for_cards(&host.path("launch"));
     if words.next_if_eq("--npu").is_some() {
+        kit::launch_cases::write_for_npu(&host.path(""));
         host.npu(kit::fixtures::NPU);
         Xclbin::npu(4, 3).write(host.path("npu/npu1.xclbin"));
         for (design, name) in ["vadd", "gemm"].into_iter().enumerate() {

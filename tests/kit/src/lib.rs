@@ -6,6 +6,7 @@ pub mod fixtures;
 mod host;
 pub mod instructions;
 mod kernel;
+pub mod launch_cases;
 mod layout;
 mod needs;
 mod npu;

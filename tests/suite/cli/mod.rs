@@ -4,3 +4,4 @@ mod describing;
 mod manual;
 mod output;
 mod snapshots;
+mod wrappers;

@@ -1,10 +1,14 @@
 //! The amdxdna driver's answers. An NPU takes no download: each process creates a context of so
 //! many tiles, and then configures its compute units, each with an image of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
 use std::fs::{self, File};
 use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+use std::time::Duration;
 
 use crate::array::{Array, HostMemory};
 use crate::buffers::{Buffer, Buffers};
@@ -29,6 +33,27 @@ const SHARED: u32 = 1;
 const IN_HEAP: u32 = 3;
 const HEAP: u32 = 2;
 const HEAP_ADDRESS: u64 = 0x400_0000;
+
+/// The request with which XRT waits for a run. Other threads use the node meanwhile.
+pub const WAIT_FOR_RUN: u8 = 0xca;
+
+/// The numbers of the runs that the control `hold` keeps from ending.
+static HELD_RUNS: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+
+/// Waits until a run has ended or a deadline on the monotonic clock has passed. Gives the errno, or 0.
+pub fn wait_for_run(argument: Argument) -> c_int {
+    let (number, deadline) = (argument.follow(8).get::<u64>(0), argument.get::<i64>(16));
+    while HELD_RUNS.lock().unwrap().contains(&number) {
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call only fills in the structure.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+        if now.tv_sec * 1_000_000_000 + now.tv_nsec >= deadline {
+            return libc::ETIME;
+        }
+        thread::sleep(Duration::from_micros(200));
+    }
+    0
+}
 
 pub struct Amdxdna {
     card: Card,
@@ -80,7 +105,10 @@ impl Driver for Amdxdna {
                 if !named.all(|place| self.buffers.has(argument.follow(32).get(4 * place))) {
                     return libc::ENOENT;
                 }
-                self.execute(argument.get(24));
+                if !self.contexts.contains_key(&argument.get(16)) {
+                    return libc::EINVAL;
+                }
+                argument.set(48, self.execute(argument.get(24)));
             }
             QUERY if argument.get::<u32>(0) == 1 => {
                 let metadata = argument.follow(8);
@@ -121,8 +149,9 @@ impl Amdxdna {
     }
 
     /// Runs a command. Journals `execute <words written> <how many of the five data buffers have an
-    /// address>`, or `fault <cause>`.
-    fn execute(&self, handle: u32) {
+    /// address>`, or `fault <cause>`, and returns the run's number.
+    fn execute(&self, handle: u32) -> u64 {
+        static RUNS: AtomicU64 = AtomicU64::new(1);
         const COMPLETED: u32 = 4;
         const ERROR: u32 = 5;
         let command = self.buffers.get(handle);
@@ -131,7 +160,24 @@ impl Amdxdna {
             Err(cause) => (ERROR, format!("fault {cause}")),
         };
         self.card.journal(&entry);
-        command.memory.set_host_word(0, command.memory.host_number(0, 4) as u32 & !0xf | state);
+        let number = RUNS.fetch_add(1, Ordering::Relaxed);
+        let end = move || {
+            command.memory.set_host_word(0, command.memory.host_number(0, 4) as u32 & !0xf | state);
+        };
+        let hold = self.card.control("hold");
+        if !hold.exists() {
+            end();
+            return number;
+        }
+        HELD_RUNS.lock().unwrap().insert(number);
+        thread::spawn(move || {
+            while hold.exists() {
+                thread::sleep(Duration::from_millis(2));
+            }
+            end();
+            HELD_RUNS.lock().unwrap().remove(&number);
+        });
+        number
     }
 
     fn run(&self, command: &Buffer) -> Result<(usize, usize), &'static str> {
@@ -139,12 +185,14 @@ impl Amdxdna {
         const START_UNIT: u64 = 0;
         const START_NPU: u64 = 20;
         const START_FULL_ELF: u64 = 22;
+        // The argument has two words. mlir-aie's hosts set only the first, and for a full ELF the driver
+        // sends no other.
         const STREAM_OPCODE: u64 = 3;
         let number = |at, width| command.memory.host_number(at, width);
         let kind = number(0, 4) >> 23 & 0x1f;
         let (address, length, first_buffer) = match kind {
-            START_UNIT if number(8, 8) == STREAM_OPCODE => (number(16, 8), number(24, 4), 28),
-            START_NPU if number(24, 8) == STREAM_OPCODE => (number(8, 8), number(16, 4), 44),
+            START_UNIT if number(8, 4) == STREAM_OPCODE => (number(16, 8), number(24, 4), 28),
+            START_NPU if number(24, 4) == STREAM_OPCODE => (number(8, 8), number(16, 4), 44),
             START_FULL_ELF if solver::is_phoenix(&self.card) => return Err("no-preemption"),
             START_FULL_ELF => (number(8, 8), number(32, 4), 48),
             _ => return Err("opcode"),

@@ -109,7 +109,11 @@ pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut u8) -
         };
         // A system call that succeeds leaves `errno` as it was.
         let before = *libc::__errno_location();
-        let errno = node.lock().unwrap().ioctl(request as u8, node::Argument::new(argument));
+        let argument = node::Argument::new(argument);
+        let errno = match request as u8 {
+            amdxdna::WAIT_FOR_RUN => amdxdna::wait_for_run(argument),
+            request => node.lock().unwrap().ioctl(request, argument),
+        };
         *libc::__errno_location() = if errno == 0 { before } else { errno };
         if errno == 0 { 0 } else { -1 }
     }

@@ -22,6 +22,16 @@ impl BufferUse {
     pub fn size(&self) -> u64 {
         self.read.max(self.written)
     }
+
+    /// Returns the least size of each buffer up to the last that is used. One that is not used has 0.
+    pub fn least_sizes(uses: &[Self]) -> Vec<u64> {
+        let count = uses.iter().map(|one| one.index + 1).max().unwrap_or(0);
+        let mut sizes = vec![0; count];
+        for one in uses {
+            sizes[one.index] = one.size();
+        }
+        sizes
+    }
 }
 
 impl fmt::Display for BufferUse {

@@ -78,7 +78,7 @@ enum Command {
     /// Print scheduler labels, resources and constraints
     #[command(subcommand)]
     Fleet(fleet::Command),
-    /// Write the JSON Schema, man pages or shell completions
+    /// Write a typed wrapper for a host program, the JSON Schema, man pages or shell completions
     #[command(subcommand)]
     Generate(generate::Command),
 }

@@ -116,9 +116,13 @@ fn load_and_the_examples_run() {
         "config/xclmatch/config.toml",
         format!("[[allow]]\naddress = '{}'", address(FIRST_U55C)),
     );
-    let mut others = vec!["./rust-native", "./c-list", "./multi_card", "./native"];
+    let mut others = vec!["./rust-native", "./c-list", "./multi_card", "./native", "./typed"];
     if Xrt::under_test() == Xrt::New {
-        others.extend(["python3 python/multi_card.py", "python3 python/with_pyxrt.py"]);
+        others.extend([
+            "python3 python/vadd.py",
+            "python3 python/multi_card.py",
+            "python3 python/with_pyxrt.py",
+        ]);
     }
     for other in others {
         example(&format!("XDG_CONFIG_HOME=config {other}")).exits(0).prints(&[address(FIRST_U55C)]);

@@ -1,0 +1,1 @@
+../../../src/launch/xclmatch_calls.hpp
