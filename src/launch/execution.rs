@@ -39,6 +39,8 @@ pub(super) struct Execution {
     /// The number of the work-group that is to be sent next.
     next_group: u64,
     predecessors: Vec<Predecessor>,
+    /// Whether the caller can ask how long it has taken. Reading the clock costs a short run much.
+    pub is_timed: bool,
     started: Option<Instant>,
     failure: Option<String>,
     pub state: Arc<RunState>,
@@ -54,6 +56,7 @@ impl Execution {
             work,
             next_group: 0,
             predecessors: Vec::new(),
+            is_timed: false,
             started: None,
             failure: None,
             state: Arc::default(),
@@ -83,13 +86,15 @@ impl Execution {
         self.failure.is_none() && self.next_group < self.work.group_count()
     }
 
-    /// Blocks until the oldest of the commands has ended. Returns false if none has been sent.
-    pub(super) fn block(&mut self) -> bool {
-        self.in_flight.first_mut().map(Command::wait).is_some()
+    /// Blocks until the oldest of the commands has ended.
+    pub(super) fn block(&mut self) {
+        if let Some(command) = self.in_flight.first_mut() {
+            command.wait();
+        }
     }
 
-    pub(super) fn has_started_within(&self, time: Duration) -> bool {
-        self.started.is_some_and(|started| started.elapsed() < time)
+    pub(super) fn is_with_the_driver(&self) -> bool {
+        !self.in_flight.is_empty()
     }
 
     /// Does what can be done without waiting, and returns the outcome once the run has ended.
@@ -107,8 +112,8 @@ impl Execution {
                 Ok(context) => self.context = Some(context?),
                 Err(error) => return Some(Err(Failure::new(error))),
             }
+            self.started = self.is_timed.then(Instant::now);
         }
-        let started = *self.started.get_or_insert_with(Instant::now);
         self.collect_ended_commands();
         while self.has_unsent_commands() && self.in_flight.len() < MOST_COMMANDS {
             match self.send_command() {
@@ -120,7 +125,7 @@ impl Execution {
         if !self.in_flight.is_empty() {
             return None;
         }
-        let duration = started.elapsed();
+        let duration = self.started.map_or(Duration::ZERO, |started| started.elapsed());
         Some(self.finish().map(|()| duration).map_err(Failure::new))
     }
 

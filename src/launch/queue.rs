@@ -99,6 +99,7 @@ impl Queue {
     pub(super) fn start(self: &Arc<Self>, mut execution: Execution) -> Result<(), Error> {
         let mut runs = locked(&self.0);
         self.watch(&mut runs)?;
+        execution.is_timed = true;
         runs.place(&mut execution);
         if !waits_for_its_streams(&execution, &runs.executions)
             && let Some(outcome) = execution.advance()
@@ -120,15 +121,18 @@ impl Queue {
             // Nothing is ahead of this run, so its own thread can block in the driver. But nothing would
             // interrupt that, so a caller who may want to first spins and then polls.
             drop(runs);
-            loop {
+            let mut spin = None;
+            for round in 0u64.. {
                 if let Some(outcome) = execution.advance() {
                     execution.end(outcome);
                     return true;
                 }
                 match interrupt {
-                    None if execution.block() => {}
-                    Some(_) if execution.has_started_within(LONGEST_PAUSE) => thread::yield_now(),
-                    _ => break,
+                    _ if !execution.is_with_the_driver() => break,
+                    None => execution.block(),
+                    Some(_) if round == 0 => {}
+                    Some(_) if spin.get_or_insert_with(Instant::now).elapsed() < LONGEST_PAUSE => {}
+                    Some(_) => break,
                 }
             }
             runs = locked(&self.0);

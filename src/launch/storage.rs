@@ -7,6 +7,7 @@
 //! C++ and Python have no borrows, so their views of a buffer may outlast a run. While one lives, the
 //! host's side is sent before each run and fetched after it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::{ptr, slice};
 
@@ -22,6 +23,9 @@ pub struct Storage {
     /// XRT has put it in one of these.
     pub(super) banks: Vec<String>,
     history: Mutex<History>,
+    /// Whether the host's side may be unsent or be viewed. Most runs need not lock the history to learn
+    /// that it is neither.
+    is_in_hosts_hands: AtomicBool,
     pub(super) card: Arc<LoadedCard>,
 }
 
@@ -68,9 +72,8 @@ impl History {
         self.writer.as_ref().is_some_and(|run| !run.has_ended())
     }
 
-    /// Notes that the two sides are alike, which they may not stay while a view can change the host's.
-    fn mark_sent(&mut self) {
-        self.is_unsent = self.writable_view.strong_count() > 0;
+    fn is_in_hosts_hands(&self) -> bool {
+        self.is_unsent || self.view.strong_count() > 0
     }
 
     /// Fails if the last writer has failed, and counts that failure as reported.
@@ -84,7 +87,7 @@ impl History {
 
 impl Storage {
     pub(super) fn new(memory: Memory, banks: Vec<String>, card: Arc<LoadedCard>) -> Self {
-        Self { memory, banks, history: Mutex::default(), card }
+        Self { memory, banks, history: Mutex::default(), is_in_hosts_hands: false.into(), card }
     }
 
     /// Fails unless the buffer belongs to this load of this card.
@@ -108,21 +111,27 @@ impl Storage {
 
     /// Sends what the host has written in place.
     pub(super) fn flush(&self) -> Result<(), Error> {
-        let mut history = locked(&self.history);
-        if history.is_unsent && !history.is_being_written() {
-            self.sync(Direction::ToDevice, 0, self.memory.size)?;
-            history.mark_sent();
-        }
-        Ok(())
+        self.exchange(Direction::ToDevice, |history| {
+            history.is_unsent && !history.is_being_written()
+        })
     }
 
     /// Fetches what a run has written, if the host can see its side without asking.
     pub(super) fn update_views(&self) -> Result<(), Error> {
-        let mut history = locked(&self.history);
-        if history.is_unsent || history.view.strong_count() > 0 {
-            self.sync(Direction::FromDevice, 0, self.memory.size)?;
-            history.mark_sent();
+        self.exchange(Direction::FromDevice, History::is_in_hosts_hands)
+    }
+
+    fn exchange(&self, direction: Direction, is_needed: fn(&History) -> bool) -> Result<(), Error> {
+        if !self.is_in_hosts_hands.load(Ordering::Acquire) {
+            return Ok(());
         }
+        let mut history = locked(&self.history);
+        if is_needed(&history) {
+            self.sync(direction, 0, self.memory.size)?;
+            // The two sides may not stay alike while a view can change the host's.
+            history.is_unsent = history.writable_view.strong_count() > 0;
+        }
+        self.is_in_hosts_hands.store(history.is_in_hosts_hands(), Ordering::Release);
         Ok(())
     }
 
@@ -225,6 +234,7 @@ impl Storage {
             self.fetch(history, 0, self.memory.size)?;
         }
         history.is_unsent |= purpose != InPlace::Read;
+        self.is_in_hosts_hands.store(true, Ordering::Release);
         Ok(())
     }
 

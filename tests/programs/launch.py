@@ -21,7 +21,7 @@ TO_DEVICE = pyxrt.xclBOSyncDirection.XCL_BO_SYNC_BO_TO_DEVICE
 
 def with_launcher():
     load = xclmatch.load if side == "load" else xclmatch.xrt.load
-    vadd = load(paths=path)[0].launcher()
+    vadd = load("MLIR_AIE" if instructions.exists() else "vadd", path)[0].launcher()
     names = ("bo0", "bo2") if instructions.exists() else ("in1", "out")
     numbers, out = (vadd.zeroed(name, count, np.int32) for name in names)
     arguments = (numbers, numbers, out) if instructions.exists() else (numbers, numbers, out, count)

@@ -27,7 +27,7 @@ impl Launcher {
     ) -> PyResult<T> {
         let py = by_position.py();
         let launcher = self.0.get().map_err(|error| exception_for(py, &error))?;
-        let given = Given::all(&launcher, by_position, by_name)?;
+        let given = Given::all(&launcher, by_position, by_name.filter(|names| !names.is_empty()))?;
         detached(py, move || launch(&launcher, &Vec::from_iter(given.iter().map(Given::value))))
     }
 }

@@ -72,11 +72,8 @@ impl Array {
                     }
                     length
                 }
-                (3, true) => {
-                    let held = self.registers.get(&word(2)?).copied().unwrap_or(0);
-                    self.write(word(2)?, held & !word(5)? | word(4)? & word(5)?)?;
-                    word(6)? as usize / 4
-                }
+                (3, true) => self.mask(word(2)?, word(4)?, word(5)?).and(word(6))? as usize / 4,
+                (3, false) => self.mask(word(1)?, word(2)?, word(3)?).map(|()| 4)?,
                 (8, _) => 4,
                 (0x80, _) => word(1)? as usize / 4,
                 (0x81, _) => {
@@ -98,6 +95,11 @@ impl Array {
             rest = rest.get(length..)?;
         }
         Some(())
+    }
+
+    fn mask(&mut self, address: u32, value: u32, mask: u32) -> Option<()> {
+        let held = self.registers.get(&address).copied().unwrap_or(0);
+        self.write(address, held & !mask | value & mask)
     }
 
     fn write(&mut self, address: u32, value: u32) -> Option<()> {
