@@ -61,6 +61,7 @@ pub mod config;
 pub mod device;
 mod error;
 mod exclude;
+pub mod explain;
 mod host;
 mod input;
 pub mod launch;
@@ -68,6 +69,8 @@ mod lease;
 mod limits;
 pub mod load;
 pub mod matching;
+#[doc(hidden)]
+pub mod messages;
 mod os;
 mod package;
 mod pci;

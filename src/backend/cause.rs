@@ -7,14 +7,14 @@ use nix::errno::Errno;
 use uuid::Uuid;
 use xclbin::{Family, PlatformName};
 
-use super::{Fault, Refusal, Step, driver_error, npu_contexts};
+use super::{Fault, Refusal, Step, npu_contexts};
 use crate::device::trouble::{self, OWN_HANDLES};
 use crate::device::{Device, State};
 use crate::error::{Error, ErrorKind};
 use crate::matching::Reason;
 use crate::os::shortage::Shortage;
-use crate::text;
 use crate::text::terms::{DEVICE, QUEUE, WAIT};
+use crate::{messages, text};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Cause {
@@ -122,7 +122,7 @@ impl Cause {
             Self::Xrt(_, Fault::Died(_)) => Shortage::now(),
             Self::Xrt(family, Fault::Refused(refusal)) => match Errno::from_raw(refusal.errno) {
                 Errno::EMFILE | Errno::ENFILE => Some(Shortage::Descriptors),
-                _ if driver_error::meaning(*family, refusal.errno).is_some() => None,
+                _ if messages::of_download(*family, refusal.errno).is_some() => None,
                 _ => Shortage::now(),
             },
             _ => None,
@@ -158,7 +158,7 @@ impl Cause {
     /// Returns true for a refused download that came with no error that the driver gives.
     pub(crate) fn lacks_errno(&self) -> bool {
         let refusal = self.refused_download();
-        refusal.is_some_and(|(family, errno)| driver_error::meaning(family, errno).is_none())
+        refusal.is_some_and(|(family, errno)| messages::of_download(family, errno).is_none())
     }
 
     pub(crate) fn blame(&self) -> Blame {
@@ -240,7 +240,7 @@ impl Cause {
             ),
             Self::NoContextLeft => failure(
                 "the NPU has as many contexts as it allows (EINVAL, err = -22)",
-                driver_error::FREE_NPU,
+                messages::of_download(Family::Npu, Errno::ENOENT as i32).map_or("", |it| &it.fix),
             ),
             Self::OwnContexts(count) => failure(
                 format!(
@@ -310,12 +310,12 @@ fn explain_refusal(
     };
     let said =
         if message.is_empty() { String::new() } else { format!(" (it says: {message:.300})") };
-    match driver_error::meaning(family, *errno) {
+    match messages::of_download(family, *errno) {
         _ if *step == Step::Open => (
             format!("XRT could not {task}{said}"),
             "run `xclmatch doctor`; XRT sees only the devices that were ready when the process first used it",
         ),
-        Some((cause, fix)) => {
+        Some(messages::Cause { cause, fix, .. }) => {
             let name = Errno::from_raw(*errno);
             (
                 format!(

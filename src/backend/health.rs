@@ -9,7 +9,7 @@ use crate::backend::icd::{self, Icd};
 use crate::backend::installation::{self, Installation, Release};
 use crate::backend::start::{self, StartFault};
 use crate::config::Config;
-use crate::device::{Device, Emulation, State};
+use crate::device::{Device, Emulation, State, npu_setup};
 use crate::error::Error;
 use crate::text;
 
@@ -22,7 +22,7 @@ type Check = (&'static str, Result<String, Error>);
 /// Checks that XRT starts, and that it lists these devices of this host.
 pub fn examine_xrt(devices: &[Device], config: &Config) -> Vec<Check> {
     if !devices.is_empty() && devices.iter().all(|device| device.family == Family::Npu) {
-        vec![("xrt", for_npus(config))]
+        vec![("xrt", examine_npu_plugin(config))]
     } else if !devices.is_empty() && devices.iter().all(|device| device.state == State::OwnDesign) {
         Vec::new()
     } else if let Ok(Some(_)) = Emulation::selected() {
@@ -36,11 +36,30 @@ fn fault(message: impl std::fmt::Display, fix: &str) -> Result<String, Error> {
     Err(Error::setup(message).with_fix(fix))
 }
 
-/// For a host whose only devices are NPUs, which are not reached through OpenCL.
-fn for_npus(config: &Config) -> Result<String, Error> {
+/// Adds XRT's release to the facts of each NPU of this host. Returns what each runs under, or else why
+/// those do not go together.
+pub fn examine_npus(devices: &mut [Device], config: &Config) -> Vec<Result<String, Error>> {
+    let mut findings = Vec::new();
+    for npu in devices.iter_mut().filter(|device| device.family == Family::Npu) {
+        let release =
+            Release::of_library(&Installation::find().core).filter(|_| config.sysroot.is_none());
+        let fault = examine_npu_plugin(config).err();
+        findings.push(npu_setup::complete(npu, release.map(|it| it.to_string()), fault.as_ref()));
+    }
+    findings
+}
+
+/// Checks the XRT of a host's NPUs, which are not reached through OpenCL.
+pub(crate) fn examine_npu_plugin(config: &Config) -> Result<String, Error> {
     let xrt = Installation::find();
     match (Release::of_library(&xrt.core), xrt.npu_plugin()) {
-        (release, Some(_)) => Ok(format!("{} is installed, with its NPU plugin", named(release))),
+        (release, Some(plugin)) => match (release, Release::of_library(&plugin)) {
+            (Some(core), Some(own)) if own != core => fault(
+                format!("XRT is {core}, and its NPU plugin is that of {own}"),
+                "install both from one release",
+            ),
+            _ => Ok(format!("{} is installed, with its NPU plugin", named(release))),
+        },
         // The XRT of this process says nothing of the host that a sysroot shows.
         _ if config.sysroot.is_some() => Ok("not examined for the NPUs of a sysroot".into()),
         (Some(release), None) => fault(

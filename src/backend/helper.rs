@@ -17,7 +17,7 @@ use xclbin::Family;
 
 use super::installation::{Installation, Release};
 use super::start::{START_LIMIT, StartFault};
-use super::{Backend, Download, Fault, Place, Refusal, Risk, Step, driver_error};
+use super::{Backend, Download, Fault, Place, Refusal, Risk, Step};
 use crate::binary::Binary;
 use crate::config::Config;
 use crate::device::Device;
@@ -207,7 +207,7 @@ fn with_log(fault: Fault, log: &str) -> Fault {
         log.lines().filter_map(logged_errno).collect::<BTreeSet<_>>().into_iter().collect();
     match (fault, errors.as_slice()) {
         (Fault::Refused(Refusal { step: Step::Download, errno, message }), &[logged])
-            if driver_error::meaning(Family::Alveo, errno).is_none() =>
+            if crate::messages::of_download(Family::Alveo, errno).is_none() =>
         {
             Fault::Refused(Refusal::new(Step::Download, logged, message))
         }

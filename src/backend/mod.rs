@@ -4,7 +4,6 @@
 //! later ones.
 
 pub(crate) mod cause;
-mod driver_error;
 mod health;
 pub(crate) mod helper;
 pub(crate) mod icd;
@@ -28,7 +27,8 @@ use std::time::Duration;
 use nix::libc;
 use serde::{Deserialize, Serialize};
 
-pub use self::health::examine_xrt;
+pub(crate) use self::health::examine_npu_plugin;
+pub use self::health::{examine_npus, examine_xrt};
 pub use self::helper::{Downloading, XrtHelper};
 pub(crate) use self::parallel::Risk;
 pub use self::platforms::{OpenClDevice, Platform, list_platforms};

@@ -61,6 +61,17 @@ pub(super) fn named(id: impl ToString, name: &str) -> Device {
     npu(id, name, model.map(|model| model.npu))
 }
 
+/// Returns the NPU with a PCI device id and a revision. All the revisions of one id run the same designs, so
+/// the commonest stands in for one that is not known.
+pub(super) fn with_ids(id: impl ToString, device: u64, revision: Option<u64>) -> Option<Device> {
+    let revision = revision.or(Some(0x10));
+    let is_it = |model: &&Model| {
+        model.device == device && model.revision.is_none_or(|own| Some(own) == revision)
+    };
+    let model = MODELS.iter().find(is_it)?.npu;
+    Some(npu(id, &format!("npu{}", model.generation), Some(model)))
+}
+
 /// Returns the first model of an architecture such as `aie2p`, with the width in a topology such as
 /// `6x8`.
 pub(super) fn shaped(architecture: &str, topology: &str) -> Option<Npu> {
@@ -74,7 +85,7 @@ pub(super) fn shaped(architecture: &str, topology: &str) -> Option<Npu> {
 
 fn npu(id: impl ToString, name: &str, model: Option<Npu>) -> Device {
     let board = model.map(|model| format!("npu{}", model.generation));
-    let facts = Facts::Npu(NpuFacts { model, firmware: None });
+    let facts = Facts::Npu(NpuFacts { model, ..NpuFacts::default() });
     Device { family: Family::Npu, facts, board, ..Device::named(id, name) }
 }
 
@@ -105,10 +116,6 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
             device.state = State::NoDriver;
             device.other_driver = pci.other_driver(address);
             device.is_driver_loaded = sysfs::is_driver_loaded(root, "amdxdna");
-            if device.is_driver_loaded && device.other_driver.is_none() {
-                let firmware = model.and_then(|npu| npu_setup::installed_firmware(root, npu));
-                device.facts = Facts::Npu(NpuFacts { model, firmware });
-            }
         } else if device.unreadable.is_some() {
             device.state = State::Unreadable;
         } else if npu_setup::lacks_iommu(root, &function, device.node.as_deref()) {
@@ -116,6 +123,11 @@ pub(super) fn list(root: &Path) -> Vec<Device> {
         } else if device.node.is_some() {
             device.state = sysfs::access(root, device.node.as_deref());
         }
+        let has_driver = bound.contains(&address) || device.is_driver_loaded;
+        let firmware =
+            model.filter(|_| has_driver).and_then(|npu| npu_setup::installed_firmware(root, npu));
+        let host = npu_setup::host(root, &function.without_faults());
+        device.facts = Facts::Npu(NpuFacts { model, firmware, host });
         Some(device)
     };
     pci.all().into_iter().filter_map(read).collect()

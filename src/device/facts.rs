@@ -129,9 +129,39 @@ pub(crate) struct NpuFacts {
     /// Set on NPUs of a known model.
     #[serde(rename = "npu")]
     pub model: Option<Npu>,
-    /// The firmware files that are installed for an NPU, if its driver has not taken it.
+    /// The firmware files that are installed for an NPU.
     #[serde(rename = "npu_firmware", skip_serializing_if = "Option::is_none")]
     pub firmware: Option<Vec<String>>,
+    /// The software that an NPU runs under.
+    #[serde(rename = "npu_host", skip_serializing_if = "Option::is_none")]
+    pub host: Option<Box<NpuHost>>,
+}
+
+/// The software that an NPU runs under. What its host does not show is absent.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub(crate) struct NpuHost {
+    /// The release of Linux.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
+    /// `linux` for the kernel's own driver, and `amd` for that of amd/xdna-driver.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
+    /// The version of AMD's driver.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver_version: Option<String>,
+    /// The version of the firmware that runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub firmware: Option<String>,
+    /// The release of XRT, from `devices` and `doctor`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub xrt: Option<String>,
+    /// Whether the host is a virtual machine.
+    pub is_virtual: bool,
+    /// Why these do not go together, from `devices` and `doctor`. It is absent if they do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mismatch: Option<String>,
 }
 
 /// An NPU's model.

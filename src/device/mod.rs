@@ -12,7 +12,9 @@ pub(crate) mod inventory;
 mod merge;
 #[doc(hidden)]
 pub mod nodes;
-mod npu_setup;
+#[doc(hidden)]
+pub mod npu_setup;
+mod processors;
 mod report;
 pub(crate) mod saved;
 pub(crate) mod selector;
@@ -123,6 +125,10 @@ impl Device {
     /// Returns the model of an NPU, if that is known.
     pub fn npu(&self) -> Option<Npu> {
         if let Facts::Npu(npu) = &self.facts { npu.model } else { None }
+    }
+
+    pub(crate) fn npu_host(&self) -> Option<&facts::NpuHost> {
+        if let Facts::Npu(npu) = &self.facts { npu.host.as_deref() } else { None }
     }
 
     /// Returns a ready device, with the board and family that its name implies.

@@ -3,6 +3,7 @@
 use xclbin::{Architecture, Family, Format};
 
 use super::facts::{CardFacts, EdgeFacts, Facts};
+use super::processors::{self, Processor};
 use super::state::State;
 use super::{Device, amdxdna, zocl};
 use crate::binary::Binary;
@@ -25,7 +26,24 @@ pub(super) fn named(name: &str, catalog: &Catalog) -> Result<Device, Error> {
     if npu.npu().is_some() {
         return Ok(npu);
     }
-    Err(no_such_shell(name, catalog))
+    let ids = name.trim().to_lowercase();
+    let ids = ids.strip_prefix("1022:").and_then(|id| u64::from_str_radix(id, 16).ok());
+    if let Some(npu) = ids.and_then(|id| amdxdna::with_ids(name, id, None)) {
+        return Ok(npu);
+    }
+    let generation = match (&*name.to_lowercase().replace([' ', '-'], ""), processors::named(name))
+    {
+        ("xdna" | "xdna1", _) => 1,
+        ("xdna2", _) => 4,
+        (_, Some(Processor::WithNpu(Some(generation)))) => generation,
+        (_, Some(Processor::WithoutNpu)) => {
+            return Err(Error::usage(format!("the processor `{name}` has no NPU")).with_fix(
+                "run the design on a Ryzen AI processor, such as an 8845HS or an HX 370",
+            ));
+        }
+        _ => return Err(no_such_shell(name, catalog)),
+    };
+    Ok(amdxdna::named(name, &format!("npu{generation}")))
 }
 
 fn no_such_shell(name: &str, catalog: &Catalog) -> Error {

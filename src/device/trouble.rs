@@ -2,7 +2,6 @@
 
 use xclbin::Family;
 
-use super::facts::{Facts, NpuFacts};
 use super::state::State;
 use super::{Device, edge, npu_setup};
 use crate::text;
@@ -28,10 +27,8 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
     let user = device.address.map_or("ADDRESS".into(), |address| address.to_string());
     let management = device.address.map_or("ADDRESS".into(), |address| address.slot().to_string());
     let driver = if device.family == Family::Npu { "amdxdna" } else { "xocl" };
-    if device.state == State::NoDriver
-        && let Facts::Npu(NpuFacts { model: Some(npu), firmware: Some(files) }) = &device.facts
-    {
-        return Some(npu_setup::firmware_trouble(*npu, files));
+    if let Some(unbound) = npu_setup::why_unbound(device) {
+        return Some((unbound.cause, unbound.fix));
     }
     let flash = || {
         format!(

@@ -111,7 +111,7 @@ pub fn needed_by(binary: &Binary, catalog: &Catalog) -> Result<String, String> {
         ideal.processor = binary.ps_processors.first().copied();
     }
     ideal.facts = match binary.family {
-        Family::Npu => Facts::Npu(NpuFacts { model: binary.aie.map(npu), firmware: None }),
+        Family::Npu => Facts::Npu(NpuFacts { model: binary.aie.map(npu), ..NpuFacts::default() }),
         _ => Facts::Card(card),
     };
     let found = matching::explain(binary, &ideal, catalog);

@@ -7,7 +7,7 @@ use super::decide;
 use super::findings::Fit;
 use crate::binary::Binary;
 use crate::catalog::Catalog;
-use crate::device::{CardFacts, Device, State};
+use crate::device::{CardFacts, Device, State, npu_setup};
 
 /// Devices in groups that the rules cannot tell apart, so that each group is judged once.
 pub struct Groups<'a> {
@@ -86,5 +86,6 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
     let host =
         (signature_required, processor, xrt_release, banned.is_some(), lacks_memory, on_azure);
     let limits = (sets_clocks, has_older_scheduler);
-    (shell, limits, edge, host, device.npu(), emulation, state, held)
+    let npu = (device.npu(), npu_setup::too_old_for_full_elf(device));
+    (shell, limits, edge, host, npu, emulation, state, held)
 }

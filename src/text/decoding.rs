@@ -14,6 +14,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     if text.contains('\0') {
         return Err("it has NUL bytes, so it is no text, or is UTF-16 without a byte order mark; save it as UTF-8".into());
     }
+    Ok(plain(&text))
+}
+
+/// Returns a text with `\n` line ends, plain spaces and no colours.
+pub(crate) fn plain(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
@@ -30,5 +35,5 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
             _ => plain.push(c),
         }
     }
-    Ok(plain)
+    plain
 }

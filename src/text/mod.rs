@@ -9,8 +9,8 @@ pub(crate) mod json;
 mod phrase;
 pub(crate) mod terms;
 
-pub(crate) use decoding::check_decoded;
 pub use decoding::decode;
+pub(crate) use decoding::{check_decoded, plain};
 pub use duration::{duration, parse_duration};
 pub(crate) use escape::shell_word;
 pub use escape::{file_name, is_control, lines, path, printable, serialize_path};

@@ -10,6 +10,7 @@ use xclmatch::xclbin::Footprint;
 mod library {
     pub use xclmatch::companion::Companion;
     pub use xclmatch::device::Holder;
+    pub use xclmatch::explain::{Cause, Explanation};
     pub use xclmatch::matching::{Match, Reason};
     pub use xclmatch::xclbin::{Argument, BufferUse, Kernel};
     pub use xclmatch::{Binary, Device, Error as Problem};
@@ -160,3 +161,16 @@ impl From<xclmatch::scan::Scan> for Scan {
         }
     }
 }
+
+class!(Cause, own => cause: String = own.cause.clone(), fix: String = own.fix.clone());
+
+class!(Explanation, own =>
+    name: String = own.name.clone(),
+    line: String = own.line.clone(),
+    file: Option<String> = own.file.clone(),
+    line_number: usize = own.line_number,
+    source: String = own.source.clone(),
+    causes: Vec<Cause> = own.causes.iter().cloned().map(Cause).collect(),
+    settled: bool = own.settled,
+    notes: Vec<String> = own.notes.clone(),
+);

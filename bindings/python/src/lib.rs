@@ -13,6 +13,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use xclmatch::explain::Explainer;
 use xclmatch::scan::Search;
 use xclmatch::{Config, Error, Inventory, Request};
 
@@ -150,6 +151,31 @@ fn judge(
 }
 
 #[pyfunction]
+fn explain(
+    py: Python,
+    text: &[u8],
+    file: Option<PathBuf>,
+    binaries: Vec<PathBuf>,
+    here: bool,
+    setting: Setting,
+) -> PyResult<Vec<data::Explanation>> {
+    detached(py, || {
+        let config = setting.config()?;
+        let mut explainer = Explainer::new(&config);
+        match file {
+            Some(file) => explainer.read_file(&file)?,
+            None => explainer.read(text).map_err(Error::usage)?,
+        }
+        let binaries =
+            if binaries.is_empty() { Vec::new() } else { xclmatch::scan(binaries)?.binaries };
+        let saved = setting.saved_devices(&config)?;
+        let devices = saved.as_ref().map(|saved| &saved.devices[..]);
+        let known = xclmatch::explain::Setting { binaries: &binaries, devices, is_from_here: here };
+        Ok(explainer.explain(&known).into_iter().map(data::Explanation).collect())
+    })
+}
+
+#[pyfunction]
 fn select(py: Python, query: Query, setting: Setting) -> PyResult<Vec<held::Selection>> {
     let chosen = detached(py, || query.request(&setting)?.select())?;
     Ok(chosen.iter().map(|one| held::Selection::new(one, &Belongings::default())).collect())
@@ -207,15 +233,15 @@ mod _native {
     use super::buffer::{Memory, View};
     #[pymodule_export]
     use super::data::{
-        Argument, Binary, BufferUse, Companion, Device, Holder, Kernel, Match, Problem, Reason,
-        Scan,
+        Argument, Binary, BufferUse, Cause, Companion, Device, Explanation, Holder, Kernel, Match,
+        Problem, Reason, Scan,
     };
     #[pymodule_export]
     use super::held::{Card, Selection, XrtCard};
     #[pymodule_export]
     use super::launcher::{Launcher, Run};
     #[pymodule_export]
-    use super::{devices, judge, load, load_xrt, scan, select, stop_watchers};
+    use super::{devices, explain, judge, load, load_xrt, scan, select, stop_watchers};
 
     #[pymodule_init]
     fn init(_module: &Bound<PyModule>) -> PyResult<()> {

@@ -177,3 +177,15 @@ def test_the_module_becomes_the_native_command():
     command, _, ignored = subprocess.check_output(words, text=True).split()
     assert Path(command).name == "xclmatch"
     assert int(ignored, 16) & (1 << signal.SIGPIPE - 1 | 1 << signal.SIGXFSZ - 1) == 0
+
+
+def test_explain_takes_a_text_an_exception_and_a_file(tmp_path):
+    words = "failed to load xclbin: Invalid argument"
+    (tmp_path / "log").write_text(f"starting\n{words}", encoding="utf-16")
+    for given in (words, words.encode(), RuntimeError(words), tmp_path / "log"):
+        (explanation,) = xclmatch.explain(given)
+        assert words in explanation.line and "another shell" in explanation.causes[0].cause
+        assert len(explanation.causes) > 1 and not explanation.settled
+    (explanation,) = xclmatch.explain(words, binaries="bins/test.xclbin", shells=U50)
+    assert explanation.settled and "emulation" in explanation.causes[0].cause
+    assert xclmatch.explain("TEST PASSED") == []

@@ -6,6 +6,7 @@ will do too.
 
 from __future__ import annotations
 
+import os
 from typing import List
 
 from . import _native
@@ -18,8 +19,10 @@ from ._native import (
     Binary,
     BufferUse,
     Card,
+    Cause,
     Companion,
     Device,
+    Explanation,
     Holder,
     Kernel,
     Match,
@@ -37,11 +40,13 @@ __all__ = [
     "BusyError",
     "Card",
     "Cards",
+    "Cause",
     "Companion",
     "Device",
     "DeviceError",
     "Devices",
     "Error",
+    "Explanation",
     "Holder",
     "InputError",
     "Kernel",
@@ -56,6 +61,7 @@ __all__ = [
     "SetupError",
     "UsageError",
     "devices",
+    "explain",
     "find",
     "load",
     "match",
@@ -108,6 +114,32 @@ def devices(
 def match(binary: Binary, device: Device, *, config: StrPath | None = None) -> Match:
     """Applies every rule to one binary and one device."""
     return _native.judge(binary, device, setting(config))
+
+
+def explain(
+    text: str | bytes | BaseException | os.PathLike[str],
+    *,
+    binaries: Paths = (),
+    here: bool = False,
+    cards: Paths = (),
+    shells: Names = (),
+    config: StrPath | None = None,
+    sysroot: StrPath | None = None,
+) -> list[Explanation]:
+    """Gives the causes of the errors in a text, in an exception, or in the file at a `pathlib` path.
+
+    The first failure comes first, and the list is empty if none is known. The `binaries` are held
+    against the devices. With `here`, and for an exception, this host's state is looked at too.
+    """
+    file = text if isinstance(text, os.PathLike) else None
+    if isinstance(text, BaseException):
+        text, here = f"{type(text).__name__}: {text}", True
+    if isinstance(text, str):
+        text = text.encode(errors="replace")
+    data = text if isinstance(text, bytes) else b""
+    return _native.explain(
+        data, file, several(binaries), here, setting(config, sysroot, cards, shells)
+    )
 
 
 def find(

@@ -13,8 +13,10 @@ __all__ = [
     "Binary",
     "BufferUse",
     "Card",
+    "Cause",
     "Companion",
     "Device",
+    "Explanation",
     "Holder",
     "Kernel",
     "Launcher",
@@ -28,6 +30,7 @@ __all__ = [
     "View",
     "XrtCard",
     "devices",
+    "explain",
     "judge",
     "load",
     "load_xrt",
@@ -211,6 +214,37 @@ class Problem:
     def fix(self) -> str | None: ...
 
 @final
+class Cause:
+    """One thing that makes a program print a message."""
+
+    @property
+    def cause(self) -> str: ...
+    @property
+    def fix(self) -> str: ...
+
+@final
+class Explanation:
+    """One failure in a text. The attributes are those of the JSON output."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def line(self) -> str: ...
+    @property
+    def file(self) -> str | None: ...
+    @property
+    def line_number(self) -> int: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def causes(self) -> list[Cause]:
+        """The likeliest comes first."""
+    @property
+    def settled(self) -> bool: ...
+    @property
+    def notes(self) -> list[str]: ...
+
+@final
 class Scan:
     """What a scan found, sorted by path."""
 
@@ -312,6 +346,9 @@ def scan(
     setting: SimpleNamespace,
 ) -> Scan: ...
 def devices(setting: SimpleNamespace) -> tuple[list[Device], list[Problem]]: ...
+def explain(
+    text: bytes, file: StrPath | None, binaries: list[StrPath], here: bool, setting: SimpleNamespace
+) -> list[Explanation]: ...
 def judge(binary: Binary, device: Device, setting: SimpleNamespace) -> Match: ...
 def select(query: SimpleNamespace, setting: SimpleNamespace) -> list[Selection]: ...
 def load(

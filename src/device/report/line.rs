@@ -19,6 +19,15 @@ const JOINED: &str = "several rows are joined into one line; keep the report's l
 /// `is_between_rules` is whether lines of dashes stand above and below, as around a title.
 pub(super) fn classify(line: &str, is_between_rules: bool) -> Result<Line, String> {
     let line = line.trim_start_matches([' ', '\t', '|', '>', '"']).trim_end();
+    // An edge board's `xbutil list` has rows such as `[0]:edge`.
+    if let Some((index, name)) = line.strip_prefix('[').and_then(|rest| rest.split_once("]:"))
+        && index.parse::<u8>().is_ok()
+        && !name.is_empty()
+        && !name.contains(' ')
+        && let Ok(nowhere) = "0000:00:00.0".parse()
+    {
+        return Ok(Line::Row(Entry::new(nowhere, name), true));
+    }
     let has_instance = line.contains("(inst=");
     let mut addresses = addresses(line);
     let Some((spelled, address)) = addresses.next() else {

@@ -2,6 +2,7 @@
 
 pub(super) mod json;
 mod line;
+mod lspci;
 mod query;
 pub(super) mod text;
 
@@ -46,7 +47,7 @@ impl Entry {
         let is_npu = PlatformName::from(self.name.as_str()).family() == Family::Npu;
         if let (None, Some((architecture, topology))) = (device.npu(), &self.shape) {
             let model = amdxdna::shaped(architecture, topology);
-            device.facts = Facts::Npu(NpuFacts { model, firmware: None });
+            device.facts = Facts::Npu(NpuFacts { model, ..NpuFacts::default() });
         }
         (is_npu || device.npu().is_some() || self.shape.is_some()).then_some(device)
     }

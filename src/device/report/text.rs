@@ -51,6 +51,12 @@ pub(crate) fn parse(text: &str, catalog: &Catalog) -> Result<Option<Saved>, Stri
     {
         return Ok(Some(Saved { host: None, devices }));
     }
+    if parser.entries.is_empty() && !parser.has_heading {
+        let devices = super::lspci::npus(text)?;
+        if !devices.is_empty() {
+            return Ok(Some(Saved { host: None, devices }));
+        }
+    }
     parser.check_nothing_is_lost()?;
     let devices = super::devices(&parser.entries, parser.xrt_release.as_deref(), catalog)?;
     Ok((parser.has_heading || !devices.is_empty()).then_some(Saved { host: None, devices }))

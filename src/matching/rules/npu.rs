@@ -3,8 +3,9 @@
 use xclbin::{Architecture, Evidence, Format};
 
 use super::Pair;
-use crate::matching::Rule;
+use crate::device::npu_setup;
 use crate::matching::findings::Findings;
+use crate::matching::{Rule, Verdict};
 use crate::text::terms::FORCE;
 
 /// The driver runs a full ELF only on firmware that can preempt, and npu1's cannot.
@@ -22,6 +23,10 @@ pub(super) fn full_elf(pair: &Pair, findings: &mut Findings) {
                     .into(),
             )
         });
+    } else if pair.binary.format == Format::FullElf
+        && let Some(cause_and_fix) = npu_setup::too_old_for_full_elf(pair.device)
+    {
+        findings.object(Rule::NpuFullElf, Verdict::Blocked, || cause_and_fix);
     }
 }
 

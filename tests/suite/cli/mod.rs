@@ -1,6 +1,7 @@
 //! What the command prints.
 
 mod describing;
+mod explaining;
 mod manual;
 mod output;
 mod snapshots;

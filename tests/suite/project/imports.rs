@@ -62,8 +62,8 @@ fn no_folder_has_an_import_circle() {
 }
 
 /// The library's modules, from the bottom up. Each may import only those before it.
-const LAYERS: &str = "limits text os error input pci xrt_ini archive exclude companion binary package \
-    catalog config scan device matching plan lease backend launch load host";
+const LAYERS: &str = "limits text os error messages input pci xrt_ini archive exclude companion binary package \
+    catalog config scan device matching plan lease backend launch load host explain";
 
 /// Returns a file's code without its comments, and without any module of tests that is written out in it.
 fn without_tests(source: &str) -> String {

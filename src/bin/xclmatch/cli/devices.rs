@@ -32,6 +32,9 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let lists_opencl = args.all || args.properties || args.kind.is_some();
     let mut inventory = args.devices.inventory_with(context.config, lists_opencl)?;
+    if context.json && args.devices.is_this_host() {
+        backend::examine_npus(&mut inventory.devices, context.config);
+    }
     let mut platforms = None;
     if lists_opencl {
         platforms = Some(backend::list_platforms(context.config, args.timeout));

@@ -6,6 +6,7 @@ mod context;
 mod devices;
 mod diff;
 mod doctor;
+mod explain;
 mod find;
 mod fleet;
 mod generate;
@@ -75,6 +76,8 @@ enum Command {
     Shells,
     /// Check this host's driver, XRT and OpenCL set-up
     Doctor,
+    /// Give the cause and the fix of an error that XRT, a driver or a host program has printed
+    Explain(explain::Args),
     /// Print scheduler labels, resources and constraints
     #[command(subcommand)]
     Fleet(fleet::Command),
@@ -142,6 +145,7 @@ fn dispatch(command: Command, context: &mut Context) -> Result<Status, Error> {
         Command::Diff(args) => diff::run(&args, context),
         Command::Shells => Ok(shells::run(context)),
         Command::Doctor => Ok(doctor::run(context)),
+        Command::Explain(args) => explain::run(&args, context),
         Command::Fleet(command) => fleet::run(&command, context),
         Command::Generate(command) => generate::run(&command, context),
     }

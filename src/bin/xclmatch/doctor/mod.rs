@@ -5,10 +5,9 @@ mod vart;
 
 use std::path::Path;
 
-use nix::sys::resource::{Resource, getrlimit};
 use serde::Serialize;
 use xclbin::Family;
-use xclmatch::device::{Emulation, MODE_VARIABLE, State, is_driver_loaded, nodes};
+use xclmatch::device::{Emulation, MODE_VARIABLE, State, is_driver_loaded, nodes, npu_setup};
 use xclmatch::{Config, Device, Error, Inventory, backend, text};
 
 use crate::job::confine;
@@ -16,7 +15,7 @@ use crate::job::confine;
 /// The result of one check.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub(crate) struct Finding {
-    /// `driver`, `device`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt`, `vart`, `memlock`, `ban`, `leases` or `confine`.
+    /// `driver`, `device`, `npu-host`, `emulation`, `opencl`, `icd`, `xilinx-xrt`, `xrt`, `vart`, `memlock`, `ban`, `leases` or `confine`.
     pub check: &'static str,
     /// Whether all is well.
     pub ok: bool,
@@ -29,14 +28,29 @@ pub(crate) struct Finding {
 
 fn finding(check: &'static str, result: Result<String, Error>) -> Finding {
     match result {
-        Ok(message) => Finding { check, ok: true, message, fix: None },
+        Ok(message) => Finding { check, ok: true, message: anonymous(&message), fix: None },
         Err(error) => Finding {
             check,
             ok: false,
-            message: error.headline(),
-            fix: error.fix().map(Into::into),
+            message: anonymous(&error.headline()),
+            fix: error.fix().map(anonymous),
         },
     }
+}
+
+/// Writes `~` for every home folder, since people paste the findings into bug reports.
+fn anonymous(words: &str) -> String {
+    let own = std::env::var("HOME").ok().filter(|home| home.trim_matches('/').len() > 1);
+    let words = own.map_or(words.into(), |home| {
+        words.replace(&format!("{}/", home.trim_end_matches('/')), "~/")
+    });
+    let mut parts = words.split("/home/");
+    let mut anonymous = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        anonymous += "~";
+        anonymous += part.trim_start_matches(|c: char| !"/ ,;`".contains(c));
+    }
+    anonymous
 }
 
 fn fault(message: impl std::fmt::Display, fix: impl AsRef<str>) -> Result<String, Error> {
@@ -44,28 +58,44 @@ fn fault(message: impl std::fmt::Display, fix: impl AsRef<str>) -> Result<String
 }
 
 pub(crate) fn examine(config: &Config) -> Vec<Finding> {
-    let devices = Inventory::hardware(config);
-    let is_emulating = matches!(Emulation::selected(), Ok(Some(_)));
+    let mut devices = Inventory::hardware(config);
+    let is_npu = |device: &Device| device.family == Family::Npu;
+    let is_emulating = !matches!(Emulation::selected(), Ok(None));
     let mut findings = Vec::new();
-    if !(is_emulating && devices.is_empty()) {
+    if !(matches!(Emulation::selected(), Ok(Some(_))) && devices.is_empty()) {
         findings.push(finding("driver", driver(config, &devices)));
     }
+    if devices.is_empty() && !is_emulating && npu_setup::should_have_npu(config.root()) {
+        return findings;
+    }
+    // Only cards and boards are emulated, leased and confined.
+    let has_only_npus = !devices.is_empty() && devices.iter().all(is_npu);
     findings.extend(devices.iter().map(|device| finding("device", condition(device))));
-    findings.push(finding("emulation", emulation(config, &devices)));
+    for result in backend::examine_npus(&mut devices, config) {
+        if !result.as_ref().is_ok_and(String::is_empty) {
+            findings.push(finding("npu-host", result));
+        }
+    }
+    if is_emulating || !has_only_npus {
+        findings.push(finding("emulation", emulation(config, &devices)));
+    }
     for (check, result) in backend::examine_xrt(&devices, config) {
         findings.push(finding(check, result));
     }
     if let Some(board) = devices.iter().find(|device| device.is_zocl()) {
         findings.extend(vart::check(board, config).map(|result| finding("vart", result)));
     }
-    if devices.iter().any(|device| device.family == Family::Npu) {
-        findings.push(finding("memlock", locked_memory()));
+    if devices.iter().any(is_npu) {
+        findings.push(finding("memlock", npu_setup::locked_memory()));
     }
     for place in config.idle_bans(&devices) {
         let message = format!(
             "the ban at {place} matches no Xilinx/AMD device here; compare it with `xclmatch devices --all`"
         );
         findings.push(finding("ban", Ok(message)));
+    }
+    if has_only_npus {
+        return findings;
     }
     if config.root() == Path::new("/") {
         findings.push(finding("leases", leases::visibility()));
@@ -79,15 +109,15 @@ fn driver(config: &Config, devices: &[Device]) -> Result<String, Error> {
     let loaded: Vec<&str> =
         ["xocl", "xclmgmt", "zocl", "amdxdna"].into_iter().filter(is_loaded).collect();
     if devices.is_empty() {
-        let drivers = if loaded.is_empty() {
-            "none of XRT's drivers is loaded".into()
+        let lack = npu_setup::lack_of_devices(config.root());
+        let drivers = if npu_setup::should_have_npu(config.root()) {
+            String::new()
+        } else if loaded.is_empty() {
+            "; none of XRT's drivers is loaded".into()
         } else {
-            format!("loaded: {}", loaded.join(", "))
+            format!("; loaded: {}", loaded.join(", "))
         };
-        fault(
-            format!("no Xilinx/AMD device was found; {drivers}"),
-            "look for the card with `lspci -d 10ee:`; on a machine without one, match with --cards or --shell",
-        )
+        fault(format!("{}{drivers}", lack.message()), lack.fix().unwrap_or_default())
     } else if devices.iter().any(needs_xocl) && !loaded.contains(&"xocl") {
         fault(
             "the xocl driver is not loaded",
@@ -136,30 +166,6 @@ fn emulation(config: &Config, hardware: &[Device]) -> Result<String, Error> {
         Some(problem) => Err(problem),
         None => Ok(format!("{mode}, with {}", text::count(emulated.devices.len(), "device"))),
     }
-}
-
-/// XRT locks a heap in memory for each process on an NPU.
-fn locked_memory() -> Result<String, Error> {
-    const HEAP_MIB: u64 = 64;
-    let mib = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft >> 20);
-    if mib >= HEAP_MIB || may_lock_any_memory() {
-        return Ok(format!("a process may lock the {HEAP_MIB} MiB that XRT needs for an NPU"));
-    }
-    fault(
-        format!("a process may lock {mib} MiB of memory, and XRT locks {HEAP_MIB} MiB for an NPU"),
-        "add `* - memlock unlimited` to /etc/security/limits.conf and log in again; for a container, \
-         give `--ulimit memlock=-1`",
-    )
-}
-
-/// Returns true if this process has CAP_IPC_LOCK, which lifts the limit on locked memory.
-fn may_lock_any_memory() -> bool {
-    const CAP_IPC_LOCK: u64 = 1 << 14;
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let effective = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
-    effective
-        .and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-        .is_some_and(|mask| mask & CAP_IPC_LOCK != 0)
 }
 
 /// It is a fault where the config demands confinement, and where a plain `run` would stop without it.

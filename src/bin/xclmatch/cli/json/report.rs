@@ -79,6 +79,9 @@ pub(crate) struct Report<'a> {
     /// The checks of `doctor`, or what `check` holds against a release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Findings<'a>>,
+    /// The failures in a text, from the first on, from `explain`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanations: Option<&'a [xclmatch::explain::Explanation]>,
     /// The hosts of `fleet labels`, or those that satisfy `fleet constraint --cards`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<&'a [crate::fleet::Node]>,
