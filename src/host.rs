@@ -63,16 +63,22 @@ impl Config {
         self.lists.idle_bans(&devices.iter().map(Device::subject).collect::<Vec<_>>())
     }
 
-    /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or
-    /// else the current folder and, on an edge board, the folders of its apps. A listed folder that
-    /// does not exist here is left out, unless none of them exists.
-    pub fn search_paths(&self) -> Vec<PathBuf> {
-        let mut paths = match os::env_path("XCLMATCH_PATH") {
+    /// Returns the paths in `XCLMATCH_PATH`, or else the config's.
+    #[doc(hidden)]
+    pub fn listed_paths(&self) -> Vec<PathBuf> {
+        match os::env_path("XCLMATCH_PATH") {
             Some(list) => {
                 std::env::split_paths(&list).filter(|path| path != Path::new("")).collect()
             }
             None => self.paths.clone(),
-        };
+        }
+    }
+
+    /// Where to look when no path is given: `XCLMATCH_PATH`, or else the config's `paths`, or
+    /// else the current folder and, on an edge board, the folders of its apps. A listed folder that
+    /// does not exist here is left out, unless none of them exists.
+    pub fn search_paths(&self) -> Vec<PathBuf> {
+        let mut paths = self.listed_paths();
         if paths.is_empty() {
             paths.push(".".into());
             if !zocl::list(self.root(), &self.catalog).is_empty() {

@@ -56,6 +56,9 @@ pub struct CardFacts {
     /// Whether a card's management function is in this machine, and xclmgmt is not bound to it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub lacks_management_driver: bool,
+    /// The compute units that were still running when the last program left the card.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hung_units: Vec<String>,
     /// The compute units of its binary, each as `kernel:unit`.
     #[serde(skip)]
     pub(crate) loaded_units: Vec<String>,

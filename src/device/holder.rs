@@ -19,6 +19,12 @@ pub struct Holder {
     pub user: Option<String>,
     /// The name of its program, without any argument.
     pub command: Option<String>,
+    /// The name that `run --name` has given it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The path of its binary. A long one lacks its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub binary: Option<String>,
     /// When it took the lease, in Unix seconds.
     pub since: Option<u64>,
     /// How many seconds its command may run, if there is a limit.
@@ -40,7 +46,7 @@ impl fmt::Display for Holder {
         if let Some(since) = self.since.and_then(text::time) {
             write!(f, ", since {since}")?;
         }
-        if let Some(command) = &self.command {
+        if let Some(command) = self.name.as_ref().or(self.command.as_ref()) {
             write!(f, " (`{command:.200}`)")?;
         }
         if let Some(seconds) = self.time_limit {

@@ -38,7 +38,7 @@ impl Inventory {
             Some(Ok(emulated)) => devices = emulated,
             Some(Err(problem)) => warnings.push(problem),
         }
-        warnings.extend(slurm::mark_others(&mut devices).err());
+        warnings.extend(slurm::mark_others(&mut devices, config.root()).err());
         let host = Self::host_name(config);
         for device in &mut devices {
             device.host.clone_from(&host);

@@ -36,7 +36,15 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
              power-cycle the host"
         )
     };
+    let reset = format!("run `xrt-smi reset --device {user}` (formerly `xbutil`)");
     Some(match device.state {
+        State::Ready if !device.card().hung_units.is_empty() => (
+            format!(
+                "its unit {} was still running when its program ended, and probably hangs",
+                text::abridged_list(&device.card().hung_units, 4)
+            ),
+            format!("{reset}; on a shared host, put `xclmatch run --no-load --device {user} --` before that"),
+        ),
         State::Ready | State::Leased => return None,
         State::InUse if device.card().is_held_here => (OWN_HANDLES.0.into(), OWN_HANDLES.1.into()),
         State::InUse => (
@@ -53,7 +61,7 @@ pub(crate) fn cause_and_fix(device: &Device, shell: &str) -> Option<(String, Str
         ),
         State::BadState => (
             "the driver has marked the card as in a bad state, as after a kernel hung".into(),
-            format!("end the programs on it, and run `xrt-smi reset --device {user}` (formerly `xbutil`)"),
+            format!("end the programs on it, and {reset}"),
         ),
         State::NoIommu => (
             "the IOMMU is disabled, so the driver refuses every program with `SVA bind device failed`".into(),

@@ -20,6 +20,8 @@ struct Attributes {
     kdsstat: String,
     memstat_raw: String,
     kds_custat_raw: String,
+    /// The units that ran both before and after the other attributes were read.
+    running_units: Vec<String>,
     sec_level: Option<u64>,
     fault: Option<String>,
 }
@@ -30,12 +32,21 @@ fn start_reading(root: &Path, card: PciAddress) -> BlockingRead<Attributes> {
         let pci = Pci::under(&root);
         let user = pci.function(card);
         let icap = pci.management_of(card).and_then(|management| management.sub_device("icap"));
+        // A card can be used even if its statistics cannot be read.
+        let statistics = |name| user.without_faults().text(name).unwrap_or_default();
+        let kds_custat_raw = statistics("kds_custat_raw");
+        let (kdsstat, memstat_raw) =
+            (user.text("kdsstat").unwrap_or_default(), statistics("memstat_raw"));
+        let mut running_units = running_units(&kds_custat_raw);
+        if !running_units.is_empty() && statistics("kds_custat_raw") != kds_custat_raw {
+            running_units.clear();
+        }
         Attributes {
-            kdsstat: user.text("kdsstat").unwrap_or_default(),
+            kdsstat,
             xclbinuuid: user.text("xclbinuuid").unwrap_or_default(),
-            // A card can be used even if its statistics cannot be read.
-            memstat_raw: user.without_faults().text("memstat_raw").unwrap_or_default(),
-            kds_custat_raw: user.without_faults().text("kds_custat_raw").unwrap_or_default(),
+            memstat_raw,
+            kds_custat_raw,
+            running_units,
             sec_level: icap.as_ref().and_then(|icap| icap.number("sec_level")),
             fault: user.fault().or_else(|| icap?.fault()),
         }
@@ -81,6 +92,7 @@ impl Attributes {
         }
         let (contexts, clients) = clients(&self.kdsstat);
         let is_used = contexts > 0 || has_buffers(&self.memstat_raw);
+        card.hung_units = if is_used { Vec::new() } else { self.running_units };
         // The driver gives the host's pids, and none for a buffer. Otherwise only the open node tells.
         if contexts > 0 && os::is_in_hosts_pid_namespace() {
             card.is_held_here = clients.contains(&std::process::id());
@@ -128,4 +140,20 @@ fn clients(kdsstat: &str) -> (u32, Vec<u32>) {
 fn units(table: &str) -> Vec<String> {
     let names = table.lines().filter_map(|line| line.split(',').find(|field| field.contains(':')));
     names.filter(|name| !name.starts_with("m2m:")).map(str::to_owned).collect()
+}
+
+/// Returns the units that have been started, and were neither done nor idle when the driver last looked.
+///
+/// A line of the table ends with the unit's control register and its number of runs. When a program leaves a
+/// unit that hangs, the driver of 2.25 shows nothing but this, and that of 2.13 also refuses every download.
+fn running_units(table: &str) -> Vec<String> {
+    const DONE_IDLE_OR_RESTARTING: u32 = 0x86;
+    let is_running = |line: &&str| {
+        let mut fields = line.rsplit(',');
+        let has_run = fields.next().is_some_and(|runs| runs.trim() != "0");
+        let control =
+            fields.next().and_then(|word| u32::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+        has_run && control.is_some_and(|control| control & DONE_IDLE_OR_RESTARTING == 0)
+    };
+    table.lines().filter(is_running).flat_map(units).collect()
 }

@@ -12,6 +12,7 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::unistd::geteuid;
 
 use super::inherited::Inherited;
+use super::label::{self, Label};
 use super::lock::Lock;
 use super::notice::{Notice, Notices, Posted, Role};
 use super::{Lease, awake, holders};
@@ -35,6 +36,7 @@ pub(crate) struct LeaseClient {
     /// This job's own notices in the queues, and the one that stands for them all.
     posted: Vec<Posted>,
     request: Option<Posted>,
+    labels: [Label; 2],
     heartbeat: Option<UnixDatagram>,
     watched: HashMap<Notice, OwnedFd>,
 }
@@ -92,14 +94,14 @@ impl LeaseClient {
         Snapshot { devices, claims: all_claims, ticket, is_in_job, has_time_left: false }
     }
 
-    /// Returns the job's ticket. If it has none yet, that is one behind all the jobs in these queues.
+    /// Returns the job's ticket. If it has none yet, that is its user's next turn in these queues.
     pub(crate) fn draw_ticket<'q>(
         &mut self,
         queues: impl IntoIterator<Item = &'q Queue>,
     ) -> Ticket {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
         *self.ticket.get_or_insert_with(|| Ticket {
-            number: queue::next_number(queues),
+            number: queue::next_number(queues, geteuid().as_raw()),
             pid: process::id(),
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             namespace: os::pid_namespace(),
@@ -119,7 +121,7 @@ impl LeaseClient {
         let ticket = self.draw_ticket([queue]);
         let role = Role::Holds { uid: geteuid().as_raw(), time_limit: self.time_limit() };
         let notice = Notice { card: lock.key, depth, ticket, role, time: os::now() };
-        Ok(Some(Lease { lock, notice: notice.post().ok(), owner: process::id() }))
+        Ok(Some(Lease::new(lock, Some(notice), self.policy.job_name.as_deref())))
     }
 
     /// Returns the job's limit in whole seconds, as a notice has it.
@@ -142,7 +144,7 @@ impl LeaseClient {
         let was_outside = old.is_empty();
         for card in cards {
             if let Ok(Some((lock, depth))) = self.lock(&snapshot.devices[card.device]) {
-                let role = Role::Waits { binary: card.binary };
+                let role = Role::Waits { uid: geteuid().as_raw(), binary: card.binary };
                 let notice = Notice { card: lock.key, depth, ticket, role, time };
                 let kept = old.extract_if(.., |posted| posted.notice == notice).next();
                 self.posted.extend(kept.or_else(|| notice.post().ok()));
@@ -152,9 +154,17 @@ impl LeaseClient {
         if self.request.is_none() || !old.is_empty() {
             drop(old);
             self.request.take().inspect(Posted::withdraw);
+            let file = cards.iter().find_map(|card| card.file.as_ref());
             let cards = count.unwrap_or(0).try_into().unwrap_or(u32::MAX);
             let role = Role::Asks { uid: geteuid().as_raw(), time_limit: self.time_limit(), cards };
-            self.request = Notice { card: 0, depth: 0, ticket, role, time }.post().ok();
+            let request = Notice { card: 0, depth: 0, ticket, role, time };
+            let [name_key, binary_key] = request.label_keys();
+            self.labels = Default::default();
+            self.labels = [
+                self.policy.job_name.as_ref().and_then(|name| label::post(&name_key, name)),
+                file.and_then(|file| label::post_path(&binary_key, file)),
+            ];
+            self.request = request.post().ok();
         }
         was_outside && !self.posted.is_empty()
     }
@@ -168,6 +178,7 @@ impl LeaseClient {
     pub(crate) fn leave_queue(&mut self) {
         self.posted.clear();
         self.request.take().inspect(Posted::withdraw);
+        self.labels = Default::default();
         self.heartbeat = None;
         self.watched.clear();
     }

@@ -28,6 +28,12 @@ pub struct WaitingJob {
     pub user: String,
     /// The name of its program, without any argument.
     pub command: Option<String>,
+    /// The name that `run --name` has given it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The path of its binary. A long one lacks its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub binary: Option<String>,
     /// The ids of the devices that would serve it.
     pub devices: Vec<String>,
     /// How many of them it wants.
@@ -49,7 +55,7 @@ pub fn waiting_jobs(devices: &[Device], config: &Config) -> Vec<WaitingJob> {
         }
     }
     let mut jobs = Vec::new();
-    for &Notice { ticket, role, time, .. } in notices.requests() {
+    for request @ &Notice { ticket, role, time, .. } in notices.requests() {
         let Role::Asks { uid, time_limit, cards } = role else { continue };
         let mut devices = Vec::new();
         for (id, waiters) in &queues {
@@ -60,7 +66,18 @@ pub fn waiting_jobs(devices: &[Device], config: &Config) -> Vec<WaitingJob> {
         if !devices.is_empty() && !awake::is_stopped(ticket, &notices) {
             let (pid, user, command) = identify(ticket, uid);
             let count = if cards == 0 { devices.len() } else { cards as usize };
-            jobs.push(WaitingJob { pid, user, command, devices, count, since: time, time_limit });
+            let [name, binary] = notices.labels_of(request);
+            jobs.push(WaitingJob {
+                pid,
+                user,
+                command,
+                name,
+                binary,
+                devices,
+                count,
+                since: time,
+                time_limit,
+            });
         }
     }
     jobs
@@ -102,18 +119,20 @@ pub(super) fn exclusion(notices: &Notices, card: u64, depth: u8) -> Exclusion {
     if holder.pid == Some(std::process::id()) {
         Exclusion::OwnLease
     } else {
-        Exclusion::Leased(holder)
+        Exclusion::Leased(holder.into())
     }
 }
 
 fn of_card(notices: &Notices, card: u64, depth: u8) -> Holder {
     let waiting = notices.waiters(card, depth).len();
     let holder = notices.holder(card, depth);
-    let Some(&Notice { role: Role::Holds { uid, time_limit }, ticket, time, .. }) = holder else {
+    let Some(notice @ &Notice { role: Role::Holds { uid, time_limit }, ticket, time, .. }) = holder
+    else {
         return Holder { waiting, ..Holder::default() };
     };
     let (pid, user, command) = identify(ticket, uid);
-    Holder { pid, user: Some(user), command, since: Some(time), time_limit, waiting }
+    let [name, binary] = notices.labels_of(notice);
+    Holder { pid, user: Some(user), command, name, binary, since: Some(time), time_limit, waiting }
 }
 
 /// Returns a job's pid, its user and its program.
@@ -123,7 +142,7 @@ fn identify(ticket: Ticket, uid: u32) -> (Option<u32>, String, Option<String>) {
     (pid, user_name(uid), pid.and_then(|pid| program_name(pid, uid)))
 }
 
-fn user_name(uid: u32) -> String {
+pub(crate) fn user_name(uid: u32) -> String {
     match User::from_uid(Uid::from_raw(uid)) {
         Ok(Some(user)) => user.name,
         _ => uid.to_string(),

@@ -4,7 +4,8 @@
 //! every container. That is how Linux is built, and it is not promised, so the folder is locked
 //! too. The folder is shared by all who share a mount of sysfs, and it outlives a rescan of the bus.
 //!
-//! Neither lock opens the card. The kernel ends both when their last holder dies, however that dies.
+//! Neither lock opens the card, which would hang an AWS load, and get the holder a SIGBUS at a reset. The
+//! kernel ends both when their last holder dies, however that dies.
 
 use std::fs::File;
 use std::io;

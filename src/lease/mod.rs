@@ -7,15 +7,18 @@ mod awake;
 pub(crate) mod client;
 pub(crate) mod holders;
 pub(crate) mod inherited;
+mod label;
 mod lock;
 mod notice;
 
 use std::os::fd::RawFd;
 use std::path::Path;
 use std::process;
+use std::sync::OnceLock;
 
+use self::label::Label;
 use self::lock::Lock;
-use self::notice::Posted;
+use self::notice::{Notice, Posted};
 use crate::device::{Device, usage};
 use crate::os;
 use crate::pci::PciAddress;
@@ -26,11 +29,28 @@ use crate::pci::PciAddress;
 pub struct Lease {
     lock: Lock,
     notice: Option<Posted>,
+    _name: Label,
+    binary: OnceLock<Label>,
     /// The process that took it. A forked copy that is dropped must not end its parent's lease.
     owner: u32,
 }
 
 impl Lease {
+    fn new(lock: Lock, notice: Option<Notice>, name: Option<&str>) -> Self {
+        let name = notice
+            .as_ref()
+            .zip(name)
+            .and_then(|(notice, name)| label::post(&notice.label_keys()[0], name));
+        let notice = notice.and_then(|notice| notice.post().ok());
+        Self { lock, notice, _name: name, binary: OnceLock::new(), owner: process::id() }
+    }
+
+    /// Tells other jobs which binary the card is for.
+    pub(crate) fn tell_binary(&self, file: &Path) {
+        self.binary
+            .get_or_init(|| label::post_path(&self.notice.as_ref()?.notice.label_keys()[1], file));
+    }
+
     /// Returns true if this kernel lets containers see each other's leases.
     pub fn is_shared_by_containers() -> std::io::Result<bool> {
         let name = format!("probe {} {}", os::pid_namespace(), process::id());
@@ -65,7 +85,7 @@ impl Lease {
 /// then reads an attribute that the download locks.
 pub(crate) fn announce_download(card: PciAddress) -> Option<Lease> {
     let lock = Lock::of_download(card, "/".as_ref()).ok()?;
-    lock.take(0, 0).ok()?.then(|| Lease { lock, notice: None, owner: process::id() })
+    lock.take(0, 0).ok()?.then(|| Lease::new(lock, None, None))
 }
 
 /// Adds what each card holds and who uses it.

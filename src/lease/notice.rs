@@ -4,6 +4,7 @@
 //! to set up or to clean away, and a notice goes when its process dies. A connection to one is
 //! never accepted, and the kernel hangs it up when the notice goes: that is what wakes a waiter.
 
+use std::collections::HashMap;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
@@ -11,6 +12,7 @@ use std::{fs, io};
 
 use nix::sys::socket::{self, AddressFamily, Shutdown, SockFlag, SockType, UnixAddr};
 
+use super::label;
 use crate::plan::queue::{Ticket, Waiter};
 
 const PREFIX: &str = "xclmatch/";
@@ -34,6 +36,7 @@ pub(super) enum Role {
         time_limit: Option<u32>,
     },
     Waits {
+        uid: u32,
         binary: Option<u64>,
     },
     /// A waiting job has one such notice, which is on no card. It is the one that others watch. A job that
@@ -64,14 +67,28 @@ impl Notice {
     fn name(&self) -> String {
         let Self { card, depth, ticket: Ticket { number, pid, serial, namespace }, role, time } =
             self;
-        let (role, detail, time_limit, cards) = match *role {
+        let (role, detail, time_limit, last) = match *role {
             Role::Holds { uid, time_limit } => ("holds", uid.into(), time_limit, 0),
-            Role::Waits { binary } => ("waits", binary.unwrap_or(0), None, 0),
+            Role::Waits { uid, binary } => ("waits", binary.unwrap_or(0), None, uid),
             Role::Asks { uid, time_limit, cards } => ("asks", uid.into(), time_limit, cards),
         };
         let job = format!("{depth:x}/{number:x}/{pid:x}/{serial:x}");
-        let wishes = format!("{:x}/{cards:x}", time_limit.unwrap_or(0));
+        let wishes = format!("{:x}/{last:x}", time_limit.unwrap_or(0));
         format!("{PREFIX}{card:x}/{role}/{job}/{detail:x}/{time:x}/{namespace:x}/{wishes}")
+    }
+
+    /// Returns the keys of the labels with the job's name and its binary. A holder's stay the same when its
+    /// lease goes to another process.
+    pub(super) fn label_keys(&self) -> [String; 2] {
+        let Self { card, depth, ticket: Ticket { number, pid, serial, namespace }, role, time } =
+            self;
+        let job = match role {
+            Role::Holds { .. } => {
+                format!("{:x}.{depth:x}.{number:x}.{:x}", card % (1 << 32), time % (1 << 24))
+            }
+            _ => format!("{namespace:x}.{pid:x}.{serial:x}"),
+        };
+        [format!("n{job}"), format!("b{job}")]
     }
 
     fn parse(name: &str) -> Option<Self> {
@@ -87,11 +104,11 @@ impl Notice {
         let time = next()?;
         let namespace = next()?.try_into().ok()?;
         let time_limit = Some(next()?.try_into().ok()?).filter(|&seconds| seconds > 0);
-        let cards = next()?.try_into().ok()?;
+        let last = next()?.try_into().ok()?;
         let role = match role {
             "holds" => Role::Holds { uid: detail.try_into().ok()?, time_limit },
-            "asks" => Role::Asks { uid: detail.try_into().ok()?, time_limit, cards },
-            "waits" => Role::Waits { binary: (detail != 0).then_some(detail) },
+            "asks" => Role::Asks { uid: detail.try_into().ok()?, time_limit, cards: last },
+            "waits" => Role::Waits { uid: last, binary: (detail != 0).then_some(detail) },
             _ => return None,
         };
         Some(Self { card, depth, ticket: Ticket { number, pid, serial, namespace }, role, time })
@@ -115,24 +132,33 @@ impl Notice {
 
 /// Every notice in this network namespace, sorted by ticket and then by time.
 #[derive(Default)]
-pub(super) struct Notices(Vec<Notice>);
+pub(super) struct Notices {
+    all: Vec<Notice>,
+    labels: HashMap<String, String>,
+}
 
 impl Notices {
     pub(super) fn read() -> Self {
         let sockets = fs::read("/proc/net/unix").unwrap_or_default();
         let sockets = String::from_utf8_lossy(&sockets);
         let names = sockets.lines().filter_map(|line| Some(line.split_once('@')?.1));
-        let mut notices: Vec<Notice> = names.filter_map(Notice::parse).collect();
+        let mut notices: Vec<Notice> = names.clone().filter_map(Notice::parse).collect();
         notices.sort_by_key(|notice| (notice.ticket, notice.time, notice.card));
         // Each connection to a notice is listed under its name too.
         notices.dedup();
-        Self(notices)
+        let labels = names.filter_map(|name| name.strip_prefix(label::PREFIX)?.split_once('/'));
+        Self { all: notices, labels: labels.map(|(key, text)| (key.into(), text.into())).collect() }
+    }
+
+    /// Returns the name and the binary of the job that has posted a notice, as far as it tells them.
+    pub(super) fn labels_of(&self, notice: &Notice) -> [Option<String>; 2] {
+        notice.label_keys().map(|key| self.labels.get(&key).cloned())
     }
 
     /// Returns the outermost holder of a card at `depth` or deeper. A forked child may keep the
     /// notice of a lease that has ended, so the latest counts.
     pub(super) fn holder(&self, card: u64, depth: u8) -> Option<&Notice> {
-        let holders = self.0.iter().filter(|notice| {
+        let holders = self.all.iter().filter(|notice| {
             matches!(notice.role, Role::Holds { .. })
                 && notice.card == card
                 && notice.depth >= depth
@@ -142,7 +168,7 @@ impl Notices {
 
     /// Returns what each waiting job asks for, in the order of the queue.
     pub(super) fn requests(&self) -> impl Iterator<Item = &Notice> {
-        self.0.iter().filter(|notice| matches!(notice.role, Role::Asks { .. }))
+        self.all.iter().filter(|notice| matches!(notice.role, Role::Asks { .. }))
     }
 
     pub(super) fn request_of(&self, job: Ticket) -> Option<&Notice> {
@@ -152,10 +178,11 @@ impl Notices {
     /// Returns all the waiters for a card, also those that are stopped.
     pub(super) fn waiters(&self, card: u64, depth: u8) -> Vec<Waiter> {
         let mut waiters = Vec::new();
-        for notice in self.0.iter().filter(|notice| notice.card == card && notice.depth == depth) {
-            if let Role::Waits { binary } = notice.role {
+        for notice in self.all.iter().filter(|notice| notice.card == card && notice.depth == depth)
+        {
+            if let Role::Waits { uid, binary } = notice.role {
                 waiters.pop_if(|earlier: &mut Waiter| earlier.ticket == notice.ticket);
-                waiters.push(Waiter { ticket: notice.ticket, binary });
+                waiters.push(Waiter { ticket: notice.ticket, user: uid, binary });
             }
         }
         waiters

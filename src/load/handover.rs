@@ -25,6 +25,8 @@ use crate::text;
 
 /// What the choice of devices must know of the program that will get them.
 pub struct JobSettings {
+    /// What other jobs and the log call it.
+    pub name: Option<String>,
     /// How many devices it wants.
     pub count: NonZeroUsize,
     /// The folder that the program lies in.
@@ -82,6 +84,7 @@ impl Request {
             needs_indexes: true,
             tries_other_cards: true,
             leases_inside_job: true,
+            job_name: job.name.clone(),
             time_limit: job.time_limit,
             program_folder: job.program_folder.clone(),
             ..Policy::default()
@@ -97,7 +100,19 @@ impl Request {
         check: impl Fn(&Handover) -> Result<(), Error>,
     ) -> Result<Handover, Error> {
         let candidates = self.candidates_for(job)?.scanned(observer)?;
-        let check = |reserved: &Reserved| check(&Handover::of_choices(reserved, Leases::new()));
+        let check = |reserved: &Reserved| {
+            let mut chosen = Handover::of_choices(reserved, Leases::new());
+            if let Some(binary) = &chosen.binary
+                && candidates.scan.binaries.iter().all(|first| first.uuid != binary.uuid)
+            {
+                let path = text::path(&binary.path);
+                chosen.remarks.push(format!(
+                    "the build has changed during the wait, and the job gets {path} ({})",
+                    binary.uuid
+                ));
+            }
+            check(&chosen)
+        };
         let programmed = retry::load(&candidates, helper, observer, check, |_| {})?;
         programmed.require_demand()?;
         let Programmed { results, mut reserved } = programmed;
@@ -126,7 +141,12 @@ impl Request {
         let mut leaser = Leaser::new(&request);
         loop {
             let snapshot = leaser.snapshot()?;
-            let (allocation, decision) = decide_on_cards(count, &request.policy, &snapshot);
+            let (allocation, decision) = decide_on_cards(
+                count,
+                !request.query.selectors.is_empty(),
+                &request.policy,
+                &snapshot,
+            );
             if !leaser.carry_out(&snapshot, &allocation, &decision)? {
                 continue;
             }

@@ -181,7 +181,7 @@ impl Leaser {
 
     /// Takes those of these leases that the job still lacks. Returns true if it tried any.
     fn lease(&mut self, snapshot: &Snapshot, wanted: &[usize]) -> bool {
-        // A rollout's place must be behind the jobs that wait for its later cards too.
+        // A rollout's place must allow for the jobs that wait for its later cards too.
         if self.request.policy.goes_card_by_card {
             self.client.draw_ticket(snapshot.claims.iter().map(|claims| &claims.queue));
         }

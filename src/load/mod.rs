@@ -16,6 +16,7 @@ mod image;
 mod leaser;
 mod native;
 mod program;
+mod record;
 mod request;
 mod reserve;
 mod reserved;
@@ -33,6 +34,7 @@ pub use crate::backend::{Download, Refusal, Step};
 pub use {
     self::candidates::{Candidates, Observer, TIMEOUT},
     self::handover::{Handover, JobSettings},
+    self::record::Record,
     self::rollout::{Load, Outcome, Rollout},
     crate::lease::holders::{WaitingJob, users_of, waiting_jobs},
     crate::lease::{Lease, inherited::Grant},

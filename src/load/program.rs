@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::candidates::Candidates;
 use super::image;
+use super::record::Record;
 use super::reserved::Reserved;
 use super::switch;
 use crate::backend::cause::{Cause, Failure};
@@ -178,6 +179,7 @@ fn download<B: Backend>(
 ) -> Vec<(usize, CardResult<B::Handles>)> {
     let Reserved { candidates, devices, leases, .. } = reserved;
     let mut downloads = Vec::new();
+    let mut records = Vec::new();
     for Checked { device, payloads, .. } in &checked {
         let device = &devices[*device];
         let index = match device.address {
@@ -185,6 +187,11 @@ fn download<B: Backend>(
             None => order::indexes("/".as_ref(), slice::from_ref(device))[0],
         };
         let binary = payloads[0].image.binary.uuid;
+        // A device that holds the binary is only opened, and so is an NPU.
+        records.push((device.is_for_opencl() && !device.holds(binary)).then(|| {
+            let (name, binary) = (candidates.policy.job_name.as_deref(), &payloads[0].image.binary);
+            Record::start("download", name, &device.id, Some(binary), None, &candidates.config)
+        }));
         let card = device.address.filter(|_| device.is_xocl() && !device.holds(binary));
         let replaces = card.and(device.loaded_uuids.first().copied());
         downloads.push(Download {
@@ -198,6 +205,7 @@ fn download<B: Backend>(
     let results = match backend.program(downloads, candidates.query.timeout) {
         Ok(results) => results,
         Err(fault) => {
+            records.iter().flatten().for_each(|record| record.end("failed"));
             let failure = || Err(Cause::Setup(fault.problem()).into());
             return checked.iter().map(|one| (one.device, failure())).collect();
         }
@@ -207,11 +215,15 @@ fn download<B: Backend>(
     afterwards.retain(|now| checked.iter().any(|one| devices[one.device].id == now.id));
     lease::add_usage(&mut afterwards, candidates.config.root());
     let mut confirmed = Vec::new();
-    for (sent, result) in checked.into_iter().zip(results) {
+    for ((sent, result), record) in checked.into_iter().zip(results).zip(records) {
         let before = &devices[sent.device];
         let now = afterwards.iter().find(|now| now.id == before.id);
         let index = sent.device;
-        confirmed.push((index, confirm(result, sent, before, now, backend, candidates.planner())));
+        let result = confirm(result, sent, before, now, backend, candidates.planner());
+        if let Some(record) = record {
+            record.end(if result.is_ok() { "loaded" } else { "failed" });
+        }
+        confirmed.push((index, result));
     }
     confirmed
 }

@@ -62,6 +62,13 @@ impl Reserver {
                 } else if is_taken {
                     reserved.leases =
                         self.leaser.finish(&reserved.devices, &reserved.allocation.to_lease);
+                    for (device, binary) in
+                        reserved.choices().iter().map(|choice| reserved.pair(choice))
+                    {
+                        if let Some(lease) = reserved.leases.get(&device.id) {
+                            lease.tell_binary(&binary.path);
+                        }
+                    }
                     return Ok(reserved);
                 } else {
                     return Err(reserved.unserved());

@@ -76,6 +76,7 @@ fn key(device: &Device) -> impl std::hash::Hash + Eq {
         has_older_scheduler,
         node_link: _,
         lacks_management_driver: _,
+        hung_units: _,
         loaded_units: _,
         is_held_here: _,
     } = device.card();

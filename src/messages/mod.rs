@@ -113,6 +113,10 @@ pub fn all() -> &'static [Message] {
 /// reason. The pair has passed the rules, so a cause that they would have shown comes last.
 pub(crate) fn of_download(family: Family, errno: i32) -> Option<&'static Cause> {
     let family = if matches!(family, Family::Npu | Family::Edge) { family } else { Family::Alveo };
+    // XRT's first log line leaves ENOENT in place of the driver's errno, so that says nothing of a card.
+    if (family, errno) == (Family::Alveo, nix::libc::ENOENT) {
+        return None;
+    }
     let is_it = |own: &Download| own.family == family && own.errno == errno;
     let causes = &all().iter().find(|message| message.download.as_ref().is_some_and(is_it))?.causes;
     let has_passed = |cause: &&Cause| !cause.shown_by.is_empty() && cause.shown_by != ["memlock"];

@@ -42,6 +42,8 @@ pub(crate) struct Policy {
     pub leases_inside_job: bool,
     /// Under a `run`, only the devices of that job are chosen.
     pub stays_in_job: bool,
+    /// What the job calls itself to the others.
+    pub job_name: Option<String>,
     /// How long the job may run, which it tells the others.
     pub time_limit: Option<Duration>,
     /// The folder of the program that will use XRT, if that is not this one.

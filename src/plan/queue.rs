@@ -22,6 +22,7 @@ pub(crate) struct Ticket {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Waiter {
     pub ticket: Ticket,
+    pub user: u32,
     /// The [`digest`] of the binary that the job would load. A job for several cards has none,
     /// and neither passes nor is passed, since two such jobs could each win half of their cards.
     pub binary: Option<u64>,
@@ -42,14 +43,19 @@ pub(crate) fn digest(binary: Uuid) -> u64 {
     (high ^ low.rotate_left(1)).max(1)
 }
 
-/// Returns the number of a new ticket for these queues.
+/// Returns the number of a user's new ticket for these queues.
+///
+/// It comes after the holder, the first waiter and the user's own jobs. Each user's jobs so count up from
+/// the head of the queue, and users take turns.
 ///
 /// Only the queues that the job joins count. Jobs for other cards would otherwise use up the
 /// places within which a job may overtake.
-pub(crate) fn next_number<'a>(queues: impl IntoIterator<Item = &'a Queue>) -> u64 {
+pub(crate) fn next_number<'a>(queues: impl IntoIterator<Item = &'a Queue>, user: u32) -> u64 {
     let mut number = 0;
     for queue in queues {
-        for ticket in queue.waiters.iter().map(|waiter| waiter.ticket).chain(queue.holder) {
+        let own_last = queue.waiters.iter().rfind(|waiter| waiter.user == user);
+        let waiters = queue.waiters.first().into_iter().chain(own_last);
+        for ticket in waiters.map(|waiter| waiter.ticket).chain(queue.holder) {
             number = number.max(ticket.number.saturating_add(1));
         }
         // Between two holders the last one's number is gone. A job that came back each time at
@@ -131,6 +137,7 @@ mod tests {
     fn queue(waiters: &[(u64, Option<Uuid>)]) -> Queue {
         let waiter = |&(number, binary): &(u64, Option<Uuid>)| Waiter {
             ticket: ticket(number),
+            user: 0,
             binary: binary.map(digest),
         };
         Queue { holder: None, waiters: waiters.iter().map(waiter).collect() }
@@ -155,8 +162,12 @@ mod tests {
     fn a_job_that_comes_between_two_holders_cannot_overtake() {
         let mut queue = queue(&[(3, Some(OTHER))]);
         assert!(!queue.is_turn_of(None, &[LOADED]));
-        let number = next_number([&queue]);
-        queue.waiters.push(Waiter { ticket: ticket(number), binary: Some(digest(LOADED)) });
+        let number = next_number([&queue], 0);
+        queue.waiters.push(Waiter {
+            ticket: ticket(number),
+            user: 0,
+            binary: Some(digest(LOADED)),
+        });
         assert!(queue.is_turn_of(Some(ticket(3)), &[LOADED]));
     }
 }

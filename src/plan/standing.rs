@@ -38,7 +38,7 @@ pub(crate) enum Exclusion {
     OwnHandles,
     /// Some process is programming it.
     Downloading,
-    Leased(Holder),
+    Leased(Box<Holder>),
     /// This very process holds its lease, through another request.
     OwnLease,
     /// It is free, and it is another job's turn.
@@ -54,6 +54,8 @@ pub(crate) enum Exclusion {
     NotInherited,
     /// An earlier round of this rollout has given it a binary that serves these kernels.
     Done(Served),
+    /// A unit of its binary hangs, and a card like it is sound.
+    Hung,
     /// It has failed this job's download.
     Failed,
     /// It would be offered this binary, which other cards have refused.
@@ -124,6 +126,7 @@ impl fmt::Display for Exclusion {
             }
             Self::Downloading => f.write_str("a download to the card is under way"),
             Self::Done(_) => f.write_str("it has been loaded already"),
+            Self::Hung => f.write_str("a unit hangs on it; `xclmatch devices` shows how to reset it"),
             Self::Failed => f.write_str("its download failed"),
             Self::BinaryRefused(binary) => {
                 write!(f, "it was not tried, since two cards have refused {}", text::path(binary))

@@ -27,13 +27,13 @@ SlurmdSpoolDir=$PWD/state/%n
 SlurmctldPidFile=$PWD/slurmctld.pid
 SlurmdPidFile=$PWD/%n.pid
 TaskProlog=$PWD/prolog
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
 NodeName=DEFAULT CPUs=8
-NodeName=node1 NodeAddr=127.0.0.1 Port=17001 Features=big-memory,xcl-of-the-old-shell
+NodeName=node1 NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 Port=17001 Features=big-memory,xcl-of-the-old-shell
 NodeName=node2 NodeAddr=127.0.0.1 Port=17002
 NodeName=node3 NodeAddr=127.0.0.1 Port=17003
 PartitionName=fpga Nodes=ALL Default=YES
@@ -119,3 +119,31 @@ fi
 if sbatch --constraint="$(xclmatch fleet constraint bins/fft.xclbin)" --wrap true 2>refused; then
   exit 1
 fi
+
+# A site writes its own gres.conf, and gives its types another order in slurm.conf.
+mkdir site
+ln -s /dev/dri/renderD129 site/second
+touch site/other site/management
+cat >gres.conf <<EOF
+NodeName=node1 Name=fpga Type=a \\
+  MultipleFiles=$PWD/site/management,/dev/dri/renderD128
+NodeName=node[1-1] Name=fpga Type=b Files=$PWD/site/other,$PWD/site/second # Another vendor's is first.
+NodeName=node1 Name = fpga Type="a" File=/dev/dri/renderD[130-130]
+EOF
+sed -i 's/ Gres=[^ ]*//; /^NodeName=node1 /s/$/ Gres=fpga:b:2,fpga:a:2/' slurm.conf
+stop
+start
+mapfile -t daemon <node1.daemon
+"${daemon[@]}" -G -N node1 2>&1 | sed -n 's/.*Gres Name=fpga.* File=\([^ ]*\).*/\1/p' >slurms-order
+cat >ready <<'END'
+xclmatch devices | awk '/^0000.* ready / { print $1 }' | paste -sd' '
+END
+# Each job keeps its card, so that the next gets the next index.
+for kind in b b a a; do
+  job=$(sbatch --parsable --gres=fpga:$kind:1 --wrap "sh ready >ready.\$SLURM_JOB_ID; mv ready.\$SLURM_JOB_ID done.\$SLURM_JOB_ID; sleep 200")
+  until [ -e "done.$job" ]; do sleep 0.2; done
+  echo "$(scontrol --details show job "$job" | grep -o 'IDX:[0-9]*' | head -1) $(cat "done.$job")" >>site-grants
+done
+scancel --partition=fpga
+srun --nodelist=node2 true : --gres=fpga:a:1 sh ready >heterogeneous
+srun --gres=fpga:a:1 env -u SLURMD_NODENAME sh ready >adopted

@@ -1,7 +1,7 @@
-// use-card ADDRESS XCLBIN [kernel|buffer]
+// use-card ADDRESS XCLBIN [kernel|buffer|run]
 // A host program that knows nothing of xclmatch. It loads the binary, and prints the error with
 // which the driver refused that, or 0. With a third word, it then keeps a kernel or only a buffer
-// open until its input ends.
+// open until its input ends, or runs the kernel and waits for that.
 
 // Recent releases deprecate the calls that all releases have.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -37,11 +37,16 @@ int main(int argc, char **argv) try {
   const std::string kept = argc > 3 ? argv[3] : "";
   std::optional<xrt::kernel> kernel;
   std::optional<xrt::bo> buffer;
-  if (kept == "kernel")
+  if (kept == "kernel" || kept == "run")
     kernel.emplace(device, uuid, "vadd");
   if (kept == "buffer")
     buffer.emplace(device, 4096, 0);
   std::cout << "errno 0" << std::endl;
+  if (kept == "run") {
+    xrt::run run(*kernel);
+    run.start();
+    return run.wait() == ERT_CMD_STATE_COMPLETED ? 0 : 1;
+  }
   if (!kept.empty())
     std::cin.get();
   return 0;

@@ -123,6 +123,8 @@ class!(Holder, own =>
     pid: Option<u32> = own.pid,
     user: Option<String> = own.user.clone(),
     command: Option<String> = own.command.clone(),
+    name: Option<String> = own.name.clone(),
+    binary: Option<String> = own.binary.clone(),
     since: Option<u64> = own.since,
     waiting: usize = own.waiting,
 );

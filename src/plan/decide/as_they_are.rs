@@ -1,19 +1,28 @@
 //! The decision for a job that wants cards as they are, with no binary.
 
-use super::{Allocation, Decision, Snapshot, awaited, being_reset, standing, with_lifted};
+use super::{
+    Allocation, Decision, Snapshot, awaited, being_reset, has_sound_twin, standing, with_lifted,
+};
 use crate::device::State;
 use crate::plan::choice::Plan;
 use crate::plan::policy::Policy;
 use crate::plan::standing::{Exclusion, Standing};
 
-/// Any `count` working cards will do. The allocation's plan is empty.
+/// Any `count` working cards will do, and so will cards that await a reset if just those are named. The allocation's plan is empty.
 pub(crate) fn decide_on_cards(
     count: usize,
+    has_selectors: bool,
     policy: &Policy,
     snapshot: &Snapshot,
 ) -> (Allocation, Decision) {
-    let standings: Vec<Standing> =
+    let mut standings: Vec<Standing> =
         (0..snapshot.devices.len()).map(|index| standing(policy, snapshot, index)).collect();
+    let are_named = has_selectors && standings.len() == count;
+    for index in 0..standings.len() {
+        if !are_named && has_sound_twin(snapshot, &standings, index) {
+            standings[index] = Err(Exclusion::Hung);
+        }
+    }
     // This gives the cards that would serve without some states and exclusions, the best first.
     let usable = |lifts_state, lifts_exclusion| {
         let (devices, standings) = with_lifted(snapshot, &standings, lifts_state, lifts_exclusion);
@@ -21,7 +30,7 @@ pub(crate) fn decide_on_cards(
         for (index, (device, standing)) in devices.iter().zip(standings).enumerate() {
             if let Ok(rank) = standing
                 && device.is_for_opencl()
-                && device.state == State::Ready
+                && (device.state == State::Ready || (are_named && device.state == State::BadState))
                 && device.banned.is_none()
             {
                 cards.push((!rank.is_inherited, rank.is_in_use, rank.order, index));

@@ -8,6 +8,8 @@ mod as_they_are;
 #[cfg(test)]
 mod tests;
 
+use std::path::PathBuf;
+
 pub(crate) use self::as_they_are::decide_on_cards;
 use super::choice::Plan;
 use super::choose::Planner;
@@ -67,6 +69,8 @@ pub(crate) struct AwaitedCard {
     pub device: usize,
     /// What the job tells the other waiters of its binary.
     pub binary: Option<u64>,
+    /// The file that it would load, for people to read.
+    pub file: Option<PathBuf>,
     pub until: Until,
 }
 
@@ -129,6 +133,9 @@ fn allocate(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Allocatio
             if let Some(obstacle) = obstacle(policy, snapshot, choice.device, needs_download) {
                 standings[choice.device] = Err(obstacle);
                 is_possible = false;
+            } else if !needs_download && has_sound_twin(snapshot, &standings, choice.device) {
+                standings[choice.device] = Err(Exclusion::Hung);
+                is_possible = false;
             } else if needs_lease(policy, needs_download) && !policy.only_looks {
                 to_lease.push(choice.device);
             }
@@ -137,6 +144,24 @@ fn allocate(planner: Planner, policy: &Policy, snapshot: &Snapshot) -> Allocatio
             return Allocation { plan, standings, to_lease, is_busy: false };
         }
     }
+}
+
+/// Returns true if a unit hangs on this card, and the job could have another with the same shell.
+///
+/// A kernel that was only interrupted looks the same to the driver. So a job that has no other card tries this
+/// one, and so does a job whose download resets the unit.
+fn has_sound_twin(snapshot: &Snapshot, standings: &[Standing], index: usize) -> bool {
+    let card = &snapshot.devices[index];
+    let is_sound_twin = |(other, standing): (&Device, &Standing)| {
+        (&other.name, &other.card().interface_uuids) == (&card.name, &card.card().interface_uuids)
+            && other.card().hung_units.is_empty()
+            && other.banned.is_none()
+            && (other.state == State::Ready || other.state.is_busy())
+            && standing.as_ref().err().is_none_or(Exclusion::is_busy)
+    };
+    !card.card().hung_units.is_empty()
+        && !snapshot.claims[index].is_inherited
+        && snapshot.devices.iter().zip(standings).any(is_sound_twin)
 }
 
 fn standing(policy: &Policy, snapshot: &Snapshot, index: usize) -> Standing {
@@ -241,8 +266,9 @@ fn worth_waiting_for(
     let may_overtake = planner.demand.count == Some(1);
     let mut cards = Vec::new();
     for (device, binary) in planner.preferences(&devices, &lifted) {
+        let file = Some(binary.path.clone());
         let binary = may_overtake.then(|| queue::digest(binary.uuid));
-        cards.push(AwaitedCard { binary, ..awaited(snapshot, device, standings) });
+        cards.push(AwaitedCard { binary, file, ..awaited(snapshot, device, standings) });
     }
     cards
 }
@@ -261,7 +287,12 @@ fn being_reset(snapshot: &Snapshot, standings: &[Standing]) -> Vec<AwaitedCard> 
 
 /// Returns a card for which the job neither passes another nor is passed.
 fn awaited(snapshot: &Snapshot, device: usize, standings: &[Standing]) -> AwaitedCard {
-    AwaitedCard { device, binary: None, until: until(snapshot, device, &standings[device]) }
+    AwaitedCard {
+        device,
+        binary: None,
+        file: None,
+        until: until(snapshot, device, &standings[device]),
+    }
 }
 
 /// Each waiter watches just one job for each card, so that a handover wakes few of them.

@@ -12,7 +12,7 @@ use proptest::sample::subsequence;
 use super::*;
 use crate::binary::Binary;
 use crate::config::Config;
-use crate::device::{Holder, Inventory};
+use crate::device::Inventory;
 use crate::plan::demand::Demand;
 use crate::plan::queue::Waiter;
 use proptest::test_runner::{Config as Settings, RngSeed};
@@ -32,7 +32,9 @@ struct Order {
     kernel: usize,
     /// The cards that it selects.
     cards: Vec<usize>,
+    /// A rollout has 0. It takes each of its cards as that comes free.
     count: usize,
+    user: u32,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -50,31 +52,47 @@ struct Job {
     ticket: Option<Ticket>,
     /// How many later jobs have taken a card for which this one was first in line.
     overtaken: usize,
+    /// The cards that a rollout has loaded.
+    loaded: Vec<usize>,
+}
+
+impl Job {
+    fn new(order: Order, phase: Phase) -> Self {
+        Self { order, phase, ticket: None, overtaken: 0, loaded: Vec::new() }
+    }
 }
 
 struct Host {
     devices: Vec<Device>,
     queues: Vec<Queue>,
     jobs: Vec<Job>,
+    /// The jobs in the order in which they got their cards.
+    turns: Vec<usize>,
 }
 
 impl Host {
     fn new(cards: usize, orders: Vec<Order>) -> Self {
         let u50 = Inventory::from_shells([kit::shells::U50.name], &CONFIG).unwrap().devices;
         let device = |number| Device { id: format!("card {number}"), ..u50[0].clone() };
-        let job = |order| Job { order, phase: Phase::Unborn, ticket: None, overtaken: 0 };
+        let job = |order| Job::new(order, Phase::Unborn);
         Self {
             devices: (0..cards).map(device).collect(),
             queues: vec![Queue::default(); cards],
             jobs: orders.into_iter().map(job).collect(),
+            turns: Vec::new(),
         }
     }
 
     fn decide(&self, job: usize, has_time_left: bool) -> (Allocation, Decision) {
-        let Job { order, ticket, .. } = &self.jobs[job];
+        let Job { order, ticket, loaded, .. } = &self.jobs[job];
+        let kernels = Demand::for_kernels(&[KERNELS[order.kernel].into()]).unwrap();
+        let demand = Demand { count: Some(order.count).filter(|&count| count > 0), ..kernels };
         let claims = |&card: &usize| Claims {
-            lease: self.queues[card].holder.map(|_| Exclusion::Leased(Holder::default())),
+            lease: self.queues[card].holder.map(|_| Exclusion::Leased(Box::default())),
             queue: self.queues[card].clone(),
+            own_exclusion: loaded
+                .contains(&card)
+                .then(|| Exclusion::Done(demand.served_by(&BINARIES[order.kernel]))),
             ..Claims::default()
         };
         let snapshot = Snapshot {
@@ -84,14 +102,23 @@ impl Host {
             is_in_job: false,
             has_time_left,
         };
-        let kernels = Demand::for_kernels(&[KERNELS[order.kernel].into()]).unwrap();
-        let demand = Demand { count: Some(order.count), ..kernels };
         let planner = Planner { binaries: &*BINARIES, demand: &demand, catalog: &CONFIG.catalog };
-        decide(planner, &Policy { leasing: Leasing::ForUse, ..Policy::default() }, &snapshot)
+        decide(
+            planner,
+            &Policy {
+                leasing: Leasing::ForUse,
+                goes_card_by_card: order.count == 0,
+                ..Policy::default()
+            },
+            &snapshot,
+        )
     }
 
     fn ticket(&mut self, job: usize, cards: &[usize]) -> Ticket {
-        let number = queue::next_number(cards.iter().map(|&card| &self.queues[card]));
+        let number = queue::next_number(
+            cards.iter().map(|&card| &self.queues[card]),
+            self.jobs[job].order.user,
+        );
         *self.jobs[job].ticket.get_or_insert(Ticket {
             number,
             pid: job as u32,
@@ -113,7 +140,10 @@ impl Host {
     }
 
     fn take(&mut self, job: usize, cards: &[usize]) {
-        let ticket = self.ticket(job, cards);
+        let Order { count, cards: selected, .. } = self.jobs[job].order.clone();
+        let ticket = self.ticket(job, if count == 0 { &selected } else { cards });
+        self.turns.push(job);
+        self.jobs[job].loaded.extend(cards);
         self.leave(ticket);
         for &card in cards {
             assert_eq!(self.queues[card].holder, None, "card {card} was given out twice");
@@ -136,7 +166,7 @@ impl Host {
         for card in awaited {
             let waiters = &mut self.queues[selected[card.device]].waiters;
             waiters.retain(|waiter| waiter.ticket != ticket);
-            waiters.push(Waiter { ticket, binary: card.binary });
+            waiters.push(Waiter { ticket, user: self.jobs[job].order.user, binary: card.binary });
             waiters.sort_by_key(|waiter| waiter.ticket);
             match card.until {
                 Until::JobLeaves(other) => until.push(other),
@@ -154,7 +184,10 @@ impl Host {
             Phase::Unborn | Phase::Awake => match self.decide(job, true) {
                 (allocation, Decision::Take) => {
                     let order = &self.jobs[job].order;
-                    assert_eq!(allocation.to_lease.len(), order.count);
+                    assert!(
+                        allocation.to_lease.len() == order.count
+                            || (order.count == 0 && !allocation.to_lease.is_empty())
+                    );
                     let cards: Vec<_> =
                         allocation.to_lease.iter().map(|&i| order.cards[i]).collect();
                     self.take(job, &cards);
@@ -162,7 +195,13 @@ impl Host {
                 (_, Decision::Wait(awaited)) => self.wait(job, &awaited),
                 (_, Decision::GiveUp) => panic!("job {job} gave up with time left"),
             },
-            Phase::Running => self.end(job),
+            Phase::Running => {
+                self.end(job);
+                let Job { order, loaded, phase, .. } = &mut self.jobs[job];
+                if order.count == 0 && loaded.len() < order.cards.len() {
+                    *phase = Phase::Awake;
+                }
+            }
             Phase::Asleep { .. } | Phase::Done => {}
         }
     }
@@ -185,15 +224,13 @@ impl Host {
 
 fn order(cards: usize) -> impl Strategy<Value = Order> {
     let selected = subsequence((0..cards).collect::<Vec<_>>(), 1..=cards);
-    (0..KERNELS.len(), selected, 1..=3usize).prop_map(|(kernel, cards, count)| Order {
-        kernel,
-        count: count.min(cards.len()),
-        cards,
+    (0..KERNELS.len(), selected, 0..=3usize, 0..3u32).prop_map(|(kernel, cards, count, user)| {
+        Order { user, kernel, count: count.min(cards.len()), cards }
     })
 }
 
 fn single(kernel: usize) -> Order {
-    Order { kernel, cards: vec![0], count: 1 }
+    Order { kernel, cards: vec![0], count: 1, user: 0 }
 }
 
 proptest! {
@@ -234,11 +271,30 @@ proptest! {
             if let Some(job) = next {
                 host.step(job);
             } else if event == 1 {
-                host.jobs.push(Job { order: single(0), phase: Phase::Awake, ticket: None, overtaken: 0 });
+                host.jobs.push(Job::new(single(0), Phase::Awake));
             }
         }
         host.run_to_the_end();
         prop_assert!(host.jobs[1].overtaken <= 8, "overtaken {} times", host.jobs[1].overtaken);
+    }
+
+    /// Every job wants the same binary, so that none passes another to save a download.
+    #[test]
+    fn users_take_turns_and_the_jobs_of_each_keep_their_order(users in vec(0..3u32, 2..40)) {
+        let orders = users.iter().map(|&user| Order { user, ..single(0) });
+        let mut host = Host::new(1, orders.collect());
+        for job in 0..users.len() {
+            host.step(job);
+        }
+        host.run_to_the_end();
+        for user in 0..3 {
+            let own = Vec::from_iter((0..users.len()).filter(|&turn| users[host.turns[turn]] == user));
+            prop_assert!(own.iter().map(|&turn| host.turns[turn]).is_sorted());
+            // The holder and the first waiter stay ahead, and then each round has one job of each user.
+            for (round, turn) in own.into_iter().enumerate() {
+                prop_assert!(turn < 2 + 3 * (round + 1), "turns: {:?}", host.turns);
+            }
+        }
     }
 
     #[test]

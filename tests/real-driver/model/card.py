@@ -3,8 +3,8 @@
 A test steers card N with files in the folder of the sockets. `N.delay` holds the seconds that a
 download takes, and the driver gives up after ten. While `N.fail` exists, the programming port never
 finishes. While `N.hold` exists, the user function does not hear that a download has ended, and it waits
-50 seconds for that. `journal` gets a line for each bitstream that reaches a card, and for each kernel
-that is started.
+50 seconds for that. While `N.hang` exists, a unit that is started never finishes. `journal` gets a line
+for each bitstream that reaches a card, and for each kernel that is started.
 """
 
 from collections import deque

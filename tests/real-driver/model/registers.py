@@ -86,6 +86,9 @@ class UserRegisters(Registers):
             super().write(at, value)
         elif value & unit.START:
             self.card.journal(f"start {at:#x}")
+            if self.card.setting("hang") is not None:
+                self.words[at] = unit.START
+                return
             # A mailbox and a counted restart have three control registers before the arguments.
             base = at if self.card.setting("mailboxes") is None else at + 12
             unit.add_vectors(

@@ -120,7 +120,8 @@ fn doctor_speaks_only_of_the_hosts_devices_and_names_no_user() {
         assert!(!out.contains(word), "{out}");
     }
     let desk = Desk::mixed();
-    let ran = run(desk.program(XCLMATCH).arg("doctor").env("XILINX_XRT", "/home/someone/xrt"));
+    let ran =
+        run(desk.program(XCLMATCH).arg("doctor").env("XCL_EMULATION_MODE", "/home/someone/xrt"));
     assert!(ran.out.contains("~/xrt") && !ran.out.contains("someone"), "{}", ran.out);
 }
 

@@ -1,5 +1,7 @@
 //! The resources by which Slurm and Kubernetes count cards, and what a job makes of Slurm's grant.
 
+use std::process::Command;
+
 use kit::shells::{F1, U50, U55C, U55C_OLD, U200, U250_SHELL};
 use kit::{Shell, Xclbin, kind};
 
@@ -75,12 +77,6 @@ Include more.conf
 
 /// Runs a command in job 7 on a node with three cards, where `scontrol` shows these resources.
 fn in_job(resources: &str, words: &str) -> Ran {
-    let desk = Desk::new();
-    for (bus, shell) in [U50, U50, U55C].iter().enumerate() {
-        desk.host.card(&format!("0000:0{}:00.1", bus + 1), shell);
-    }
-    desk.write("slurm/gres.conf", GRES_CONF);
-    desk.write("slurm/more.conf", "Name=fpga Type=u55c File=/dev/dri/renderD130");
     let others = "GRES=fpga:u50:2(IDX:0-1),fpga:u55c:1(IDX:2)";
     let shown = format!(
         "JobId=8 ArrayJobId=7\n Nodes=n1 {others}\n\nJobId=7 ArrayJobId=7\n Nodes=n0 {others}\n Nodes=n1 Mem=0 GRES={resources}"
@@ -90,17 +86,121 @@ fn in_job(resources: &str, words: &str) -> Ran {
     } else {
         format!("echo '{shown}'")
     };
+    run(&mut job_on(&node(GRES_CONF, &answer), words))
+}
+
+/// Returns a node with three cards, on which `scontrol` is this script.
+fn node(gres_conf: &str, answer: &str) -> Desk {
+    let desk = Desk::new();
+    for (bus, shell) in [U50, U50, U55C].iter().enumerate() {
+        desk.host.card(&format!("0000:0{}:00.1", bus + 1), shell);
+    }
+    desk.write("slurm/gres.conf", gres_conf);
+    desk.write("slurm/more.conf", "Name=fpga Type=u55c File=/dev/dri/renderD130");
     // Another process writes the script, so that no thread here forks with it open for writing.
     desk.write("script", format!("#!/bin/sh\n{answer}"));
     run(desk.program("cp").args(["script", "scontrol"])).exits(0);
     set_mode(desk.path("scontrol"), 0o755);
+    desk
+}
+
+fn job_on(desk: &Desk, words: &str) -> Command {
     let mut command = desk.command(words);
     command.envs([
         ("SLURM_JOB_ID", "7"),
         ("SLURMD_NODENAME", "n1"),
         ("SLURM_CONF", "slurm/slurm.conf"),
     ]);
-    run(command.env("PATH", format!("{}:/usr/bin", desk.path("").display())))
+    command.env("PATH", format!("{}:/usr/bin", desk.path("").display()));
+    command
+}
+
+/// Returns which cards a job may use, such as `-+-` for just the second.
+fn usable(command: &mut Command) -> String {
+    let states = column(&run(command).json()["devices"], "state");
+    states.iter().map(|state| if state == "not-granted" { '-' } else { '+' }).collect()
+}
+
+fn scontrol(job: &str, node: &str) -> String {
+    format!("case $2 in node) echo 'Gres={node}';; aliases) echo n1;; *) echo '{job}';; esac")
+}
+
+#[test]
+fn gres_conf_is_read_as_slurm_reads_it_and_its_files_lead_to_their_cards() {
+    let [a, b, c] = ["/dev/dri/renderD128", "/dev/dri/renderD129", "/dev/dri/renderD130"];
+    let mixed =
+        format!("Name=fpga Type=x File={a}\nName=fpga Type=y File={b}\nName=fpga Type=x File={c}");
+    for (gres_conf, of_node, granted, wanted) in [
+        (
+            "Name=fpga File=/dev/xclmgmt256,/dev/xclmgmt512,/dev/xclmgmt768".into(),
+            "",
+            "fpga:1(IDX:1)",
+            "-+-",
+        ),
+        (
+            format!("Name=fpga File=/dev/site/first,/dev/xfpga/dma.qdma.u1.0,{c}"),
+            "",
+            "fpga:1(IDX:0)",
+            "++-",
+        ),
+        ("Name=fpga File=/dev/xfpga/icap.m512.0".into(), "", "", "+-+"),
+        ("Name=fpga File=/dev/intel-fpga-port.0".into(), "", "", "+++"),
+        (format!("Name=fpga File=/dev/intel-fpga-port.0,{a},{b}"), "", "fpga:1(IDX:1)", "+-+"),
+        (
+            format!("Name=fpga MultipleFiles=/dev/xclmgmt256,{a}\nName=fpga Files={b},{c}"),
+            "",
+            "fpga:1(IDX:1)",
+            "-+-",
+        ),
+        (
+            format!("Name = FPGA \\ # first\r\n File=\"{a}\"\nName=fpga File={b},\\\n{c}"),
+            "",
+            "fpga:1(IDX:2)",
+            "--+",
+        ),
+        (mixed.clone(), "fpga:x:2,fpga:y:1", "fpga:x:1(IDX:1)", "--+"),
+        (mixed.clone(), "gpu:1,fpga:y:1(S:0),fpga:x:2", "fpga:x:1(IDX:1)", "+--"),
+        (mixed.clone(), "fpga:x:1,fpga:y:1", "fpga:y:1(IDX:1)", "-+-"),
+        (mixed.clone(), "fpga:3", "fpga:1(IDX:1)", "-+-"),
+        // What cannot be understood grants nothing.
+        (mixed, "fpga:x:2,fpga:y:1", "fpga:y:1(IDX:0)", "---"),
+        (format!("Name=fpga File={a}\nInclude gone.conf"), "", "fpga:1(IDX:0)", "---"),
+        (format!("Name=fpga {a}"), "", "fpga:1(IDX:0)", "---"),
+    ] {
+        let desk =
+            node(&gres_conf, &scontrol(&format!("JobId=7\n Nodes=n1 GRES={granted}"), of_node));
+        std::fs::create_dir(desk.path("dev/site")).unwrap();
+        std::os::unix::fs::symlink("../dri/renderD128", desk.path("dev/site/first")).unwrap();
+        assert_eq!(usable(&mut job_on(&desk, "devices --json")), wanted, "{gres_conf}");
+        assert_eq!(run(&mut job_on(&desk, "devices")).err.contains("warning"), wanted == "---");
+    }
+}
+
+#[test]
+fn a_part_of_a_heterogeneous_job_and_an_adopted_session_keep_to_their_grant() {
+    let parts =
+        "JobId=7 HetJobId=7\n Nodes=n0 GRES=\nJobId=8 HetJobId=7\n Nodes=n1 GRES=fpga:u50:1(IDX:0)";
+    let desk = node(GRES_CONF, &scontrol(parts, ""));
+    let mut command = job_on(&desk, "devices --json");
+    assert_eq!(usable(&mut command), "-+-");
+    assert_eq!(usable(command.env_remove("SLURMD_NODENAME")), "-+-");
+    assert_eq!(usable(command.env_remove("SLURM_JOB_ID")), "+++");
+    desk.write(
+        "proc/self/cgroup",
+        "0::/system.slice/slurmstepd.scope/job_7/step_extern/user/task_0\n",
+    );
+    assert_eq!(usable(&mut command), "-+-");
+}
+
+#[test]
+fn a_shell_that_the_device_plugin_does_not_offer_gets_a_warning() {
+    let desk = Desk::mixed();
+    let words = ["device plugin offers no card with the shell xilinx_u200_xdma_201830_2"];
+    desk.run("fleet labels --format nfd").exits(0).complains(&words);
+    desk.run("fleet constraint --format kubernetes bins/vadd_u50.xclbin")
+        .exits(0)
+        .complains(&words);
+    assert_eq!(desk.run("fleet constraint --format kubernetes bins/kernels.bin").exits(0).err, "");
 }
 
 #[test]

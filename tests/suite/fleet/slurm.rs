@@ -120,6 +120,18 @@ fn slurm_sends_each_job_to_a_card_that_fits_and_is_free() {
     let features = read("features");
     assert_eq!(features.matches("big-memory,xcl-").count(), 2, "{features}");
     assert!(!features.contains("old-shell") && !features.contains("null"), "{features}");
+    // Slurm's daemon lists the site's files in the order of their indexes.
+    let order =
+        read("slurms-order").replace(&format!("{}/", work.display()), "").replace('\n', " ");
+    assert_eq!(
+        order,
+        "site/other,site/second site/management,/dev/dri/renderD128 /dev/dri/renderD[130-130] "
+    );
+    assert_eq!(
+        read("site-grants"),
+        "IDX:0 \nIDX:1 0000:5e:00.1\nIDX:2 0000:3b:00.1\nIDX:3 0000:af:00.1\n"
+    );
+    assert_eq!([read("heterogeneous"), read("adopted")], ["0000:3b:00.1\n"; 2]);
     assert_eq!(read("unconstrained"), "");
     assert_says(&read("refused"), &["Invalid feature specification"]);
 }

@@ -186,7 +186,8 @@ fn no_verb_loads_or_hands_over_the_devices_of_an_inventory() {
     let helper = xclmatch::backend::XrtHelper::default();
     let observer = &mut xclmatch::scan::Progress::default();
     let count = std::num::NonZeroUsize::MIN;
-    let job = xclmatch::load::JobSettings { count, program_folder: None, time_limit: None };
+    let job =
+        xclmatch::load::JobSettings { name: None, count, program_folder: None, time_limit: None };
     assert!(request.select().is_ok() && request.plan_rollout(observer).is_ok());
     for refusal in [
         request.load().err(),

@@ -1,5 +1,6 @@
 //! The tests that start XRT. `scripts/test` runs them on each release.
 
+mod accounting;
 mod api;
 mod confinement;
 mod doctor;

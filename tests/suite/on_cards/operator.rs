@@ -36,10 +36,10 @@ fn jobs_shows_the_holders_and_then_the_queue_in_its_order_without_any_argument()
     assert_eq!(waiting[1]["devices"], json!([cards[0]]));
     let table = run(&mut on_cards(&host, "jobs")).exits(0).prints(&[
         &format!("0000:02:00.1 leased {user} {} sh", holder.id()),
-        "2h 0000:03:00.1 in-use - 4711 - - - a program uses it without a lease",
+        "bins/a 0000:03:00.1 in-use - 4711 - - - - a program uses it without a lease",
         &format!("1 {user} {} sh", pids[0]),
         "- 2 of 01:00.1, 02:00.1, 03:00.1",
-        "1m30s 01:00.1 3",
+        "1m30s 01:00.1 /",
     ]);
     assert!(!(table.out + &ran.out).contains("secret"));
     let of_last_card = run(&mut on_cards(&host, "jobs --json --device 03:00.1")).json();

@@ -1,4 +1,4 @@
-//! A thousand jobs on four cards, of which some get signals or outstay their time, while `jobs` watches.
+//! A thousand jobs of three users on four cards, of which some get signals or outstay their time, while `jobs` watches.
 //! `scripts/test-release` runs this.
 
 use std::collections::HashSet;
@@ -12,9 +12,10 @@ use kit::shells::U50;
 use nix::sys::signal::{Signal, kill, killpg};
 
 use super::{equal_cards, pid};
-use crate::support::{column, on_cards, run};
+use crate::support::{column, on_cards, run, shared_copy};
 
 const WORKERS: usize = 10;
+const USERS: [u32; 3] = [1001, 1002, 1003];
 const JOBS_EACH: usize = 100;
 
 /// The job locks a file for each of its cards, and notes an overlap if another job has one. The
@@ -30,10 +31,17 @@ const JOB: &str = r#"
 #[ignore = "takes a minute"]
 fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
     kit::needs!(VirtualCards);
+    if !nix::unistd::geteuid().is_root() {
+        return crate::support::skip("only root can start jobs as several users");
+    }
     let (host, cards) = equal_cards(4);
     Xclbin::new(&U50, &["fft"]).write(host.path("bins/b"));
     for card in cards.iter() {
         host.steer(card, "delay", 20);
+    }
+    let copy = shared_copy(&host.path(""));
+    for card in &cards {
+        kit::write(host.path(&format!("on.{card}")), "");
     }
     let one_job = |number: usize| {
         let kernel = ["vadd", "fft"][number % 2];
@@ -43,8 +51,9 @@ fn a_thousand_jobs_with_signals_never_overlap_and_none_fails_by_itself() {
         let words = format!(
             "run --wait forever --time-limit {limit} --kernel {kernel} --count {count} bins -- bash -c"
         );
-        let mut command = on_cards(&host, &words);
+        let mut command = host.command_of(USERS[number / JOBS_EACH % USERS.len()], &copy);
         let job = command
+            .args(words.split(' '))
             .arg(format!("{JOB}{rest}"))
             .process_group(0)
             .stderr(Stdio::piped())

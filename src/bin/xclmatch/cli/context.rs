@@ -5,8 +5,8 @@ use std::mem::ManuallyDrop;
 
 use xclmatch::companion::Dpu;
 use xclmatch::plan::Demand;
-use xclmatch::scan::{Scan, Search};
-use xclmatch::{Binary, Config, Error, ErrorKind, Inventory, Request, device};
+use xclmatch::scan::{Progress, Scan, Search};
+use xclmatch::{Binary, Config, Device, Error, ErrorKind, Inventory, Request, device};
 
 use super::args::{Binaries, Choosing, Listed, Selectors};
 use super::json::report::Report;
@@ -20,6 +20,20 @@ pub(super) struct Context<'a> {
     pub screen: &'a mut Screen,
     /// The warnings that have been printed, so that a second scan does not repeat them.
     pub shown: BTreeSet<Error>,
+}
+
+/// Returns the binaries in the search paths that these devices hold.
+pub(super) fn loaded_binaries(devices: &[Device], config: &Config) -> Vec<Binary> {
+    let paths = config.listed_paths();
+    if paths.is_empty() || devices.iter().all(|device| device.loaded_uuids.is_empty()) {
+        return Vec::new();
+    }
+    let search = paths.iter().fold(Search::default().details(false), Search::path);
+    let mut binaries =
+        search.read(&Progress::default()).map(|scan| scan.binaries).unwrap_or_default();
+    binaries
+        .retain(|binary| devices.iter().any(|device| device.loaded_uuids.contains(&binary.uuid)));
+    binaries
 }
 
 /// What `scan` and `check` list: a scan, narrowed to the wanted kernels and target.

@@ -6,7 +6,7 @@ use xclmatch::{Error, backend, text};
 
 use super::Status;
 use super::args::Devices;
-use super::context::Context;
+use super::context::{Context, loaded_binaries};
 use super::json::report::Report;
 use super::render::screen::Tone;
 use super::render::{cards, opencl};
@@ -64,7 +64,12 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
         opencl::properties(platforms.as_deref().unwrap_or_default(), screen);
     } else {
         if !inventory.devices.is_empty() {
-            cards::each(&inventory.devices, &[], true, screen);
+            cards::each(
+                &inventory.devices,
+                &loaded_binaries(&inventory.devices, context.config),
+                true,
+                screen,
+            );
         } else if kind.is_none() {
             screen.line(Tone::Plain, cards::NO_DEVICE);
         }

@@ -4,7 +4,7 @@ use xclmatch::{Error, Inventory, load};
 
 use super::Status;
 use super::args::Selectors;
-use super::context::Context;
+use super::context::{Context, loaded_binaries};
 use super::json::report::Report;
 use super::render;
 
@@ -26,7 +26,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             ..Report::default()
         });
     } else {
-        render::jobs::print(&devices, &waiting, context.screen);
+        render::jobs::print(&devices, &waiting, &loaded_binaries(&devices, config), context.screen);
     }
     Ok(Status::YES)
 }

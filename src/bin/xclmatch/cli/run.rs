@@ -3,18 +3,18 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::num::NonZeroUsize;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use xclmatch::backend::XrtHelper;
-use xclmatch::load::{Handover, JobSettings};
-use xclmatch::{Config, Error, text};
+use xclmatch::load::{Handover, JobSettings, Record};
+use xclmatch::{Binary, Config, Error, text};
 
 use super::Status;
 use super::args::{Binaries, Choosing, Downloads, Selectors};
 use super::context::Context;
 use super::render::screen;
 use super::reporter::while_loading;
-use crate::job::keeper::End;
+use crate::job::keeper::{self, End};
 use crate::job::prepare::Preparation;
 use crate::job::view::View;
 use crate::job::{self, Job, confine, placeholders, supervise};
@@ -32,6 +32,9 @@ pub(super) struct Args {
     /// Let the command see every device
     #[arg(long)]
     no_confine: bool,
+    /// What `jobs` and the system's log call the job, in place of its program
+    #[arg(long, value_name = "NAME", value_parser = short_name)]
+    name: Option<String>,
     /// Lease N cards that take one binary, all or none. {bdf} and {index} are then lists with commas
     #[arg(long, value_name = "N", default_value = "1")]
     count: NonZeroUsize,
@@ -62,6 +65,11 @@ fn positive_duration(words: &str) -> Result<Duration, &'static str> {
     Some(text::parse_duration(words)?).filter(|time| !time.is_zero()).ok_or("give a time above 0")
 }
 
+fn short_name(name: &str) -> Result<String, &'static str> {
+    let is_fit = (1..=64).contains(&name.len()) && !name.contains(text::is_control);
+    is_fit.then(|| name.into()).ok_or("give one line of 1 to 64 bytes")
+}
+
 /// Returns the shorter of the flag's limit and the config's.
 fn time_limit(wanted: Option<Duration>, config: &Config) -> Result<Option<Duration>, Error> {
     let Some(most) = config.max_time()? else { return Ok(wanted) };
@@ -81,11 +89,12 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
     if args.no_load {
         placeholders::refuse_those_of_binary(&args.command)?;
     }
-    let config = context.config;
+    let (config, began) = (context.config, Instant::now());
     let count = args.count.get();
     let time_limit = time_limit(args.time_limit, config)?;
     let program_folder = job::program_folder(&args.command[0]);
-    let job = JobSettings { count: args.count, program_folder, time_limit };
+    let job =
+        JobSettings { name: args.name.clone(), count: args.count, program_folder, time_limit };
     let request = context.request(&args.binaries, &args.selectors, &args.choosing);
 
     let has_flag = args.confine || args.no_confine;
@@ -126,10 +135,27 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
              pass it {index} or {bdf}",
         );
     }
-    supervise(preparation.job(handover, time_limit)?, &args.command[0], time_limit)
+    let mut had = text::join(handover.devices.iter().map(|device| &device.id), ", ");
+    if let Some(binary) = &handover.binary {
+        had += &format!(" with {} ({})", text::path(&binary.path), binary.uuid);
+    }
+    // A whole command line may have been quoted as one word by mistake, and no argument is ever logged.
+    let program = args.command[0].to_string_lossy();
+    let program = text::file_name(program.split([' ', '=']).next().unwrap_or_default().as_ref());
+    let start = |cards: &str, binary: Option<&Binary>| {
+        let name = args.name.as_deref().unwrap_or(program);
+        Record::start("job", Some(name), cards, binary, Some(began.elapsed()), config)
+    };
+    supervise(preparation.job(handover, time_limit, start)?, &args.command[0], &had, time_limit)
 }
 
-fn supervise(job: Job, program: &OsStr, time_limit: Option<Duration>) -> Result<Status, Error> {
+/// `had` names the job's cards and its build.
+fn supervise(
+    job: Job,
+    program: &OsStr,
+    had: &str,
+    time_limit: Option<Duration>,
+) -> Result<Status, Error> {
     let temporary_folder = job.temporary_folder();
     let end = supervise::run(job);
     if let Some(folder) = temporary_folder.filter(|folder| folder.exists()) {
@@ -140,6 +166,7 @@ fn supervise(job: Job, program: &OsStr, time_limit: Option<Duration>) -> Result<
         Ok(End::TimedOut) => {
             let limit = text::duration(time_limit.unwrap_or_default());
             screen::error(&format!("the job was ended at its time limit of {limit}"));
+            screen::note(&format!("it ran on {had}"));
             return Ok(TIMED_OUT);
         }
         Ok(End::Ran { status, has_left_processes }) => {
@@ -147,6 +174,11 @@ fn supervise(job: Job, program: &OsStr, time_limit: Option<Duration>) -> Result<
                 screen::note(
                     "the command has left processes running; the lease ends with the last of them",
                 );
+            }
+            // Whoever interrupts a job, or stops reading its output, has seen no failure.
+            let end = keeper::spelled(status);
+            if !["0", "SIGINT", "SIGPIPE"].contains(&end.as_str()) {
+                screen::note(&format!("the job ended with {end}, on {had}"));
             }
             return Ok(Status(supervise::mirror(status)));
         }
@@ -158,6 +190,5 @@ fn supervise(job: Job, program: &OsStr, time_limit: Option<Duration>) -> Result<
     let cause = Error::of_shortage(&error).unwrap_or(usual);
     let program = text::path(program.as_ref());
     screen::error(&format!("cannot run {}: {cause}", text::printable(&program)));
-    // These are the statuses that shells give.
-    Ok(Status(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }))
+    Ok(Status(keeper::status_of_unstarted(error.raw_os_error().unwrap_or(0))))
 }

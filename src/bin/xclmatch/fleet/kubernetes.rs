@@ -3,7 +3,8 @@
 
 use std::fmt::Write;
 
-use xclmatch::xclbin::Family;
+use xclmatch::Error;
+use xclmatch::xclbin::{Family, PlatformName};
 
 use super::Node;
 
@@ -62,6 +63,19 @@ pub(super) fn resource_name(shell: &str, family: Family, timestamp: Option<u64>)
     let timestamp = if family == Family::Aws { AWS_TIMESTAMP } else { timestamp.unwrap_or(0) };
     let name = format!("{shell}-{timestamp}");
     (label_value(&name) == name).then(|| format!("amd.com/{name}"))
+}
+
+/// Returns the warning for a card whose shell goes by a ROM timestamp, and so has no logic UUID.
+pub(crate) fn unoffered(
+    shell: &PlatformName,
+    family: Family,
+    timestamp: Option<u64>,
+) -> Option<Error> {
+    let message = format!(
+        "from 1.2.0, AMD's device plugin offers no card with the shell {shell}, which has no logic UUID"
+    );
+    let fix = "flash a later shell and link the binaries for it, or keep the plugin at 1.1";
+    (timestamp.is_some() && family != Family::Aws).then(|| Error::setup(message).with_fix(fix))
 }
 
 /// Returns the `resources` of a container.

@@ -7,8 +7,8 @@
 use std::io::{self, Read, Write};
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
@@ -49,9 +49,26 @@ pub(super) enum RunEvent {
 /// `mask` is the signal mask that the command is to have.
 pub(super) fn keep(job: &mut Job, channel: &UnixStream, witness: UnixStream, mask: SigSet) {
     if let Some(Err(error)) = job.confinement.as_ref().map(|confinement| confinement.enter()) {
+        job.record.end("unstarted");
         send(channel, &End::Unconfined(errno_of(&error)));
     } else if let Err(error) = Keeper::new(job, channel).and_then(|it| it.run(witness, mask)) {
+        job.record.end("unstarted");
         send(channel, &End::Unstarted(errno_of(&error)));
+    }
+}
+
+/// These are the statuses that shells give.
+pub(crate) fn status_of_unstarted(errno: i32) -> u8 {
+    if errno == libc::ENOENT { 127 } else { 126 }
+}
+
+/// Returns the code that a command has ended with, or the name of its signal.
+pub(crate) fn spelled(status: i32) -> String {
+    match ExitStatus::from_raw(status).signal() {
+        Some(number) => {
+            Signal::try_from(number).map_or(format!("SIG{number}"), |signal| signal.to_string())
+        }
+        None => libc::WEXITSTATUS(status).to_string(),
     }
 }
 
@@ -78,13 +95,18 @@ impl<'a> Keeper<'a> {
 
     fn run(mut self, witness: UnixStream, mask: SigSet) -> io::Result<()> {
         match self.run_command(witness, mask)? {
-            None => process_tree::kill_all(&[]),
+            None => {
+                process_tree::kill_all(&[]);
+                self.job.record.end(Signal::SIGKILL);
+            }
             Some(_) if self.limit.has_expired => {
                 self.wait_for_the_rest(None, None);
+                self.job.record.end("time-limit");
                 self.release();
                 send(self.channel, &End::TimedOut);
             }
             Some(status) => {
+                self.job.record.end(spelled(status));
                 while let Ok(Some(_)) = reap() {}
                 let has_left_processes = process_tree::has_children();
                 let listed = if has_left_processes { self.start_listed_process() } else { None };
@@ -111,6 +133,8 @@ impl<'a> Keeper<'a> {
             let error = gate.read_exact(&mut [0]).and_then(|()| self.become_command(command, mask));
             let errno = error.map_or_else(|error| errno_of(&error), |()| 0);
             send(self.channel, &End::Unstarted(errno));
+            // SAFETY: this ends the process, without the exit handlers and buffers of its parent.
+            unsafe { libc::_exit(status_of_unstarted(errno).into()) }
         })?;
         inheritance::leave_files_to_command(false);
         let witness = process::fork_dependent(move || signals::be_witness(&witness))?;

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use xclmatch::binary::Unpacked;
-use xclmatch::load::Lease;
+use xclmatch::load::{Lease, Record};
 
 use self::confine::Confinement;
 use self::placeholders::Values;
@@ -32,6 +32,7 @@ pub(crate) struct Job {
     leases: Vec<Lease>,
     confinement: Option<Confinement>,
     time_limit: Option<Duration>,
+    record: Record,
     /// It lasts as long as the job.
     unpacked: Option<Unpacked>,
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use xclmatch::binary::{Unpacked, archive_of};
 use xclmatch::companion::Companion;
 use xclmatch::device::Npu;
-use xclmatch::load::Handover;
+use xclmatch::load::{Handover, Record};
 use xclmatch::{Binary, Device, Error, ErrorKind, text};
 
 use super::Job;
@@ -48,10 +48,12 @@ impl Preparation<'_> {
         }
     }
 
+    /// `start` logs the job's start, once nothing is left that could refuse it.
     pub(crate) fn job(
         &self,
         handover: Handover,
         time_limit: Option<Duration>,
+        start: impl FnOnce(&str, Option<&Binary>) -> Record,
     ) -> Result<Job, Error> {
         let values = self.values(&handover)?;
         let Handover { devices, binary, image, leases, .. } = handover;
@@ -69,7 +71,16 @@ impl Preparation<'_> {
             }
         }
         let confinement = self.is_confined.then(|| Confinement::to(&devices));
-        Ok(Job { command: self.command.into(), values, leases, confinement, time_limit, unpacked })
+        let record = start(&values.ids, binary.as_ref());
+        Ok(Job {
+            command: self.command.into(),
+            values,
+            leases,
+            confinement,
+            time_limit,
+            record,
+            unpacked,
+        })
     }
 
     fn values(&self, chosen: &Handover) -> Result<Values, Error> {

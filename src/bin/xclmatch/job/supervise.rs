@@ -66,6 +66,7 @@ fn supervise(mut job: Job) -> io::Result<End> {
     }
     let Some(event) = receive(&channel) else {
         process_tree::kill_all(&earlier_children);
+        job.record.end(Signal::SIGKILL);
         return Ok(End::Ran { status: libc::SIGKILL, has_left_processes: false });
     };
     if let End::Ran { has_left_processes: true, .. } = event {

@@ -4,11 +4,12 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use kit::{Xclbin, Xrt};
+use nix::sys::signal::Signal;
 
 use super::super::{start, start_waiting};
 use super::{
-    CARDS, FIRST_U55C, ONLY_U200, SECOND_U55C, address, attribute, build, command, devices, file,
-    held_by, make_sure_that_it_holds, real_rig, xclmatch,
+    CARDS, FIRST_U55C, ONLY_U200, Rig, SECOND_U55C, Steering, address, attribute, build, command,
+    devices, file, held_by, make_sure_that_it_holds, real_rig, xclmatch,
 };
 use crate::support::{assert_says, column, eventually, run};
 
@@ -139,6 +140,26 @@ fn units_that_have_one_owner_can_be_used() {
     for test in tests {
         run(Command::new("./launch-tests").arg(test)).exits(0).prints(&["1 passed"]);
     }
+}
+
+/// Under 2.13 the card stays bad until a reset, so this comes after the others by its name.
+#[test]
+#[ignore = "scripts/check-real-drivers runs it"]
+fn when_a_unit_hangs_it_costs_one_job() {
+    let Some(Rig::Real(folder)) = real_rig() else { panic!("this is not the guest") };
+    let binary = build(FIRST_U55C, 8);
+    let job = |flags: &str| {
+        command(&format!("run {flags} {} -- ./use-card {{bdf}} {{xclbin}} run", file(&binary)))
+    };
+    let _hang = Steering(kit::write(folder.join(format!("{FIRST_U55C}.hang")), ""));
+    let (mut hanging, _) = start(&mut job(&format!("-d {}", address(FIRST_U55C))));
+    let table = || fs::read_to_string(attribute(FIRST_U55C, "kds_custat_raw")).unwrap();
+    eventually("the unit runs", || table().contains(",0x1,"));
+    super::super::signal(&hanging, Signal::SIGTERM);
+    hanging.wait().unwrap();
+    assert_eq!(devices()[FIRST_U55C]["hung_units"][0], "vadd:vadd_1");
+    run(&mut job("--time-limit 100")).exits(0);
+    assert_eq!(held_by(SECOND_U55C), Some(binary.uuid_text()));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Devices: one row each, or one row a shell.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 
 use xclmatch::device::State;
 use xclmatch::{Binary, Device, text};
@@ -34,12 +35,29 @@ pub(crate) fn short_id(device: &Device) -> &str {
 pub(super) fn condition(device: &Device) -> &'static str {
     match device.state {
         _ if device.banned.is_some() => "banned",
+        State::Ready if !device.card().hung_units.is_empty() => "hung",
         State::InUse if device.lease.is_some() => "leased",
         state => state.as_str(),
     }
 }
 
-/// One row a device. A loaded binary is named by its path where it is among `binaries`.
+/// Names what a device holds. A binary goes by its path where it is among `binaries`, or its holder tells it.
+pub(super) fn loaded(device: &Device, binaries: &[Binary], prefix: &Path) -> Option<String> {
+    // An app says what logic a board runs, and the UUID that zocl has recorded does not.
+    if let Some(app) = device.running_app() {
+        return Some(format!("app {app}"));
+    }
+    let told = device.lease.as_ref().and_then(|holder| holder.binary.clone());
+    let names = device.loaded_uuids.iter().map(|uuid| {
+        match binaries.iter().find(|binary| binary.uuid == *uuid) {
+            Some(binary) => paths::relative(&binary.path, prefix).into_owned(),
+            None => told.as_ref().map_or(uuid.to_string(), |path| format!("{uuid} ({path})")),
+        }
+    });
+    Some(text::join(names, " ")).filter(|names| !names.is_empty())
+}
+
+/// One row a device.
 pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, screen: &mut Screen) {
     let has_indexes = devices.iter().any(|device| device.index.is_some());
     let mut titles = vec!["DEVICE", "SHELL", "STATE", "LOADED"];
@@ -47,21 +65,11 @@ pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, sc
         titles.push("INDEX");
     }
     let mut table = Table::new(&titles);
-    let prefix = paths::common_folder(binaries);
+    // Only `scan` lists the binaries too, and says which folder they are in.
+    let prefix = if with_fixes { Path::new("") } else { paths::common_folder(binaries) };
     let mut fixes = HashSet::new();
     for device in devices {
-        let loaded = device.loaded_uuids.iter().map(|uuid| {
-            match binaries.iter().find(|binary| binary.uuid == *uuid) {
-                Some(binary) => paths::relative(&binary.path, prefix).into_owned(),
-                None => uuid.to_string(),
-            }
-        });
-        // An app says what logic a board runs, and the UUID that zocl has recorded does not.
-        let loaded = match device.running_app() {
-            Some(app) => format!("app {app}"),
-            None if device.loaded_uuids.is_empty() => "-".into(),
-            None => text::join(loaded, " "),
-        };
+        let loaded = loaded(device, binaries, prefix).unwrap_or("-".into());
         let tone =
             if condition(device) == State::Ready.as_str() { Tone::Good } else { Tone::Doubt };
         let mut shell = device.shell_label();

@@ -4,17 +4,22 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use xclmatch::device::Holder;
 use xclmatch::load::{self, WaitingJob};
-use xclmatch::{Device, text};
+use xclmatch::{Binary, Device, text};
 
 use super::cards;
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
 
-pub(crate) fn print(devices: &[Device], waiting: &[WaitingJob], screen: &mut Screen) {
+pub(crate) fn print(
+    devices: &[Device],
+    waiting: &[WaitingJob],
+    binaries: &[Binary],
+    screen: &mut Screen,
+) {
     if devices.is_empty() {
         return screen.line(Tone::Plain, cards::NO_DEVICE);
     }
-    holders(devices).print(screen);
+    holders(devices, binaries).print(screen);
     screen.end_line();
     if waiting.is_empty() {
         screen.line(Tone::Plain, "No job waits.");
@@ -23,8 +28,9 @@ pub(crate) fn print(devices: &[Device], waiting: &[WaitingJob], screen: &mut Scr
     }
 }
 
-fn holders(devices: &[Device]) -> Table<'_> {
-    let mut table = Table::new(&["DEVICE", "STATE", "USER", "PID", "PROGRAM", "HELD", "LIMIT"]);
+fn holders<'a>(devices: &'a [Device], binaries: &[Binary]) -> Table<'a> {
+    let mut table =
+        Table::new(&["DEVICE", "STATE", "USER", "PID", "NAME", "HELD", "LIMIT", "BINARY"]);
     for device in devices {
         let mut holders = match &device.lease {
             Some(holder) => vec![holder.clone()],
@@ -39,16 +45,17 @@ fn holders(devices: &[Device]) -> Table<'_> {
         if holders.is_empty() {
             holders.push(Holder::default());
         }
-        for Holder { user, pid, command, since, time_limit, .. } in holders {
+        for Holder { user, pid, command, name, binary, since, time_limit, .. } in holders {
             let tone = if state == "ready" { Tone::Good } else { Tone::Doubt };
             table.row([
                 device.id.as_str().into(),
                 Cell::new(tone, state),
                 or_dash(user),
                 or_dash(pid),
-                or_dash(command),
+                or_dash(name.or(command)),
                 or_dash(since.map(time_since)),
                 limit(time_limit),
+                or_dash(binary.or_else(|| cards::loaded(device, binaries, "".as_ref()))),
             ]);
         }
         if is_used && device.lease.is_none() {
@@ -62,7 +69,8 @@ fn holders(devices: &[Device]) -> Table<'_> {
 }
 
 fn queue<'a>(waiting: &'a [WaitingJob], devices: &[Device]) -> Table<'a> {
-    let mut table = Table::new(&["WAITING", "USER", "PID", "PROGRAM", "WAITED", "LIMIT", "WANTS"]);
+    let mut table =
+        Table::new(&["WAITING", "USER", "PID", "NAME", "WAITED", "LIMIT", "WANTS", "BINARY"]);
     for (place, job) in waiting.iter().enumerate() {
         let wanted = devices.iter().filter(|device| job.devices.contains(&device.id));
         let cards = text::join(wanted.map(cards::short_id), ", ");
@@ -71,10 +79,11 @@ fn queue<'a>(waiting: &'a [WaitingJob], devices: &[Device]) -> Table<'a> {
             (place + 1).to_string().into(),
             job.user.as_str().into(),
             or_dash(job.pid),
-            or_dash(job.command.as_ref()),
+            or_dash(job.name.as_ref().or(job.command.as_ref())),
             time_since(job.since).into(),
             limit(job.time_limit),
             if is_all { cards } else { format!("{} of {cards}", job.count) }.into(),
+            or_dash(job.binary.as_ref()),
         ]);
     }
     table
