@@ -26,6 +26,8 @@ spelled_enum! {
         DuplicateUuid = "duplicate-uuid",
         /// The folder of an edge app lacks what dfx-mgr needs to load it.
         IncompleteApp = "incomplete-app",
+        /// A kernel clock is below `--min-mhz`, or is not known.
+        SlowClock = "slow-clock",
         /// A design or an edge app's binary is gone.
         LostDesign = "lost-design",
         /// A design or its instructions have another path.

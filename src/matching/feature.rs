@@ -221,6 +221,7 @@ fn made_up_binaries(device: &Device, catalog: &Catalog) -> Vec<Description> {
                 [Architecture::Aie2, Architecture::Aie2p].map(|generation| AiePartition {
                     other_family: None,
                     routes: None,
+                    tiles: None,
                     columns,
                     operations_per_cycle: 0,
                     hw_gen: None,

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::{
     AiePartition, Build, Clock, Digest, Family, Flaws, Kernel, Memory, PlatformName, Processor,
-    Section, ShellUuid, SystemClock, spelled_enum,
+    Resources, Section, ShellUuid, SystemClock, Tiles, spelled_enum,
 };
 
 spelled_enum! {
@@ -93,6 +93,9 @@ pub struct Description {
     pub clocks: Arc<[Clock]>,
     /// The platform's clocks, with the frequencies that the build achieved.
     pub system_clocks: Vec<SystemClock>,
+    /// What its compute units take of the FPGA.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Box<Resources>>,
     /// How it was built.
     pub build: Option<Box<Build>>,
     /// The key and value pairs that its author added.
@@ -153,6 +156,11 @@ impl Description {
     /// Returns the names of those kernels.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.real_kernels().map(|kernel| kernel.name.as_str())
+    }
+
+    /// Returns the tiles of an NPU that it uses, where its PDIs show them.
+    pub fn tiles(&self) -> Option<Tiles> {
+        self.aie.filter(|_| self.family == Family::Npu)?.tiles
     }
 
     /// Its `rom_timestamp`, where it has one.

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::container::{Container, Kind};
 use crate::layout::until_nul;
-use crate::{Description, Error, limits};
+use crate::spelling::scalar;
+use crate::{Description, Error, limits, resources};
 
 /// The tools, command line and board behind a binary. What it does not record is empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +50,13 @@ pub struct SystemClock {
     pub requested_mhz: f64,
     /// What the build achieved, or 0.
     pub achieved_mhz: f64,
+}
+
+impl SystemClock {
+    /// Returns true if the linker has slowed it down, because the design did not meet timing.
+    pub fn has_missed_timing(&self) -> bool {
+        self.achieved_mhz > 0.0 && self.achieved_mhz.round() < self.requested_mhz.round()
+    }
 }
 
 /// Reads a JSON section into `T`. Error becomes a note, since loading does not depend on it.
@@ -95,7 +103,6 @@ struct Metadata {
 struct Part {
     generated_by: Value,
     board: Value,
-    clocks: Value,
 }
 
 impl Part {
@@ -110,9 +117,32 @@ impl Part {
     }
 }
 
+/// The parts of SYSTEM_METADATA that are shown.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct System {
+    #[serde(alias = "xsa")]
+    dsa: SystemPart,
+    xclbin: SystemPart,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SystemPart {
+    clocks: Value,
+    available_resources: Value,
+    user_regions: Value,
+}
+
+#[derive(Deserialize)]
+struct SystemDocument {
+    #[serde(default)]
+    system_diagram_metadata: System,
+}
+
 #[derive(Deserialize)]
 struct Document {
-    #[serde(default, alias = "system_diagram_metadata")]
+    #[serde(default)]
     build_metadata: Metadata,
 }
 
@@ -150,10 +180,30 @@ pub(crate) fn build(
     }))
 }
 
-/// Adds the system clocks and the author's pairs.
+/// Returns the system clocks that have missed timing, without parsing all of their section. The platform's
+/// clocks come near its start, and each is an object with no other inside.
+pub(crate) fn slowed_clocks(container: &Container) -> Result<Vec<SystemClock>, Error> {
+    const HEAD: u64 = 64 << 10;
+    let Some(section) = container.first(Kind::SYSTEM_METADATA) else { return Ok(Vec::new()) };
+    let head = container.peek(section, 0, HEAD)?;
+    let clock_around = |at: usize| {
+        let object =
+            &head[memchr::memrchr(b'{', &head[..at])?..=at + memchr::memchr(b'}', &head[at..])?];
+        Some(system_clock(&serde_json::from_slice(object).ok()?))
+    };
+    let places = memchr::memmem::find_iter(&head, br#""achieved_frequency""#).take(64);
+    Ok(places.filter_map(clock_around).filter(SystemClock::has_missed_timing).collect())
+}
+
+/// Adds the system clocks, the resources and the author's pairs.
 pub(crate) fn extras(container: &Container, binary: &mut Description) -> Result<(), Error> {
-    if let Some(system) = json::<Document>(container, Kind::SYSTEM_METADATA, &mut binary.notes)? {
-        let clocks = system.build_metadata.dsa.clocks.as_array().into_iter().flatten();
+    if let Some(system) =
+        json::<SystemDocument>(container, Kind::SYSTEM_METADATA, &mut binary.notes)?
+    {
+        let System { dsa, xclbin } = system.system_diagram_metadata;
+        binary.resources =
+            resources::read(&dsa.available_resources, &xclbin.user_regions).map(Box::new);
+        let clocks = dsa.clocks.as_array().into_iter().flatten();
         let clocks = clocks.filter(|clock| clock.is_object()).map(system_clock);
         binary.system_clocks = clocks.filter(|clock| clock.kind != "reserved").collect();
         if let Err(exceeded) = limits::TABLE_ENTRIES.check(binary.system_clocks.len()) {
@@ -179,14 +229,5 @@ fn system_clock(clock: &Value) -> SystemClock {
         default_mhz: mhz("spec_frequency"),
         requested_mhz: mhz("requested_frequency"),
         achieved_mhz: mhz("achieved_frequency"),
-    }
-}
-
-/// Returns a string or a number as text. The vendor's JSON quotes numbers at will.
-pub(crate) fn scalar(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.trim().to_owned(),
-        Value::Number(number) => number.to_string(),
-        _ => String::new(),
     }
 }

@@ -22,6 +22,7 @@ mod partition;
 mod payload;
 mod platform;
 mod reader;
+mod resources;
 mod soc;
 mod source;
 mod spelling;
@@ -31,7 +32,7 @@ mod xml;
 
 pub use aie::{
     AiePartition, BufferUse, Channel, Channels, Evidence, Footprint, Instructions, NpuElf,
-    StreamHeader,
+    StreamHeader, TileUse, Tiles,
 };
 pub use board::{Board, die};
 pub use container::{Section, is_magic};
@@ -47,6 +48,7 @@ pub use names::{Architecture, Family, Processor, ShellUuid};
 pub use payload::configuration_data;
 pub use platform::PlatformName;
 pub use reader::{Reader, describe, remains};
+pub use resources::{Amounts, Resources, UnitResources};
 pub use soc::Soc;
 pub use source::Source;
 pub use tables::{Clock, Memory};

@@ -49,8 +49,8 @@ impl Reader {
         Self::default()
     }
 
-    /// Returns a reader that leaves `build`, `system_clocks` and `key_values` empty. They lie in
-    /// large JSON sections, and none of them bears on where a binary runs.
+    /// Returns a reader that leaves out `build`, `resources`, `key_values`, and the `system_clocks` that have
+    /// met timing. They lie in large JSON sections, and none of them bears on where a binary runs.
     pub fn without_details() -> Self {
         Self { skips_details: true }
     }
@@ -82,6 +82,8 @@ impl Reader {
         if !self.skips_details {
             binary.build = details::build(&container, &mut binary.notes)?.map(Box::new);
             details::extras(&container, &mut binary)?;
+        } else if binary.target == Target::Hw && binary.aie.is_none() {
+            binary.system_clocks = details::slowed_clocks(&container)?;
         }
         if binary.part.is_none() {
             let build = details::build(&container, &mut Vec::new())?;

@@ -68,3 +68,12 @@ macro_rules! spelled_enum {
         }
     };
 }
+
+/// Returns a string or a number as text. The vendor's JSON quotes numbers at will.
+pub(crate) fn scalar(value: &serde_json::Value) -> String {
+    match value {
+        serde_json::Value::String(text) => text.trim().to_owned(),
+        serde_json::Value::Number(number) => number.to_string(),
+        _ => String::new(),
+    }
+}

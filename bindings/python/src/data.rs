@@ -100,6 +100,11 @@ class!(Binary, own =>
     interface_uuids: Vec<String> = strings(&own.interface_uuids),
     rom_timestamp: u64 = own.rom_timestamp,
     built: u64 = own.built,
+    design: Option<String> = own.is_named_by_toolchain().then(|| own.design_mark()),
+    generation: Option<&'static str> = own.aie.and_then(|aie| Some(aie.generation?.as_str())),
+    columns: Option<u16> = own.aie.map(|aie| aie.columns),
+    columns_used: Option<usize> = own.tiles().map(|tiles| tiles.columns()),
+    cores_used: Option<usize> = own.tiles().map(|tiles| tiles.cores()),
     kernels: Vec<Kernel> = own.kernels.iter().cloned().map(Kernel).collect(),
     companions: Vec<Companion> = own.companions.iter().cloned().map(Companion).collect(),
 );

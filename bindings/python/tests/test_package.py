@@ -189,3 +189,10 @@ def test_explain_takes_a_text_an_exception_and_a_file(tmp_path):
     (explanation,) = xclmatch.explain(words, binaries="bins/test.xclbin", shells=U50)
     assert explanation.settled and "emulation" in explanation.causes[0].cause
     assert xclmatch.explain("TEST PASSED") == []
+
+
+def test_an_npu_design_has_its_mark_its_generation_and_its_columns():
+    designs = Path(__file__).parents[3] / "fixtures/designs/strix/vadd"
+    (binary,) = xclmatch.scan(designs).binaries
+    assert (binary.design, binary.generation) == ("d12741", "aie2p")
+    assert (binary.columns, binary.columns_used, binary.cores_used) == (4, 1, 1)

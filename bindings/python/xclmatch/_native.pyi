@@ -100,6 +100,19 @@ class Binary:
     @property
     def built(self) -> int: ...
     @property
+    def design(self) -> str | None:
+        """The mark that `scan` shows, and that `design=` takes."""
+    @property
+    def generation(self) -> str | None:
+        """`aie2` or `aie2p`, for an NPU."""
+    @property
+    def columns(self) -> int | None:
+        """The width of the partition that it asks of an NPU."""
+    @property
+    def columns_used(self) -> int | None: ...
+    @property
+    def cores_used(self) -> int | None: ...
+    @property
     def kernels(self) -> list[Kernel]: ...
     @property
     def companions(self) -> list[Companion]: ...

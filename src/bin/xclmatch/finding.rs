@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use xclbin::{Family, Target};
 use xclmatch::companion::{Companion, CompanionKind};
 use xclmatch::config::FindingName;
 use xclmatch::scan::Scan;
@@ -85,6 +86,36 @@ impl Finding {
         Some(Self { fix: Some(fix.into()), ..finding })
     }
 
+    /// Returns the finding for a build of logic whose kernels are not known to run at `least` MHz.
+    pub(crate) fn of_clocks(binary: &Binary, least: u16) -> Option<Self> {
+        if binary.family == Family::Npu
+            || binary.target != Target::Hw
+            || binary.is_pynq_memory_map()
+        {
+            return None;
+        }
+        let of_kernels =
+            binary.clocks.iter().filter(|clock| matches!(clock.kind, "data" | "kernel"));
+        let (message, fix) = match of_kernels.min_by_key(|clock| clock.mhz) {
+            Some(clock) if clock.mhz >= least => return None,
+            Some(clock) => (
+                format!(
+                    "its clock {} runs at {} MHz, which is below {least}",
+                    clock.name, clock.mhz
+                ),
+                "shorten the paths in the linker's timing report, or link it for a higher frequency",
+            ),
+            None => (
+                "it does not record the clock of its kernels".into(),
+                "check it without --min-mhz, since a fixed clock that misses timing fails the link",
+            ),
+        };
+        Some(Self {
+            fix: Some(fix.into()),
+            ..Self::of_file(FindingName::SlowClock, &binary.path, message)
+        })
+    }
+
     /// Returns the files of a scan that cannot be read, and the builds that share a UUID.
     pub(crate) fn of_scan(scan: &Scan) -> Vec<Self> {
         let mut findings = Vec::new();
@@ -111,6 +142,7 @@ pub(crate) fn summary(name: FindingName, count: usize) -> String {
         FindingName::DifferentArguments => ("build", "with other arguments"),
         FindingName::DuplicateUuid => ("binary", "with the UUID of another build"),
         FindingName::IncompleteApp => ("app", "incomplete"),
+        FindingName::SlowClock => ("binary", "too slow"),
         FindingName::LostDesign => ("design", "lost"),
         FindingName::MovedDesign => ("design", "moved"),
         FindingName::ReplacedDesign => ("design", "replaced by another"),

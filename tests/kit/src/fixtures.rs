@@ -1,6 +1,8 @@
-//! The content of `fixtures/bins`, `fixtures/designs` and `fixtures/hosts`.
+//! The content of `fixtures/bins`, `fixtures/designs`, `fixtures/hosts` and `fixtures/pipeline`.
 
 use std::path::Path;
+
+use serde_json::json;
 
 use crate::companions::mlir_aie;
 use crate::instructions::Stream;
@@ -8,7 +10,7 @@ use crate::shells::{U50, U55C, U55C_OLD, U200, U250_BASE, U250_SHELL};
 use crate::{Host, Kernel, Shell, VirtualHost, Xclbin, kind};
 
 /// The folders of `fixtures` that [`write`] makes.
-pub const FOLDERS: [&str; 3] = ["bins", "designs", "hosts"];
+pub const FOLDERS: [&str; 4] = ["bins", "designs", "hosts", "pipeline"];
 
 /// Four cards with three shells, of both kinds of identifier.
 pub const MIXED: [(&str, Shell); 4] =
@@ -55,6 +57,44 @@ pub fn write(folder: &Path) {
 
     write_kv260(&folder.join("hosts/kv260"));
     write_designs(&folder.join("designs"));
+    pipeline(195.4, 41_200).write(folder.join("pipeline/filter.xclbin"));
+}
+
+/// Returns three units that are joined by streams. Its clock has reached `mhz` of 300, and its filter takes
+/// `luts` look-up tables.
+pub fn pipeline(mhz: f64, luts: u32) -> Xclbin {
+    let kernels = [
+        Kernel {
+            streams: &[("read_only", 0)],
+            bank: 2,
+            ..Kernel::new("write").args(&["int* out", "hls::stream<int>& s", "int size"])
+        },
+        Kernel {
+            streams: &[("read_only", 1), ("write_only", 0)],
+            bank: 1,
+            ..Kernel::new("fir").args(&["int* taps", "hls::stream<int>& x", "hls::stream<int>& y"])
+        },
+        Kernel {
+            streams: &[("write_only", 1)],
+            ..Kernel::new("read").args(&["int* in", "hls::stream<int>& s", "int size"])
+        },
+    ];
+    let unit = |name: &str, die: &str, luts: u32, dsps: u32| {
+        let after = |stage, luts: u32| json!({"design_state": stage, "LUT": luts.to_string(), "DSP": dsps.to_string()});
+        json!({"cu_name": name, "slr_resources": [die], "actual_resources": [after("synthesized", luts + 99), after("routed", luts)]})
+    };
+    let clock = json!({"orig_name": "kernel_00", "type": "SCALABLE", "spec_frequency": 300, "requested_frequency": 300, "achieved_frequency": mhz});
+    let units = [
+        unit("read_1", "SLR0", 1850, 0),
+        unit("fir_1", "SLR1", luts, 512),
+        unit("write_1", "SLR1", 2100, 0),
+    ];
+    let system = json!({"system_diagram_metadata": {
+        "xsa": {"available_resources": {"LUT": "1182240", "REG": "", "DSP": "6840"}, "clocks": [clock]},
+        "xclbin": {"user_regions": [{"compute_units": units}]},
+    }});
+    Xclbin { mhz: mhz as u16, ..Xclbin::holding(&U200, kernels) }
+        .with(kind::SYSTEM, system.to_string())
 }
 
 /// Writes a board that has two apps installed, and runs the first.

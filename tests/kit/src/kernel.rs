@@ -17,6 +17,9 @@ pub struct Kernel {
     /// The banks of each pointer in turn, such as `HBM[0:3]` or `HOST[0]`. If any kernel has these, the
     /// card has HBM in place of DDR.
     pub wires: &'static [&'static str],
+    /// For each stream in turn, its port's mode and the number of its connection. Each further unit takes
+    /// the next connection.
+    pub streams: &'static [(&'static str, usize)],
     /// Makes it an OpenCL C kernel that is compiled for work-groups of this size, or for any if the
     /// size is all zeros.
     pub work_group: Option<[usize; 3]>,
@@ -51,6 +54,7 @@ impl Kernel {
             dpu_id: None,
             protocol: "ap_ctrl_hs",
             wires: &[],
+            streams: &[],
             work_group: None,
             features: "",
         };
@@ -108,7 +112,15 @@ impl Kernel {
             xml +=
                 &format!(r#"<extended-data subtype="1" functional="0" dpu_kernel_id="{id:#x}"/>"#);
         }
+        let mut modes = self.streams.iter().map(|(mode, _)| mode);
         for Argument { id, type_name, name, qualifier, port, size, offset } in self.arguments() {
+            let mut port = port.to_owned();
+            if let Some(mode) = (port == "AXIS").then(|| modes.next()).flatten() {
+                port += &id.to_string();
+                xml += &format!(
+                    r#"<port name="{port}" mode="{mode}" dataWidth="32" portType="stream"/>"#
+                );
+            }
             // A register is a whole word, and the host's value may be shorter.
             let host_size = if type_name == "short" { 2 } else { size };
             let type_name = escaped(type_name);

@@ -6,6 +6,7 @@ use crate::Kernel;
 use crate::record::{record, table, words};
 
 const BANKS: usize = 4;
+const STREAMING_CONNECTION: u8 = 9;
 const BANK_BYTES: u64 = 16 << 30;
 /// On a card with HBM, the host's memory comes after the other banks.
 const HOST_BANK: usize = BANKS;
@@ -36,6 +37,7 @@ impl Layout {
     pub fn of(kernels: &[Kernel], first_unit: u64) -> Self {
         let has_hbm = kernels.iter().any(|kernel| !kernel.wires.is_empty());
         let mut is_used = vec![false; BANKS + usize::from(has_hbm)];
+        let mut connections = 0;
         let mut units = Vec::new();
         let mut wires = Vec::new();
         let mut ranges = Vec::new();
@@ -44,7 +46,14 @@ impl Layout {
             for (number, name) in kernel.unit_names().enumerate() {
                 let own_bank = (kernel.bank + number) % BANKS;
                 let mut named = kernel.wires.iter().map(|name| banks_named(name));
+                let mut streams = kernel.streams.iter().map(|(_, first)| first + number);
                 for (argument, (type_name, _)) in kernel.args.iter().enumerate() {
+                    if let Some(stream) =
+                        type_name.starts_with("hls::stream").then(|| streams.next()).flatten()
+                    {
+                        wires.push(words(&[argument, units.len(), is_used.len() + stream]));
+                        connections = connections.max(stream + 1);
+                    }
                     if !type_name.ends_with('*') {
                         continue;
                     }
@@ -65,7 +74,17 @@ impl Layout {
             }
         }
         let bank = |(index, &is_used)| bank_entry(index..=index, is_used, has_hbm);
-        let banks: Vec<_> = is_used.iter().enumerate().map(bank).collect();
+        let mut banks: Vec<_> = is_used.iter().enumerate().map(bank).collect();
+        assert!(
+            connections == 0 || ranges.is_empty(),
+            "the kit cannot number streams among ranges of banks"
+        );
+        for number in 0..connections {
+            banks.push(record(
+                40,
+                &[(0, &[STREAMING_CONNECTION, 1]), (24, format!("dc_{number}").as_bytes())],
+            ));
+        }
         let groups = has_hbm.then(|| {
             let ranges = ranges.into_iter().map(|range| bank_entry(range, true, true));
             let all_banks = banks.iter().cloned().chain(ranges).collect();

@@ -117,7 +117,6 @@ fn info_shows_what_xclbinutil_shows() {
     let labels = [
         "UUID",
         "Kernels",
-        "Static UUID",
         "Board",
         "Board Vendor",
         "Board Name",

@@ -35,11 +35,7 @@ fn a_full_elf_is_a_binary_for_every_command() {
             json!({"index": 2, "read": 0, "written": 256})
         );
 
-        desk.run(&format!("info {place}")).exits(0).prints(&[
-            "main:sequence",
-            "4 columns",
-            "2 0 256",
-        ]);
+        desk.run(&format!("info {place}")).exits(0).prints(&["main:sequence", "1 of 4", "2 0 256"]);
         desk.run(&format!("check {place}")).exits(0);
         for kernel in ["main", "main:sequence"] {
             desk.run(&format!("find {place} --kernel {kernel}")).exits(0).prints(&["vadd/aie.elf"]);

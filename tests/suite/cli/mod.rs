@@ -4,5 +4,6 @@ mod describing;
 mod explaining;
 mod manual;
 mod output;
+mod pictures;
 mod snapshots;
 mod wrappers;

@@ -106,7 +106,7 @@ fn releases_are_paired_by_what_their_binaries_are_for_and_hold() {
     Xclbin::new(&U55C, &["a"]).write(desk.path("new/one.xclbin"));
     Xclbin::new(&U50, &["a"]).write(desk.path("new/two.xclbin"));
     assert_eq!(breaking(&desk, "new"), ["kernel b: lost"]);
-    desk.run("diff old new").prints(&["Breaks a card", U50.name, "old/one.xclbin"]);
+    desk.run("diff old new").prints(&["Breaks a device", U50.name, "old/one.xclbin"]);
     Xclbin::new(&U50, &["b", "c"]).write(desk.path("new/three.xclbin"));
     run(desk.program("tar").args(["czf", "new.tgz", "new"])).exits(0);
     assert_eq!(breaking(&desk, "new.tgz"), [""; 0]);

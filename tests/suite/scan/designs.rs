@@ -170,7 +170,8 @@ fn scan_info_and_diff_tell_designs_and_generations_apart() {
         .run("scan builds")
         .prints(&["built for npu1 (Phoenix)", "built for npu4 to npu6 (Strix"])
         .out;
-    let marks: Vec<&str> = scan.split("(design ").skip(1).map(|rest| &rest[..6]).collect();
+    let marks: Vec<&str> =
+        scan.split(".xclbin").skip(1).map(|rest| &rest.trim_start()[..6]).collect();
     assert!(marks.len() == 3 && marks[1] != marks[2] && !scan.contains("unnamed"), "{scan}");
     desk.run("info builds/conv.xclbin")
         .prints(&["npu4 to npu6 (Strix, Krackan; npu2 in mlir-aie)", marks[1]]);

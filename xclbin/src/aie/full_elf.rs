@@ -7,6 +7,7 @@ use goblin::elf::sym::{STT_FUNC, STT_OBJECT};
 use uuid::Uuid;
 
 use super::elf::{self, CONFIGURATION, NpuElf, damaged};
+use super::tiles::Tiles;
 use super::{AiePartition, Evidence, code};
 use crate::{
     Architecture, Argument, Description, Digest, Error, Family, Format, Kernel, Source, UnitLayout,
@@ -35,6 +36,7 @@ pub(crate) fn describe(source: &dyn Source) -> Result<Description, Error> {
         evidence,
         other_family: elf.other_family(),
         routes: None,
+        tiles: Tiles::of(pdis(&elf)),
     };
     Ok(Description {
         format: Format::FullElf,
@@ -57,13 +59,19 @@ fn note<'a>(elf: &NpuElf<'a>, section: &str) -> Option<&'a [u8]> {
     rest.get((owner_length as usize).checked_next_multiple_of(4)?..)?.get(..length as usize)
 }
 
+fn pdis<'a>(elf: &NpuElf<'a>) -> impl Iterator<Item = &'a [u8]> {
+    elf.sections
+        .iter()
+        .filter(|section| section.name.starts_with(".pdi"))
+        .map(|section| section.bytes)
+}
+
 /// Weighs the code of the cores against the generations that the streams name.
 fn generation(
     elf: &NpuElf,
     named: &HashSet<Option<Architecture>>,
 ) -> (Option<Architecture>, Evidence) {
-    let mut pdis = elf.sections.iter().filter(|section| section.name.starts_with(".pdi"));
-    let code = pdis.find_map(|pdi| code::architecture(pdi.bytes));
+    let code = pdis(elf).find_map(code::architecture);
     let all_name = |generation| named.len() == 1 && named.contains(&Some(generation));
     match code {
         _ if elf.other_family().is_some() => (None, Evidence::None),

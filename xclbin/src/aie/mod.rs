@@ -1,6 +1,6 @@
 //! What a binary needs of an AI engine array, and what an NPU's instructions do with it.
 //!
-//! This file reads AIE_PARTITION and AIE_METADATA. `pdi` and `code` read the images in the first of
+//! This file reads AIE_PARTITION and AIE_METADATA. `pdi`, `code` and `tiles` read the images in the first of
 //! those. `stream` takes each `operation` of some instructions, and follows it through `shim` and
 //! `descriptor` to the buffers that it uses. `elf` and `full_elf` read the two kinds of ELF.
 
@@ -14,6 +14,7 @@ mod operation;
 mod pdi;
 mod shim;
 mod stream;
+mod tiles;
 mod window;
 
 use std::collections::BTreeSet;
@@ -27,6 +28,7 @@ pub use self::channel::{Channel, Channels};
 pub use self::elf::NpuElf;
 pub use self::footprint::{BufferUse, Footprint};
 pub use self::stream::{Instructions, StreamHeader};
+pub use self::tiles::{TileUse, Tiles};
 use self::window::Window;
 use crate::container::{Container, Kind};
 use crate::layout::{AieHeader, Pdi, PdiGroup};
@@ -52,6 +54,9 @@ pub struct AiePartition {
     /// The channels to the host that it gives a route, where its one PDI settles that.
     #[serde(skip)]
     pub routes: Option<Channels>,
+    /// The tiles that it uses, where its PDIs show them.
+    #[serde(skip)]
+    pub tiles: Option<Tiles>,
 }
 
 spelled_enum! {
@@ -102,7 +107,7 @@ pub(crate) fn read(container: &Container, binary: &mut Description) -> Result<()
     let starts = window.array::<U16>(header.start_columns)?;
     let pdis = window.array::<Pdi>(header.pdis)?;
     let columns = header.columns.get();
-    let Images { code, routes, digest } = Images::read(&window, columns, &pdis)?;
+    let Images { code, routes, tiles, digest } = Images::read(&window, columns, &pdis)?;
     find_pdis(&mut window, &pdis, Arc::make_mut(&mut binary.kernels))?;
 
     let hw_gen = hw_gen(container, &mut binary.notes)?;
@@ -127,6 +132,7 @@ pub(crate) fn read(container: &Container, binary: &mut Description) -> Result<()
         evidence,
         other_family: None,
         routes,
+        tiles: tiles.and_then(Tiles::if_any),
     });
     binary.code_digest = digest;
     Ok(())
@@ -143,7 +149,7 @@ fn hw_gen(container: &Container, notes: &mut Vec<String>) -> Result<Option<u32>,
     }
     let document = details::json::<Document>(container, Kind::AIE_METADATA, notes)?;
     let config = document.and_then(|document| document.aie_metadata?.driver_config);
-    Ok(config.and_then(|config| details::scalar(&config["hw_gen"]).parse().ok()))
+    Ok(config.and_then(|config| crate::spelling::scalar(&config["hw_gen"]).parse().ok()))
 }
 
 /// What the images of a binary's PDIs show.
@@ -151,6 +157,7 @@ fn hw_gen(container: &Container, notes: &mut Vec<String>) -> Result<Option<u32>,
 struct Images {
     code: Option<Architecture>,
     routes: Option<Channels>,
+    tiles: Option<Tiles>,
     /// Tells this code from other code. Only the images count, since the UUIDs of the PDIs change
     /// with each build.
     digest: Option<Digest>,
@@ -158,7 +165,7 @@ struct Images {
 
 impl Images {
     fn read(window: &Window, columns: u16, pdis: &[Pdi]) -> Result<Self, Error> {
-        let mut images = Self::default();
+        let mut images = Self { tiles: Some(Tiles::default()), ..Self::default() };
         let mut unread = window.size();
         for pdi in pdis {
             let (start, end) = window.place::<u8>(pdi.image)?;
@@ -169,6 +176,7 @@ impl Images {
             unread = rest;
             let image = window.whole(start, end)?;
             images.code = images.code.or_else(|| code::architecture(&image));
+            images.tiles = images.tiles.and_then(|tiles| tiles.and(&image));
             if pdis.len() == 1 {
                 images.routes = pdi::routed_channels(&image);
             }

@@ -24,6 +24,10 @@ pub(super) struct Command<'a> {
 }
 
 impl<'a> Command<'a> {
+    pub(super) fn is_write(&self) -> bool {
+        matches!(self.opcode, MASKED_WRITE | WRITE | BLOCK_WRITE | WIDE_MASKED_WRITE | WIDE_WRITE)
+    }
+
     /// Returns the words that it writes from its address on, if it writes a block.
     pub(super) fn block(&self) -> Option<&'a [U32]> {
         (self.opcode == BLOCK_WRITE).then_some(self.operands)
@@ -48,7 +52,7 @@ impl<'a> Commands<'a> {
         })
     }
 
-    fn have_all_been_read(&self) -> bool {
+    pub(super) fn have_all_been_read(&self) -> bool {
         self.rest.is_empty() && !self.is_cut_short
     }
 }

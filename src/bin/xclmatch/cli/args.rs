@@ -11,6 +11,9 @@ use xclmatch::{Config, Error, Inventory, Request, text};
 
 use super::render::screen;
 
+pub(super) const FOR_NPUS: &str = "For NPUs";
+const FOR_BOARDS: &str = "For edge boards";
+
 /// Which binaries.
 #[derive(clap::Args)]
 pub(super) struct Binaries {
@@ -21,7 +24,7 @@ pub(super) struct Binaries {
     #[arg(long = "kernel", short, value_name = "K")]
     pub kernels: Vec<String>,
     /// Only binaries whose file stem, or one of whose folders below PATH, matches, or that have this mark in `scan`. Repeatable
-    #[arg(long = "design", value_name = "GLOB")]
+    #[arg(long = "design", value_name = "GLOB", help_heading = FOR_NPUS)]
     pub designs: Vec<String>,
     #[command(flatten)]
     walking: Walking,
@@ -60,7 +63,7 @@ pub(super) struct Listed {
     #[arg(long, value_parser = ["hw", "hw_emu", "sw_emu"])]
     pub target: Option<String>,
     /// The DPU that Vitis AI models must fit: an arch.json, saved output of `xdputil query`, or the fingerprint
-    #[arg(long, value_name = "FILE|FINGERPRINT")]
+    #[arg(long, value_name = "FILE|FINGERPRINT", help_heading = FOR_BOARDS)]
     pub dpu: Option<PathBuf>,
 }
 
@@ -161,7 +164,7 @@ impl Devices {
 #[derive(clap::Args)]
 pub(super) struct Choosing {
     /// Where several designs share a kernel's name, take the one that was built last
-    #[arg(long)]
+    #[arg(long, help_heading = FOR_NPUS)]
     pub newest: bool,
     /// Accept a pair whose verdict is `unknown`. A wrong download can crash the host
     #[arg(long)]
@@ -180,7 +183,7 @@ pub(super) struct Downloads {
     #[arg(long, value_name = "DURATION", default_value = text::duration(TIMEOUT), value_parser = text::parse_duration)]
     pub timeout: Duration,
     /// On an edge board, load the chosen binary's firmware app in place of the one that runs
-    #[arg(long)]
+    #[arg(long, help_heading = FOR_BOARDS)]
     pub switch_app: bool,
 }
 

@@ -15,6 +15,7 @@ use super::context::{Context, Listing};
 use super::json::report::{Findings, Report, Requirement};
 use super::render;
 use super::render::ci::{self, Format};
+use super::render::describe::hardware::missed_timing;
 use super::render::remarks::{Level, Outcome, Remark};
 use super::render::screen::{self, Tone};
 use crate::finding::Finding;
@@ -34,6 +35,9 @@ pub(super) struct Args {
     /// Give the reasons for every distinct device, and list like findings one by one
     #[arg(long)]
     why: bool,
+    /// Also fail a binary whose kernel clock is below N MHz, as after missed timing
+    #[arg(long, value_name = "N")]
+    min_mhz: Option<u16>,
     /// Judge the fit alone, whatever state a device is in or was saved in
     #[arg(long)]
     ignore_state: bool,
@@ -56,12 +60,17 @@ fn check(args: &Args, context: &mut Context) -> Result<Status, Error> {
     let search = args.listed.binaries.search().archives(true);
     let Listing { mut scan, demand, missing, left_out, copies } =
         context.list(search, &args.listed, &inventory)?;
-    let findings = Finding::of_scan(&scan);
+    let mut slowed = Vec::new();
+    let mut findings = Finding::of_scan(&scan);
+    for binary in scan.binaries.iter().filter(|binary| binary.copy_of.is_none()) {
+        findings.extend(args.min_mhz.and_then(|least| Finding::of_clocks(binary, least)));
+        slowed.extend(missed_timing(binary).map(|words| Error::input(&binary.path, words)));
+    }
     let binaries = ManuallyDrop::new(std::mem::take(&mut scan.binaries));
     let survey = Survey::new(&binaries, &inventory.devices, catalog);
     let clashes: BTreeSet<Error> = binaries.iter().filter_map(Binary::uuid_clash).collect();
     scan.warnings.retain(|warning| !clashes.contains(warning));
-    scan.warnings.extend(doubts(&survey, &demand));
+    scan.warnings.extend(doubts(&survey, &demand).into_iter().chain(slowed));
     let companions = scan.companions(&binaries);
 
     let mut needs = Vec::new();

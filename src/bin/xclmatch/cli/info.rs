@@ -2,14 +2,20 @@
 
 use std::path::PathBuf;
 
-use xclmatch::{Error, text};
+use xclbin::Family;
+use xclmatch::catalog::Catalog;
+use xclmatch::scan::Scan;
+use xclmatch::{Binary, Error, text};
 
 use super::Status;
 use super::args::Walking;
 use super::context::Context;
 use super::json::report::Report;
-use super::render::describe;
+use super::render::describe::page::Page;
+use super::render::describe::{self, array};
+use super::render::paths;
 use super::render::screen::Tone;
+use super::render::table::Table;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -18,6 +24,19 @@ pub(super) struct Args {
     files: Vec<PathBuf>,
     #[command(flatten)]
     walking: Walking,
+    /// Write a picture, or Markdown with a diagram, in place of the text
+    #[arg(long, value_enum, default_value = "text", conflicts_with = "json")]
+    format: Format,
+    /// Also show the linker's command line
+    #[arg(long)]
+    command_line: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Svg,
+    Markdown,
 }
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
@@ -30,24 +49,51 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Status, Error> {
             links: (!scan.links.is_empty()).then_some(&scan.links),
             ..Report::of_scan(&scan, catalog)
         });
+    } else if args.format == Format::Svg {
+        if scan.binaries.is_empty() && scan.named_problem.is_none() {
+            return Err(Error::usage("no binary was found, so there is nothing to draw"));
+        } else if !scan.binaries.is_empty() {
+            describe::svg::print(&scan.binaries, catalog, context.screen);
+        }
     } else if scan.binaries.is_empty()
         && scan.problems.is_empty()
         && scan.loose_companions.is_empty()
     {
         context.screen.line(Tone::Plain, "No binary was found.");
     } else {
-        for (index, binary) in scan.binaries.iter().enumerate() {
-            if index > 0 {
-                context.screen.end_line();
-            }
-            describe::print(binary, catalog, context.screen);
-        }
-        if !scan.binaries.is_empty() && !scan.loose_companions.is_empty() {
-            context.screen.end_line();
-            context.screen.line(Tone::Title, "Companions of no binary");
-        }
-        describe::companions(&scan.loose_companions, context.screen);
+        let mut page =
+            Page { screen: context.screen, is_markdown: args.format == Format::Markdown };
+        print(&scan, args.command_line, catalog, &mut page);
     }
     context.screen.flush();
     Ok(context.show_problems(&scan))
+}
+
+fn print(scan: &Scan, shows_command: bool, catalog: &Catalog, page: &mut Page) {
+    let designs =
+        Vec::from_iter(scan.binaries.iter().filter(|binary| binary.family == Family::Npu));
+    if designs.len() > 1 {
+        let folder = paths::common_folder(&scan.binaries);
+        let mut table = Table::new(&array::TITLES);
+        for design in designs {
+            table.row(array::row(design, paths::relative(&design.path, folder).into()));
+        }
+        page.table(table);
+        page.gap();
+    }
+    // The table has shown that these are copies, since they have another design's mark.
+    let is_copy = |binary: &Binary| {
+        binary.family == Family::Npu && binary.copy_of.is_some() && binary.companions.is_empty()
+    };
+    for (index, binary) in scan.binaries.iter().filter(|binary| !is_copy(binary)).enumerate() {
+        if index > 0 {
+            page.gap();
+        }
+        describe::print(binary, shows_command, catalog, page);
+    }
+    if !scan.binaries.is_empty() && !scan.loose_companions.is_empty() {
+        page.gap();
+        page.heading(2, "Companions of no binary");
+    }
+    describe::kernels::companions(&scan.loose_companions, page);
 }

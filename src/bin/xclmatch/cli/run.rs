@@ -10,7 +10,7 @@ use xclmatch::load::{Handover, JobSettings, Record};
 use xclmatch::{Binary, Config, Error, text};
 
 use super::Status;
-use super::args::{Binaries, Choosing, Downloads, Selectors};
+use super::args::{Binaries, Choosing, Downloads, FOR_NPUS, Selectors};
 use super::context::Context;
 use super::render::screen;
 use super::reporter::while_loading;
@@ -40,7 +40,7 @@ pub(super) struct Args {
     count: NonZeroUsize,
     /// Which of an NPU binary's files of instructions {insts} is: a name, a path, or a pattern such as
     /// '*m128*'
-    #[arg(long, value_name = "FILE|GLOB")]
+    #[arg(long, value_name = "FILE|GLOB", help_heading = FOR_NPUS)]
     insts: Option<String>,
     /// Lease and confine a card, and load nothing
     #[arg(long, conflicts_with_all = ["paths", "kernels", "designs", "insts", "force", "newest", "switch_app"])]

@@ -1,5 +1,6 @@
 //! `xclmatch scan`
 
+use xclbin::Family;
 use xclmatch::matching::Survey;
 use xclmatch::{Error, text};
 
@@ -73,7 +74,10 @@ fn print(survey: &Survey, copies: &Copies, detail: Detail, context: &mut Context
     let place = if copies.is_empty() { "in" } else { "under" };
     let found = format!("{} {place} {folder}", binaries::counted(total, copies));
     let fitting = (0..total).filter(|&binary| survey.fits_somewhere(binary)).count();
-    let summary = if survey.devices.is_empty() {
+    let are_for_npus = survey.binaries.iter().all(|binary| binary.family == Family::Npu);
+    let summary = if survey.devices.is_empty() && are_for_npus {
+        format!("{found}. No NPU here; name one, as in --shell strix.")
+    } else if survey.devices.is_empty() {
         format!("{found}. No device here; match with --cards FILE or --shell NAME.")
     } else if fitting == total || detail == Detail::All {
         format!("{found}, {fitting} compatible.")

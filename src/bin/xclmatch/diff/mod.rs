@@ -14,9 +14,10 @@ mod release;
 
 use std::collections::BTreeSet;
 
-use xclmatch::Binary;
+use xclbin::Amounts;
 use xclmatch::catalog::Catalog;
 use xclmatch::config::FindingName;
+use xclmatch::{Binary, text};
 
 use self::change::{Changes, listed};
 use crate::finding::Finding;
@@ -50,6 +51,7 @@ fn between(old: &Binary, new: &Binary, kernels: &[&str], catalog: &Catalog) -> C
     }
     npu_code(old, new, &mut changes);
     memory_and_clocks(old, new, &mut changes);
+    resources(old, new, &mut changes);
     if old.app_fault.is_none() {
         changes.0.extend(Finding::of_app(new).map(Change::from));
     }
@@ -124,6 +126,31 @@ fn memory_and_clocks(old: &Binary, new: &Binary, changes: &mut Changes) {
                 format!("MHz achieved on {}", was.name),
                 was.achieved_mhz,
                 is.achieved_mhz,
+            );
+        }
+    }
+}
+
+fn resources(old: &Binary, new: &Binary, changes: &mut Changes) {
+    let (Some(old), Some(new)) = (&old.resources, &new.resources) else { return };
+    for was in &old.units {
+        let Some(is) = new.units.iter().find(|unit| unit.name == was.name) else { continue };
+        let mut moves = Vec::new();
+        for (name, amounts) in
+            Amounts::NAMES.iter().zip(was.amounts.all().into_iter().zip(is.amounts.all()))
+        {
+            if let (Some(before), Some(after)) = amounts
+                && before != after
+            {
+                moves.push(format!("{name} {before} -> {after} ({:+})", after - before));
+            }
+        }
+        if !moves.is_empty() {
+            let estimated = if was.is_estimate || is.is_estimate { "estimated " } else { "" };
+            changes.add(
+                None,
+                format!("{estimated}resources of {}", was.name),
+                text::join(moves, ", "),
             );
         }
     }

@@ -25,6 +25,15 @@ pub(super) struct BinaryEntry<'a> {
     shell: Option<&'a str>,
     /// What keeps it off every device.
     defect: Option<Reason>,
+    /// The mark of its design, where its toolchain gives every design one kernel name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    design: Option<String>,
+    /// How many columns of an NPU its design uses. It is absent where that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    columns_used: Option<usize>,
+    /// How many of an NPU's cores get a program from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cores_used: Option<usize>,
 }
 
 pub(crate) struct Binaries<'a> {
@@ -39,6 +48,9 @@ impl Serialize for Binaries<'_> {
                 binary,
                 shell: matching::shell_of(binary, self.catalog).map(|shell| shell.name.as_str()),
                 defect: matching::defect(binary),
+                design: binary.is_named_by_toolchain().then(|| binary.design_mark()),
+                columns_used: binary.tiles().map(|tiles| tiles.columns()),
+                cores_used: binary.tiles().map(|tiles| tiles.cores()),
             })
         };
         json::long_list(self.binaries, BINARIES_IN_A_BATCH, add, to)

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use foldhash::fast::FixedState;
-use xclbin::Target;
+use xclbin::{Family, Target};
 use xclmatch::catalog::Catalog;
 use xclmatch::companion::{Companion, CompanionKind};
 use xclmatch::matching::{self, Fit, Reason, Survey};
 use xclmatch::{Binary, Device, Verdict, text};
 
 use super::cards;
+use super::describe::array;
+use super::describe::hardware::missed_timing;
 use super::paths::{common_folder, relative};
 use super::screen::{Screen, Tone};
 use super::table::{Cell, Table};
@@ -46,23 +48,45 @@ pub(crate) fn print(
     catalog: &Catalog,
     screen: &mut Screen,
 ) {
+    let (designs, others): (Vec<_>, Vec<_>) =
+        shown.partition(|&index| survey.binaries[index].family == Family::Npu);
+    let lists = [others, designs].into_iter().filter(|list| !list.is_empty());
+    for (place, list) in lists.enumerate() {
+        if place > 0 {
+            screen.end_line();
+        }
+        print_table(survey, copies, &list, detail, catalog, screen);
+    }
+}
+
+/// The binaries are either all for NPUs, or none is.
+fn print_table(
+    survey: &Survey,
+    copies: &Copies,
+    shown: &[usize],
+    detail: Detail,
+    catalog: &Catalog,
+    screen: &mut Screen,
+) {
+    let is_for_npus = survey.binaries[shown[0]].family == Family::Npu;
     // By shell, then by what is to be said of them, so that each thing is said once.
     let mut shells = BTreeMap::<_, BTreeMap<Vec<Note>, Vec<usize>>>::new();
-    for index in shown {
+    for &index in shown {
         let binary = &survey.binaries[index];
         let shell =
             shells.entry((matching::built_for(binary, catalog), binary.target)).or_default();
         shell.entry(notes(survey, index, detail, catalog)).or_default().push(index);
     }
     let folder = common_folder(survey.binaries);
-    let titles = ["BINARY", "KERNELS", "FITS"];
+    let mut titles = if is_for_npus { array::TITLES.into() } else { vec!["BINARY", "KERNELS"] };
+    titles.extend((!survey.devices.is_empty()).then_some("FITS"));
     // Binaries with the same row of fits have the same last cell, which is made once.
     let mut fits_cells = HashMap::with_hasher(FixedState::default());
     let is_fleet = cards::is_fleet(survey.devices);
     for row in (0..survey.binaries.len()).map(|index| survey.row(index)) {
         fits_cells.entry(row).or_insert_with(|| fits(survey, row, is_fleet));
     }
-    let mut table = Table::new(&titles[..if survey.devices.is_empty() { 2 } else { 3 }]).indented();
+    let mut table = Table::new(&titles).indented();
     for ((shell, target), groups) in shells {
         table.heading(match target {
             Target::Hw => format!("built for {shell}"),
@@ -72,8 +96,12 @@ pub(crate) fn print(
             for &index in &indexes {
                 let binary = &survey.binaries[index];
                 let mut cells = Vec::with_capacity(titles.len());
-                cells.push(Cell::from(relative(&binary.path, folder)));
-                cells.push(Cell::from(kernels(binary)));
+                let name = relative(&binary.path, folder);
+                if is_for_npus {
+                    cells.extend(array::row(binary, name.into()).map(Cell::from));
+                } else {
+                    cells.extend([Cell::from(name), Cell::from(kernels(binary))]);
+                }
                 if !survey.devices.is_empty() {
                     let (tone, devices) = &fits_cells[survey.row(index)];
                     cells.push(Cell::new(*tone, devices));
@@ -81,6 +109,10 @@ pub(crate) fn print(
                 table.row(cells);
                 if let Some(message) = companions(binary, folder) {
                     table.note(Tone::Plain, message);
+                }
+                // `check` gives this as a warning.
+                if let Some(message) = missed_timing(binary).filter(|_| detail != Detail::Nearest) {
+                    table.note(Tone::Doubt, message);
                 }
                 if !copies.is_empty()
                     && let Some(paths) = copies.get(&*text::path(&binary.path))
@@ -125,12 +157,12 @@ fn companions(binary: &Binary, folder: &Path) -> Option<String> {
             text::abridged_list_by(&binary.possible_instructions, 4, |file| name(&file.path))
         ));
     }
-    let kind = binary.companions.first()?.kind;
-    let label = if kind == CompanionKind::Model { "models" } else { kind.as_str() };
-    Some(format!(
-        "{label}: {}",
-        text::abridged_list(binary.companions.iter().map(|one| name(&one.path)), 4)
-    ))
+    let is_model = |file: &&Companion| file.kind == CompanionKind::Model;
+    let models = text::abridged_list(
+        binary.companions.iter().filter(is_model).map(|one| name(&one.path)),
+        4,
+    );
+    (!models.is_empty()).then(|| format!("models: {models}"))
 }
 
 /// Prints what is wrong with instructions and models. Each fix is said once.
@@ -227,8 +259,8 @@ fn fits(survey: &Survey, row: &[Fit], is_fleet: bool) -> (Tone, String) {
 fn device_list(verdict: Verdict, devices: Vec<&Device>, is_fleet: bool) -> String {
     let count = devices.len();
     if is_fleet && verdict == Verdict::Compatible {
-        let hosts = text::count(cards::hosts(devices).len(), "host");
-        return format!("{} on {hosts}", text::count(count, "card"));
+        let hosts = text::count(cards::hosts(devices.iter().copied()).len(), "host");
+        return format!("{} on {hosts}", text::count(count, cards::noun(devices)));
     }
     if is_fleet {
         return format!("{count} {verdict}");

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
+use xclbin::Family;
 use xclmatch::device::State;
 use xclmatch::{Binary, Device, text};
 
@@ -18,6 +19,20 @@ pub(crate) const NO_DEVICE: &str =
 
 pub(crate) fn hosts<'a>(devices: impl IntoIterator<Item = &'a Device>) -> BTreeSet<&'a str> {
     devices.into_iter().map(|device| device.host.as_deref().unwrap_or_default()).collect()
+}
+
+fn are_npus<'a>(devices: impl IntoIterator<Item = &'a Device>) -> bool {
+    devices.into_iter().all(|device| device.family == Family::Npu)
+}
+
+/// Returns what one of these devices is called.
+pub(super) fn noun<'a>(devices: impl IntoIterator<Item = &'a Device>) -> &'static str {
+    if are_npus(devices) { "NPU" } else { "card" }
+}
+
+/// Returns the title of the column that says what kind of device each is.
+pub(super) fn kind_title(devices: &[Device]) -> &'static str {
+    if are_npus(devices) { "MODEL" } else { "SHELL" }
 }
 
 pub(crate) fn is_fleet(devices: &[Device]) -> bool {
@@ -60,7 +75,7 @@ pub(super) fn loaded(device: &Device, binaries: &[Binary], prefix: &Path) -> Opt
 /// One row a device.
 pub(crate) fn each(devices: &[Device], binaries: &[Binary], with_fixes: bool, screen: &mut Screen) {
     let has_indexes = devices.iter().any(|device| device.index.is_some());
-    let mut titles = vec!["DEVICE", "SHELL", "STATE", "LOADED"];
+    let mut titles = vec!["DEVICE", kind_title(devices), "STATE", "LOADED"];
     if has_indexes {
         titles.push("INDEX");
     }
@@ -118,7 +133,13 @@ pub(crate) fn summary(
     fitting: impl Fn(&[&Device]) -> usize,
     screen: &mut Screen,
 ) {
-    let mut table = Table::new(&["SHELL", "HOSTS", "CARDS", "BINARIES", "STATE"]);
+    let mut table = Table::new(&[
+        kind_title(devices),
+        "HOSTS",
+        if are_npus(devices) { "NPUS" } else { "CARDS" },
+        "BINARIES",
+        "STATE",
+    ]);
     for (shell, cards) in by_shell(devices) {
         let mut conditions = BTreeMap::<_, usize>::new();
         for card in cards.iter() {

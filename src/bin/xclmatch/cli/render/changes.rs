@@ -25,7 +25,7 @@ pub(crate) fn outcome(changes: &[Change], old: &Release, new: &Release) -> Outco
     } else if changes.is_empty() {
         "passed: No difference in the metadata".into()
     } else {
-        "passed: no change breaks a card or a host program".into()
+        "passed: no change breaks a device or a host program".into()
     };
     if !old.is_one_file {
         let touched: HashSet<&str> = changes.iter().filter_map(|one| one.new.as_deref()).collect();
@@ -102,7 +102,7 @@ pub(crate) fn print(changes: &[Change], one_by_one: bool, screen: &mut Screen) {
             continue;
         }
         match breaks {
-            Breaks::Card => screen.line(Tone::Bad, "Breaks a card"),
+            Breaks::Card => screen.line(Tone::Bad, "Breaks a device"),
             Breaks::Host => screen.line(Tone::Bad, "Breaks a host program"),
             Breaks::Nothing => screen.line(Tone::Good, "Breaks neither"),
         }

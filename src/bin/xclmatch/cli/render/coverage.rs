@@ -39,7 +39,9 @@ fn print_table(needs: &[Need], survey: &Survey, screen: &mut Screen) {
         groups_of_shells.entry(members[0].shell_label()).or_default().push(group);
     }
     let mut table = Table::default();
-    let titles = ["SHELL"].into_iter().chain(needs.iter().map(|need| need.name));
+    let titles = [super::cards::kind_title(survey.devices)]
+        .into_iter()
+        .chain(needs.iter().map(|need| need.name));
     table.row(titles.map(|title| Cell::new(Tone::Title, title.to_owned())));
     for (shell, groups) in groups_of_shells {
         let mut cells = vec![Cell::from(shell)];

@@ -55,7 +55,7 @@ fn print_unserved(unserved: &[&Device], has_several_hosts: bool, screen: &mut Sc
         } else {
             ids
         };
-        let count = text::count(devices.len(), "card");
+        let count = text::count(devices.len(), cards::noun(devices.iter().copied()));
         screen.paragraph(0, Tone::Bad, &format!("unserved: {shell}, {count} at {places}"));
     }
 }

@@ -36,6 +36,11 @@ fn print_remark(remark: &Remark, screen: &mut Screen) {
     screen.line(Tone::Plain, &format!("- {name}{all}"));
 }
 
+/// Returns a name or a type as it is, or else all of it as one code span.
+pub(super) fn name(words: &str) -> String {
+    if prose(words) == words && !words.contains('`') { words.into() } else { code(words) }
+}
+
 /// Returns a code span, in which nothing has a meaning. Its fence is longer than any in the words.
 fn code(words: &str) -> String {
     let longest = words.split(|c| c != '`').map(str::len).max().unwrap_or(0);
@@ -45,7 +50,7 @@ fn code(words: &str) -> String {
 
 /// Returns a line that reads as it is written, apart from its code spans. Any word that Markdown or
 /// GitHub could make a link, a tag or a mention of becomes such a span too.
-fn prose(line: &str) -> String {
+pub(super) fn prose(line: &str) -> String {
     let is_plain = |word: &str| {
         let is_harmless = |c: char| c.is_alphanumeric() || "-_.,;:'\"()/+=>%".contains(c);
         let has_emphasis = word

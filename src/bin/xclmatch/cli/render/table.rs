@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 
 use xclmatch::text;
 
+use super::markdown;
 use super::screen::{Screen, Tone, columns, wrap};
 
 const GAP: usize = 2;
@@ -128,6 +129,26 @@ impl<'a> Table<'a> {
                 Row::Cells(cells) => self.print_cells(cells, &widths, screen),
             }
         }
+    }
+
+    /// Prints its cells, and none of its headings and notes.
+    pub(crate) fn print_markdown(&self, screen: &mut Screen) {
+        let mut rows = self.cells().peekable();
+        let Some(count) = rows.peek().map(|first| first.len()) else { return };
+        let line = |cells: &[Cell]| {
+            let cells = cells.iter().map(|cell| markdown::name(&cell.content).replace('|', "\\|"));
+            format!("| {} |", text::join(cells, " | "))
+        };
+        let titles = rows.next_if(|first| first[0].tone == Tone::Title);
+        screen.line(
+            Tone::Plain,
+            &titles.map_or(format!("|{}", " |".repeat(count)), |cells| line(cells)),
+        );
+        screen.line(Tone::Plain, &format!("|{}", "---|".repeat(count)));
+        for cells in rows {
+            screen.line(Tone::Plain, &line(cells));
+        }
+        screen.end_line();
     }
 
     fn print_cells(&self, cells: &[Cell], widths: &[usize], screen: &mut Screen) {
