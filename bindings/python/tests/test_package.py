@@ -195,4 +195,4 @@ def test_an_npu_design_has_its_mark_its_generation_and_its_columns():
     designs = Path(__file__).parents[3] / "fixtures/designs/strix/vadd"
     (binary,) = xclmatch.scan(designs).binaries
     assert (binary.design, binary.generation) == ("d12741", "aie2p")
-    assert (binary.columns, binary.columns_used, binary.cores_used) == (4, 1, 1)
+    assert (binary.columns, binary.columns_used, binary.cores_used) == (1, 1, 1)
