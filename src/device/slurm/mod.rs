@@ -25,47 +25,40 @@ pub const GRES_NAME: &str = "fpga";
 struct Grant {
     counted: Vec<PathBuf>,
     granted: Vec<PathBuf>,
-    /// Whether `gres.conf` could not be read, so that any card may be among those that Slurm counts.
-    may_count_any: bool,
-    problem: Option<Error>,
 }
 
-/// Gives the state `not-granted` to the cards that Slurm counts and has not given to this job.
+/// Gives the state `not-granted` to the cards that Slurm counts and has not given to this job. Where
+/// the grant cannot be learnt, any card may be another job's, and so all of them get that state.
 pub(super) fn mark_others(devices: &mut [Device], root: &Path) -> Result<(), Error> {
     // A job's cards never change, and each question is one more for the cluster's controller.
-    static GRANT: OnceLock<Grant> = OnceLock::new();
+    static GRANT: OnceLock<Result<Grant, Error>> = OnceLock::new();
     if !devices.iter().any(Device::is_xocl) {
         return Ok(());
     }
-    let grant = GRANT.get_or_init(|| {
-        grant(devices, root)
-            .unwrap_or_else(|problem| Grant { problem: Some(problem), ..Grant::default() })
-    });
+    let grant = GRANT.get_or_init(|| grant(devices, root));
     for card in devices.iter_mut().filter(|device| device.is_xocl()) {
         let is_among =
             |files: &[PathBuf]| files.iter().any(|file| card_files::leads_to(file, card, root));
-        let is_anothers =
-            (grant.may_count_any || is_among(&grant.counted)) && !is_among(&grant.granted);
+        let is_anothers = match grant {
+            Ok(grant) => is_among(&grant.counted) && !is_among(&grant.granted),
+            Err(_) => true,
+        };
         let could_serve = card.state.is_temporary()
             || matches!(card.state, State::Ready | State::NoPermission | State::BadState);
         if is_anothers && could_serve && card.node.is_some() {
             card.state = State::NotGranted;
         }
     }
-    grant.problem.clone().map_or(Ok(()), Err)
+    grant.as_ref().map(drop).map_err(Error::clone)
 }
 
-/// This fails only where `scontrol` does, as in a container that lacks it.
 fn grant(devices: &[Device], root: &Path) -> Result<Grant, Error> {
     let Some(job) = own_job(root) else { return Ok(Grant::default()) };
     let path = gres_conf::path();
-    let lines = match gres_conf::lines(&path) {
-        Ok(lines) if lines.is_empty() => return Ok(Grant::default()),
-        Ok(lines) => lines,
-        Err(problem) => {
-            return Ok(Grant { may_count_any: true, problem: Some(problem), ..Grant::default() });
-        }
-    };
+    let lines = gres_conf::lines(&path)?;
+    if lines.is_empty() {
+        return Ok(Grant::default());
+    }
     let node = env::var("SLURMD_NODENAME").unwrap_or_else(|_| scontrol::own_node());
     let resources = gres_conf::resources(&lines, &node)?;
     let counted = Vec::from_iter(resources.iter().flat_map(|resource| resource.files.clone()));
@@ -83,12 +76,11 @@ fn grant(devices: &[Device], root: &Path) -> Result<Grant, Error> {
                 "Slurm has granted card {index} of the type {kind}, which this file does not list there"
             );
             let fix = "make gres.conf agree with the node's `Gres=`, as `xclmatch fleet gres` prints them, and restart Slurm";
-            let problem = Some(Error::input(&path, message).with_fix(fix));
-            return Ok(Grant { counted, problem, ..Grant::default() });
+            return Err(Error::input(&path, message).with_fix(fix));
         };
         granted.extend(resource.files.iter().cloned());
     }
-    Ok(Grant { counted, granted, ..Grant::default() })
+    Ok(Grant { counted, granted })
 }
 
 /// A session that `pam_slurm_adopt` has adopted may have no variable of Slurm's, but is in its job's cgroup.

@@ -224,5 +224,7 @@ fn a_job_has_just_the_cards_that_slurm_shows_for_it_on_this_node() {
     in_job("", "fleet gres").exits(0).prints(&["Gres=fpga:u50_16e2362f:2,fpga:u55c_b7ac1abe:1"]);
     in_job("fpga:u55c:1(IDX:0)", "devices")
         .complains(&["gres.conf: Slurm has granted card 0 of the type u55c"]);
-    in_job("down", "devices").complains(&["`scontrol` cannot tell", "no answer"]);
+    in_job("down", "run --no-load --no-confine -- true")
+        .exits(1)
+        .complains(&["`scontrol` cannot tell", "no answer"]);
 }
