@@ -80,7 +80,9 @@ impl Reader {
             // A colour code or a line end must not be split. UTF-16 without its mark has NULs.
             let whole =
                 unfinished.rfind('\n').filter(|_| !is_last).map_or(unfinished.len(), |at| at + 1);
-            block += &text::plain(&unfinished[..whole].replace('\0', ""));
+            let lines = text::plain(&unfinished[..whole].replace('\0', ""));
+            // Mail programs and forums curl the quotation marks of what is pasted into them.
+            block += &lines.replace('‘', "'").replace('’', "'");
             unfinished.drain(..whole);
 
             let mut shared =

@@ -228,6 +228,11 @@ proptest! {
 }
 
 #[test]
+fn curled_quotation_marks_are_read_as_straight_ones() {
+    assert_eq!(names("[XRT] ERROR: kernel ‘vadd’ not found"), ["no-such-kernel"]);
+}
+
+#[test]
 fn a_long_log_is_read_in_little_memory_and_its_text_stays_text() {
     let desk = Desk::new();
     let healthy = "[XRT] INFO: loaded /opt/bins/a.xclbin on the device, and all is well\n";
