@@ -100,7 +100,8 @@ fn every_spelling_in_the_table_finds_its_own_message() {
     // A message may need another word in the text, and one of a board also reads as that of a card.
     let lines = |spelling: &str| {
         let line = spelling.replace('*', " such and such ");
-        [format!("{line}\n"), format!("{line}\nxrt on aarch64: migration from device to host\n")]
+        let others = ["", "amdxdna", "xrt on aarch64: migration from device to host"];
+        others.map(|other| format!("{line}\n{other}\n"))
     };
     for message in messages::all() {
         let found = message.says.iter().flat_map(|spelling| lines(spelling)).flat_map(names);
@@ -147,6 +148,19 @@ fn it_leads_with_the_first_cause_and_leaves_out_what_follows_from_it() {
         explanation.notes,
         [format!("{uuid} is the interface of the shell {}", shells::U50.name)]
     );
+}
+
+#[test]
+fn an_npu_that_xrt_does_not_list_is_not_taken_for_a_card() {
+    let listing =
+        "XOCL : unknown, unknown\nAMDXDNA : 2.18.0\n\nDevices present\n  0 devices found\n";
+    assert_eq!(names(listing), ["no-npu-listed"]);
+    // What the driver has logged is the cause, although people paste it last.
+    let with_dmesg =
+        format!("{listing}amdxdna 0000:c6:00.1: aie2_hw_start: firmware is not alive\n");
+    assert_eq!(names(with_dmesg), ["npu-not-started"]);
+    let two_faults = "NPU firmware version on /dev/accel/accel0 is incompatible\n[ERROR] Memlock limit is too low";
+    assert_eq!(names(two_faults), ["firmware-too-old", "memlock"]);
 }
 
 #[test]
