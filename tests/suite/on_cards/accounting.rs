@@ -149,9 +149,6 @@ fn one_users_job_does_not_wait_for_the_whole_sweep_of_another() {
 fn a_hung_unit_costs_one_job_and_its_card_can_be_leased_for_the_reset() {
     needs!(VirtualCards);
     let (host, mut cards) = equal_cards(2);
-    // XRT counts the cards from the last.
-    cards.reverse();
-    let attribute = |name: &str| host.path(&format!("sys/bus/pci/devices/{}/{name}", cards[0]));
     let card_of = |flags: &str| {
         run(&mut on_cards(&host, &format!("run {flags} -- echo {{bdf}}")))
             .exits(0)
@@ -159,7 +156,11 @@ fn a_hung_unit_costs_one_job_and_its_card_can_be_leased_for_the_reset() {
             .trim()
             .to_owned()
     };
-    assert_eq!(card_of("bins"), cards[0]);
+    // The releases of XRT count the cards from different ends. The first job's card is to hang.
+    if card_of("bins") != cards[0] {
+        cards.reverse();
+    }
+    let attribute = |name: &str| host.path(&format!("sys/bus/pci/devices/{}/{name}", cards[0]));
     // This is what the real drivers show once the program has gone.
     let table = fs::read_to_string(attribute("kds_custat_raw")).unwrap();
     fs::write(attribute("kds_custat_raw"), table.replace(",0x4,0", ",0x1,2")).unwrap();
