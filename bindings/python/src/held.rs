@@ -87,7 +87,7 @@ fn launcher<'py>(
     let instructions =
         file.as_deref().map(Instructions::File).or(bytes.as_deref().map(Instructions::Bytes));
     let made = detached(py, || make(instructions))?;
-    module.call_method1("Launcher", (Launcher(belongings.add(made)),))
+    module.call_method1("Launcher", (Launcher(belongings.add(made).into()),))
 }
 
 /// A card that OpenCL has programmed.

@@ -11,14 +11,16 @@ use crate::buffer::Memory;
 use crate::closing::Closable;
 use crate::errors::{detached, duration, exception_for, signal_handler_raised};
 
-#[pyclass(frozen, module = "xclmatch._native")]
-pub struct Launcher(pub Closable<xclmatch::Launcher>);
+/// The base of `xclmatch.Launcher`.
+#[pyclass(frozen, subclass, module = "xclmatch._native")]
+pub struct Launcher(pub Arc<Closable<xclmatch::Launcher>>);
 
 #[pyclass(frozen, module = "xclmatch._native")]
 pub struct Run(xclmatch::Run);
 
 impl Launcher {
-    /// Reads the arguments, and then calls `launch` with the GIL released.
+    /// Reads the arguments, lets earlier runs finish with the arrays among them, and then calls `launch`
+    /// with the GIL released.
     fn call<T: Send>(
         &self,
         by_position: &Bound<PyTuple>,
@@ -28,19 +30,31 @@ impl Launcher {
         let py = by_position.py();
         let launcher = self.0.get().map_err(|error| exception_for(py, &error))?;
         let given = Given::all(&launcher, by_position, by_name.filter(|names| !names.is_empty()))?;
+        if given.iter().any(|one| matches!(one, Given::Array(_))) {
+            let mut values = Vec::from_iter(by_position);
+            values.extend(by_name.into_iter().flat_map(|names| names.values()));
+            py.import("xclmatch._launch")?.call_method1("_wait_for_writers", (values,))?;
+        }
         detached(py, move || launch(&launcher, &Vec::from_iter(given.iter().map(Given::value))))
     }
 }
 
 #[pymethods]
 impl Launcher {
-    fn run(&self, by_position: &Bound<PyTuple>, by_name: Option<&Bound<PyDict>>) -> PyResult<()> {
-        self.call(by_position, by_name, |launcher, values| {
+    #[new]
+    fn new(other: &Self) -> Self {
+        Self(Arc::clone(&other.0))
+    }
+
+    /// Runs the kernel and waits for it. The arrays then hold its results.
+    #[pyo3(signature = (*args, **kwargs))]
+    fn run(&self, args: &Bound<PyTuple>, kwargs: Option<&Bound<PyDict>>) -> PyResult<()> {
+        self.call(args, kwargs, |launcher, values| {
             launcher.run_with(values, Some(&signal_handler_raised))
         })
     }
 
-    fn start(
+    fn _start(
         &self,
         by_position: &Bound<PyTuple>,
         by_name: Option<&Bound<PyDict>>,
@@ -48,13 +62,13 @@ impl Launcher {
         self.call(by_position, by_name, |launcher, values| launcher.start_with(values).map(Run))
     }
 
-    fn zeroed(&self, py: Python, argument: &str, dtype: Dtype, length: usize) -> PyResult<Memory> {
+    fn _zeroed(&self, py: Python, argument: &str, dtype: Dtype, length: usize) -> PyResult<Memory> {
         let buffer = detached(py, || self.0.get()?.untyped_zeroed(argument, dtype.into(), length))?;
         Ok(Memory { buffer: Arc::new(self.0.belongings.add(buffer)), access: Access::Unknown })
     }
 
     /// The caller has that many bytes at this address.
-    fn filled(
+    fn _filled(
         &self,
         py: Python,
         argument: &str,
@@ -69,7 +83,7 @@ impl Launcher {
         Ok(Memory { buffer: Arc::new(self.0.belongings.add(buffer)), access: Access::Unknown })
     }
 
-    fn set_work_size(
+    fn _set_work_size(
         &self,
         py: Python,
         global_size: Vec<usize>,
@@ -80,11 +94,11 @@ impl Launcher {
         })
     }
 
-    fn expect_least_sizes(&self, py: Python, sizes: Vec<u64>) -> PyResult<()> {
+    fn _expect_least_sizes(&self, py: Python, sizes: Vec<u64>) -> PyResult<()> {
         detached(py, || self.0.get()?.expect_least_sizes(&sizes))
     }
 
-    fn has_streams(&self) -> bool {
+    fn _has_streams(&self) -> bool {
         self.0.get().is_ok_and(|launcher| launcher.has_streams())
     }
 

@@ -183,7 +183,7 @@ def _contiguous(array: ArrayLike, dtype: np.dtype[Any] | None) -> NDArray[Any]:
         raise usage_error(f"that is no array: {error}", "give a numpy array") from None
 
 
-class Launcher:
+class Launcher(_native.Launcher):
     """Makes buffers for one kernel on one card, and runs it. It can be shared between threads.
 
     An argument is a numpy array, a `Buffer` or a number, by position or by the binary's name for it.
@@ -191,22 +191,12 @@ class Launcher:
     arguments are checked against the binary, and against an NPU's instructions.
     """
 
-    def __init__(self, launcher: _native.Launcher) -> None:
-        self._launcher = launcher
-
-    def run(self, /, *args: object, **kwargs: object) -> None:
-        """Runs the kernel and waits for it. The arrays then hold its results."""
-        if _runs_with_arrays:
-            _wait_for_writers([*args, *kwargs.values()])
-        self._launcher.run(args, kwargs)
-
     def start(self, /, *args: object, **kwargs: object) -> Run:
         """Starts the kernel once the runs that it follows have ended. Arrays are copied now, and get
         their results from `Run.wait`.
         """
         arrays = [value for value in (*args, *kwargs.values()) if is_array(value)]
-        _wait_for_writers(arrays)
-        return Run(self._launcher.start(args, kwargs), arrays, self._launcher.has_streams())
+        return Run(self._start(args, kwargs), arrays, self._has_streams())
 
     def buffer(self, name: str, array: ArrayLike) -> Buffer:
         """Returns a buffer with a copy of an array, in the bank that the argument `name` is wired to."""
@@ -217,7 +207,7 @@ class Launcher:
             )
         elements = _contiguous(array, None)
         element = element_of(elements.dtype)
-        memory = self._launcher.filled(name, element, address_of(elements), elements.nbytes)
+        memory = self._filled(name, element, address_of(elements), elements.nbytes)
         return Buffer(memory, False, elements.shape, elements.dtype)
 
     def zeroed(self, name: str, shape: int | Sequence[int], dtype: DTypeLike) -> Buffer:
@@ -231,7 +221,7 @@ class Launcher:
             raise usage_error(
                 str(error), "give the shape and the dtype as to `numpy.zeros`"
             ) from None
-        memory = self._launcher.zeroed(name, element_of(model.dtype), model.size)
+        memory = self._zeroed(name, element_of(model.dtype), model.size)
         return Buffer(memory, False, model.shape, model.dtype)
 
     def set_work_size(self, global_size: Sequence[int], local_size: Sequence[int]) -> None:
@@ -239,14 +229,11 @@ class Launcher:
         sizes = [
             [max(operator.index(size), 0) for size in one] for one in (global_size, local_size)
         ]
-        self._launcher.set_work_size(*sizes)
+        self._set_work_size(*sizes)
 
     def expect_least_sizes(self, sizes: Sequence[int]) -> None:
         """For generated wrappers. Fails unless an NPU's instructions need just these many bytes."""
-        self._launcher.expect_least_sizes(list(sizes))
-
-    def __repr__(self) -> str:
-        return repr(self._launcher)
+        self._expect_least_sizes(list(sizes))
 
 
 def file_or_bytes(instructions: Any) -> tuple[str | None, bytes | None]:
