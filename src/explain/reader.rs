@@ -82,7 +82,7 @@ impl Reader {
                 unfinished.rfind('\n').filter(|_| !is_last).map_or(unfinished.len(), |at| at + 1);
             let lines = text::plain(&unfinished[..whole].replace('\0', ""));
             // Mail programs and forums curl the quotation marks of what is pasted into them.
-            block += &lines.replace('‘', "'").replace('’', "'");
+            block += &lines.replace(['‘', '’'], "'");
             unfinished.drain(..whole);
 
             let mut shared =
