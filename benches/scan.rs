@@ -73,6 +73,16 @@ fn write_inventory(path: &Path, cards: usize) {
     kit::write(path, serde_json::to_string_pretty(&inventory).unwrap());
 }
 
+/// Writes a log of 100 MB, whose last line is its only error.
+fn write_log(path: &Path) {
+    let mut log = String::new();
+    while log.len() < 100_000_000 {
+        let step = log.len();
+        log += &format!("Jan 01 10:00:00 far host[7]: step {step} of a.xclbin has ended well\n");
+    }
+    kit::write(path, log + "[XRT] ERROR: See dmesg log for details. err = -22\n");
+}
+
 /// Returns the peak resident megabytes of a command, as GNU time reports them.
 fn peak_memory(command: &Command) -> f64 {
     let mut timed = Command::new("/usr/bin/time");
@@ -167,6 +177,7 @@ impl<'a> Bench<'a> {
         }
         fs::create_dir(data.join("empty")).unwrap();
         write_inventory(&data.join("1000.json"), 1000);
+        write_log(&data.join("long.log"));
         assert!(Command::new("sync").status().unwrap().success());
         Self { data, large_binaries }
     }
@@ -242,6 +253,7 @@ impl<'a> Bench<'a> {
             ("`scan` of 1,000 NPU designs of 1 MB", "scan npu --shell npu4"),
             ("`check` of 10,000 binaries against 1,000 cards", "check many --cards 1000.json"),
             ("`load --dry-run` of 16 kernels on 1,000 cards", &plan),
+            ("`explain` of a log of 100 MB", "explain long.log"),
         ] {
             let [time] = race(11, [&|| self.xclmatch(words)]);
             let memory = peak_memory(&self.xclmatch(words));

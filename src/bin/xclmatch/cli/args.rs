@@ -124,7 +124,7 @@ pub(super) struct Devices {
     /// package, or a folder of them, in place of this host. Repeatable
     #[arg(long, value_name = "FILE")]
     pub cards: Vec<PathBuf>,
-    /// Use a catalog shell, an NPU (strix, npu4) or an edge board (kv260) in place of this host. Repeatable
+    /// Use a catalog shell, an NPU (strix, npu4, 8845HS) or an edge board (kv260) in place of this host. Repeatable
     #[arg(long = "shell", value_name = "NAME")]
     pub shells: Vec<String>,
     /// Use a card with the shell that BINARY was built for, in place of this host. Repeatable
