@@ -220,6 +220,11 @@ impl Card {
             (Ok(true), None) if self.control("ignore").exists() => ("ignored", 0),
             (Ok(true), None) => ("loaded", 0),
         };
+        // No signal ends the real driver's download halfway. Here a process can be killed between any two
+        // writes, and must then leave an empty card and not one build's UUID with another's units.
+        if outcome == "loaded" {
+            self.suffer(Damage::LosesBinary);
+        }
         if errno == 0 {
             design::remember(self, image);
             // A download that is skipped leaves the units of the build that the card holds.
