@@ -175,7 +175,10 @@ impl VirtualHost {
 
     /// Like `command`, without privilege. The whole host is opened to all users.
     pub fn command_of(&self, user: u32, program: impl AsRef<OsStr>) -> Command {
-        let script = r#"cp -n "$0" driver.so; chmod -R a+rwX . 2>/dev/null; true"#;
+        // Another thread may start a program at any moment, so the driver gets its name only once it is whole.
+        let script = r#"
+            [ -e driver.so ] || { cp "$0" driver.$$ && mv driver.$$ driver.so; } || exit 1
+            chmod -R a+rwX . 2>/dev/null; true"#;
         let mut share = Command::new("sh");
         share.args(["-c", script]).arg(built("libvirtual_card.so")).current_dir(&self.host.root);
         assert!(share.status().unwrap().success());
