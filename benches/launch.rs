@@ -14,7 +14,7 @@ use kit::companions::mlir_aie;
 use kit::instructions::Stream;
 use kit::shells::U50;
 use kit::{VirtualHost, XRT_FLAGS, Xclbin, Xrt};
-use support::{median, row, table};
+use support::{row, table};
 use xclmatch::{Launcher, Request};
 
 /// Single runs vary by a quarter, so it takes many to show a difference of a few percent.
@@ -62,15 +62,18 @@ fn milliseconds(xrt: Xrt, program: &Path, arguments: &[&str]) -> f64 {
     microseconds / 1e3
 }
 
-/// Returns the median time of each side. The sides take turns.
+/// Returns the best time of each side. The sides take turns.
+///
+/// On a virtual machine, a page that the hypervisor has taken back can triple a run's time. That hits
+/// the bare side most, so a median would flatter the launcher.
 fn race<const N: usize>(sides: [&dyn Fn() -> f64; N]) -> [f64; N] {
-    let mut times = [const { Vec::new() }; N];
+    let mut best = [f64::INFINITY; N];
     for _ in 0..ROUNDS {
-        for (side, times) in sides.iter().zip(&mut times) {
-            times.push(side());
+        for (side, best) in sides.iter().zip(&mut best) {
+            *best = best.min(side());
         }
     }
-    times.map(median)
+    best
 }
 
 fn compiled_languages() {
