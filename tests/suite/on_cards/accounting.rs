@@ -115,6 +115,9 @@ fn jobs_and_devices_show_names_and_binaries_and_a_job_says_that_its_build_has_ch
     for command in ["devices", "jobs"] {
         run(on_cards(&host, command).env("XCLMATCH_PATH", "bins")).prints(&["bins/a"]);
     }
+    kit::write(host.path("c.toml"), "exclude = ['a']");
+    run(on_cards(&host, "devices --config c.toml").env("XCLMATCH_PATH", "bins"))
+        .prints(&[&rebuilt.uuid_text()]);
     run(on_cards(&host, "run bins --name").args(["a\nb", "--", "true"]))
         .exits(2)
         .complains(&["one line"]);

@@ -24,11 +24,13 @@ pub(super) struct Context<'a> {
 
 /// Returns the binaries in the search paths that these devices hold.
 pub(super) fn loaded_binaries(devices: &[Device], config: &Config) -> Vec<Binary> {
-    let paths = config.listed_paths();
-    if paths.is_empty() || devices.iter().all(|device| device.loaded_uuids.is_empty()) {
+    // Without listed paths, the search would be of the current folder.
+    if config.listed_paths().is_empty()
+        || devices.iter().all(|device| device.loaded_uuids.is_empty())
+    {
         return Vec::new();
     }
-    let search = paths.iter().fold(Search::default().details(false), Search::path);
+    let search = Search::default().with_config(config).details(false);
     let mut binaries =
         search.read(&Progress::default()).map(|scan| scan.binaries).unwrap_or_default();
     binaries
