@@ -64,7 +64,14 @@ pub(super) fn host(root: &Path, function: &Folder) -> Option<Box<NpuHost>> {
         is_virtual: is_virtual(root),
         ..NpuHost::default()
     };
-    (host != NpuHost::default()).then(|| Box::new(host))
+    host.if_any()
+}
+
+impl NpuHost {
+    /// Returns `None` where nothing is known.
+    fn if_any(self) -> Option<Box<Self>> {
+        (self != Self::default()).then(|| Box::new(self))
+    }
 }
 
 /// Returns the release of Linux, if the NPU has that kernel's own driver and the release is before this one.
@@ -127,16 +134,16 @@ fn unused_firmware(device: &Device) -> Option<Error> {
 
 /// Adds XRT's release and any fault of its own to an NPU's facts. Returns all that the NPU runs under, or
 /// else why those do not go together.
-pub fn complete(
+pub(crate) fn complete(
     device: &mut Device,
     xrt: Option<String>,
     xrt_fault: Option<&Error>,
 ) -> Result<String, Error> {
     let fault = unused_firmware(device);
     let Facts::Npu(facts) = &mut device.facts else { return Ok(String::new()) };
-    let host = facts.host.get_or_insert_default();
-    host.xrt = xrt;
-    host.mismatch = fault.as_ref().or(xrt_fault).map(Error::headline);
+    let mismatch = fault.as_ref().or(xrt_fault).map(Error::headline);
+    let host = NpuHost { xrt, mismatch, ..*facts.host.take().unwrap_or_default() };
+    facts.host = host.clone().if_any();
     let driver = match (host.driver.as_deref(), &host.driver_version) {
         (Some("linux"), _) => Some("its own driver".to_owned()),
         (Some(_), Some(version)) => Some(format!("AMD's driver {version}")),

@@ -19,12 +19,7 @@ fn an_inventory_gives_the_very_same_report() {
     Xclbin::npu(4, 3).write(desk.path("bins/npu"));
     desk.write("c.toml", "[[ban]]\nname = 'u200'");
     desk.write("saved", desk.run("devices --json --config c.toml").exits(0).out);
-    // Only `devices` asks XRT for its release.
-    let mut saved = desk.json("scan bins --cards saved");
-    for device in saved["devices"].as_array_mut().unwrap() {
-        device.as_object_mut().unwrap().remove("npu_host");
-    }
-    assert!(saved == desk.json("scan bins --config c.toml"));
+    assert_eq!(desk.json("scan bins --cards saved"), desk.json("scan bins --config c.toml"));
 }
 
 #[test]

@@ -34,12 +34,15 @@ fn jobs_shows_the_holders_and_then_the_queue_in_its_order_without_any_argument()
     assert_eq!(column(waiting, "count"), ["2", "1", "1"]);
     assert_eq!(column(waiting, "time_limit"), ["null", "90", "null"]);
     assert_eq!(waiting[1]["devices"], json!([cards[0]]));
+    let binary = host.path("bins/a").display().to_string();
     let table = run(&mut on_cards(&host, "jobs")).exits(0).prints(&[
         &format!("0000:02:00.1 leased {user} {} sh", holder.id()),
-        "bins/a 0000:03:00.1 in-use - 4711 - - - - a program uses it without a lease",
+        &format!(
+            "2h {binary} 0000:03:00.1 in-use - 4711 - - - - a program uses it without a lease"
+        ),
         &format!("1 {user} {} sh", pids[0]),
         "- 2 of 01:00.1, 02:00.1, 03:00.1",
-        "1m30s 01:00.1 /",
+        &format!("1m30s 01:00.1 {binary} 3"),
     ]);
     assert!(!(table.out + &ran.out).contains("secret"));
     let of_last_card = run(&mut on_cards(&host, "jobs --json --device 03:00.1")).json();
