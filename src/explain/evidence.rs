@@ -122,6 +122,6 @@ pub(super) fn kernels(binary: &Binary) -> String {
 /// Lists the banks that a binary uses, with their sizes.
 pub(super) fn banks(binary: &Binary) -> String {
     let used = binary.memory.iter().filter(|bank| bank.used && bank.size > 0);
-    let banks = used.map(|bank| format!("{} of {} MiB", bank.name, bank.size >> 20));
+    let banks = used.map(|bank| format!("{} of {}", bank.name, text::size(bank.size)));
     format!("{} uses {}", text::path(&binary.path), text::abridged_list(banks, 8))
 }

@@ -16,5 +16,5 @@ pub(crate) use escape::shell_word;
 pub use escape::{file_name, is_control, lines, path, printable, serialize_path};
 pub(crate) use json::scalar;
 pub(crate) use phrase::similar;
-pub use phrase::{abridged_list, abridged_list_by, count, join, time};
+pub use phrase::{abridged_list, abridged_list_by, count, join, size, time};
 pub use terms::Interface;

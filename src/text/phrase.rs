@@ -1,4 +1,4 @@
-//! Lists, counts, dates and suggestions, as parts of a sentence.
+//! Lists, counts, sizes, dates and suggestions, as parts of a sentence.
 
 use std::fmt::{Display, Write};
 
@@ -34,6 +34,18 @@ pub fn abridged_list_by<'a, T, Spelled: Display>(
     match items.len().saturating_sub(most) {
         0 => shown,
         more => format!("{shown} and {more} more"),
+    }
+}
+
+/// Returns a number of bytes in the largest unit that it fills.
+pub fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) if bytes.trailing_zeros() >= shift => {
+            format!("{} {unit}", bytes >> shift)
+        }
+        Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift)),
+        None => format!("{bytes} bytes"),
     }
 }
 

@@ -16,9 +16,14 @@ pub(super) enum Line {
 pub(super) const WRAPPED: &str = "a row is cut short or wrapped; copy it from a wider terminal, or redirect the tool's output to a file";
 const JOINED: &str = "several rows are joined into one line; keep the report's line ends";
 
+/// Returns a line without its indent, and without the marks of a table or a quotation before it.
+pub(super) fn unquoted(line: &str) -> &str {
+    line.trim_start_matches([' ', '\t', '|', '>', '"']).trim_end()
+}
+
 /// `is_between_rules` is whether lines of dashes stand above and below, as around a title.
 pub(super) fn classify(line: &str, is_between_rules: bool) -> Result<Line, String> {
-    let line = line.trim_start_matches([' ', '\t', '|', '>', '"']).trim_end();
+    let line = unquoted(line);
     // An edge board's `xbutil list` has rows such as `[0]:edge`.
     if let Some((index, name)) = line.strip_prefix('[').and_then(|rest| rest.split_once("]:"))
         && index.parse::<u8>().is_ok()

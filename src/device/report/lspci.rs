@@ -1,5 +1,6 @@
 //! The lines of `lspci`, which show an NPU's model, and nothing of a card's shell.
 
+use super::line::unquoted;
 use crate::device::{Device, amdxdna};
 use crate::pci::PciAddress;
 
@@ -12,8 +13,7 @@ const NAMES: [(u64, [&str; 3]); 2] = [
 /// Returns the NPUs in the text.
 pub(super) fn npus(text: &str) -> Result<Vec<Device>, String> {
     let mut npus = Vec::new();
-    for line in text.to_lowercase().lines() {
-        let line = line.trim_start_matches([' ', '\t', '>', '|', '"']);
+    for line in text.to_lowercase().lines().map(unquoted) {
         let first = line.split(' ').next().unwrap_or_default();
         let Ok(address) = first.parse::<PciAddress>() else { continue };
         if line.contains("xilinx corporation") || line.contains(" 10ee:") {

@@ -18,9 +18,7 @@ pub(super) fn leads_to(file: &Path, card: &Device, root: &Path) -> bool {
         let name = text::file_name(&file);
         let is_named = nodes.iter().any(|node| node == name)
             || functions.iter().any(|function| text::path(&file).contains(&function.to_string()))
-            || functions
-                .iter()
-                .any(|function| instance_in(&file) == instance_of(&function.to_string()));
+            || functions.iter().any(|function| instance_in(&file) == Some(function.number()));
         if is_named {
             return true;
         }
@@ -34,17 +32,11 @@ pub(super) fn leads_to(file: &Path, card: &Device, root: &Path) -> bool {
     number(&file).is_some_and(|own| card.node.as_deref().and_then(number) == Some(own))
 }
 
-/// Returns the number in `/dev/xclmgmt15104` or `/dev/xfpga/icap.m15104.0`.
+/// Returns the number in `/dev/xclmgmt15104` or `/dev/xfpga/icap.m15104.0`, which is that of a PCI address.
 fn instance_in(file: &Path) -> Option<u64> {
     let name = text::file_name(file);
     if file.parent()?.ends_with("xfpga") {
         return name.split('.').nth(1)?.get(1..)?.parse().ok();
     }
     name.strip_prefix("xclmgmt")?.parse().ok()
-}
-
-/// XRT's drivers number a function by packing its domain, bus, device and function.
-fn instance_of(address: &str) -> Option<u64> {
-    let fields = address.split([':', '.']).map(|field| u64::from_str_radix(field, 16).ok());
-    fields.zip([16, 8, 3, 0]).map(|(field, shift)| Some(field? << shift)).sum()
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 
 use kit::fixtures::NPU;
-use kit::{Xclbin, shells};
+use kit::{Xclbin, kind, shells};
 use proptest::prelude::*;
 use serde_json::Value;
 use xclmatch::explain::{Explainer, Explanation, Setting};
@@ -103,14 +103,15 @@ fn every_spelling_in_the_table_finds_its_own_message() {
         let others = ["", "amdxdna", "xrt on aarch64: migration from device to host"];
         others.map(|other| format!("{line}\n{other}\n"))
     };
+    let mut lost = Vec::new();
     for message in messages::all() {
-        let found = message.says.iter().flat_map(|spelling| lines(spelling)).flat_map(names);
-        assert!(
-            found.into_iter().any(|name| name == message.name),
-            "{} is never found",
-            message.name
-        );
+        for spelling in &message.says {
+            if !lines(spelling).into_iter().flat_map(names).any(|name| name == message.name) {
+                lost.push((&message.name, spelling));
+            }
+        }
     }
+    assert!(lost.is_empty(), "{lost:#?}");
 }
 
 #[test]
@@ -310,4 +311,16 @@ fn a_text_with_this_hosts_name_is_explained_by_its_state() {
         assert_eq!(explanation["settled"], is_settled);
         assert_eq!(column(&explanation["causes"], "cause")[0].contains("initramfs"), is_settled);
     }
+}
+
+#[test]
+fn a_bank_of_less_than_a_mebibyte_is_named_with_its_size() {
+    let desk = Desk::new();
+    let binary = Xclbin::new(&shells::U50, &["vadd"]);
+    let mut banks = binary.section(kind::MEMORY);
+    // The first bank's size lies here, in KiB.
+    banks[16..24].copy_from_slice(&128u64.to_le_bytes());
+    binary.with(kind::MEMORY, banks).write(desk.path("a"));
+    desk.write("log", "[XRT] ERROR: std::bad_alloc");
+    desk.run("explain log --binaries a").exits(0).prints(&["a uses DDR[0] of 128 KiB"]);
 }

@@ -1,8 +1,6 @@
 //! `xclmatch fleet`
 
-use std::collections::HashSet;
 use std::num::NonZeroUsize;
-use std::slice;
 
 use xclmatch::plan::Demand;
 use xclmatch::{Error, ErrorKind, Inventory, text};
@@ -83,10 +81,13 @@ fn labels(format: LabelFormat, devices: &Devices, context: &mut Context) -> Resu
         screen::warning(warning);
     }
     if format == LabelFormat::Nfd {
-        let cards = inventory.devices.iter();
-        warn_once(cards.filter_map(|card| {
-            kubernetes::unoffered(&card.name, card.family, card.card().rom_timestamp)
-        }));
+        for card in &inventory.devices {
+            context.warn(&kubernetes::unoffered(
+                &card.name,
+                card.family,
+                card.card().rom_timestamp,
+            ));
+        }
     }
     let mut nodes = fleet::nodes(&inventory.devices, catalog);
     if nodes.is_empty() && devices.is_this_host() {
@@ -127,13 +128,6 @@ fn gres(devices: &Devices, context: &mut Context) -> Result<(), Error> {
         print(&slurm::gres_conf(&cards), context);
     }
     Ok(())
-}
-
-fn warn_once(warnings: impl Iterator<Item = Error>) {
-    let mut given = HashSet::new();
-    for warning in warnings.filter(|warning| given.insert(warning.message().to_owned())) {
-        screen::warning(&warning);
-    }
 }
 
 fn print(output: &str, context: &mut Context) {
@@ -189,15 +183,13 @@ fn constraint(
     }
     found.check(&scan.binaries, &demand)?;
     if matches!(format, ConstraintFormat::Kubernetes | ConstraintFormat::KubernetesResources) {
-        let wanted = scan
-            .binaries
-            .iter()
-            .filter(|binary| demand.missing_kernel(slice::from_ref(binary)).is_none());
-        warn_once(
-            wanted.filter_map(|one| {
-                kubernetes::unoffered(&one.platform, one.family, one.timestamp())
-            }),
-        );
+        for binary in scan.binaries.iter().filter(|binary| demand.considers(binary)) {
+            context.warn(&kubernetes::unoffered(
+                &binary.platform,
+                binary.family,
+                binary.timestamp(),
+            ));
+        }
     }
     let Constraint { features, nodes, .. } = &found;
     let constraint = match format {

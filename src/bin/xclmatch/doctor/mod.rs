@@ -60,9 +60,10 @@ fn fault(message: impl std::fmt::Display, fix: impl AsRef<str>) -> Result<String
 pub(crate) fn examine(config: &Config) -> Vec<Finding> {
     let mut devices = Inventory::hardware(config);
     let is_npu = |device: &Device| device.family == Family::Npu;
-    let is_emulating = !matches!(Emulation::selected(), Ok(None));
+    let mode = Emulation::selected();
+    let is_emulating = !matches!(mode, Ok(None));
     let mut findings = Vec::new();
-    if !(matches!(Emulation::selected(), Ok(Some(_))) && devices.is_empty()) {
+    if !(matches!(mode, Ok(Some(_))) && devices.is_empty()) {
         findings.push(finding("driver", driver(config, &devices)));
     }
     if devices.is_empty() && !is_emulating && npu_setup::should_have_npu(config.root()) {

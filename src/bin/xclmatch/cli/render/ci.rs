@@ -6,9 +6,9 @@ use std::path::Path;
 
 use xclmatch::{Error, binary, text};
 
-use super::markdown;
 use super::remarks::{self, Level, Outcome, Remark};
 use super::screen::{Screen, Tone};
+use super::{markdown, xml};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -108,11 +108,6 @@ fn annotate(level: &str, file: Option<&Path>, title: &str, lines: &[String], scr
 }
 
 fn junit(outcome: &Outcome, failures: &[&Remark], others: &[Remark], screen: &mut Screen) {
-    let xml = |value: &str| {
-        // XML has no way to write these two, or the control characters.
-        let plain = text::lines(value.lines()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-        quick_xml::escape::escape(plain).into_owned()
-    };
     let command = outcome.command;
     let mut cases = Vec::new();
     for &failure in failures {
@@ -136,12 +131,12 @@ fn junit(outcome: &Outcome, failures: &[&Remark], others: &[Remark], screen: &mu
     ));
     put("    <properties/>");
     for (subject, failure) in cases {
-        let name = xml(&text::printable(&text::path(subject)));
+        let name = xml::escaped(&text::printable(&text::path(subject)));
         put(&format!(r#"    <testcase classname="xclmatch" name="{name}" time="0">"#));
         if let Some(failure) = failure {
             let lines = lines(failure);
-            let first = xml(&text::lines(lines.first()));
-            let all = xml(&text::lines(&lines));
+            let first = xml::escaped(&text::lines(lines.first()));
+            let all = xml::escaped(&text::lines(&lines));
             let kind = failure.kind();
             put(&format!(r#"      <failure type="{kind}" message="{first}">{all}</failure>"#));
         }
@@ -154,7 +149,7 @@ fn junit(outcome: &Outcome, failures: &[&Remark], others: &[Remark], screen: &mu
                 file_of(remark).map(|file| format!("{}: ", text::printable(&text::path(file))));
             log.push(file.unwrap_or_default() + &text::lines(lines(remark)));
         }
-        xml(&log.join("\n"))
+        xml::escaped(&log.join("\n"))
     };
     put(&format!("    <system-out>{}</system-out>", log(true)));
     put(&format!("    <system-err>{}</system-err>", log(false)));

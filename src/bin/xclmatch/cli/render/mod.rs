@@ -16,3 +16,4 @@ pub(super) mod paths;
 pub(super) mod remarks;
 pub(super) mod screen;
 pub(super) mod table;
+mod xml;

@@ -3,8 +3,6 @@
 use xclbin::{BufferUse, Format, TileUse, Tiles};
 use xclmatch::{Binary, text};
 
-use super::size::size;
-
 /// Every NPU has a shim, a memory tile and four cores in each column.
 pub(super) const ROWS: [&str; 6] = ["shim", "memory", "core", "core", "core", "core"];
 
@@ -73,7 +71,9 @@ fn buffers(binary: &Binary) -> String {
     let sizes = |bytes: fn(&BufferUse) -> u64| {
         let used = buffers.iter().map(bytes).filter(|&bytes| bytes > 0);
         text::join(
-            used.map(|bytes| size(bytes).replace(" bytes", "").replace(' ', "").replace("iB", "")),
+            used.map(|bytes| {
+                text::size(bytes).replace(" bytes", "").replace(' ', "").replace("iB", "")
+            }),
             "+",
         )
     };

@@ -5,7 +5,6 @@ use xclmatch::{Binary, text};
 
 use super::super::table::Table;
 use super::page::Page;
-use super::size::size;
 use super::wiring::is_stream;
 
 /// Says which clocks the linker has slowed down, if any.
@@ -120,7 +119,7 @@ pub(super) fn memory(binary: &Binary, page: &mut Page) {
             name,
             first.kind.into(),
             format!("{:#x}", first.base_address),
-            size(first.size) + each,
+            text::size(first.size) + each,
             used,
         ]);
     }

@@ -5,7 +5,6 @@ pub(crate) mod hardware;
 pub(crate) mod kernels;
 mod mermaid;
 pub(crate) mod page;
-mod size;
 pub(crate) mod svg;
 mod wiring;
 
@@ -14,7 +13,6 @@ use xclmatch::catalog::Catalog;
 use xclmatch::{Binary, matching, text};
 
 use self::page::Page;
-use self::size::size;
 use self::wiring::Wiring;
 use super::screen::Tone;
 
@@ -131,7 +129,7 @@ fn identity(binary: &Binary, catalog: &Catalog) -> Vec<(&'static str, String)> {
     }
     let time = Some(binary.built).filter(|&time| time > 0).and_then(text::time);
     rows.extend([
-        ("content", format!("{}, {}", binary.content, size(binary.size))),
+        ("content", format!("{}, {}", binary.content, text::size(binary.size))),
         ("built", time.unwrap_or_default()),
     ]);
     rows

@@ -11,7 +11,7 @@ use xclmatch::catalog::Catalog;
 use xclmatch::{Binary, matching, text};
 
 use super::super::screen::{Screen, Tone, columns};
-use super::size::size;
+use super::super::xml;
 use super::wiring::{End, Wiring};
 use super::{array, hardware};
 
@@ -57,12 +57,6 @@ fn width_of(words: &str) -> usize {
     CHARACTER * columns(&text::printable(words))
 }
 
-/// XML has no way to write the last two characters of the basic plane.
-fn escaped(words: &str) -> String {
-    let words = text::printable(words).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
 impl Canvas {
     /// `y` is the middle of the line.
     fn text(&mut self, class: &str, x: usize, y: usize, words: &str) {
@@ -70,7 +64,7 @@ impl Canvas {
         self.elements.push(format!(
             r#"<text class="{class}" x="{x}" y="{}">{}</text>"#,
             y + 4,
-            escaped(words)
+            xml::escaped(&text::printable(words))
         ));
     }
 
@@ -138,7 +132,7 @@ impl Canvas {
             return self.line("aside", "It has no compute unit.");
         }
         let bank_names = Vec::from_iter(
-            wiring.banks.iter().map(|bank| format!("{} {}", bank.name, size(bank.size))),
+            wiring.banks.iter().map(|bank| format!("{} {}", bank.name, text::size(bank.size))),
         );
         let top =
             self.bottom + 8 + bank_names.iter().map(|name| width_of(name) + 6).max().unwrap_or(0);
@@ -193,7 +187,7 @@ impl Canvas {
                 r#"<text transform="translate({} {}) rotate(-90)">{}</text>"#,
                 x + 4,
                 top - 6,
-                escaped(name)
+                xml::escaped(&text::printable(name))
             ));
         }
         for (start, height) in boxes {
